@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+namespace pudica::store {
+
+// Where a store and its anchor are. The config's [store] table has the same keys.
+struct Options {
+  std::filesystem::path path;         // the SQLite database; made if missing
+  std::filesystem::path anchor_file;  // empty: `path` with ".anchor" appended
+  std::string tpm;  // a TCTI such as "device:/dev/tpmrm0": anchor there instead of in a file
+  uint32_t tpm_index = 0x01504443;  // the NV index, in the owner's range
+  size_t cached_pages = 4096;       // of the Merkle tree, at most 4 KiB or so each
+};
+
+}  // namespace pudica::store
