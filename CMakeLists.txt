@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.25)
+project(pudica VERSION 0.1.0 LANGUAGES C CXX ASM)
+
+option(PUDICA_TESTS "Build the tests (needs GoogleTest)" OFF)
+option(PUDICA_WERROR "Treat warnings as errors" OFF)
+set(PUDICA_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  message(FATAL_ERROR "Pudica needs an x86-64 CPU with AES-NI, not ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${PUDICA_WERROR})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;-Wformat=2>"
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers;-fstack-protector-strong>")
+add_compile_definitions($<$<COMPILE_LANGUAGE:CXX>:_GLIBCXX_ASSERTIONS>)
+# Lazy binding saves the vector registers on the stack, so it is a leak as well as a risk.
+add_link_options(LINKER:-z,now LINKER:-z,relro LINKER:-z,noexecstack LINKER:--as-needed)
+
+# C code is never instrumented: all of it runs on threads that hold the master key.
+if(PUDICA_SANITIZE)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${PUDICA_SANITIZE};-fno-sanitize-recover=all;-g1>")
+  add_link_options(-fsanitize=${PUDICA_SANITIZE})
+endif()
+
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+if(PUDICA_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+endif()
+
+foreach(component proto kernel-helper/engine daemon clients/cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${component}/CMakeLists.txt)
+    add_subdirectory(${component})
+  endif()
+endforeach()
+if(PUDICA_TESTS)
+  add_subdirectory(tests)
+endif()
