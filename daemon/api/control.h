@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <memory>
 
-#include "daemon/common/result.h"
-#include "daemon/keys/master_key.h"
+#include "common/result.h"
+#include "keys/master_key.h"
 
 namespace pudica::api {
 

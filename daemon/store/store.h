@@ -10,10 +10,10 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/common/result.h"
-#include "daemon/store/options.h"
-#include "daemon/store/row.h"
-#include "kernel-helper/engine/record.h"
+#include "common/result.h"
+#include "store/options.h"
+#include "store/row.h"
+#include "engine/record.h"
 
 namespace pudica::store {
 
@@ -68,7 +68,7 @@ class Store {
 
   // Makes all of the changes, durably, or none. ABORTED if a version is not the expected one or a
   // sealed record is from before a rotation: read again and retry.
-  Result<void> commit(std::span<const Change> changes);
+  Result<> commit(std::span<const Change> changes);
 
   // Unsealing, slots, rotation, verification and backups: see ledger.h.
   class Ledger& ledger() { return *ledger_; }
