@@ -1,0 +1,63 @@
+// The audit log: hash-chained JSON lines with signed checkpoints. docs/audit.md has the format.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "common/result.h"
+#include "observe/audit_event.h"
+#include "observe/audit_options.h"
+
+namespace pudica::observe {
+
+// Signs a SHA-256 digest with the audit key, as DER. It fails as SEALED while there is none.
+using SignCheckpoint = std::function<Result<std::string>(std::string_view digest)>;
+
+struct AuditReport {
+  bool writable = true;
+  uint64_t last_sequence = 0;
+  uint64_t checkpoint_sequence = 0;  // the last record that a synced checkpoint covers
+  double uncovered_seconds = 0;      // how long the oldest record after that has waited
+  uint64_t written_bytes = 0;
+  uint64_t write_failures = 0;
+  uint64_t pruned_files = 0;
+  int64_t oldest_file_time = 0;  // when the oldest file was last written
+  uint64_t free_bytes = 0;       // of the folder's file system
+  uint64_t capacity_bytes = 0;
+};
+
+// Safe to call from any thread. Its errors are UNAVAILABLE with the reason AUDIT_FAILED, and it
+// recovers by itself once the disk takes writes again.
+class AuditLog {
+ public:
+  // Takes the folder for this process alone and continues the chain that it holds.
+  static Result<std::unique_ptr<AuditLog>> open(const AuditOptions& options, SignCheckpoint sign);
+  // Ends the run with a checkpoint, so `sign` must still work.
+  virtual ~AuditLog() = default;
+
+  // Ask before a use or a management action, and refuse it on an error. It takes no lock while all
+  // is well. Actions that only take power away (seal, disable) should go ahead regardless.
+  virtual Result<> writable() const = 0;
+
+  // Records uses of keys with one write. Withhold their results if it fails. It waits for neither
+  // a sync nor the signer, so a signing worker may call it.
+  virtual Result<> record_uses(std::span<const AuditEvent> events) = 0;
+
+  // Records an action that took effect, and waits until that is on disk. If it fails, the record
+  // is kept and written once the log recovers.
+  virtual Result<> record_management(const AuditEvent& event) = 0;
+
+  // Records any call or item that failed. Repeats are summed. A signing worker may call it.
+  virtual void record_refusal(const AuditEvent& event) = 0;
+
+  // Signs and syncs all that has happened so far. Call it before sealing. It waits for the signer.
+  virtual Result<> checkpoint() = 0;
+
+  [[nodiscard]] virtual AuditReport report() const = 0;
+};
+
+}  // namespace pudica::observe
