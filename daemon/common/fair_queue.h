@@ -1,0 +1,104 @@
+// A bounded queue that shares one resource among clients by cost: start-time fair queueing.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+namespace pudica {
+
+// Each client's items leave in order, and the client that has been served least goes next. A client
+// gains no credit while it is idle. Not thread-safe.
+template <typename Item>
+class FairQueue {
+ public:
+  explicit FairQueue(size_t capacity) : capacity_(capacity) {}
+
+  [[nodiscard]] bool empty() const { return waiting_.empty(); }
+  [[nodiscard]] size_t size() const { return size_; }
+
+  // A client may hold as much as stays free, so that there is always room for a newcomer.
+  [[nodiscard]] bool has_room(const std::string& name, size_t size) const {
+    const auto found = clients_.find(name);
+    const size_t held = found == clients_.end() ? 0 : found->second.size;
+    return size_ + size + held <= capacity_;
+  }
+
+  // The cost that would be served before an item that this client pushed now, at most.
+  [[nodiscard]] uint64_t cost_ahead(const std::string& name) const {
+    const auto found = clients_.find(name);
+    return found == clients_.end() ? 0 : std::min(cost_, found->second.cost * waiting_.size());
+  }
+
+  // `size` is the item's share of the capacity.
+  void push(const std::string& name, Item item, uint64_t cost, size_t size = 1) {
+    Client& client = clients_[name];
+    if (client.entries.empty()) {
+      client.served = std::max(client.served, clock_);
+      waiting_.emplace(client.served, &client);
+    }
+    client.entries.push_back({std::move(item), cost, size});
+    client.cost += cost;
+    client.size += size;
+    cost_ += cost;
+    size_ += size;
+  }
+
+  // These two need a queue that is not empty.
+  [[nodiscard]] const Item& front() const { return waiting_.begin()->second->entries.front().item; }
+
+  Item pop() {
+    auto place = waiting_.extract(waiting_.begin());
+    Client& client = *place.mapped();
+    Entry entry = std::move(client.entries.front());
+    client.entries.pop_front();
+    client.cost -= entry.cost;
+    client.size -= entry.size;
+    cost_ -= entry.cost;
+    size_ -= entry.size;
+
+    clock_ = client.served;
+    client.served += entry.cost;
+    if (!client.entries.empty()) {
+      place.key() = client.served;
+      waiting_.insert(std::move(place));
+    }
+    forget_idle_clients();
+    return std::move(entry.item);
+  }
+
+ private:
+  struct Entry {
+    Item item;
+    uint64_t cost;
+    size_t size;
+  };
+  struct Client {
+    std::deque<Entry> entries;
+    uint64_t served = 0;  // On clock_'s scale.
+    uint64_t cost = 0;
+    size_t size = 0;
+  };
+
+  // An idle client keeps its debt while others wait, or one costly item at a time would beat them.
+  void forget_idle_clients() {
+    if (waiting_.empty()) {
+      clients_.clear();
+    } else if (clients_.size() > 2 * waiting_.size() + 64) {
+      std::erase_if(clients_, [](const auto& named) { return named.second.entries.empty(); });
+    }
+  }
+
+  size_t capacity_;
+  std::unordered_map<std::string, Client> clients_;
+  std::multimap<uint64_t, Client*> waiting_;  // Clients with entries, by `served`.
+  uint64_t clock_ = 0;
+  uint64_t cost_ = 0;
+  size_t size_ = 0;
+};
+
+}  // namespace pudica

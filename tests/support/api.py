@@ -1,0 +1,78 @@
+"""The gRPC API, compiled from proto/ on import, so that it is never stale.
+
+`pb` holds every message and enum value: pb.SignRequest, pb.HASH_SHA256.
+"""
+
+import contextlib
+import functools
+import tempfile
+import types
+from pathlib import Path
+
+import grpc
+import pytest
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from grpc_tools import protoc
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def _compile():
+    # A pool of its own, because the Python client defines the same messages.
+    pool = descriptor_pool.DescriptorPool()
+    with tempfile.NamedTemporaryFile() as out:
+        flags = [f"-I{ROOT / 'proto'}", "--include_imports", f"--descriptor_set_out={out.name}"]
+        assert protoc.main(["protoc", *flags, "pudica/v1/pudica.proto"]) == 0
+        files = descriptor_pb2.FileDescriptorSet.FromString(out.read()).file
+    names = {}
+    for file in files:
+        descriptor = pool.AddSerializedFile(file.SerializeToString())
+        for name, message in descriptor.message_types_by_name.items():
+            names[name] = message_factory.GetMessageClass(message)
+        for enum in descriptor.enum_types_by_name.values():
+            names.update({value.name: value.number for value in enum.values})
+    return types.SimpleNamespace(**names), pool.FindServiceByName("pudica.v1.Pudica")
+
+
+pb, SERVICE = _compile()
+
+
+class Api:
+    """A stub whose unary calls take the request's fields: api.Sign(key={"id": "a"}, data=b"").
+
+    `api.raw` is the plain gRPC stub, for streams, futures and deadlines.
+    """
+
+    def __init__(self, channel):
+        self.channel = channel
+        self.raw = types.SimpleNamespace()
+        for method in SERVICE.methods:
+            request = getattr(pb, method.input_type.name)
+            bind = channel.stream_stream if method.client_streaming else channel.unary_unary
+            call = bind(
+                f"/{SERVICE.full_name}/{method.name}",
+                request_serializer=request.SerializeToString,
+                response_deserializer=getattr(pb, method.output_type.name).FromString,
+            )
+            setattr(self.raw, method.name, call)
+            setattr(self, method.name, functools.partial(self._call, call, request))
+
+    @staticmethod
+    def _call(call, request, /, **fields):
+        return call(request(**fields), timeout=300)
+
+
+def trailer(error, name):
+    return dict(error.trailing_metadata() or ()).get(name)
+
+
+@contextlib.contextmanager
+def refused(code, reason=None, message=""):
+    """Expects a call to fail: with refused("NOT_FOUND", "KEY_NOT_FOUND", "part of the text")."""
+    with pytest.raises(grpc.RpcError) as caught:
+        yield caught
+    error = caught.value
+    assert error.code().name == code, error.details()
+    assert reason is None or trailer(error, "pudica-reason") == reason, error.details()
+    assert message in error.details()
+    assert "\n" not in error.details()

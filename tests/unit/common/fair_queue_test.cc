@@ -1,0 +1,39 @@
+#include "common/fair_queue.h"
+
+#include <gtest/gtest.h>
+
+namespace pudica {
+namespace {
+
+TEST(FairQueue, SharesByCostAndNotByCount) {
+  FairQueue<char> queue(10000);
+  for (int i = 0; i < 1000; ++i) {
+    queue.push("costly", 'c', 10);
+    queue.push("frugal", 'f', 1);
+  }
+  int costly = 0;
+  for (int i = 0; i < 550; ++i) costly += queue.pop() == 'c' ? 1 : 0;
+  EXPECT_NEAR(costly, 50, 1);
+}
+
+TEST(FairQueue, ServesANewcomerAheadOfABacklog) {
+  FairQueue<int> queue(1000);
+  for (int i = 0; i < 100; ++i) queue.push("flood", i, 5);
+  EXPECT_EQ(queue.pop(), 0);
+  EXPECT_EQ(queue.cost_ahead("newcomer"), 0U);
+  queue.push("newcomer", -1, 5);
+  EXPECT_EQ(queue.pop(), -1);
+  EXPECT_EQ(queue.pop(), 1);
+}
+
+TEST(FairQueue, LeavesRoomForOthersAndStaysBounded) {
+  FairQueue<int> queue(100);
+  for (const char* name : {"a", "b", "c", "d", "e"}) {
+    EXPECT_TRUE(queue.has_room(name, 1)) << name;
+    while (queue.has_room(name, 1)) queue.push(name, 0, 1);
+  }
+  EXPECT_LE(queue.size(), 100U);
+}
+
+}  // namespace
+}  // namespace pudica
