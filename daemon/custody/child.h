@@ -18,7 +18,7 @@ std::optional<int> run_if_child(int argc, char** argv);
 // Unseals the daemon behind `control_socket` with the passphrase in the file, after making the
 // file and initialising the store if it is new. The control server must be running.
 Result<> unseal_for_development(const std::filesystem::path& control_socket,
-                                    const std::filesystem::path& passphrase_file);
+                                const std::filesystem::path& passphrase_file);
 
 // Generates an RSA key, at low priority, and returns its envelope for the import key (a DER
 // SubjectPublicKeyInfo). It blocks for up to seconds, and asks `cancelled` ten times a second.

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "common/result.h"
+#include "engine/record.h"
 #include "store/options.h"
 #include "store/row.h"
-#include "engine/record.h"
 
 namespace pudica::store {
 
@@ -63,7 +63,8 @@ class Store {
   // nullopt is a proof that there is no such row. DATA_LOSS concerns this row alone.
   Result<std::optional<Row>> get(Kind kind, std::string_view name);
 
-  // Up to `limit` rows whose names follow `after`, in byte order. Fewer means that there are no more.
+  // Up to `limit` rows whose names follow `after`, in byte order. Fewer means that there are no
+  // more.
   Result<std::vector<Row>> list(Kind kind, std::string_view after, size_t limit);
 
   // Makes all of the changes, durably, or none. ABORTED if a version is not the expected one or a
@@ -71,7 +72,9 @@ class Store {
   Result<> commit(std::span<const Change> changes);
 
   // Unsealing, slots, rotation, verification and backups: see ledger.h.
-  class Ledger& ledger() { return *ledger_; }
+  class Ledger& ledger() {
+    return *ledger_;
+  }
 
  private:
   explicit Store(std::unique_ptr<class Ledger> ledger);
