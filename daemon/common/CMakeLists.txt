@@ -1,4 +1,4 @@
-add_library(pudica_common STATIC file.cc log.cc result.cc text.cc)
+add_library(pudica_common STATIC cipher.cc file.cc log.cc result.cc text.cc)
 target_include_directories(pudica_common PUBLIC ${PROJECT_SOURCE_DIR}/daemon
                                                 ${PROJECT_SOURCE_DIR}/kernel-helper)
 target_compile_definitions(pudica_common PUBLIC PUDICA_VERSION="${PROJECT_VERSION}")
