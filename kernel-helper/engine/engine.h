@@ -117,7 +117,7 @@ struct pudica_counters {
 /* One core's arena, checkpoint and counters. It serves one job at a time. */
 struct pudica_core;
 
-#define PUDICA_CORE_SIZE 0x18000
+#define PUDICA_CORE_SIZE 0x10000
 #define PUDICA_CORE_ALIGNMENT 4096
 
 /* Computes the public curve tables. Call it once, before anything below. */

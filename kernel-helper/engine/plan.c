@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+#include "plan.h"
+
+/*
+ * A transaction aborts when a line that it wrote leaves L1, so it must not stream a large table
+ * through there. This is one round of the register engine's.
+ */
+#define TABLE_BYTES_PER_TRANSACTION (2 * DIGIT_VALUES * VECTOR_SLOT_SIZE)
+
+/* The extent of what each engine executes and reads during a step. */
+extern const uint8_t pudica_portable_code[], pudica_portable_code_end[];
+extern const uint8_t pudica_registers_code[], pudica_registers_code_end[];
+extern const uint8_t pudica_registers_constants[], pudica_registers_constants_end[];
+
+/* Cycles, roughly as a recent server core takes them. Only the steps' length depends on these. */
+struct costs {
+  uint32_t multiply, square, add;
+  uint32_t slot;     /* reading or writing one */
+  uint32_t scan;     /* picking one of DIGIT_VALUES entries */
+  uint32_t cipher;   /* deriving a record's key and moving one field */
+  uint32_t mac;      /* a whole record */
+  uint32_t overhead; /* of a step */
+};
+
+static struct costs register_costs(const struct geometry *geometry) {
+  const uint32_t rows = VECTORS * geometry->used_lanes;
+
+  return (struct costs){
+      .multiply = (22 * rows) + 20,
+      .square = (19 * rows) + 20,
+      .add = 60,
+      .slot = 70,
+      .scan = 170,
+      .cipher = 700,
+      .mac = 500 + (48 * geometry->field_size),
+      .overhead = 1500,
+  };
+}
+
+static struct costs portable_costs(const struct geometry *geometry, bool adx) {
+  const uint32_t limbs = geometry->field_size / 8;
+  const uint32_t per_product = adx ? 3 : 6;
+
+  return (struct costs){
+      .multiply = (per_product * limbs * limbs) + (14 * limbs),
+      .square = (per_product * limbs * limbs * 3 / 4) + (20 * limbs),
+      .add = 5 * limbs,
+      .slot = limbs,
+      .scan = 24 * limbs,
+      .cipher = 400 + (20 * limbs),
+      .mac = 400 + (60 * geometry->field_size),
+      .overhead = 1500 + (320 * limbs),
+  };
+}
+
+void pudica_plan_estimate_costs(struct pudica_core *core) {
+  const struct costs cost =
+      core->settings.engine == PUDICA_ENGINE_REGISTERS
+          ? register_costs(&core->geometry)
+          : portable_costs(&core->geometry, core->settings.features & PUDICA_CPU_ADX);
+  uint32_t *cycles = core->unit_cycles;
+
+  for (uint32_t opcode = 0; opcode < OPCODES; opcode++) cycles[opcode] = cost.slot;
+  cycles[OP_MULTIPLY] = cycles[OP_RECOMBINE] = cost.slot + cost.multiply;
+  cycles[OP_SQUARE] = cost.square;
+  cycles[OP_ADD] = cycles[OP_SUBTRACT] = cost.slot + cost.add;
+  cycles[OP_SECRET_POWER] = (DIGIT_BITS * cost.square) + cost.scan + cycles[OP_MULTIPLY];
+  cycles[OP_PUBLIC_POWER] = cost.square + (cost.multiply / 2);
+  cycles[OP_SELECT] = cost.scan;
+  cycles[OP_LADDER] = cost.multiply;
+  cycles[OP_FETCH] = cycles[OP_PUT] = cycles[OP_NEXT_MASTER] = cost.cipher;
+  cycles[OP_OPEN] = cycles[OP_TAG] = cycles[OP_TRANSPORT] = cost.mac;
+  core->step_overhead = cost.overhead;
+}
+
+static struct range whole_lines(const void *begin, const void *end) {
+  const uint8_t *first = begin;
+  const uint8_t *last = end;
+
+  return (struct range){first - ((uintptr_t)first % CACHE_LINE),
+                        last + (-(uintptr_t)last % CACHE_LINE)};
+}
+
+static void add_read(struct step *step, const void *begin, const void *end) {
+  if (begin != end) step->reads[step->read_ranges++] = whole_lines(begin, end);
+}
+
+/* The blocks of the curve's table that a step selects from. Always whole rounds. */
+struct blocks {
+  uint32_t first, end;
+};
+
+/* Lists every line that the step touches. Code comes first, as L1 need not keep it as data. */
+static void list_lines(struct pudica_core *core, struct cursor end, struct blocks blocks) {
+  const uint8_t *table = (const uint8_t *)core->geometry.table;
+  const size_t block_size = core->geometry.block_size;
+  struct step *step = &core->step;
+
+  step->read_ranges = 0;
+  if (core->settings.engine == PUDICA_ENGINE_REGISTERS) {
+    add_read(step, pudica_registers_code, pudica_registers_code_end);
+    add_read(step, pudica_registers_constants, pudica_registers_constants_end);
+    step->writes = whole_lines(core->arena.stack, core->checkpoint + sizeof(core->checkpoint));
+  } else {
+    add_read(step, pudica_portable_code, pudica_portable_code_end);
+    step->writes = whole_lines(&core->arena, core->checkpoint + ((size_t)SLOTS * PUDICA_FIELD_MAX));
+  }
+  if (blocks.end)
+    add_read(step, table + (blocks.first * block_size), table + (blocks.end * block_size));
+  add_read(step, step->next, core->program.instructions + end.instruction + 1);
+  add_read(step, &core->step, core->key + core->key_size);
+  add_read(step, core->input, core->input + core->input_size);
+}
+
+/* Takes in the round of table block `block`, unless a transaction could not hold it too. */
+static bool admit_block(const struct pudica_core *core, struct blocks *blocks, uint32_t block) {
+  const uint32_t first = blocks->end ? blocks->first : block & ~1U;
+  const uint32_t end = (block | 1) + 1;
+
+  if (core->settings.transactions &&
+      (end - first) * core->geometry.block_size > TABLE_BYTES_PER_TRANSACTION)
+    return false;
+  *blocks = (struct blocks){first, end};
+  return true;
+}
+
+static uint32_t step_flags(const struct pudica_core *core, struct cursor start, struct cursor end) {
+  const bool last = end.instruction == core->program.length;
+  uint32_t flags = last ? 0 : FLAG_SUSPEND;
+
+  if (start.instruction || start.repeats_done) flags |= FLAG_RESUME;
+  if (last && core->program.recipe.operation == PUDICA_SWITCH) flags |= FLAG_INSTALL;
+  if (core->settings.transactions) flags |= FLAG_TRANSACTION;
+  if (core->settings.features & PUDICA_CPU_AVX) flags |= FLAG_AVX;
+  if (core->settings.features & PUDICA_CPU_ADX) flags |= FLAG_ADX;
+  return flags;
+}
+
+struct plan pudica_plan_step(struct pudica_core *core, struct cursor start) {
+  const struct program *program = &core->program;
+  struct plan plan = {start, core->step_overhead};
+  struct blocks blocks = {0, 0};
+  uint32_t budget = core->budget;
+  uint32_t units = 0;
+
+  for (; plan.end.instruction < program->length; plan.end.instruction++) {
+    const struct instruction *next = &program->instructions[plan.end.instruction];
+    const uint32_t cycles = core->unit_cycles[next->opcode];
+    const uint32_t left = next->count - plan.end.repeats_done;
+    uint32_t taken = left;
+
+    if (next->opcode == OP_SELECT && !admit_block(core, &blocks, next->argument)) break;
+    if (next->opcode == OP_TRANSPORT || next->opcode == OP_NEXT_MASTER) {
+      /* The rest cannot be cut, so it gets a step to itself if this one is well under way. */
+      if (units && plan.cycles > budget / 2) break;
+      budget = ~0U;
+    }
+    if (plan.cycles + (left * cycles) > budget)
+      taken = plan.cycles < budget ? (budget - plan.cycles) / cycles : 0;
+    if (!units && !taken) taken = 1;
+    units += taken;
+    plan.cycles += taken * cycles;
+    plan.end.repeats_done += taken;
+    if (taken < left) break;
+    plan.end.repeats_done = 0;
+  }
+
+  core->step.next = &program->instructions[start.instruction];
+  core->step.repeats = core->step.next->count - start.repeats_done;
+  core->step.units = units;
+  core->step.flags = step_flags(core, start, plan.end);
+  if (core->settings.transactions) list_lines(core, plan.end, blocks);
+  return plan;
+}

@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The machine of machine.h in constant-time C, one column wide.
+ *
+ * Variables lie in the arena for the length of a step and are sealed together at its end. The table
+ * of powers is larger and is read once for every five multiplications, so it stays sealed.
+ */
+#include "../core.h"
+#include "../testing.h"
+#include "aes.h"
+#include "bignum.h"
+
+struct machine {
+  struct pudica_core *core;
+  uint64_t *accumulator;
+  struct modulus modulus;
+  uint64_t counter;
+  uint32_t size; /* of a number, in bytes */
+};
+
+uint32_t pudica_portable_machine(struct pudica_core *core);
+
+static uint8_t *bytes_at(const struct machine *machine, uint32_t offset) {
+  return (uint8_t *)machine->core + offset;
+}
+
+static void copy_limbs(void *to, const void *from, size_t size) {
+  for (size_t i = 0; i < size / 8; i++) ((uint64_t *)to)[i] = ((const uint64_t *)from)[i];
+}
+
+static uint64_t *variable(const struct machine *machine, size_t slot) {
+  return machine->core->arena.variables + (slot * machine->modulus.limbs);
+}
+
+static uint8_t *sealed_slot(const struct machine *machine, size_t slot) {
+  return machine->core->checkpoint + (slot * machine->size);
+}
+
+/* Every encryption goes through here. */
+static void encrypt(uint8_t *out, const void *in, size_t size, uint64_t counter,
+                    uint32_t first_block) {
+  pudica_aes_ctr(out, in, size, counter, first_block);
+  MAKE_PUBLIC(out, size);
+#ifdef PUDICA_TESTING
+  for (size_t i = 0; pudica_test_hooks.pad_log && i < size; i++)
+    *pudica_test_hooks.pad_log++ = out[i] ^ ((const uint8_t *)in)[i];
+#endif
+}
+
+static void seal(struct machine *machine, uint32_t slot, const uint64_t *value, size_t size) {
+  machine->core->slot_counters[slot] = machine->counter;
+  pudica_aes_use_checkpoint_key();
+  encrypt(sealed_slot(machine, slot), value, size, machine->counter++, 0);
+}
+
+static void unseal(uint64_t *value, const void *sealed, size_t size, uint64_t counter) {
+  pudica_aes_use_checkpoint_key();
+  pudica_aes_ctr(value, sealed, size, counter, 0);
+}
+
+static bool made_public(bool verdict) {
+  MAKE_PUBLIC(&verdict, sizeof(verdict));
+  return verdict;
+}
+
+static uint64_t digit_of(const uint64_t *number, uint32_t index) {
+  const uint32_t bit = index * DIGIT_BITS;
+
+  return (number[bit / 64] >> (bit % 64)) % DIGIT_VALUES;
+}
+
+/* out = entry `digit` of DIGIT_VALUES entries, all of which it reads. */
+static void select_entry(uint64_t *out, const uint64_t *entries, size_t limbs, uint64_t digit) {
+  for (size_t i = 0; i < limbs; i++) out[i] = 0;
+  for (uint64_t j = 0; j < DIGIT_VALUES; j += 2, entries += 2 * limbs) {
+    const uint64_t even = mask_if_zero(j ^ digit), odd = mask_if_zero((j + 1) ^ digit);
+
+    for (size_t i = 0; i < limbs; i++) out[i] |= (entries[i] & even) | (entries[limbs + i] & odd);
+  }
+}
+
+static void multiply_by(struct machine *machine, const uint64_t *factor) {
+  pudica_bignum_multiply(machine->accumulator, machine->accumulator, factor, &machine->modulus);
+}
+
+static void square(struct machine *machine) {
+  pudica_bignum_square(machine->accumulator, machine->accumulator, &machine->modulus);
+}
+
+static void secret_power(struct machine *machine, uint64_t digit) {
+  uint64_t *power = machine->core->arena.operand;
+  uint64_t counter;
+
+  select_entry(&counter, machine->core->slot_counters + SLOT_POWERS, 1, digit);
+  select_entry(power, (const uint64_t *)sealed_slot(machine, SLOT_POWERS), machine->modulus.limbs,
+               digit);
+  unseal(power, power, machine->size, counter);
+  for (int i = 0; i < DIGIT_BITS; i++) square(machine);
+  multiply_by(machine, power);
+}
+
+static bool accumulator_is_zero(const struct machine *machine) {
+  uint64_t any = 0;
+
+  for (size_t i = 0; i < machine->modulus.limbs; i++) any |= machine->accumulator[i];
+  return made_public(mask_if_zero(any) & 1);
+}
+
+static void compute(struct machine *machine, const struct instruction *instruction,
+                    uint32_t repeat) {
+  const struct geometry *geometry = &machine->core->geometry;
+  const uint32_t argument = instruction->argument;
+  const uint32_t limbs = machine->modulus.limbs;
+  uint64_t *accumulator = machine->accumulator;
+  uint64_t *slot = variable(machine, instruction->slot < SLOT_POWERS ? instruction->slot : 0);
+
+  switch (instruction->opcode) {
+    case OP_LOAD:
+      copy_limbs(accumulator, slot, machine->size);
+      break;
+    case OP_STORE:
+      if (instruction->slot < SLOT_POWERS)
+        copy_limbs(slot, accumulator, machine->size);
+      else
+        seal(machine, instruction->slot, accumulator, machine->size);
+      break;
+    case OP_MULTIPLY:
+      multiply_by(machine, slot);
+      break;
+    case OP_SQUARE:
+      square(machine);
+      break;
+    case OP_SUBTRACT:
+      pudica_bignum_subtract(accumulator, accumulator, slot, &machine->modulus);
+      break;
+    case OP_ADD:
+      pudica_bignum_add(accumulator, accumulator, slot, &machine->modulus);
+      break;
+    case OP_MODULUS:
+      copy_limbs(variable(machine, SLOT_MODULUS), accumulator, machine->size);
+      pudica_bignum_set_modulus(&machine->modulus, variable(machine, SLOT_MODULUS));
+      break;
+    case OP_POWER_OF_TWO:
+      for (uint32_t i = 0; i < limbs; i++)
+        accumulator[i] = (uint64_t)(i == argument / 64) << (argument % 64);
+      break;
+    case OP_RECOMBINE:
+      pudica_bignum_multiply_add(accumulator, slot, slot + limbs, &machine->modulus);
+      copy_limbs(slot, machine->modulus.product, 2 * (size_t)machine->size);
+      break;
+    case OP_SECRET_POWER:
+      secret_power(machine, digit_of(slot, repeat));
+      break;
+    case OP_PUBLIC_POWER:
+      square(machine);
+      if ((bytes_at(machine, argument)[repeat / 8] >> (repeat % 8)) & 1) multiply_by(machine, slot);
+      break;
+    case OP_SELECT:
+      select_entry(accumulator, geometry->table + ((size_t)argument * DIGIT_VALUES * limbs), limbs,
+                   digit_of(slot, argument / 2));
+      break;
+    default: /* OP_REDUCE: values are always below M here. */
+      break;
+  }
+}
+
+static bool writing_root_matches(const struct machine *machine, const uint8_t *check) {
+  pudica_aes_derive(&machine->core->sealings[SEALING_CHECK], WRITING_ROOT, CIPHER_KEY);
+  return made_public(pudica_aes_key_starts_with(check));
+}
+
+/* The instructions that work on a record. */
+static uint32_t use_record(struct machine *machine, const struct instruction *instruction) {
+  const struct sealing *sealing = &machine->core->sealings[instruction->slot];
+  const uint32_t offset = instruction->argument & 0xffff, size = instruction->argument >> 16;
+  uint8_t *record = bytes_at(machine, sealing->start);
+  uint8_t *private_part = bytes_at(machine, sealing->private_part);
+
+  switch (instruction->opcode) {
+    case OP_FETCH:
+      pudica_aes_derive(sealing, READING_ROOT, CIPHER_KEY);
+      pudica_aes_ctr(machine->accumulator, private_part + offset, size, 0, offset / 16);
+      return PUDICA_OK;
+    case OP_PUT:
+      pudica_aes_derive(sealing, WRITING_ROOT, CIPHER_KEY);
+      encrypt(private_part + offset, machine->accumulator, size, 0, offset / 16);
+      return PUDICA_OK;
+    case OP_OPEN:
+      pudica_aes_derive(sealing, READING_ROOT, MAC_KEY);
+      return made_public(pudica_aes_tag_matches(record, sealing->tag - sealing->start))
+                 ? PUDICA_OK
+                 : instruction->argument;
+    case OP_TAG:
+      pudica_aes_derive(sealing, WRITING_ROOT, MAC_KEY);
+      pudica_aes_append_tag(record, sealing->tag - sealing->start);
+      MAKE_PUBLIC(bytes_at(machine, sealing->tag), PUDICA_TAG_SIZE);
+      return PUDICA_OK;
+    default: /* OP_NEXT_MASTER */
+      pudica_aes_derive(sealing, READING_ROOT, CIPHER_KEY);
+      pudica_aes_unseal_writing_root(private_part);
+      return writing_root_matches(machine, record + sizeof(struct pudica_record_header))
+                 ? PUDICA_OK
+                 : PUDICA_BAD_KEY;
+  }
+}
+
+static uint32_t execute(struct machine *machine, const struct instruction *instruction,
+                        uint32_t repeat) {
+  const uint32_t offset = instruction->argument & 0xffff, size = instruction->argument >> 16;
+
+  if (instruction->opcode < OP_REQUIRE_ZERO) {
+    compute(machine, instruction, repeat);
+    return PUDICA_OK;
+  }
+  switch (instruction->opcode) {
+    case OP_REQUIRE_ZERO:
+      return accumulator_is_zero(machine) ? PUDICA_OK : instruction->argument;
+    case OP_REQUIRE_NONZERO:
+      return accumulator_is_zero(machine) ? instruction->argument : PUDICA_OK;
+    case OP_PUBLIC:
+      copy_limbs(machine->accumulator, bytes_at(machine, offset), size);
+      return PUDICA_OK;
+    case OP_RELEASE:
+      copy_limbs(bytes_at(machine, offset), machine->accumulator, size);
+      MAKE_PUBLIC(bytes_at(machine, offset), size);
+      return PUDICA_OK;
+    case OP_TRANSPORT:
+      pudica_aes_extract_reading_root(variable(machine, instruction->slot));
+      return PUDICA_OK;
+    default:
+      return use_record(machine, instruction);
+  }
+}
+
+static uint32_t execute_units(struct machine *machine, const struct step *step) {
+  const struct instruction *instruction = step->next;
+  uint32_t repeats = step->repeats;
+
+  for (uint32_t units = step->units; units > 0; units--) {
+    uint32_t status;
+
+    if (!repeats) repeats = (++instruction)->count;
+    status = execute(machine, instruction, --repeats);
+    if (status != PUDICA_OK) return status;
+  }
+  return PUDICA_OK;
+}
+
+/* Called by the frame alone, which wipes whatever this leaves behind. */
+uint32_t pudica_portable_machine(struct pudica_core *core) {
+  const struct step *step = &core->step;
+  const uint32_t size = core->geometry.field_size;
+  const size_t all_variables = (size_t)core->geometry.variables * size;
+  struct machine machine = {
+      .core = core,
+      .accumulator = core->arena.variables,
+      .modulus = {.product = core->arena.product, .limbs = size / 8, .adx = step->flags & FLAG_ADX},
+      .counter = step->counter,
+      .size = size,
+  };
+  uint32_t status;
+
+  pudica_aes_begin();
+  if (!writing_root_matches(&machine, core->master.check)) return PUDICA_KEY_LOST;
+  pudica_aes_derive(&core->sealings[SEALING_CHECKPOINT], READING_ROOT, CIPHER_KEY);
+  pudica_aes_keep_checkpoint_key();
+  if (step->flags & FLAG_RESUME)
+    unseal(core->arena.variables, core->checkpoint, all_variables, core->slot_counters[0]);
+  pudica_bignum_set_modulus(&machine.modulus, variable(&machine, SLOT_MODULUS));
+
+  status = execute_units(&machine, step);
+  if (status == PUDICA_OK && step->flags & FLAG_SUSPEND)
+    seal(&machine, 0, core->arena.variables, all_variables);
+  return status;
+}

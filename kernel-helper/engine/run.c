@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: MIT
+/* Drives a job through its steps, and retries those that abort. */
+#include "run.h"
+
+#include "host.h"
+#include "pace.h"
+#include "plan.h"
+#include "testing.h"
+
+/* With a prime of 3, the worst case, one blinding value in three is unusable. */
+#define TRIES 64
+#define ABORTS_PER_BACKOFF 5
+#define FIRST_BACKOFF_NS 2000ULL
+#define BACKOFF_DOUBLINGS 9
+/* More than any step writes, so that each attempt has counters of its own. */
+#define COUNTERS_PER_ATTEMPT (1ULL << 16)
+#define PAGE_BYTES 4096
+
+/* What XBEGIN reports. */
+#define ABORT_EXPLICIT 1
+#define ABORT_CONFLICT 4
+#define ABORT_CAPACITY 8
+
+#ifdef PUDICA_TESTING
+struct pudica_test_hooks pudica_test_hooks;
+#endif
+
+static uint64_t read_cycles(void) { return __builtin_ia32_rdtsc(); }
+
+/* A page fault aborts a transaction and is then forgotten, so take any before it begins. */
+static void touch_pages(const struct step *step) {
+  for (uint32_t i = 0; i < step->read_ranges; i++) {
+    const struct range *range = &step->reads[i];
+
+    for (const volatile uint8_t *at = range->begin; at < range->end; at += PAGE_BYTES) (void)*at;
+    (void)range->end[-1];
+  }
+  for (const volatile uint8_t *at = step->writes.begin; at < step->writes.end; at += PAGE_BYTES)
+    *(volatile uint8_t *)at = *at;
+  ((volatile uint8_t *)step->writes.end)[-1] = step->writes.end[-1];
+}
+
+static uint32_t enter_engine(struct pudica_core *core) {
+  return core->settings.engine == PUDICA_ENGINE_REGISTERS ? pudica_registers_step(core)
+                                                          : pudica_portable_step(core);
+}
+
+/* `*cycles` comes in as the planner's estimate and goes out as measured. */
+static uint32_t timed_step(struct pudica_core *core, uint64_t *cycles) {
+  uint64_t start;
+  uint32_t outcome;
+
+#ifdef PUDICA_TESTING
+  if (pudica_test_hooks.aborts) {
+    if (pudica_test_hooks.aborts(core->host, &outcome, cycles)) return STEP_ABORTED | outcome;
+    core->step.flags &= ~(uint32_t)FLAG_TRANSACTION;
+    return enter_engine(core);
+  }
+#endif
+  start = read_cycles();
+  outcome = enter_engine(core);
+  *cycles = read_cycles() - start;
+  return outcome;
+}
+
+static void count_abort(struct pudica_counters *counters, uint32_t outcome, uint64_t cycles) {
+  if (outcome & ABORT_EXPLICIT)
+    counters->aborts_explicit++;
+  else if (outcome & ABORT_CONFLICT)
+    counters->aborts_conflict++;
+  else if (outcome & ABORT_CAPACITY)
+    counters->aborts_capacity++;
+  else
+    counters->aborts_other++;
+  counters->wasted_cycles += cycles;
+}
+
+static uint32_t attempt_step(struct pudica_core *core, uint32_t planned_cycles) {
+  struct pudica_counters *counters = &core->counters;
+  const bool transaction = core->settings.transactions;
+  uint64_t cycles = planned_cycles;
+  uint32_t outcome;
+
+  core->step.counter += COUNTERS_PER_ATTEMPT;
+  if (!pudica_host_step_begin(core->host)) return PUDICA_INTERRUPTED;
+  if (transaction) touch_pages(&core->step);
+  outcome = timed_step(core, &cycles);
+  pudica_host_step_end(core->host);
+
+  if (transaction) counters->starts++;
+  if (outcome & STEP_ABORTED) {
+    count_abort(counters, outcome, cycles);
+    pace_after_abort(core, planned_cycles);
+    return outcome;
+  }
+  if (transaction) {
+    counters->commits++;
+    counters->committed_cycles += cycles;
+    pace_after_commit(core);
+  }
+  /* A step that failed stopped early, and says nothing of the core's speed. */
+  if (outcome == PUDICA_OK) {
+    counters->steps++;
+    counters->step_cycles += cycles;
+    counters->planned_cycles += planned_cycles;
+  }
+  return outcome;
+}
+
+/* Waits as `aborts` in a row call for. Returns false if it is time to give up instead. */
+static bool keep_trying(struct pudica_core *core, uint32_t aborts, uint64_t deadline_ns) {
+  const uint64_t now = pudica_host_now_ns(core->host);
+  const uint32_t doublings = aborts / ABORTS_PER_BACKOFF;
+  uint64_t pause;
+
+  if (aborts >= core->settings.abort_limit || (deadline_ns && now >= deadline_ns)) {
+    core->counters.give_ups++;
+    return false;
+  }
+  if (aborts % ABORTS_PER_BACKOFF) return true;
+  /* The jitter keeps retries from locking on to a periodic disturbance. */
+  pause = FIRST_BACKOFF_NS << (doublings < BACKOFF_DOUBLINGS ? doublings : BACKOFF_DOUBLINGS);
+  pause -= ((read_cycles() * 0x9e3779b97f4a7c15ULL) >> 32) % (pause / 2);
+  if (deadline_ns && pause > deadline_ns - now) pause = deadline_ns - now;
+  core->counters.backoffs++;
+  pudica_host_sleep_ns(core->host, pause);
+  return true;
+}
+
+static uint32_t run_program(struct pudica_core *core, uint64_t deadline_ns) {
+  struct cursor cursor = {0, 0};
+  uint32_t aborts = 0;
+
+  while (cursor.instruction < core->program.length) {
+    const struct plan plan = pudica_plan_step(core, cursor);
+    const uint32_t outcome = attempt_step(core, plan.cycles);
+
+    if (outcome & STEP_ABORTED) {
+      if (!keep_trying(core, ++aborts, deadline_ns)) return PUDICA_CONTENDED;
+      continue;
+    }
+    if (outcome != PUDICA_OK) return outcome;
+    cursor = plan.end;
+    aborts = 0;
+  }
+  return PUDICA_OK;
+}
+
+static enum pudica_status try_until_lucky(struct pudica_core *core, uint64_t deadline_ns,
+                                          const struct entropy *given) {
+  for (uint32_t tries = 0; tries < TRIES; tries++) {
+    struct entropy entropy;
+    uint32_t outcome;
+
+    if (!given && !pudica_host_random(core->host, (uint8_t *)&entropy, sizeof(entropy)))
+      return PUDICA_INTERRUPTED;
+    pudica_request_begin(core, given ? given : &entropy);
+    outcome = run_program(core, deadline_ns);
+    if (outcome != STEP_UNLUCKY) return (enum pudica_status)outcome;
+  }
+  return PUDICA_FAULT;
+}
+
+enum pudica_status pudica_run_with(struct pudica_core *core, struct pudica_job *job,
+                                   const struct entropy *given) {
+  enum pudica_status status = pudica_request_accept(core, job);
+
+  if (status == PUDICA_OK) status = try_until_lucky(core, job->deadline_ns, given);
+  job->output_size = 0;
+  if (status == PUDICA_OK) pudica_request_deliver(core, job);
+  pudica_request_forget(core);
+  return status;
+}
+
+enum pudica_status pudica_run(struct pudica_core *core, struct pudica_job *job) {
+  return pudica_run_with(core, job, NULL);
+}
+
+/* Without a master key the step ends at the key check, but it commits all the same. */
+bool pudica_probe_transactions(struct pudica_core *core) {
+  const struct pudica_counters before = core->counters;
+  const uint32_t transactions = core->settings.transactions;
+  uint8_t tag[PUDICA_TAG_SIZE];
+  struct pudica_job job = {.operation = PUDICA_MAC,
+                           .input = core->numbers.zero,
+                           .input_size = PUDICA_MAC_INPUT_SIZE,
+                           .output = tag,
+                           .output_size = sizeof(tag)};
+  enum pudica_status status;
+
+  if (!(core->settings.features & PUDICA_CPU_RTM)) return false;
+  core->settings.transactions = 1;
+  status = pudica_run(core, &job);
+  core->settings.transactions = transactions;
+  core->counters = before;
+  core->budget = longest_budget(core);
+  return status == PUDICA_OK || status == PUDICA_KEY_LOST;
+}

@@ -1,0 +1,66 @@
+// Runs a test once for each way in which the engine can compute.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <optional>
+
+#include "rig.h"
+
+inline void PrintTo(const Outcome& outcome, std::ostream* out) {
+  *out << "status " << outcome.status << ", " << testing::PrintToString(outcome.output);
+}
+
+inline Outcome gives(reference::Bytes output) { return {PUDICA_OK, std::move(output)}; }
+inline Outcome fails(pudica_status status) { return {status, ""}; }
+
+// The same key for every test that asks for this size.
+inline const reference::RsaKey& rsa_key(int bits) {
+  static std::map<int, reference::RsaKey> keys;
+  reference::Random random(bits);
+  if (!keys.contains(bits)) keys[bits] = reference::RsaKey::generate(random, bits / 2, bits / 2);
+  return keys[bits];
+}
+
+inline constexpr std::array kCurves{reference::Curve{PUDICA_SHAPE_P256},
+                                    reference::Curve{PUDICA_SHAPE_P384}};
+
+class EachEngine : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    const bool registers = GetParam() == "Registers";
+    if (registers && (pudica_cpu_features() & PUDICA_CPU_REGISTERS) == 0)
+      GTEST_SKIP() << "this CPU lacks AVX-512 IFMA or VAES";
+    settings = settings_for(registers ? PUDICA_ENGINE_REGISTERS : PUDICA_ENGINE_PORTABLE);
+    if (GetParam() == "PortableWithoutAdx") settings.features &= ~PUDICA_CPU_ADX;
+    restart();
+  }
+
+  void restart() { rig = std::make_unique<Rig>(settings); }
+
+  void expect_signs(const reference::RsaKey& key, const reference::Number& message) {
+    const size_t size = key.n().size();
+    EXPECT_EQ(rig->run(PUDICA_RSA, rig->seal(key.plain()), message.big_endian(size)),
+              gives(key.sign(message).big_endian(size)));
+  }
+
+  void expect_signs(const reference::RsaKey& key) {
+    expect_signs(key, reference::random_below(rig->random, key.n()));
+  }
+
+  void expect_signs(const reference::Curve& curve) {
+    const auto key = curve.plain(reference::random_below(rig->random, curve.order()));
+    const auto digest = reference::random_bytes(rig->random, curve.size());
+    EXPECT_TRUE(curve.verifies(key, digest, rig->run(PUDICA_ECDSA, rig->seal(key), digest).output));
+  }
+
+  pudica_settings settings{};
+  std::unique_ptr<Rig> rig;
+};
+
+#define FOR_EACH_ENGINE(suite)                                                             \
+  class suite : public EachEngine {};                                                      \
+  INSTANTIATE_TEST_SUITE_P(, suite,                                                        \
+                           testing::Values("Portable", "PortableWithoutAdx", "Registers"), \
+                           [](const auto& variant) { return variant.param; })

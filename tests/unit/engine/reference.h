@@ -1,0 +1,95 @@
+// The engine's formats and arithmetic, worked out with OpenSSL alone.
+#pragma once
+
+#include <openssl/bn.h>
+
+#include <cstdint>
+#include <memory>
+#include <random>
+#include <string>
+#include <utility>
+
+#include "engine/record.h"
+
+namespace reference {
+
+using Bytes = std::string;
+using Random = std::mt19937_64;
+
+class Number {
+ public:
+  Number(uint64_t value = 0);  // NOLINT(google-explicit-constructor): formulas read better.
+  static Number from_big_endian(const Bytes& bytes);
+  static Number from_little_endian(const Bytes& bytes);
+  static Number from_hex(const std::string& hex);
+  static Number power_of_two(int exponent);
+
+  [[nodiscard]] Bytes big_endian(size_t size) const;
+  [[nodiscard]] Bytes little_endian(size_t size) const;
+  [[nodiscard]] size_t size() const { return BN_num_bytes(get()); }
+  [[nodiscard]] Number power(const Number& exponent, const Number& modulus) const;
+  [[nodiscard]] Number inverse(const Number& modulus) const;  // 0 if there is none
+  [[nodiscard]] BIGNUM* get() const { return value_.get(); }
+
+ private:
+  std::shared_ptr<BIGNUM> value_;
+};
+
+Number operator+(const Number& a, const Number& b);
+Number operator-(const Number& a, const Number& b);
+Number operator*(const Number& a, const Number& b);
+Number operator%(const Number& a, const Number& b);
+bool operator==(const Number& a, const Number& b);
+
+Bytes random_bytes(Random& random, size_t size);
+Number random_below(Random& random, const Number& limit);
+
+Bytes cmac(const Bytes& key, const Bytes& message);
+Bytes derive(const Bytes& root, const std::string& label, const Bytes& context);
+Bytes counter_mode(const Bytes& key, const Bytes& text);
+
+// A record in the clear.
+struct Key {
+  pudica_shape shape;
+  Bytes public_part;
+  Bytes private_part;
+  pudica_purpose purpose = PUDICA_PURPOSE_SIGNING_KEY;
+
+  bool operator==(const Key&) const = default;
+};
+
+struct MasterKey {
+  Bytes key;
+  uint32_t epoch = 1;
+
+  [[nodiscard]] pudica_master_info info() const;
+  [[nodiscard]] Key as_next() const;
+  [[nodiscard]] Bytes seal(const Key& plain, Random& random) const;
+  [[nodiscard]] Key open(const Bytes& record) const;  // Throws unless it is authentic.
+};
+
+struct RsaKey {
+  Number p, q, e;
+
+  // The primes are the first from a seeded start that suit the exponent.
+  static RsaKey generate(Random& random, int p_bits, int q_bits, const Number& e = 65537);
+  static Number prime_from(Number start, bool upwards, const Number& e = 65537);
+
+  [[nodiscard]] Number n() const { return p * q; }
+  [[nodiscard]] Number sign(const Number& message) const;
+  [[nodiscard]] Key plain() const;
+  [[nodiscard]] Bytes envelope_for(const Key& carried, Random& random) const;
+};
+
+struct Curve {
+  pudica_shape shape;
+
+  [[nodiscard]] size_t size() const { return pudica_record_layout_of(shape).field_size; }
+  [[nodiscard]] Number order() const;
+  [[nodiscard]] std::pair<Number, Number> times_generator(const Number& scalar) const;
+  [[nodiscard]] Key plain(const Number& d) const;
+  [[nodiscard]] Bytes sign(const Number& d, const Number& nonce, const Bytes& digest) const;
+  [[nodiscard]] bool verifies(const Key& key, const Bytes& digest, const Bytes& signature) const;
+};
+
+}  // namespace reference
