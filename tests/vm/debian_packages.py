@@ -1,0 +1,85 @@
+"""Debian packages of any release, unpacked in a folder. Nothing is installed on this machine."""
+
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pudica-tests"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
+
+def output_of(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, f"{' '.join(map(str, command))}:\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def mirror(label):
+    """Where this machine's own apt gets that archive."""
+    found = output_of("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Label: {label}")
+    assert found, f"apt knows no archive labelled {label}: run apt-get update"
+    return found.split()[0]
+
+
+class Archive:
+    """A private apt state for one release."""
+
+    def __init__(self, release):
+        self.state = CACHE / f"apt-{release}"
+        self.updated = False
+        self.release = release
+
+    def apt(self, program, *arguments, **options):
+        settings = {
+            "Dir::State": self.state,
+            "Dir::State::status": "/dev/null",
+            "Dir::Cache": self.state,
+            "Dir::Etc::SourceList": self.state / "sources.list",
+            "Dir::Etc::SourceParts": "/dev/null",
+            "Acquire::Languages": "none",
+            "Acquire::Retries": 3,
+            "Debug::NoLocking": 1,
+        }
+        if not self.updated:
+            self.updated = True
+            for partial in ("lists/partial", "archives/partial"):
+                (self.state / partial).mkdir(parents=True, exist_ok=True)
+            (self.state / "sources.list").write_text(
+                f"deb [signed-by={KEYRING}] {mirror('Debian')} {self.release} main\n"
+                f"deb [signed-by={KEYRING}] {mirror('Debian-Security')} {self.release}-security main\n"
+            )
+            self.apt("apt-get", "update")
+        flags = [f"-o{name}={value}" for name, value in settings.items()]
+        return output_of(program, *flags, *arguments, **options)
+
+    def dependencies(self, package, pattern):
+        listing = self.apt("apt-cache", "depends", "--important", package)
+        return [name for name in re.findall(r"Depends: (\S+)", listing) if re.match(pattern, name)]
+
+    def closure(self, *packages):
+        plan = self.apt("apt-get", "install", "--simulate", "--no-install-recommends", *packages)
+        return re.findall(r"^Inst (\S+)", plan, re.MULTILINE)
+
+    def unpack(self, packages, root):
+        with tempfile.TemporaryDirectory() as downloads:
+            self.apt("apt-get", "download", *packages, cwd=downloads)
+            for package in Path(downloads).glob("*.deb"):
+                output_of("dpkg-deb", "--extract", package, root)
+
+
+def cached(name, fill):
+    """A folder that outlives the test run. `fill` is called until it has once ended well."""
+    folder = CACHE / name
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / ".complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            fill(folder)
+            (folder / ".complete").touch()
+    return folder
