@@ -1,0 +1,1 @@
+"""Tests that read memory, and find no secret in it."""

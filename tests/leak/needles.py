@@ -1,0 +1,149 @@
+"""The secrets that a scan looks for, and how each is worked out from those already known."""
+
+import math
+import re
+from collections.abc import Iterable
+from mmap import mmap
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
+
+from leak import forms, records
+from leak.records import Plain, PrivateKey
+
+RECORD = re.compile(rb"PDKR\x01[\x01-\x03][\x01-\x06]\x00{5}.{20}", re.DOTALL)
+ENVELOPE = re.compile(rb"PDKE\x01\x00{11}.{32}(.{384})(PDKR\x01\x01.{26})", re.DOTALL)
+# The KDF's input, which is public, as the engine leaves it in memory.
+DERIVATION = re.compile(
+    rb"(pausing|blinder|newkeys|ecnonce)\x00((?:.{16}){1,6}?)\x00\x00\x02\x00", re.DOTALL
+)
+LONGEST_RECORD = records.SHAPES["rsa-4096"].record_size
+
+
+class Needles:
+    """A name is "KIND" or "KIND: which", and a finding adds " (form)"."""
+
+    def __init__(self) -> None:
+        self._lines: dict[bytes, str] = {}
+        self._master_keys: list[bytes] = []
+        self._import_keys: list[Plain] = []
+        self.kinds: set[str] = set()
+
+    def write(self, path: Path) -> Path:
+        with path.open("w") as file:
+            file.writelines(self._lines.values())
+        return path
+
+    def _add(self, name: str, all_forms: Iterable[forms.Form]) -> None:
+        self.kinds.add(name.partition(":")[0])
+        for form, content, size in all_forms:
+            if len(content) >= size:
+                self._lines.setdefault(content, f"{size} {content.hex()} {name} ({form})\n")
+
+    def add_bytes(self, name: str, secret: bytes) -> None:
+        if len(secret) < forms.FRAGMENT_SIZE:
+            raise ValueError(f"{name} is shorter than a fragment, so no scan could find it")
+        self._add(name, forms.byte_forms(secret))
+
+    def add_residue(self, name: str, number: int, modulus: int, field_size: int) -> None:
+        self._add(name, forms.number_forms(number))
+        self._add(name, forms.montgomery_forms(number, modulus, field_size))
+
+    def add_aes_keys(self, name: str, keys: bytes) -> None:
+        for start in range(0, len(keys), 32):
+            key = keys[start : start + 32]
+            self.add_bytes(name, key)
+            self._add(name, [forms.Form("round keys", forms.key_schedule(key)[32:])])
+
+    def add_master_key(self, key: bytes) -> None:
+        self._master_keys.append(key)
+        self.add_aes_keys("master key", key)
+        # The first block under this label is the public check value.
+        self.add_bytes("derived key: check", records.derive(key, b"checked")[16:])
+        self.add_aes_keys("derived key: store", records.derive(key, b"storage"))
+
+    def add_private_key(self, name: str, key: PrivateKey | Plain) -> None:
+        plain = key if isinstance(key, Plain) else records.plain_of(key)
+        size, values = plain.shape.field_size, plain.private
+        if plain.shape.order:
+            self.add_residue(f"private key: {name}, d", values["d"], plain.shape.order, size)
+            return
+        p, q = values["p"], values["q"]
+        for field, value in values.items():
+            modulus = q if field in ("p", "dq", "hq") else p
+            self.add_residue(f"private key: {name}, {field}", value, modulus, size)
+        for totient in ((p - 1) * (q - 1), math.lcm(p - 1, q - 1)):
+            d = pow(plain.public(1), -1, totient)
+            self._add(f"private key: {name}, d", forms.number_forms(d))
+        # The constants of Montgomery arithmetic give a prime away as surely as the prime itself.
+        for prime in (p, q):
+            for constant in (1, *forms.radixes(size)):
+                found = forms.montgomery_forms(constant, prime, size)
+                self._add(f"private key: {name}, a power of R", found)
+
+    def add_nonce(self, nonce: int, shape: records.Shape) -> None:
+        self.add_residue("nonce", nonce, shape.order, shape.field_size)
+        inverse = pow(nonce, -1, shape.order)
+        self.add_residue("nonce: inverted", inverse, shape.order, shape.field_size)
+
+    def add_signature(self, key: PrivateKey | Plain, digest: bytes, der_signature: bytes) -> int:
+        """Works out the nonce of an ECDSA signature, k = (digest + r * d) / s, and returns it."""
+        plain = key if isinstance(key, Plain) else records.plain_of(key)
+        r, s = decode_dss_signature(der_signature)
+        number = int.from_bytes(digest[: plain.shape.field_size], "big")
+        order = plain.shape.order
+        nonce = (number + r * plain.private["d"]) * pow(s, -1, order) % order
+        self.add_nonce(nonce, plain.shape)
+        return nonce
+
+    def add_derivation(self, label: bytes, context: bytes) -> None:
+        """A key that lasts for one operation, and the secret bytes drawn from it."""
+        drawn = {b"blinder": ("blinding value", 256), b"ecnonce": ("nonce: unreduced", 96)}
+        drawn[b"newkeys"] = ("private key: unreduced", 96)
+        for master_key in self._master_keys:
+            keys = records.derive(master_key, label, context)
+            self._add(f"derived key: {label.decode()}", [forms.Form("bytes", keys[:32])])
+            if label in drawn:
+                name, size = drawn[label]
+                number = int.from_bytes(records.ctr(keys, bytes(size)), "little")
+                self._add(name, forms.limb_forms(number))
+
+    def add_record(self, record: bytes) -> Plain | None:
+        """Adds what the record holds and the keys that seal it, if a known master key opens it."""
+        for master_key in self._master_keys:
+            plain = records.unseal(record, master_key)
+            if plain is None:
+                continue
+            _, _, purpose, _, _, identifier = records.HEADER.unpack_from(record)
+            self.add_aes_keys("derived key: record", records.keys_of(record, master_key))
+            if purpose == records.NEXT_MASTER:
+                self.add_master_key(plain.private["key"].to_bytes(32, "little"))
+            else:
+                self.add_private_key(f"record {identifier.hex()[:8]}", plain)
+            if purpose == records.IMPORT_KEY and plain not in self._import_keys:
+                self._import_keys.append(plain)
+            return plain
+        return None
+
+    def add_envelope(self, wrapped: bytes, record_header: bytes) -> None:
+        for import_key in self._import_keys:
+            z = records.private_power(import_key, int.from_bytes(wrapped, "little"))
+            root = records.transport_key(z)
+            self._add("transport key: z", forms.number_forms(z))
+            self.add_aes_keys("transport key", root + records.keys_of(record_header, root))
+
+    def add_all_named_in(self, memory: bytes | mmap) -> list[Plain]:
+        """Adds what the master key makes of each record, envelope and KDF input in these bytes.
+
+        Returns the contents of the records.
+        """
+        opened: dict[bytes, Plain] = {}
+        for match in RECORD.finditer(memory):
+            record = memory[match.start() : match.start() + LONGEST_RECORD]
+            if match[0] not in opened and (plain := self.add_record(record)):
+                opened[match[0]] = plain
+        for wrapped, record_header in set(ENVELOPE.findall(memory)):
+            self.add_envelope(wrapped, record_header)
+        for label, context in set(DERIVATION.findall(memory)):
+            self.add_derivation(label, context)
+        return list(opened.values())

@@ -1,0 +1,152 @@
+#include "leak/scanner/process_memory.h"
+
+#include <fcntl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <cstring>
+#include <sstream>
+#include <system_error>
+
+namespace pudica::leak {
+namespace {
+
+constexpr size_t kMargin = 16;
+constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;
+
+[[noreturn]] void fail(const std::string& what) {
+  throw std::system_error(errno, std::generic_category(), what);
+}
+
+int open_in_proc(pid_t pid, const char* name, int flags) {
+  const std::string path = "/proc/" + std::to_string(pid) + "/" + name;
+  const int file = open(path.c_str(), flags | O_CLOEXEC);
+  if (file < 0) fail("cannot open " + path);
+  return file;
+}
+
+Mapping parse_mapping(const std::string& line) {
+  std::istringstream fields(line);
+  Mapping mapping;
+  char dash = 0;
+  std::string permissions;
+  std::string ignored;
+  fields >> std::hex >> mapping.begin >> dash >> mapping.end >> permissions;
+  fields >> ignored >> ignored >> ignored >> std::ws;
+  std::getline(fields, mapping.name);
+  mapping.writable = permissions.at(1) == 'w';
+  mapping.shared = permissions.at(3) == 's';
+  return mapping;
+}
+
+}  // namespace
+
+ProcessMemory::ProcessMemory(pid_t pid)
+    : pid_(pid),
+      memory_(open_in_proc(pid, "mem", O_RDWR)),
+      maps_(open_in_proc(pid, "maps", O_RDONLY)),
+      page_map_(open_in_proc(pid, "pagemap", O_RDONLY)) {}
+
+ProcessMemory::~ProcessMemory() {
+  for (const int file : {memory_, maps_, page_map_}) close(file);
+}
+
+void ProcessMemory::read(uint64_t address, void* out, size_t size) const {
+  if (pread(memory_, out, size, static_cast<off_t>(address)) != static_cast<ssize_t>(size)) {
+    fail("cannot read the process's memory");
+  }
+}
+
+void ProcessMemory::write(uint64_t address, const void* bytes, size_t size) const {
+  if (pwrite(memory_, bytes, size, static_cast<off_t>(address)) != static_cast<ssize_t>(size)) {
+    fail("cannot write the process's memory");
+  }
+}
+
+std::vector<Mapping> ProcessMemory::mappings() const {
+  std::string text;
+  std::array<char, kPageSize> piece{};
+  lseek(maps_, 0, SEEK_SET);
+  for (ssize_t size = 0; (size = ::read(maps_, piece.data(), piece.size())) > 0;) {
+    text.append(piece.data(), size);
+  }
+  if (text.empty()) throw std::runtime_error("the process has gone");
+
+  std::vector<Mapping> all;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) all.push_back(parse_mapping(line));
+  return all;
+}
+
+// Stops short where the process has unmapped a page meanwhile. The direct copy is twice as fast.
+size_t ProcessMemory::read_some(uint64_t address, std::span<uint8_t> out) {
+  ssize_t size = 0;
+  if (may_copy_directly_) {
+    const iovec local{out.data(), out.size()};
+    const iovec remote{std::bit_cast<void*>(address), out.size()};
+    size = process_vm_readv(pid_, &local, 1, &remote, 1, 0);
+    may_copy_directly_ = size >= 0 || errno == EFAULT;
+  }
+  if (!may_copy_directly_)
+    size = pread(memory_, out.data(), out.size(), static_cast<off_t>(address));
+  return std::max<ssize_t>(size, 0);
+}
+
+size_t ProcessMemory::sweep_run(const Mapping& mapping, uint64_t begin, uint64_t end,
+                                const Changed& changed) {
+  if (buffer_.size() < end - begin) buffer_.resize(end - begin);
+  const size_t size = read_some(begin, std::span(buffer_).first(end - begin));
+  size_t new_begin = 0;
+  size_t new_end = 0;
+  const auto report = [&] {
+    if (new_begin == new_end) return;
+    const size_t from = new_begin - std::min(new_begin, kMargin);
+    const size_t to = std::min(new_end + kMargin, size);
+    changed(mapping, begin + from, std::span(buffer_).subspan(from, to - from));
+  };
+
+  for (size_t page = 0; page < size; page += kPageSize) {
+    uint8_t* before = last_seen_[begin + page].data();
+    if (std::memcmp(before, &buffer_[page], kPageSize) == 0) continue;
+    for (size_t line = page; line < page + kPageSize; line += kLineSize) {
+      if (std::memcmp(before + (line - page), &buffer_[line], kLineSize) == 0) continue;
+      if (line != new_end) {
+        report();
+        new_begin = line;
+      }
+      new_end = line + kLineSize;
+    }
+    std::memcpy(before, &buffer_[page], kPageSize);
+  }
+  report();
+  return size;
+}
+
+size_t ProcessMemory::sweep(const Changed& changed) {
+  size_t total = 0;
+  std::vector<uint64_t> pages;
+  for (const Mapping& mapping : mappings()) {
+    if (!mapping.writable) continue;
+    // Another process may have written a shared page that this one has yet to touch.
+    pages.assign((mapping.end - mapping.begin) / kPageSize, kPresentOrSwapped);
+    if (!mapping.shared && pread(page_map_, pages.data(), pages.size() * sizeof(uint64_t),
+                                 static_cast<off_t>(mapping.begin / kPageSize * 8)) < 0) {
+      fail("cannot read the process's page map");
+    }
+    const auto in_use = [](uint64_t page) { return (page & kPresentOrSwapped) != 0; };
+    const auto address = [&](auto page) {
+      return mapping.begin + (page - pages.begin()) * kPageSize;
+    };
+    for (auto run = pages.begin(); (run = std::find_if(run, pages.end(), in_use)) != pages.end();) {
+      const auto run_end = std::find_if_not(run, pages.end(), in_use);
+      total += sweep_run(mapping, address(run), address(run_end), changed);
+      run = run_end;
+    }
+  }
+  return total;
+}
+
+}  // namespace pudica::leak

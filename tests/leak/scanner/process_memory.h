@@ -1,0 +1,67 @@
+// The memory of a process that a test started, read again and again.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+namespace pudica::leak {
+
+inline constexpr size_t kPageSize = 4096;
+inline constexpr size_t kLineSize = 64;
+
+struct Mapping {
+  uint64_t begin = 0, end = 0;
+  bool writable = false;
+  bool shared = false;
+  std::string name;
+};
+
+class ProcessMemory {
+ public:
+  // Gets bytes that are new since the last sweep, with enough of their neighbours to complete any
+  // fragment that they are part of.
+  using Changed = std::function<void(const Mapping&, uint64_t address, std::span<const uint8_t>)>;
+
+  // Access lasts even if the process makes itself undumpable afterwards.
+  explicit ProcessMemory(pid_t pid);
+  ProcessMemory(const ProcessMemory&) = delete;
+  ProcessMemory& operator=(const ProcessMemory&) = delete;
+  ~ProcessMemory();
+
+  // These two throw unless they move every byte. Writing works on code too.
+  void read(uint64_t address, void* out, size_t size) const;
+  void write(uint64_t address, const void* bytes, size_t size) const;
+
+  template <typename T>
+  [[nodiscard]] T get(uint64_t address) const {
+    T value{};
+    read(address, &value, sizeof value);
+    return value;
+  }
+
+  // Throws if the process has gone.
+  [[nodiscard]] std::vector<Mapping> mappings() const;
+
+  // Reads every writable mapping, but for private pages that were never touched, and returns the
+  // number of bytes read.
+  size_t sweep(const Changed& changed);
+
+ private:
+  size_t sweep_run(const Mapping& mapping, uint64_t begin, uint64_t end, const Changed& changed);
+  size_t read_some(uint64_t address, std::span<uint8_t> out);
+
+  pid_t pid_;
+  int memory_, maps_, page_map_;
+  bool may_copy_directly_ = true;
+  std::vector<uint8_t> buffer_;
+  std::unordered_map<uint64_t, std::array<uint8_t, kPageSize>> last_seen_;
+};
+
+}  // namespace pudica::leak
