@@ -9,9 +9,9 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-import pvh
-from debian_packages import Archive, cached
-from guest import DIES_WITH_PARENT, KERNEL_FLAGS, PATIENCE, Guest
+from vm import pvh
+from vm.debian_packages import Archive, cached
+from vm.guest import DIES_WITH_PARENT, KERNEL_FLAGS, PATIENCE, Guest
 
 # Bochs has FSRM without the ERMS that Linux takes it to imply. The other flags only save time.
 FLAGS = (
@@ -37,7 +37,8 @@ def discard(terminal):
 
 
 class Bochs(Guest):
-    def __init__(self, kernel, initramfs, folder, flags="", megabytes=256):
+    def __init__(self, kernel, initramfs, folder, flags="", megabytes=256, patience=PATIENCE):
+        self.patience = patience
         self.folder = folder
         self.megabytes = megabytes
         self.root = cached("bochs", fetch_bochs)
@@ -92,7 +93,7 @@ class Bochs(Guest):
         listener.settimeout(1)
         while self.process.poll() is None:
             with suppress(TimeoutError), listener.accept()[0] as connection:
-                connection.settimeout(PATIENCE)
+                connection.settimeout(self.patience)
                 return connection.makefile("rwb")
         raise AssertionError((self.folder / "bochs.errors").read_text())
 

@@ -3,7 +3,6 @@
 import base64
 import json
 import re
-import select
 import shlex
 import shutil
 import socket
@@ -66,7 +65,7 @@ class Guest:
         assert outcome.status == 0, f"{script}\n{outcome.text}\n{self.console()[-3000:]}"
         return outcome.text
 
-    def stream(self, script, output, patience):
+    def stream(self, script, output):
         """Copies what the script prints to `output` as it comes, and returns its exit status."""
         end = b"\0end of output\0"
         self.send(
@@ -75,7 +74,6 @@ class Guest:
         )
         pending = b""
         while not pending.endswith(end + b"\n"):
-            assert select.select([self.terminal], [], [], patience)[0], self.console()
             piece = self.terminal.read1()
             assert piece, f"the guest has stopped:\n{self.console()}"
             pending += piece

@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from debian_packages import Archive, cached, output_of
+from vm.debian_packages import Archive, cached, output_of
 
 ROOT = Path(__file__).resolve().parents[2]
 FLAVOURS = {"6.1": "cloud-amd64", "6.12": "6.12-cloud-amd64"}
@@ -47,17 +47,35 @@ class Kernel:
     def build(self, name, source, *options):
         """Builds in a copy, since kbuild writes beside the sources. Only changes are rebuilt."""
         copy = self.folder / name
-        ignored = output_of("git", "ls-files", "--others", "--ignored", "--exclude-standard",
-                            "--directory", cwd=source) if (ROOT / ".git").exists() else ""
+        ignored = (
+            output_of(
+                "git",
+                "ls-files",
+                "--others",
+                "--ignored",
+                "--exclude-standard",
+                "--directory",
+                cwd=source,
+            )
+            if (ROOT / ".git").exists()
+            else ""
+        )
         stale = {source / line for line in ignored.splitlines()}
         shutil.copytree(
-            source, copy, dirs_exist_ok=True,
+            source,
+            copy,
+            dirs_exist_ok=True,
             ignore=lambda folder, names: [n for n in names if Path(folder, n) in stale],
         )
         own_makefile = (copy / "Makefile").exists()
         where = [copy, f"KDIR={self.headers}"] if own_makefile else [self.headers, f"M={copy}"]
-        done = subprocess.run(["make", "-j2", "-C", *where, *options], text=True, check=False,
-                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        done = subprocess.run(
+            ["make", "-j2", "-C", *where, *options],
+            text=True,
+            check=False,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
         assert done.returncode == 0, done.stdout
         (path,) = copy.glob("*.ko")
         return Module(path, done.stdout)

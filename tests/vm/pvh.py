@@ -3,7 +3,7 @@
 import struct
 from pathlib import Path
 
-from debian_packages import output_of
+from vm.debian_packages import output_of
 
 MEGABYTE = 1 << 20
 CYLINDER = 16 * 63 * 512
