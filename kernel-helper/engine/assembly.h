@@ -9,7 +9,9 @@
 /* clang-format off */
 #ifdef __KERNEL__
 #include <linux/linkage.h>
+#include <linux/objtool.h>
 #else
+#define ANNOTATE_NOENDBR
 #define RET ret
 	.section .note.GNU-stack, "", @progbits
 #endif
@@ -25,6 +27,7 @@
 .macro GLOBAL_ROUTINE name
 	.globl \name
 	ROUTINE \name
+	ANNOTATE_NOENDBR	/* its address may be taken, but only to preload it */
 .endm
 
 .macro END_ROUTINE name

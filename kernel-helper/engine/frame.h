@@ -58,6 +58,9 @@ GLOBAL_ROUTINE \name
 	lea	CORE_ARENA_END(%rbx), %rsp
 	testb	$FLAG_TRANSACTION, CORE_FLAGS(%rbx)
 	jz	.Lcompute\@
+#ifdef __KERNEL__
+	jc	.Laborted\@	/* never taken; it shows objtool the path that XBEGIN hides */
+#endif
 	xbegin	.Laborted\@
 	PRELOAD
 .Lcompute\@:

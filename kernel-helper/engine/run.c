@@ -25,7 +25,13 @@
 struct pudica_test_hooks pudica_test_hooks;
 #endif
 
-static uint64_t read_cycles(void) { return __builtin_ia32_rdtsc(); }
+static uint64_t read_cycles(void) {
+  uint32_t low;
+  uint32_t high;
+
+  __asm__ volatile("rdtsc" : "=a"(low), "=d"(high));
+  return (uint64_t)high << 32 | low;
+}
 
 /* A page fault aborts a transaction and is then forgotten, so take any before it begins. */
 static void touch_pages(const struct step *step) {

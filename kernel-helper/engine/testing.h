@@ -33,10 +33,13 @@ extern struct pudica_test_hooks pudica_test_hooks;
 #endif
 
 /* Tells Valgrind, which follows secrets as undefined bytes, that these are now public. */
-#if defined(PUDICA_TESTING) && !defined(__KERNEL__) && __has_include(<valgrind/memcheck.h>)
+#if defined(PUDICA_TESTING) && !defined(__KERNEL__)
+#if __has_include(<valgrind/memcheck.h>)
 #include <valgrind/memcheck.h>
 #define MAKE_PUBLIC(bytes, size) ((void)VALGRIND_MAKE_MEM_DEFINED(bytes, size))
-#else
+#endif
+#endif
+#ifndef MAKE_PUBLIC
 #define MAKE_PUBLIC(bytes, size) ((void)0)
 #endif
 

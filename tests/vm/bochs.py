@@ -44,12 +44,12 @@ class Bochs(Guest):
         self.root = cached("bochs", fetch_bochs)
         flags = f"{KERNEL_FLAGS} {FLAGS} {flags}"
         pvh.write_disk(folder / "disk", kernel, initramfs, flags, megabytes)
-        with socket.create_server(("127.0.0.1", 0)) as commands:
-            with socket.create_server(("127.0.0.1", 0)) as terminal:
-                self.configure([commands, terminal])
-                self.start()
-                self.commands = self.accept(commands)
-                self.terminal = self.accept(terminal)
+        any_port = ("127.0.0.1", 0)
+        with socket.create_server(any_port) as commands, socket.create_server(any_port) as terminal:
+            self.configure([commands, terminal])
+            self.start()
+            self.commands = self.accept(commands)
+            self.terminal = self.accept(terminal)
         self.await_boot()
 
     def configure(self, listeners):

@@ -25,6 +25,14 @@ def mirror(label):
     return found.split()[0]
 
 
+def sources_of(release):
+    suites = {"Debian": release, "Debian-Security": f"{release}-security"}
+    return "".join(
+        f"deb [signed-by={KEYRING}] {mirror(label)} {suite} main\n"
+        for label, suite in suites.items()
+    )
+
+
 class Archive:
     """A private apt state for one release."""
 
@@ -48,10 +56,7 @@ class Archive:
             self.updated = True
             for partial in ("lists/partial", "archives/partial"):
                 (self.state / partial).mkdir(parents=True, exist_ok=True)
-            (self.state / "sources.list").write_text(
-                f"deb [signed-by={KEYRING}] {mirror('Debian')} {self.release} main\n"
-                f"deb [signed-by={KEYRING}] {mirror('Debian-Security')} {self.release}-security main\n"
-            )
+            (self.state / "sources.list").write_text(sources_of(self.release))
             self.apt("apt-get", "update")
         flags = [f"-o{name}={value}" for name, value in settings.items()]
         return output_of(program, *flags, *arguments, **options)

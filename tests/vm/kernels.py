@@ -4,18 +4,23 @@ import shutil
 import struct
 import subprocess
 from dataclasses import dataclass
+import zlib
+from functools import cached_property
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 from vm.debian_packages import Archive, cached, output_of
 
 ROOT = Path(__file__).resolve().parents[2]
+HELPER = ROOT / "kernel-helper"
+BUILD_PRODUCTS = shutil.ignore_patterns("*.o", "*.ko", "*.mod*", ".*", "Module.symvers", "*.order")
 FLAVOURS = {"6.1": "cloud-amd64", "6.12": "6.12-cloud-amd64"}
 
 
 @dataclass
 class Module:
     path: Path
-    build_log: str
+    warnings: str
 
 
 class Kernel:
@@ -44,41 +49,27 @@ class Kernel:
         payload = image[start : start + size - 4]  # It ends with the unpacked length.
         return subprocess.check_output(["lz4", "--decompress", "--stdout"], input=payload)
 
-    def build(self, name, source, *options):
-        """Builds in a copy, since kbuild writes beside the sources. Only changes are rebuilt."""
-        copy = self.folder / name
-        ignored = (
-            output_of(
-                "git",
-                "ls-files",
-                "--others",
-                "--ignored",
-                "--exclude-standard",
-                "--directory",
-                cwd=source,
-            )
-            if (ROOT / ".git").exists()
-            else ""
-        )
-        stale = {source / line for line in ignored.splitlines()}
-        shutil.copytree(
-            source,
-            copy,
-            dirs_exist_ok=True,
-            ignore=lambda folder, names: [n for n in names if Path(folder, n) in stale],
-        )
-        own_makefile = (copy / "Makefile").exists()
-        where = [copy, f"KDIR={self.headers}"] if own_makefile else [self.headers, f"M={copy}"]
-        done = subprocess.run(
-            ["make", "-j2", "-C", *where, *options],
-            text=True,
-            check=False,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        )
+    def build(self, name, folders, *options):
+        """Builds in a copy of the folders, laid one over another. Only changes are rebuilt."""
+        copy = self.folder / f"{name}-{zlib.crc32(bytes(ROOT)):08x}"
+        for folder in folders:
+            shutil.copytree(folder, copy, dirs_exist_ok=True, ignore=BUILD_PRODUCTS)
+        shutil.copy2(HELPER / "Makefile", copy)
+        command = ["make", "--silent", "-j2", "-C", copy, f"KDIR={self.headers}"]
+        command += ["CONFIG_DEBUG_INFO_BTF_MODULES=", *options]  # It needs a vmlinux.
+        done = subprocess.run(command, text=True, check=False, stdout=PIPE, stderr=STDOUT)
         assert done.returncode == 0, done.stdout
+        if done.stdout:
+            # So that the next build repeats the warnings.
+            for stale in copy.rglob("*.o"):
+                stale.unlink()
         (path,) = copy.glob("*.ko")
         return Module(path, done.stdout)
+
+    @cached_property
+    def pudica(self):
+        """The shipped module, built with the extra warnings and with sparse."""
+        return self.build("pudica", [HELPER], "W=1", "C=1")
 
 
 def fetch_checkpatch(folder):

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* Keeps the rest of the kernel from taking, printing or saving the debug registers. */
+#ifndef PUDICA_MODULE_GUARD_H
+#define PUDICA_MODULE_GUARD_H
+
+/*
+ * Raises the guard, or extends it to the CPUs that are online now; the caller
+ * holds off CPU hotplug. Returns -ENOSPC if a hardware breakpoint is in use and
+ * -ENOTRECOVERABLE if a hook cannot be set. What it did raise stays up.
+ */
+int pudica_guard_raise(void);
+
+/* Call it only when no CPU holds a key. */
+void pudica_guard_lower(void);
+
+#endif
