@@ -15,6 +15,8 @@ enum class Kind : uint8_t {
   kRequest = 3,  // by request ID
   kQuota = 4,
   kSetting = 5,
+  kPkcs11Id = 6,  // by CKA_ID and key ID
+  kDeletion = 7,  // by time of destruction and key ID
 };
 
 inline constexpr size_t kMaxNameSize = 512;

@@ -1,0 +1,335 @@
+#include "signer/signer.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <future>
+
+#include "common/log.h"
+#include "common/text.h"
+#include "signer/cpus.h"
+#include "signer/errors.h"
+
+namespace pudica {
+namespace {
+
+using std::chrono::nanoseconds;
+
+// A batch saves hand-overs, but a newcomer waits for all of it.
+constexpr uint64_t kBatchCostNs = 250'000;
+
+int shape_of(std::string_view record) {
+  constexpr size_t kOffset = offsetof(pudica_record_header, shape);
+  return record.size() > kOffset ? static_cast<uint8_t>(record[kOffset]) : 0;
+}
+
+// Only a start: each operation corrects it.
+uint64_t first_cost_ns(std::string_view record) {
+  switch (shape_of(record)) {
+    case PUDICA_SHAPE_RSA_2048:
+      return 400'000;
+    case PUDICA_SHAPE_RSA_3072:
+      return 1'200'000;
+    case PUDICA_SHAPE_RSA_4096:
+      return 2'500'000;
+    case PUDICA_SHAPE_P384:
+      return 150'000;
+    default:
+      return 40'000;
+  }
+}
+
+// A moving average that one stall cannot run away with.
+void learn_cost(const SealedKey& key, Clock::duration busy) {
+  const uint64_t cost = key.cost_ns.load(std::memory_order_relaxed);
+  const auto sample = std::clamp<uint64_t>(nanoseconds(busy).count(), 1000, 4 * cost);
+  key.cost_ns.store((7 * cost + sample) / 8, std::memory_order_relaxed);
+}
+
+int kind_of(const Task& task) {
+  return (static_cast<int>(task.operation) << 8) + shape_of(task.key->record);
+}
+
+pudica_job job_for(const Task& task, const Patience& patience, std::span<uint8_t> output) {
+  const bool has_deadline = patience.deadline != Clock::time_point::max();
+  const uint64_t deadline_ns = nanoseconds(patience.deadline.time_since_epoch()).count();
+  return {.operation = task.operation,
+          .key_size = static_cast<uint32_t>(task.key->record.size()),
+          .input_size = static_cast<uint32_t>(task.input.size()),
+          .output_size = static_cast<uint32_t>(output.size()),
+          .key = byte_data(task.key->record),
+          .input = byte_data(task.input),
+          .output = output.data(),
+          .deadline_ns = has_deadline ? deadline_ns : 0};
+}
+
+}  // namespace
+
+SealedKey::SealedKey(std::string sealed_record)
+    : record(std::move(sealed_record)), cost_ns(first_cost_ns(record)) {}
+
+Signer::Signer(Helper& helper, const std::vector<int>& cpus, Clock::duration longest_wait)
+    : helper_(helper), longest_wait_(longest_wait), cores_(cpus.size()) {
+  for (size_t core = 0; core < cpus.size(); ++core) cores_[core].report.cpu = cpus[core];
+  for (size_t core = 0; core < cpus.size(); ++core) {
+    cores_[core].worker = std::thread([this, core] { work(core); });
+  }
+}
+
+Signer::~Signer() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  work_arrived_.notify_all();
+  key_returned_.notify_all();
+  for (Core& core : cores_) core.worker.join();
+  fail_queued(stopping_error());
+}
+
+Result<> Signer::submit(const std::shared_ptr<Order>& order) {
+  const size_t count = order->tasks.size();
+  order->submitted = Clock::now();
+  order->unfinished = count;
+  {
+    const std::lock_guard lock(mutex_);
+    if (stopping_) return stopping_error();
+    if (working_cores() == 0) return engine_error(PUDICA_KEY_LOST);
+    if (order->client.empty()) {
+      for (Task& task : order->tasks) urgent_.push_back({order, &task});
+    } else {
+      PUDICA_TRY(admit(*order));
+      for (Task& task : order->tasks) queue_.push(order->client, {order, &task}, task.key->cost_ns);
+    }
+  }
+  // All, because the worker that one wake-up picks may be on a CPU that is busy with other work.
+  work_arrived_.notify_all();
+  return {};
+}
+
+Result<> Signer::admit(const Order& order) const {
+  const nanoseconds wait(queue_.cost_ahead(order.client) / working_cores());
+  // An order that would spend most of its time waiting is likely to be computed for nothing.
+  const auto allowed = std::min(longest_wait_, (order.patience.deadline - order.submitted) / 2);
+  if ((wait.count() == 0 || wait <= allowed) && queue_.has_room(order.client, order.tasks.size())) {
+    return {};
+  }
+  const auto retry = std::max(std::chrono::ceil<std::chrono::milliseconds>(wait / 2),
+                              std::chrono::milliseconds(10));
+  return Error{Category::kResourceExhausted, "OVERLOADED",
+               cat("the signing cores are overloaded and this caller's queue is full; retry in ",
+                   retry.count(), " ms"),
+               retry};
+}
+
+Result<std::string> Signer::run(pudica_operation operation, std::string_view key,
+                                std::string_view input) {
+  const auto order = std::make_shared<Order>();
+  order->tasks.push_back(
+      {operation, std::make_shared<SealedKey>(std::string(key)), std::string(input)});
+  PUDICA_TRY(submit_and_wait(order));
+  return std::move(order->tasks[0].output);
+}
+
+Result<> Signer::run_jobs(std::span<pudica_job> jobs, std::span<pudica_status> statuses) {
+  if (jobs.empty()) return {};
+  const auto order = std::make_shared<Order>();
+  for (const pudica_job& job : jobs) {
+    order->tasks.push_back(
+        {static_cast<pudica_operation>(job.operation),
+         std::make_shared<SealedKey>(std::string(as_view(job.key, job.key_size))),
+         std::string(as_view(job.input, job.input_size))});
+  }
+  PUDICA_TRY(submit_and_wait(order));
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    const Task& task = order->tasks[i];
+    const size_t room = std::exchange(jobs[i].output_size, 0);
+    statuses[i] = task.status;
+    if (task.status != PUDICA_OK) continue;
+    if (!task.output.ok()) return task.output.error();
+    if (task.output->size() > room) return engine_error(PUDICA_BAD_REQUEST);
+    jobs[i].output_size = task.output->size();
+    std::ranges::copy(*task.output, jobs[i].output);
+  }
+  return {};
+}
+
+Result<> Signer::submit_and_wait(const std::shared_ptr<Order>& order) {
+  const auto finished = std::make_shared<std::promise<void>>();
+  const std::future<void> future = finished->get_future();
+  order->done = [finished](Order&) { finished->set_value(); };
+  PUDICA_TRY(submit(order));
+  future.wait();
+  return {};
+}
+
+void Signer::work(size_t core) {
+  const int cpu = cores_[core].report.cpu;
+  pthread_setname_np(pthread_self(), cat("pudica-work-", cpu).c_str());
+  if (const auto pinned = pin_thread(pthread_self(), cpu); !pinned.ok()) {
+    log_error(pinned.error().message);
+  }
+  std::vector<uint8_t> scratch(Helper::kMaxBatch * PUDICA_OUTPUT_MAX);
+  for (Batch batch; take(core, batch); batch.clear()) {
+    // What nobody will wait for is not computed.
+    const Clock::time_point now = Clock::now();
+    std::erase_if(batch, [now](Ticket& ticket) {
+      const auto wanted = ticket.order->patience.check(now);
+      if (!wanted.ok()) finish(ticket, wanted.error());
+      return !wanted.ok();
+    });
+    if (!batch.empty()) compute(core, batch, scratch);
+  }
+}
+
+// Waits for tasks of one kind. False means that the signer is stopping.
+bool Signer::take(size_t core, Batch& batch) {
+  std::unique_lock lock(mutex_);
+  cores_[core].busy_since = Clock::time_point::max();
+  const bool& key_lost = cores_[core].report.key_lost;
+  while (!stopping_ && (key_lost || (urgent_.empty() && queue_.empty()))) {
+    (key_lost ? key_returned_ : work_arrived_).wait(lock);
+  }
+  if (stopping_) return false;
+
+  const Clock::time_point now = Clock::now();
+  cores_[core].busy_since = now;
+  uint64_t cost = 0;
+  while (batch.size() < Helper::kMaxBatch && !(urgent_.empty() && queue_.empty())) {
+    const Task& next = *(urgent_.empty() ? queue_.front() : urgent_.front()).task;
+    cost += next.key->cost_ns;
+    if (!batch.empty() && (cost > kBatchCostNs || kind_of(next) != kind_of(*batch[0].task))) break;
+    if (urgent_.empty()) {
+      batch.push_back(queue_.pop());
+    } else {
+      batch.push_back(std::move(urgent_.front()));
+      urgent_.pop_front();
+    }
+    Order& order = *batch.back().order;
+    if (order.started == Clock::time_point()) order.started = now;
+  }
+  return true;
+}
+
+void Signer::compute(size_t core, Batch& batch, std::span<uint8_t> scratch) {
+  std::array<pudica_job, Helper::kMaxBatch> jobs{};
+  std::array<pudica_status, Helper::kMaxBatch> statuses{};
+  for (size_t i = 0; i < batch.size(); ++i) {
+    jobs[i] = job_for(*batch[i].task, batch[i].order->patience,
+                      scratch.subspan(i * PUDICA_OUTPUT_MAX, PUDICA_OUTPUT_MAX));
+  }
+  const Clock::time_point start = Clock::now();
+  const Result<> ran =
+      helper_.run(core, {jobs.data(), batch.size()}, {statuses.data(), batch.size()});
+  if (!ran.ok()) {
+    for (Ticket& ticket : batch) finish(ticket, ran.error());
+    return;
+  }
+  account(core, batch, Clock::now() - start);
+
+  Batch unfinished;
+  for (size_t i = 0; i < batch.size(); ++i) {
+    if (statuses[i] == PUDICA_OK) {
+      std::string output(as_view(jobs[i].output, jobs[i].output_size));
+      explicit_bzero(jobs[i].output, jobs[i].output_size);  // It may be a decryption.
+      finish(batch[i], std::move(output));
+    } else if (statuses[i] == PUDICA_KEY_LOST) {
+      unfinished.push_back(std::move(batch[i]));
+    } else {
+      batch[i].task->status = statuses[i];
+      finish(batch[i], engine_error(statuses[i]));
+    }
+  }
+  if (!unfinished.empty()) lose_key(core, unfinished);
+}
+
+void Signer::account(size_t core, const Batch& batch, Clock::duration busy) {
+  for (const Ticket& ticket : batch) {
+    ticket.task->busy = busy / batch.size();
+    learn_cost(*ticket.task->key, ticket.task->busy);
+  }
+  const auto counters = helper_.counters(core);
+
+  const std::lock_guard lock(mutex_);
+  CoreReport& report = cores_[core].report;
+  report.operations += batch.size();
+  report.busy += busy;
+  if (!counters.ok()) return;
+  const uint64_t taken = counters->step_cycles - report.counters.step_cycles;
+  const uint64_t planned = counters->planned_cycles - report.counters.planned_cycles;
+  report.counters = *counters;
+  if (taken == 0 || planned == 0) return;
+  cores_[core].meter.add(kind_of(*batch[0].task),
+                         static_cast<double>(taken) / static_cast<double>(planned));
+  report.step_slowdown = cores_[core].meter.slowdown();
+}
+
+void Signer::lose_key(size_t core, Batch& unfinished) {
+  log_error(cat("CPU ", cores_[core].report.cpu,
+                " has lost the master key and signs no more; run `pudica unseal`"));
+  std::unique_lock lock(mutex_);
+  cores_[core].report.key_lost = true;
+  urgent_.insert(urgent_.begin(), unfinished.begin(), unfinished.end());
+  const bool last = working_cores() == 0;
+  lock.unlock();
+  if (last) fail_queued(engine_error(PUDICA_KEY_LOST));
+  work_arrived_.notify_all();
+}
+
+void Signer::fail_queued(const Error& error) {
+  std::deque<Ticket> tickets;
+  {
+    const std::lock_guard lock(mutex_);
+    tickets.swap(urgent_);
+    while (!queue_.empty()) tickets.push_back(queue_.pop());
+  }
+  for (Ticket& ticket : tickets) finish(ticket, error);
+}
+
+void Signer::finish(Ticket& ticket, Result<std::string> output) {
+  ticket.task->output = std::move(output);
+  Order& order = *ticket.order;
+  if (--order.unfinished == 0) std::exchange(order.done, nullptr)(order);
+}
+
+void Signer::forget_lost_keys() {
+  const std::lock_guard lock(mutex_);
+  for (Core& core : cores_) core.report.key_lost = false;
+  key_returned_.notify_all();
+}
+
+size_t Signer::working_cores() const {
+  return std::ranges::count_if(cores_, [](const Core& core) { return !core.report.key_lost; });
+}
+
+bool Signer::has_working_core() const {
+  const std::lock_guard lock(mutex_);
+  return working_cores() > 0;
+}
+
+Clock::duration Signer::longest_stall() const {
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  Clock::time_point since = now;
+  for (const Core& core : cores_) since = std::min(since, core.busy_since);
+  return now - since;
+}
+
+size_t Signer::queue_depth() const {
+  const std::lock_guard lock(mutex_);
+  return urgent_.size() + queue_.size();
+}
+
+std::vector<CoreReport> Signer::cores() const {
+  std::vector<CoreReport> reports;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const Core& core : cores_) reports.push_back(core.report);
+  }
+  for (size_t core = 0; core < reports.size(); ++core) {
+    if (const auto live = helper_.counters(core); live.ok()) reports[core].counters = *live;
+  }
+  return reports;
+}
+
+}  // namespace pudica

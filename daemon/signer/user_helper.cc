@@ -1,0 +1,289 @@
+#include "signer/user_helper.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <cstring>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+
+#include "common/log.h"
+#include "common/text.h"
+#include "signer/cpus.h"
+#include "signer/errors.h"
+#include "signer/key_thread.h"
+
+namespace pudica {
+namespace {
+
+// One key thread, and the memory of its core.
+class KeyThread {
+ public:
+  KeyThread() = default;
+  KeyThread(const KeyThread&) = delete;
+  KeyThread& operator=(const KeyThread&) = delete;
+
+  ~KeyThread() {
+    if (thread_) {
+      pudica_key_thread_call(&mailbox_, PUDICA_COMMAND_EXIT);
+      pthread_join(*thread_, nullptr);
+    }
+    if (memory_ != MAP_FAILED) munmap(memory_, PUDICA_CORE_SIZE);
+  }
+
+  Result<> start(int cpu) {
+    memory_ = mmap(nullptr, PUDICA_CORE_SIZE, PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (memory_ == MAP_FAILED) return system_error("cannot allocate a signing core", errno);
+    madvise(memory_, PUDICA_CORE_SIZE, MADV_DONTFORK);
+    locked_ = mlock(memory_, PUDICA_CORE_SIZE) == 0;
+
+    pthread_t thread{};
+    const int failure = pthread_create(&thread, nullptr, pudica_key_thread, &mailbox_);
+    if (failure != 0) return system_error("cannot start a key thread", failure);
+    thread_ = thread;
+    pthread_setname_np(thread, cat("pudica-key-", cpu).c_str());
+    return pin_thread(thread, cpu);
+  }
+
+  Result<> configure(const pudica_settings& settings) {
+    mailbox_.core = pudica_core_init(memory_, &settings, nullptr);
+    if (mailbox_.core != nullptr) return {};
+    return Error{Category::kInvalidArgument, "BAD_CONFIG",
+                 "the engine refuses these settings; check step_us and abort_limit"};
+  }
+
+  bool transactions_work() {
+    pudica_key_thread_call(&mailbox_, PUDICA_COMMAND_PROBE);
+    return mailbox_.transactions_work;
+  }
+
+  Result<> self_test() {
+    pudica_key_thread_call(&mailbox_, PUDICA_COMMAND_SELF_TEST);
+    if (mailbox_.failed_test == nullptr) return {};
+    return Error{Category::kInternal, "SELF_TEST_FAILED",
+                 cat("the engine failed its self-test (", mailbox_.failed_test,
+                     "); suspect the CPU, the memory or the build")};
+  }
+
+  void run(std::span<pudica_job> jobs, std::span<pudica_status> statuses) {
+    const std::lock_guard turn(turn_);
+    mailbox_.jobs = jobs.data();
+    mailbox_.statuses = statuses.data();
+    mailbox_.count = jobs.size();
+    pudica_key_thread_call(&mailbox_, PUDICA_COMMAND_RUN);
+  }
+
+  pudica_status run_one(pudica_operation operation, std::string_view key, std::string_view input) {
+    std::array<uint8_t, PUDICA_TAG_SIZE> output{};
+    pudica_job job{.operation = operation,
+                   .key_size = static_cast<uint32_t>(key.size()),
+                   .input_size = static_cast<uint32_t>(input.size()),
+                   .output_size = output.size(),
+                   .key = byte_data(key),
+                   .input = byte_data(input),
+                   .output = output.data()};
+    pudica_status status = PUDICA_OK;
+    run({&job, 1}, {&status, 1});
+    return status;
+  }
+
+  // Every job checks the master key, and a MAC is the cheapest.
+  pudica_status check_key() {
+    return run_one(PUDICA_MAC, "", std::string(PUDICA_MAC_INPUT_SIZE, '\0'));
+  }
+
+  void expect(const pudica_master_info& master) { pudica_core_expect(mailbox_.core, &master); }
+
+  void load(const uint8_t* master_key) {
+    mailbox_.master_key = master_key;
+    pudica_key_thread_call(&mailbox_, PUDICA_COMMAND_LOAD);
+  }
+
+  void wipe() { pudica_key_thread_call(&mailbox_, PUDICA_COMMAND_WIPE); }
+
+  [[nodiscard]] bool locked() const { return locked_; }
+
+  [[nodiscard]] pudica_counters counters() const {
+    std::array<uint64_t, sizeof(pudica_counters) / sizeof(uint64_t)> words{};
+    const auto* live = reinterpret_cast<const uint64_t*>(pudica_core_counters(mailbox_.core));
+    for (uint64_t& word : words) word = __atomic_load_n(live++, __ATOMIC_RELAXED);
+    return std::bit_cast<pudica_counters>(words);
+  }
+
+ private:
+  void* memory_ = MAP_FAILED;
+  bool locked_ = false;
+  std::optional<pthread_t> thread_;
+  std::mutex turn_;
+  pudica_mailbox mailbox_{};
+};
+
+// A lock that many may share, and that a steady flow of them cannot keep from a writer.
+class WriterFirstLock {
+ public:
+  void lock() { pthread_rwlock_wrlock(&lock_); }
+  void unlock() { pthread_rwlock_unlock(&lock_); }
+  void lock_shared() { pthread_rwlock_rdlock(&lock_); }
+  void unlock_shared() { pthread_rwlock_unlock(&lock_); }
+
+ private:
+  pthread_rwlock_t lock_ = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+};
+
+class UserHelper final : public Helper {
+ public:
+  explicit UserHelper(size_t cores) : threads_(cores) {}
+
+  Result<> start(const std::vector<int>& cpus, pudica_settings settings) {
+    for (size_t i = 0; i < cpus.size(); ++i) {
+      PUDICA_TRY(threads_[i].start(cpus[i]));
+      PUDICA_TRY(threads_[i].configure(settings));
+      if (settings.transactions != 0 && !threads_[i].transactions_work()) {
+        log_warning(cat("CPU ", cpus[i], " has RTM but commits no transaction; going without"));
+        settings.transactions = 0;
+      }
+    }
+    for (KeyThread& thread : threads_) {
+      PUDICA_TRY(thread.configure(settings));
+      PUDICA_TRY(thread.self_test());
+      PUDICA_TRY(thread.configure(settings));  // The counters start from zero.
+    }
+    if (!threads_.back().locked()) {
+      log_warning("cannot lock the engine's memory, so it may be swapped out; raise `ulimit -l`");
+    }
+    state_.protection = {.master_key = MasterKeyHome::kUserRegisters,
+                         .registers_only = settings.engine == PUDICA_ENGINE_REGISTERS,
+                         .transactional = settings.transactions != 0,
+                         .virtualized = (settings.features & PUDICA_CPU_HYPERVISOR) != 0};
+    return {};
+  }
+
+  Result<> run(size_t core, std::span<pudica_job> jobs,
+               std::span<pudica_status> statuses) override {
+    const std::shared_lock lock(key_lock_);
+    if (state_.sealed) return sealed_error();
+    threads_[core].run(jobs, statuses);
+    return {};
+  }
+
+  Result<> load(int page, std::string_view store_id, const pudica_master_info& master) override {
+    const std::lock_guard lock(key_lock_);
+    if (!state_.sealed) {
+      return Error{Category::kFailedPrecondition, "ALREADY_UNSEALED",
+                   "the daemon holds a master key already; run `pudica seal` first"};
+    }
+    struct stat facts {};
+    if (fstat(page, &facts) != 0 || facts.st_size < PUDICA_MASTER_KEY_SIZE) {
+      return Error{Category::kInvalidArgument, "WRONG_MASTER_KEY", "the page holds no master key"};
+    }
+    // Mapped here, but read only by the key threads.
+    void* key = mmap(nullptr, PUDICA_MASTER_KEY_SIZE, PROT_READ, MAP_SHARED, page, 0);
+    if (key == MAP_FAILED) return system_error("cannot map the master key's page", errno);
+    for (KeyThread& thread : threads_) {
+      thread.expect(master);
+      thread.load(static_cast<const uint8_t*>(key));
+    }
+    munmap(key, PUDICA_MASTER_KEY_SIZE);
+
+    for (KeyThread& thread : threads_) {
+      const pudica_status status = thread.check_key();
+      if (status == PUDICA_OK) continue;
+      forget_key();
+      if (status != PUDICA_KEY_LOST) return engine_error(status);
+      return Error{Category::kInvalidArgument, "WRONG_MASTER_KEY",
+                   "that is not this store's master key"};
+    }
+    const std::lock_guard state_lock(state_lock_);
+    state_ = {false, std::string(store_id), master, state_.protection};
+    return {};
+  }
+
+  Result<> switch_master_key(std::string_view next_master_record) override {
+    const std::lock_guard lock(key_lock_);
+    if (state_.sealed) return sealed_error();
+    if (next_master_record.size() != PUDICA_NEXT_MASTER_SIZE) return engine_error(PUDICA_BAD_KEY);
+
+    pudica_status failure = PUDICA_OK;
+    bool switched = false;
+    for (KeyThread& thread : threads_) {
+      const pudica_status status = thread.run_one(PUDICA_SWITCH, next_master_record, "");
+      switched = switched || status == PUDICA_OK;
+      if (status != PUDICA_OK) failure = status;
+    }
+    if (!switched) return engine_error(failure);
+
+    // A core that did not switch now finds the wrong key, and is reported as lost.
+    const std::lock_guard state_lock(state_lock_);
+    std::memcpy(&state_.master, next_master_record.data() + sizeof(pudica_record_header),
+                sizeof state_.master);
+    for (KeyThread& thread : threads_) thread.expect(state_.master);
+    return {};
+  }
+
+  Result<> wipe() override {
+    const std::lock_guard lock(key_lock_);
+    forget_key();
+    return {};
+  }
+
+  Result<HelperState> state() override {
+    const std::lock_guard lock(state_lock_);
+    return state_;
+  }
+
+  Result<pudica_counters> counters(size_t core) override { return threads_[core].counters(); }
+
+ private:
+  void forget_key() {
+    for (KeyThread& thread : threads_) thread.wipe();
+    const std::lock_guard lock(state_lock_);
+    state_ = {.protection = state_.protection};
+  }
+
+  std::vector<KeyThread> threads_;
+  WriterFirstLock key_lock_;  // Shared by running jobs; held alone to change the key.
+  std::mutex state_lock_;     // Writing state_ takes both locks, so reading it takes either.
+  HelperState state_;
+};
+
+Result<uint32_t> choose_engine(uint32_t wanted, uint32_t features) {
+  if ((features & PUDICA_CPU_AES) == 0) {
+    return Error{Category::kFailedPrecondition, "UNSUPPORTED_CPU",
+                 "this CPU lacks AES-NI, which Pudica needs; enable it in the firmware, or give "
+                 "the virtual machine the host's CPU model"};
+  }
+  const bool has_registers = (features & PUDICA_CPU_REGISTERS) != 0;
+  if (wanted == PUDICA_ENGINE_REGISTERS && !has_registers) {
+    return Error{Category::kFailedPrecondition, "UNSUPPORTED_CPU",
+                 "the register engine needs AVX-512 IFMA and VAES, which this CPU lacks; use "
+                 "--engine auto"};
+  }
+  if (wanted != 0) return wanted;
+  return has_registers ? PUDICA_ENGINE_REGISTERS : PUDICA_ENGINE_PORTABLE;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Helper>> open_user_helper(const HelperOptions& options, uint32_t features) {
+  const uint32_t engine = PUDICA_TRY(choose_engine(options.engine, features));
+  static std::once_flag tables;
+  std::call_once(tables, pudica_engine_init);
+
+  const bool transactions = options.transactions && (features & PUDICA_CPU_RTM) != 0;
+  auto helper = std::make_unique<UserHelper>(options.cpus.size());
+  PUDICA_TRY(helper->start(options.cpus, {.engine = engine,
+                                          .features = features,
+                                          .transactions = transactions ? 1U : 0U,
+                                          .step_us = options.step_us,
+                                          .abort_limit = options.abort_limit,
+                                          .fixed_steps = options.fixed_steps ? 1U : 0U}));
+  return helper;
+}
+
+}  // namespace pudica
