@@ -17,10 +17,6 @@ foreach(object ${ENGINE_OBJECTS})
   list(APPEND sources ${source})
 endforeach()
 
-foreach(symbol step code code_end constants constants_end)
-  list(APPEND absent --defsym=pudica_registers_${symbol}=pudica_portable_code)
-endforeach()
-
 # The library holds one relocatable object, so that the order of its code is fixed.
 function(add_engine name)
   add_library(${name}_parts OBJECT ${sources})
@@ -35,7 +31,7 @@ function(add_engine name)
   target_compile_definitions(${name}_parts PRIVATE ${ARGN})
   add_custom_command(
     OUTPUT ${name}.o
-    COMMAND ${CMAKE_LINKER} -r -z noexecstack ${absent} -o ${name}.o $<TARGET_OBJECTS:${name}_parts>
+    COMMAND ${CMAKE_LINKER} -r -z noexecstack -o ${name}.o $<TARGET_OBJECTS:${name}_parts>
     DEPENDS ${name}_parts $<TARGET_OBJECTS:${name}_parts>
     COMMAND_EXPAND_LISTS)
   add_library(${name} STATIC ${name}.o)

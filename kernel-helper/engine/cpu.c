@@ -23,7 +23,6 @@ struct leaf {
 #define AVX512_BW (1U << 30)
 #define AVX512_VL (1U << 31)
 /* Leaf 7, ECX and EDX. */
-#define AVX512_VBMI (1U << 1)
 #define VAES (1U << 9)
 #define RTM_ALWAYS_ABORT (1U << 11)
 /* XCR0: the state that the operating system has turned on. */
@@ -59,9 +58,9 @@ uint32_t pudica_cpu_features(void) {
   if (has(extended.ebx, ADX | BMI2)) features |= PUDICA_CPU_ADX;
   if (has(basic, AVX) && has(state, YMM_STATE)) features |= PUDICA_CPU_AVX;
   if (has(extended.ebx, AVX2 | BMI2 | AVX512_F | AVX512_DQ | AVX512_IFMA | AVX512_BW | AVX512_VL) &&
-      has(extended.ecx, AVX512_VBMI | VAES) && has(state, ZMM_STATE))
+      has(extended.ecx, VAES) && has(state, ZMM_STATE))
     features |= PUDICA_CPU_REGISTERS;
   if (has(extended.ebx, RTM) && !has(extended.edx, RTM_ALWAYS_ABORT)) features |= PUDICA_CPU_RTM;
   if (has(basic, HYPERVISOR)) features |= PUDICA_CPU_HYPERVISOR;
-  return features & ~(uint32_t)PUDICA_CPU_REGISTERS; /* that engine is not built yet */
+  return features;
 }

@@ -55,6 +55,11 @@ enum pudica_operation {
    * core's pudica_master_info. The host runs it once on every core.
    */
   PUDICA_SWITCH = 7,
+  /*
+   * key: as for PUDICA_MAC. input: its input, then a tag. No output; PUDICA_BAD_KEY if the tag is
+   * wrong. Comparing outside would put the right tag for a forgery where a memory reader finds it.
+   */
+  PUDICA_CHECK_MAC = 8,
 };
 
 #define PUDICA_MAC_INPUT_SIZE 64

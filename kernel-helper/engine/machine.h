@@ -40,13 +40,13 @@
 
 /*
  * X is an offset (low half) and a size (high half) in bytes, both multiples of 16, and S names a
- * sealing. There are two root keys, for reading and for writing; a step starts with the master key
- * as both. Loads fill every column, and stores take the first.
+ * sealing. SEALING_OUTPUT is under the writing root key and the others are under the reading root;
+ * a step starts with the master key as both. Loads fill every column, and stores take the first.
  */
 #define OP_PUBLIC 18  /* A = the bytes at X in the core */
-#define OP_RELEASE 19 /* the bytes at X in the core = A, now public */
+#define OP_RELEASE 19 /* the bytes at X in the core = A, now public; loses A */
 #define OP_FETCH 20   /* A = the bytes at X in the private part of S, decrypted */
-#define OP_PUT 21     /* the bytes at X in the private part of S = A, encrypted */
+#define OP_PUT 21     /* the bytes at X in the private part of S = A, encrypted; loses A */
 #define OP_OPEN 22    /* the status is X unless the tag of S is right */
 #define OP_TAG 23     /* writes the tag of S */
 

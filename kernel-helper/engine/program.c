@@ -87,6 +87,9 @@ static void emit_operation(struct pudica_core *core, const struct recipe *recipe
     case PUDICA_MAC:
       write_tag(core, SEALING_OUTPUT);
       break;
+    case PUDICA_CHECK_MAC:
+      open_record(core, SEALING_OUTPUT, PUDICA_BAD_KEY);
+      break;
     case PUDICA_RESEAL:
       emit_carry_over(core, PUDICA_BAD_KEY);
       break;

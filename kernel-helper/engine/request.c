@@ -172,6 +172,9 @@ static enum pudica_status accept_input(struct pudica_core *core, struct recipe *
       return accept_envelope(core, recipe);
     case PUDICA_MAC:
       return core->input_size == PUDICA_MAC_INPUT_SIZE ? PUDICA_OK : PUDICA_BAD_REQUEST;
+    case PUDICA_CHECK_MAC:
+      return core->input_size == PUDICA_MAC_INPUT_SIZE + PUDICA_TAG_SIZE ? PUDICA_OK
+                                                                         : PUDICA_BAD_REQUEST;
     case PUDICA_RESEAL:
       return accept_carried(core, recipe, 0, ANY_KEY, core->master.epoch);
     case PUDICA_SWITCH:
@@ -190,6 +193,7 @@ static uint32_t purpose_of_key(const struct pudica_core *core, uint32_t operatio
     case PUDICA_UNWRAP:
       return PUDICA_PURPOSE_IMPORT_KEY;
     case PUDICA_MAC:
+    case PUDICA_CHECK_MAC:
       return core->key_size ? PUDICA_PURPOSE_NEXT_MASTER : 0;
     case PUDICA_RESEAL:
     case PUDICA_SWITCH:
@@ -211,6 +215,7 @@ static uint32_t result_size(const struct pudica_core *core) {
       return pudica_record_layout_of(recipe->shape).size;
     case PUDICA_MAC:
       return PUDICA_TAG_SIZE;
+    case PUDICA_CHECK_MAC:
     case PUDICA_SWITCH:
       return 0;
     default:
@@ -267,7 +272,7 @@ static void begin_record(struct pudica_core *core, const struct entropy *entropy
 static void begin_mac(struct pudica_core *core) {
   struct sealing *output = &core->sealings[SEALING_OUTPUT];
 
-  copy_bytes(core->output, core->input, PUDICA_MAC_INPUT_SIZE);
+  copy_bytes(core->output, core->input, core->input_size);
   set_derivation(output, PUDICA_LABEL_STORE_MAC, core->numbers.zero, PUDICA_IDENTIFIER_SIZE);
   output->start = CORE_OFFSET(output);
   output->tag = output->start + PUDICA_MAC_INPUT_SIZE;
@@ -307,7 +312,7 @@ void pudica_request_begin(struct pudica_core *core, const struct entropy *entrop
                    operation == PUDICA_GENERATE ? PUDICA_LABEL_NEW_KEY : PUDICA_LABEL_BLINDING,
                    entropy->seed, sizeof(entropy->seed));
 
-  if (operation == PUDICA_MAC) begin_mac(core);
+  if (operation == PUDICA_MAC || operation == PUDICA_CHECK_MAC) begin_mac(core);
   if (operation == PUDICA_GENERATE || operation == PUDICA_UNWRAP || operation == PUDICA_RESEAL)
     begin_record(core, entropy);
 }

@@ -3,7 +3,7 @@
 
 # A transaction preloads the portable engine's code as one range, so these link in this order.
 ENGINE_OBJECTS := portable/step.o portable/machine.o portable/bignum.o portable/aes.o
-ENGINE_OBJECTS += master_key.o
+ENGINE_OBJECTS += registers/machine.o master_key.o
 ENGINE_OBJECTS += core.o cpu.o curves.o ecdsa.o geometry.o plan.o program.o request.o rsa.o run.o
 ENGINE_OBJECTS += self_test.o
 

@@ -173,30 +173,31 @@ static bool writing_root_matches(const struct machine *machine, const uint8_t *c
 static uint32_t use_record(struct machine *machine, const struct instruction *instruction) {
   const struct sealing *sealing = &machine->core->sealings[instruction->slot];
   const uint32_t offset = instruction->argument & 0xffff, size = instruction->argument >> 16;
+  const enum root root = instruction->slot == SEALING_OUTPUT ? WRITING_ROOT : READING_ROOT;
   uint8_t *record = bytes_at(machine, sealing->start);
   uint8_t *private_part = bytes_at(machine, sealing->private_part);
 
   switch (instruction->opcode) {
     case OP_FETCH:
-      pudica_aes_derive(sealing, READING_ROOT, CIPHER_KEY);
+      pudica_aes_derive(sealing, root, CIPHER_KEY);
       pudica_aes_ctr(machine->accumulator, private_part + offset, size, 0, offset / 16);
       return PUDICA_OK;
     case OP_PUT:
-      pudica_aes_derive(sealing, WRITING_ROOT, CIPHER_KEY);
+      pudica_aes_derive(sealing, root, CIPHER_KEY);
       encrypt(private_part + offset, machine->accumulator, size, 0, offset / 16);
       return PUDICA_OK;
     case OP_OPEN:
-      pudica_aes_derive(sealing, READING_ROOT, MAC_KEY);
+      pudica_aes_derive(sealing, root, MAC_KEY);
       return made_public(pudica_aes_tag_matches(record, sealing->tag - sealing->start))
                  ? PUDICA_OK
                  : instruction->argument;
     case OP_TAG:
-      pudica_aes_derive(sealing, WRITING_ROOT, MAC_KEY);
+      pudica_aes_derive(sealing, root, MAC_KEY);
       pudica_aes_append_tag(record, sealing->tag - sealing->start);
       MAKE_PUBLIC(bytes_at(machine, sealing->tag), PUDICA_TAG_SIZE);
       return PUDICA_OK;
     default: /* OP_NEXT_MASTER */
-      pudica_aes_derive(sealing, READING_ROOT, CIPHER_KEY);
+      pudica_aes_derive(sealing, root, CIPHER_KEY);
       pudica_aes_unseal_writing_root(private_part);
       return writing_root_matches(machine, record + sizeof(struct pudica_record_header))
                  ? PUDICA_OK

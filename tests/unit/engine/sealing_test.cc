@@ -109,6 +109,19 @@ TEST_P(Sealing, MacsForTheStore) {
   EXPECT_EQ(rig->run(PUDICA_MAC, "", message.substr(1)), fails(PUDICA_BAD_REQUEST));
 }
 
+TEST_P(Sealing, ChecksAMacUnderTheCurrentOrTheNextKey) {
+  const MasterKey next{Bytes(32, 1), 2};
+  const Bytes message(PUDICA_MAC_INPUT_SIZE, 3);
+  for (const auto& [key, master] :
+       {std::pair{Bytes(), rig->master}, {rig->seal(next.as_next()), next}}) {
+    const Bytes tagged = message + store_mac(master, message);
+    EXPECT_EQ(rig->run(PUDICA_CHECK_MAC, key, tagged), gives(""));
+    for (const size_t at : {0, 63, 64, 79})
+      EXPECT_EQ(rig->run(PUDICA_CHECK_MAC, key, flipped(tagged, at)), fails(PUDICA_BAD_KEY));
+    EXPECT_EQ(rig->run(PUDICA_CHECK_MAC, key, message), fails(PUDICA_BAD_REQUEST));
+  }
+}
+
 TEST_P(Sealing, RotatesToTheNextMasterKey) {
   const MasterKey next{reference::random_bytes(rig->random, 32), 2};
   const Bytes blob = rig->seal(next.as_next());

@@ -1,0 +1,142 @@
+# SPDX-License-Identifier: MIT
+"""Collects assembly text. Instructions are written destination first, as in Intel's manuals."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+Operand = str | int
+PREFIX = "registers_"
+
+
+class Listing:
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._constants: dict[str, Sequence[int]] = {}
+        self._labels = 0
+
+    def text(self, line: str) -> None:
+        self._lines.append(line)
+
+    def instruction(self, mnemonic: str, *operands: Operand) -> None:
+        words = (f"${each}" if isinstance(each, int) else each for each in reversed(operands))
+        self.text(f"\t{mnemonic}\t{', '.join(words)}".rstrip())
+
+    def new_label(self, name: str) -> str:
+        self._labels += 1
+        return f".L{name}_{self._labels}"
+
+    def constant(self, name: str, words: Sequence[int]) -> str:
+        """The address of read-only 64-bit words."""
+        self._constants[name] = words
+        return f".L{name}(%rip)"
+
+    def finish(self, constants_name: str) -> str:
+        self.text(f"\n\t.section .rodata\n\t.balign 64\nGLOBAL_LABEL {constants_name}")
+        # Longest first, so that each is aligned to its size.
+        for name, words in sorted(self._constants.items(), key=lambda item: -len(item[1])):
+            self.text(f".L{name}:\t.quad {', '.join(map(hex, words))}")
+        self.text(f"GLOBAL_LABEL {constants_name}_end")
+        return "\n".join(self._lines)
+
+
+listing = Listing()
+
+
+class Instructions:
+    """x86.vpaddq(a, b, c) emits a = b + c. Python's keywords take an underscore: x86.and_."""
+
+    def __getattr__(self, mnemonic: str) -> Callable[..., None]:
+        return partial(listing.instruction, mnemonic.rstrip("_"))
+
+
+x86 = Instructions()
+
+
+def place(label: str) -> None:
+    listing.text(f"{label}:")
+
+
+def at(offset: Operand, *base_index_scale: Operand) -> str:
+    return f"{offset}({', '.join(map(str, base_index_scale))})"
+
+
+def only(mask: str, register: str) -> str:
+    """A destination whose other lanes keep their value."""
+    return f"{register}{{{mask}}}"
+
+
+def else_zero(mask: str, register: str) -> str:
+    """A destination whose other lanes become zero."""
+    return f"{register}{{{mask}}}{{z}}"
+
+
+def xmm(register: str) -> str:
+    return register.replace("zmm", "xmm")
+
+
+def ymm(register: str) -> str:
+    return register.replace("zmm", "ymm")
+
+
+def word(value: int) -> str:
+    return listing.constant(f"word_{value:x}", [value])
+
+
+def splat(value: int) -> str:
+    """A last operand with this value in every lane."""
+    return word(value) + "{1to8}"
+
+
+def clear(*registers: str) -> None:
+    for register in registers:
+        x86.vpxorq(register, register, register)
+
+
+def move(targets: Sequence[str], sources: Sequence[str]) -> None:
+    for target, source in zip(targets, sources, strict=True):
+        x86.vmovdqa64(target, source)
+
+
+def call(name: str) -> None:
+    x86.call(PREFIX + name)
+
+
+@contextmanager
+def routine(name: str, formula: str, then: str | None = None) -> Iterator[None]:
+    """A routine that returns, or that ends by going on with the routine `then`."""
+    listing.text(f"\n/* {formula} */\nROUTINE {PREFIX}{name}")
+    yield
+    if then:
+        x86.jmp(PREFIX + then)
+    else:
+        x86.RET()
+    listing.text(f"END_ROUTINE {PREFIX}{name}")
+
+
+@contextmanager
+def repeat(counter: str, times: Operand | None = None) -> Iterator[None]:
+    """Counts a register down to zero, from `times` if given. The body runs at least once."""
+    again = listing.new_label("again")
+    if times is not None:
+        x86.mov(counter, times)
+    place(again)
+    yield
+    x86.dec(counter)
+    x86.jnz(again)
+
+
+@contextmanager
+def unless(condition: str) -> Iterator[None]:
+    """Skips the body if the flags meet a condition code, such as "z"."""
+    skip = listing.new_label("skip")
+    listing.instruction(f"j{condition}", skip)
+    yield
+    place(skip)
+
+
+@contextmanager
+def testing_only() -> Iterator[None]:
+    listing.text("#ifdef PUDICA_TESTING")
+    yield
+    listing.text("#endif")
