@@ -1,0 +1,2 @@
+pudica_unit_test(observe_test SOURCES audit_log_test.cc audit_verify_test.cc bounds_test.cc
+                 LIBRARIES pudica_observe)

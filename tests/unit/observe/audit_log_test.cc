@@ -1,0 +1,165 @@
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "unit/observe/audit_fixture.h"
+
+namespace pudica::observe {
+namespace {
+
+using AuditLogTest = AuditFixture;
+
+// Makes writes past a size fail part-way, as on a full disk.
+class FileSizeLimit {
+ public:
+  explicit FileSizeLimit(rlim_t bytes) {
+    static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+    getrlimit(RLIMIT_FSIZE, &before_);
+    const rlimit limit{bytes, before_.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &limit);
+  }
+  ~FileSizeLimit() { setrlimit(RLIMIT_FSIZE, &before_); }
+
+ private:
+  rlimit before_{};
+};
+
+TEST_F(AuditLogTest, AUseIsInTheFileWhenTheCallReturns) {
+  open();
+  use(1);
+  ASSERT_EQ(lines("use").size(), 1);
+  EXPECT_NE(lines("use")[0].find(R"("event":"use","who":"uid:7","action":"Sign","key":"web",)"
+                                 R"("digest":"0102","outcome":"OK","prev":")"),
+            std::string::npos);
+}
+
+TEST_F(AuditLogTest, CheckpointsComeByThemselvesAndStopWhenIdle) {
+  options.checkpoint_seconds = 1;
+  open();
+  use(3);
+  ASSERT_TRUE(eventually([&] { return log->report().checkpoint_sequence >= 4; }));
+  EXPECT_TRUE(verify().uncovered.empty());
+  const std::string before = text();
+  EXPECT_TRUE(log->checkpoint().ok());
+  EXPECT_EQ(text(), before);
+}
+
+TEST_F(AuditLogTest, ManyThreadsMakeOneChain) {
+  options.file_kib = 16;
+  options.keep_files = 0;
+  open();
+  std::vector<std::jthread> threads;
+  for (int thread = 0; thread < 4; ++thread) {
+    threads.emplace_back([&] {
+      for (int i = 0; i < 200; ++i) {
+        use(2);
+        log->record_refusal({.who = "uid:8", .outcome = "DENIED"});
+        if (i % 50 != 0) continue;
+        EXPECT_TRUE(log->record_management({.action = "DisableKey"}).ok());
+        EXPECT_TRUE(log->checkpoint().ok());
+      }
+    });
+  }
+  threads.clear();
+  log.reset();
+
+  EXPECT_EQ(problems(), "");
+  EXPECT_TRUE(verify().uncovered.empty());
+  EXPECT_EQ(lines("use").size(), 1600);
+  EXPECT_EQ(lines("management").size(), 16);
+  uint64_t refusals = 0;
+  for (const auto& line : lines("refusal")) refusals += RecordView(line).number("count").value_or(0);
+  EXPECT_EQ(refusals, 800);
+  EXPECT_LT(lines("refusal").size(), 40);
+}
+
+TEST_F(AuditLogTest, AFullDiskStopsUsesAndLosesNoManagementRecord) {
+  open();
+  {
+    const FileSizeLimit limit(text().size() + 50);
+    const Result<> used = log->record_uses({&kSign, 1});
+    ASSERT_FALSE(used.ok());
+    EXPECT_EQ(used.error().reason, "AUDIT_FAILED");
+    EXPECT_FALSE(log->writable().ok());
+    EXPECT_FALSE(log->record_management({.action = "seal"}).ok());
+    log->record_refusal({.outcome = "AUDIT_FAILED"});
+  }
+  ASSERT_TRUE(eventually([&] { return log->writable().ok(); }));
+  use(1);
+  log.reset();
+
+  EXPECT_EQ(problems(), "");
+  for (const char* event : {"use", "management", "refusal", "resume"}) {
+    EXPECT_EQ(lines(event).size(), 1) << event;
+  }
+}
+
+TEST_F(AuditLogTest, ATornRecordIsQuotedByTheNextStart) {
+  open();
+  log.reset();
+  rewrite(text() + R"({"v":1,"seq":4,"ti)");
+  EXPECT_TRUE(verify().torn_end);
+  open();
+  log.reset();
+  EXPECT_EQ(problems(), "");
+  EXPECT_NE(lines("start")[1].find(R"("torn":"{\"v\":1,\"seq\":4,\"ti")"), std::string::npos);
+}
+
+TEST_F(AuditLogTest, ACrashJustAfterARotationLeavesTheChainWhole) {
+  open();
+  log.reset();
+  ASSERT_TRUE(replace_file(audit_file(options.path, lines().size() + 1).path, "").ok());
+  open();
+  EXPECT_EQ(problems(), "");
+  EXPECT_EQ(lines("start").size(), 2);
+}
+
+TEST_F(AuditLogTest, RefusesAFolderInUseOrOfANewerFormat) {
+  open();
+  EXPECT_FALSE(try_open().ok());
+  log.reset();
+  const std::string newer = text() + "{\"v\":2,\"seq\":4}\n";
+  rewrite(newer);
+  EXPECT_NE(try_open().error().message.find("newer"), std::string::npos);
+  EXPECT_EQ(text(), newer);
+}
+
+TEST_F(AuditLogTest, GoesOnInANewFileWhenItsOwnIsRemoved) {
+  open();
+  std::filesystem::remove(files()[0].path);
+  use(1);
+  ASSERT_TRUE(eventually([&] { return !files().empty(); }));
+  log.reset();
+  EXPECT_NE(problems().find("missing: record"), std::string::npos);
+}
+
+TEST_F(AuditLogTest, PrunesByCountAndStillVerifies) {
+  options.file_kib = 1;
+  options.keep_files = 4;
+  open();
+  fill_files(8);
+  ASSERT_TRUE(eventually([&] { return files().size() <= 4; }));
+  log.reset();
+  EXPECT_GT(verify().records.first, 1);
+  EXPECT_EQ(problems(), "");
+}
+
+TEST_F(AuditLogTest, PrunesByAgeButNeverWithoutASignature) {
+  options = {.path = options.path, .file_kib = 1, .keep_files = 0, .keep_days = 2};
+  sealed = true;
+  open();
+  fill_files(3);
+  const std::vector<AuditFile> old = files();
+  const auto now = std::filesystem::file_time_type::clock::now();
+  std::filesystem::last_write_time(old[0].path, now - std::chrono::hours(49));
+  std::filesystem::last_write_time(old[1].path, now - std::chrono::hours(47));
+  fill_files(2);
+  EXPECT_EQ(files()[0].path, old[0].path);
+
+  sealed = false;
+  fill_files(1);
+  EXPECT_TRUE(eventually([&] { return files()[0].path == old[1].path; }));
+}
+
+}  // namespace
+}  // namespace pudica::observe
