@@ -1,0 +1,220 @@
+#include "ca/authority.h"
+
+#include <fcntl.h>
+#include <openssl/pem.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <ctime>
+#include <filesystem>
+
+#include "common/text.h"
+#include "custody/private_key.h"
+#include "der_file.h"
+
+namespace pudica::cli::ca {
+namespace {
+
+constexpr mode_t kPublic = 0644;
+constexpr mode_t kPrivate = 0600;
+
+Error refusal(std::string message) {
+  return {Category::kFailedPrecondition, "INVALID_ARGUMENT", std::move(message)};
+}
+
+// `write` is one of OpenSSL's PEM writers, bound to its object.
+template <typename Write>
+Result<> save_pem(const std::string& path, mode_t mode, const Write& write) {
+  const Owned<BIO, BIO_free> memory(BIO_new(BIO_s_secmem()));
+  PUDICA_TRY(check_openssl(memory && write(memory.get()) == 1, "write PEM"));
+  char* text = nullptr;
+  const auto size = BIO_get_mem_data(memory.get(), &text);
+  return replace_file(path, as_view(text, size), mode);
+}
+
+Result<> save(const std::string& path, X509* certificate) {
+  return save_pem(path, kPublic, [&](BIO* out) { return PEM_write_bio_X509(out, certificate); });
+}
+
+Result<> save(const std::string& path, EVP_PKEY* key) {
+  return save_pem(path, kPrivate, [&](BIO* out) {
+    return PEM_write_bio_PrivateKey(out, key, nullptr, nullptr, 0, nullptr, nullptr);
+  });
+}
+
+Result<Certificate> load_certificate(const std::string& path) {
+  return read_der_file<Certificate>(path, d2i_X509, "a certificate");
+}
+
+Result<Pkey> key_of_request(const std::string& path) {
+  using Request = Owned<X509_REQ, X509_REQ_free>;
+  const auto request =
+      PUDICA_TRY(read_der_file<Request>(path, d2i_X509_REQ, "a certificate request"));
+  Pkey key(X509_REQ_get_pubkey(request.get()));
+  if (!key || X509_REQ_verify(request.get(), key.get()) != 1) {
+    return refusal(cat("the request in ", quote(path), " is not signed by its own key"));
+  }
+  constexpr int kWeakestBits = 112;
+  if (EVP_PKEY_get_security_bits(key.get()) < kWeakestBits) {
+    return refusal(cat("the key in ", quote(path), " is too weak; use P-256 or RSA-2048 at least"));
+  }
+  return key;
+}
+
+Result<> check_name(const std::string& name) {
+  const auto allowed = [](uint8_t letter) {
+    return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_';
+  };
+  if (name.empty() || name.size() > 64 || std::isalnum(static_cast<uint8_t>(name[0])) == 0 ||
+      !std::ranges::all_of(name, allowed) || name == "ca" || name == "crl") {
+    return refusal(cat(quote(name), " cannot name a certificate's files; use up to 64 letters, ",
+                       "digits, '.', '-' and '_', and neither 'ca' nor 'crl'"));
+  }
+  return {};
+}
+
+bool in_force(const Issued& issued) {
+  return !issued.revoked && expiry_of(issued.certificate.get()) > std::time(nullptr);
+}
+
+Error unknown(const std::string& name) {
+  return {Category::kNotFound, "NOT_FOUND",
+          cat("this CA has issued nothing to ", quote(name), "; `pudica ca list` shows the names")};
+}
+
+}  // namespace
+
+std::string Authority::path(std::string_view name, std::string_view extension) const {
+  return std::filesystem::path(folder_) / cat(name, extension);
+}
+
+Result<> Authority::lock(const std::string& folder) {
+  folder_ = folder;
+  lock_ = PUDICA_TRY(open_file(folder, O_RDONLY | O_DIRECTORY));
+  if (flock(lock_.get(), LOCK_EX) != 0) return system_error("cannot lock the CA's folder", errno);
+  return {};
+}
+
+Result<Authority> Authority::create(const std::string& folder, const std::string& name, int days) {
+  Authority ca;
+  ca.issuer_ = PUDICA_TRY(make_issuer(name, days));
+  PUDICA_TRY(make_folder(folder));
+  PUDICA_TRY(ca.lock(folder));
+  for (const std::string& file : {ca.path("ca", ".key"), ca.path("ca", ".pem"), ca.path("crl", ".pem")}) {
+    if (access(file.c_str(), F_OK) == 0) {
+      return refusal(cat(quote(file), " exists already; a new CA needs a folder of its own"));
+    }
+  }
+  PUDICA_TRY(make_folder(ca.path("issued", "")));
+  PUDICA_TRY(save(ca.path("ca", ".key"), ca.issuer_.key.get()));
+  PUDICA_TRY(save(ca.path("ca", ".pem"), ca.issuer_.certificate.get()));
+  PUDICA_TRY(ca.save_revocations({}));
+  return ca;
+}
+
+Result<Authority> Authority::open(const std::string& folder) {
+  Authority ca;
+  if (access(cat(folder, "/ca.pem").c_str(), F_OK) != 0 && errno == ENOENT) {
+    return refusal(cat("there is no CA in ", quote(folder), "; `pudica ca init` makes one"));
+  }
+  PUDICA_TRY(ca.lock(folder));
+  ca.issuer_.certificate = PUDICA_TRY(load_certificate(ca.path("ca", ".pem")));
+  ca.issuer_.key = PUDICA_TRY(
+      read_der_file<Pkey>(ca.path("ca", ".key"), d2i_AutoPrivateKey, "an unencrypted key"));
+  ca.revocations_ = PUDICA_TRY(
+      read_der_file<RevocationList>(ca.path("crl", ".pem"), d2i_X509_CRL, "a revocation list"));
+  if (X509_check_private_key(ca.issuer_.certificate.get(), ca.issuer_.key.get()) != 1 ||
+      X509_CRL_verify(ca.revocations_.get(), ca.issuer_.key.get()) != 1) {
+    return refusal(cat("ca.pem, ca.key and crl.pem in ", quote(folder),
+                       " do not belong together; put back those of one CA"));
+  }
+  return ca;
+}
+
+Result<Issued> Authority::issue(const Holder& holder, int days, const std::string& request_path) {
+  const std::string& name = holder.common_name;
+  PUDICA_TRY(check_name(name));
+  if (std::ranges::any_of(PUDICA_TRY(issued_to(name)), in_force)) {
+    return refusal(cat(quote(name), " has a certificate already; renew it, or revoke it first"));
+  }
+  const bool makes_key = request_path.empty();
+  const Pkey key = PUDICA_TRY(makes_key ? custody::generate_key("p256") : key_of_request(request_path));
+  Issued issued = PUDICA_TRY(sign(holder, key.get(), days));
+  if (makes_key) PUDICA_TRY(save(path(name, ".key"), key.get()));
+  PUDICA_TRY(publish(issued));
+  return issued;
+}
+
+Result<Issued> Authority::renew(const std::string& name, int days) {
+  const std::vector<Issued> earlier = PUDICA_TRY(issued_to(name));
+  if (earlier.empty()) return unknown(name);
+  // A name is issued anew only once all its certificates are revoked or expired.
+  const auto newest = std::ranges::max_element(earlier, {}, [](const Issued& each) {
+    return std::pair(!each.revoked, expiry_of(each.certificate.get()));
+  });
+  if (newest->revoked) {
+    return refusal(cat(quote(name), " is revoked; `pudica ca issue` gives it a new key"));
+  }
+  Issued issued =
+      PUDICA_TRY(sign(newest->holder, X509_get0_pubkey(newest->certificate.get()), days));
+  PUDICA_TRY(publish(issued));
+  return issued;
+}
+
+Result<size_t> Authority::revoke(const std::string& name) {
+  const std::vector<Issued> all = PUDICA_TRY(issued_to(name));
+  if (all.empty()) return unknown(name);
+  std::vector<X509*> revoked;
+  for (const Issued& each : all) {
+    if (!each.revoked) revoked.push_back(each.certificate.get());
+  }
+  if (!revoked.empty()) PUDICA_TRY(save_revocations(revoked));
+  return revoked.size();
+}
+
+Result<std::vector<Issued>> Authority::list() const {
+  std::vector<Issued> all;
+  std::error_code failure;
+  for (const auto& entry : std::filesystem::directory_iterator(path("issued", ""), failure)) {
+    if (entry.path().extension() != ".pem") continue;
+    Certificate certificate = PUDICA_TRY(load_certificate(entry.path()));
+    Holder holder = holder_of(certificate.get());
+    const bool revoked = is_revoked(revocations_.get(), certificate.get());
+    all.push_back({std::move(certificate), std::move(holder), revoked});
+  }
+  if (failure) return system_error(cat("cannot list ", quote(path("issued", ""))), failure.value());
+  std::ranges::sort(all, {}, [](const Issued& each) {
+    return std::pair(each.holder.common_name, expiry_of(each.certificate.get()));
+  });
+  return all;
+}
+
+Result<std::vector<Issued>> Authority::issued_to(const std::string& name) const {
+  std::vector<Issued> all = PUDICA_TRY(list());
+  std::erase_if(all, [&](const Issued& each) { return each.holder.common_name != name; });
+  return all;
+}
+
+Result<Issued> Authority::sign(const Holder& holder, EVP_PKEY* key, int days) const {
+  if (expiry_of(issuer_.certificate.get()) <= std::time(nullptr)) {
+    return refusal("this CA has expired; make a new one with `pudica ca init`");
+  }
+  return Issued{PUDICA_TRY(make_certificate(issuer_, holder, key, days)), holder};
+}
+
+// The CA's own copy comes first: no certificate may exist that it could not revoke.
+Result<> Authority::publish(const Issued& issued) const {
+  X509* const certificate = issued.certificate.get();
+  PUDICA_TRY(save(path(cat("issued/", serial_of(certificate)), ".pem"), certificate));
+  return save(path(issued.holder.common_name, ".pem"), certificate);
+}
+
+Result<> Authority::save_revocations(std::span<X509* const> revoked) {
+  revocations_ = PUDICA_TRY(make_revocation_list(issuer_, revocations_.get(), revoked));
+  return save_pem(path("crl", ".pem"), kPublic,
+                  [&](BIO* out) { return PEM_write_bio_X509_CRL(out, revocations_.get()); });
+}
+
+}  // namespace pudica::cli::ca

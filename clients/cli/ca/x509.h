@@ -1,0 +1,47 @@
+// Makes the certificates and revocation lists of a small CA.
+#pragma once
+
+#include <openssl/x509v3.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/openssl.h"
+
+namespace pudica::cli::ca {
+
+using RevocationList = Owned<X509_CRL, X509_CRL_free>;
+
+// Who a certificate is for.
+struct Holder {
+  std::string common_name;
+  std::vector<std::string> uris;
+  std::vector<std::string> dns_names;
+  std::vector<std::string> addresses;
+  bool server = false;  // A server's certificate is no good as a client's, nor the other way round.
+};
+
+struct Issuer {
+  Certificate certificate;
+  Pkey key;
+};
+
+Result<Issuer> make_issuer(const std::string& common_name, int days);
+
+// It ends no later than the issuer's own.
+Result<Certificate> make_certificate(const Issuer& issuer, const Holder& holder, EVP_PKEY* key,
+                                     int days);
+
+// `previous`, which may be null, and `revoked` as well. It lasts as long as the issuer does, so
+// that no one has to refresh it.
+Result<RevocationList> make_revocation_list(const Issuer& issuer, X509_CRL* previous,
+                                            std::span<X509* const> revoked);
+
+bool is_revoked(X509_CRL* list, X509* certificate);
+Holder holder_of(X509* certificate);
+int64_t expiry_of(const X509* certificate);
+std::string serial_of(const X509* certificate);  // in hex
+
+}  // namespace pudica::cli::ca

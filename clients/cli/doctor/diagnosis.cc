@@ -1,0 +1,36 @@
+#include "doctor/diagnosis.h"
+
+#include <algorithm>
+#include <array>
+
+#include "common/text.h"
+#include "engine/engine.h"
+
+namespace pudica::cli::doctor {
+
+Diagnosis diagnose(const Host& host) {
+  std::vector<Finding> findings = check_cpu(host);
+  std::ranges::move(check_kernel(host), std::back_inserter(findings));
+  const auto passes = [&](std::string_view check) {
+    return std::ranges::find(findings, check, &Finding::check)->level == Level::kOk;
+  };
+  const bool can_run = passes("aes");
+  return {.can_run = can_run,
+          .debug_registers = can_run && passes("module") && passes("ftrace"),
+          .registers_only = can_run && passes("avx512"),
+          .transactional = can_run && (host.features & PUDICA_CPU_RTM) != 0,
+          .virtualized = host.is_virtual(),
+          .findings = findings};
+}
+
+std::string_view name_of(Level level) {
+  constexpr std::array<std::string_view, 4> kNames = {"ok", "limit", "risk", "unknown"};
+  return kNames.at(static_cast<size_t>(level));
+}
+
+std::string add_boot_option(std::string_view option) {
+  return cat("add ", option,
+             " to GRUB_CMDLINE_LINUX in /etc/default/grub, run update-grub and reboot");
+}
+
+}  // namespace pudica::cli::doctor
