@@ -313,7 +313,7 @@ class FolderLog final : public AuditLog {
 Result<std::unique_ptr<AuditLog>> AuditLog::open(const AuditOptions& options, SignCheckpoint sign) {
   if (options.file_kib == 0 || options.checkpoint_seconds == 0 ||
       options.checkpoint_seconds > 3600) {
-    return Error{Category::kInvalidArgument, "INVALID_CONFIG",
+    return Error{Category::kInvalidArgument, "BAD_CONFIG",
                  "audit.file_kib must be at least 1, and audit.checkpoint_seconds from 1 to 3600"};
   }
   auto log = std::make_unique<FolderLog>(options, std::move(sign),

@@ -122,7 +122,9 @@ class Verifier {
     if (++problems_ <= kMostProblems) verdict_.problems.push_back(std::move(problem));
   }
 
-  void report_here(std::string_view problem) { report(cat(file_, ":", line_number_, ": ", problem)); }
+  void report_here(std::string_view problem) {
+    report(cat(file_, ":", line_number_, ": ", problem));
+  }
 
   void check(std::string_view line) {
     const RecordView record(line);
@@ -177,10 +179,10 @@ class Verifier {
       return;
     }
     if (covered.sequence >= verdict_.records.first && !cover(covered)) {
-      report_here(cat("checkpoint ", head_.sequence, " signs another history: ",
-                      describe({std::min(verdict_.signed_through + 1, covered.sequence),
-                                covered.sequence}),
-                      " cannot be trusted"));
+      report_here(
+          cat("checkpoint ", head_.sequence, " signs another history: ",
+              describe({std::min(verdict_.signed_through + 1, covered.sequence), covered.sequence}),
+              " cannot be trusted"));
       return;
     }
     ++verdict_.checkpoints;

@@ -22,14 +22,15 @@ constexpr std::string_view kNoIdentity = "(none)";
 
 // From one P-256 signature to the generation of an RSA key.
 prometheus::Histogram::BucketBoundaries latency_buckets() {
-  return {5e-5,  1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025,
+  return {5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025,
           0.05, 0.1,  0.25,   0.5,  1,    2.5,    5,    10};
 }
 
 std::string bound_text(double bound) {
   if (std::isinf(bound)) return "+Inf";
   std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.begin(), text.end(), bound, std::chars_format::general).ptr};
+  return {text.data(),
+          std::to_chars(text.begin(), text.end(), bound, std::chars_format::general).ptr};
 }
 
 void add_samples(std::vector<Sample>& out, const MetricFamily& family,
@@ -42,7 +43,8 @@ void add_samples(std::vector<Sample>& out, const MetricFamily& family,
     return;
   }
   const auto& histogram = metric.histogram;
-  out.push_back({family.name + "_count", sample.labels, static_cast<double>(histogram.sample_count)});
+  out.push_back(
+      {family.name + "_count", sample.labels, static_cast<double>(histogram.sample_count)});
   out.push_back({family.name + "_sum", sample.labels, histogram.sample_sum});
   for (const auto& bucket : histogram.bucket) {
     out.push_back(

@@ -18,8 +18,8 @@ constexpr int kNotFound = 404;
 
 int serve(mg_connection* connection) {
   const mg_request_info& request = *mg_get_request_info(connection);
-  if (std::string_view(request.request_method) != "GET" ||
-      request.local_uri == nullptr || std::string_view(request.local_uri) != "/metrics") {
+  if (std::string_view(request.request_method) != "GET" || request.local_uri == nullptr ||
+      std::string_view(request.local_uri) != "/metrics") {
     mg_send_http_error(connection, kNotFound, "%s", "only GET /metrics is served here");
     return kNotFound;
   }
@@ -47,7 +47,7 @@ Result<std::string> numeric_address(const std::string& address) {
 
   addrinfo* found = nullptr;
   if (!port || *port > UINT16_MAX || getaddrinfo(host.c_str(), nullptr, nullptr, &found) != 0) {
-    return Error{Category::kInvalidArgument, "INVALID_CONFIG",
+    return Error{Category::kInvalidArgument, "BAD_CONFIG",
                  cat("cannot serve metrics on ", quote(address),
                      "; give HOST:PORT of this machine, such as 127.0.0.1:9464")};
   }
@@ -76,7 +76,7 @@ Result<std::unique_ptr<MetricsServer>> MetricsServer::start(const std::string& a
   complaint.clear();
   mg_context* context = mg_start(&callbacks, &metrics, options.data());
   if (context == nullptr) {
-    return Error{Category::kFailedPrecondition, "INVALID_CONFIG",
+    return Error{Category::kFailedPrecondition, "BAD_CONFIG",
                  cat("cannot serve metrics on ", quote(address), ": ", complaint,
                      "; choose another address")};
   }

@@ -102,7 +102,8 @@ Result<Authority> Authority::create(const std::string& folder, const std::string
   ca.issuer_ = PUDICA_TRY(make_issuer(name, days));
   PUDICA_TRY(make_folder(folder));
   PUDICA_TRY(ca.lock(folder));
-  for (const std::string& file : {ca.path("ca", ".key"), ca.path("ca", ".pem"), ca.path("crl", ".pem")}) {
+  for (const std::string& file :
+       {ca.path("ca", ".key"), ca.path("ca", ".pem"), ca.path("crl", ".pem")}) {
     if (access(file.c_str(), F_OK) == 0) {
       return refusal(cat(quote(file), " exists already; a new CA needs a folder of its own"));
     }
@@ -140,7 +141,8 @@ Result<Issued> Authority::issue(const Holder& holder, int days, const std::strin
     return refusal(cat(quote(name), " has a certificate already; renew it, or revoke it first"));
   }
   const bool makes_key = request_path.empty();
-  const Pkey key = PUDICA_TRY(makes_key ? custody::generate_key("p256") : key_of_request(request_path));
+  const Pkey key =
+      PUDICA_TRY(makes_key ? custody::generate_key("p256") : key_of_request(request_path));
   Issued issued = PUDICA_TRY(sign(holder, key.get(), days));
   if (makes_key) PUDICA_TRY(save(path(name, ".key"), key.get()));
   PUDICA_TRY(publish(issued));

@@ -18,7 +18,9 @@ std::optional<std::string> Host::read(std::string_view path) const {
   return *std::move(text);
 }
 
-bool Host::exists(std::string_view path) const { return access(cat(root, path).c_str(), F_OK) == 0; }
+bool Host::exists(std::string_view path) const {
+  return access(cat(root, path).c_str(), F_OK) == 0;
+}
 
 std::vector<std::string> Host::list(std::string_view folder) const {
   std::vector<std::string> names;

@@ -52,8 +52,9 @@ Finding check_module(const Host& host) {
   }
   const std::string path = installed_module(host);
   if (path.empty()) {
-    return {"module", kLimit, "the module is not built for this kernel, so the master key passes "
-                              "through RAM",
+    return {"module", kLimit,
+            "the module is not built for this kernel, so the master key passes "
+            "through RAM",
             cat("apt-get install linux-headers-", host.kernel_release(),
                 " pudica-dkms && modprobe pudica")};
   }
@@ -98,8 +99,8 @@ Finding check_lockdown(const Host& host) {
   if (mode == "integrity" || mode == "confidentiality") {
     return {"lockdown", kOk, cat("the kernel is locked down for ", mode)};
   }
-  const std::string fix =
-      "sign the module first; then turn Secure Boot on, or " + add_boot_option("lockdown=integrity");
+  const std::string fix = "sign the module first; then turn Secure Boot on, or " +
+                          add_boot_option("lockdown=integrity");
   if (mode.empty()) return {"lockdown", kUnknown, "the kernel shows no lockdown mode", fix};
   return {"lockdown", kRisk, "root can load code into the kernel, and so read any register", fix};
 }

@@ -68,7 +68,8 @@ TEST_F(AuditLogTest, ManyThreadsMakeOneChain) {
   EXPECT_EQ(lines("use").size(), 1600);
   EXPECT_EQ(lines("management").size(), 16);
   uint64_t refusals = 0;
-  for (const auto& line : lines("refusal")) refusals += RecordView(line).number("count").value_or(0);
+  for (const auto& line : lines("refusal"))
+    refusals += RecordView(line).number("count").value_or(0);
   EXPECT_EQ(refusals, 800);
   EXPECT_LT(lines("refusal").size(), 40);
 }
