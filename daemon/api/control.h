@@ -1,15 +1,18 @@
-// The control socket: init, unseal, seal, slots and rotation, for the daemon's owner alone.
+// The control socket: init, unseal, seal, slots and rotation, for root and the daemon's user alone.
 #pragma once
 
+#include <atomic>
 #include <filesystem>
+#include <list>
 #include <memory>
+#include <thread>
 
-#include "common/result.h"
+#include "common/file.h"
 #include "keys/master_key.h"
 
 namespace pudica::api {
 
-// Serves on a thread of its own until it is destroyed.
+// Serves on threads of its own until it is destroyed.
 class ControlServer {
  public:
   // `path` is the gRPC socket's with ".control" appended. A stale socket there is replaced, so
@@ -17,6 +20,23 @@ class ControlServer {
   static Result<std::unique_ptr<ControlServer>> start(const std::filesystem::path& path,
                                                       keys::MasterKey& master_key);
   ~ControlServer();
+
+ private:
+  struct Connection {
+    Fd socket;
+    std::atomic<bool> finished = false;
+    std::jthread thread;
+  };
+
+  ControlServer(std::filesystem::path path, Fd listener, keys::MasterKey& master_key);
+  void accept_connections();
+
+  const std::filesystem::path path_;
+  const Fd listener_;
+  keys::MasterKey& master_key_;
+  std::atomic<bool> stopping_ = false;
+  std::list<Connection> connections_;
+  std::thread acceptor_;
 };
 
 }  // namespace pudica::api

@@ -1,14 +1,16 @@
 // The life of the master key, as far as the daemon takes part: it never sees the key itself.
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <mutex>
 #include <string>
 #include <string_view>
 
-#include "common/result.h"
+#include "common/file.h"
+#include "keys/engine_holder.h"
 #include "signer/helper.h"
+#include "signer/signer.h"
+#include "store/reader.h"
 #include "store/store.h"
 
 namespace pudica::keys {
@@ -22,20 +24,53 @@ struct CustodyEvent {
   std::string refusal;  // the reason code, if it failed
 };
 
+struct UnsealRequest {
+  std::string new_header;  // of a store that is to be made; otherwise empty
+  std::string slot;
+  Fd key_page;  // for the user backend; the module is given its key directly
+};
+
 // Keeps the helper's registers and the store in step. The store's summary and its listeners say
-// whether the daemon is sealed. Safe to call from any thread.
+// whether the daemon is sealed. Safe to call from any thread but a signing worker.
 class MasterKey {
  public:
-  // Runs jobs on whichever core can, and waits for them. It is called with the store's lock held.
-  using RunJobs = std::function<Result<>(std::span<pudica_job>, std::span<pudica_status>)>;
   // Called with no lock of the store held; for "seal", while the store is still unsealed.
   using Record = std::function<Result<>(const CustodyEvent&)>;
 
-  MasterKey(store::Store& store, Helper& helper, RunJobs run_jobs, Record record);
+  MasterKey(store::Store& store, Helper& helper, Signer& signer, Record record);
+  // Seals the store. The kernel module keeps the key, for the next daemon.
+  ~MasterKey();
 
   // Makes the store follow the helper, which may have gained or lost the key by itself. Call it at
   // start-up, and whenever the helper says that it is sealed.
   Result<> resume();
+
+  // These are done for the local user `uid`, and recorded.
+  Result<> unseal(uint32_t uid, const UnsealRequest& request);
+  Result<> seal(uint32_t uid);
+  Result<> change_slots(uint32_t uid, const std::string& tagged_header);
+  Result<> rotate(uint32_t uid, const std::string& tagged_header, const std::string& next_master,
+                  const store::Progress& progress);
+  Result<> record_wrong_secret(uint32_t uid);
+
+  struct State {
+    std::string header;
+    bool sealed = true;
+    bool kernel_backend = false;
+  };
+  Result<State> state();
+
+ private:
+  Result<> take_key(const UnsealRequest& request);
+  void record_offline_events();
+  Result<> record(CustodyEvent event, Result<> outcome);
+
+  store::Store& store_;
+  Helper& helper_;
+  Signer& signer_;
+  EngineHolder holder_;
+  const Record record_;
+  std::mutex mutex_;
 };
 
 }  // namespace pudica::keys

@@ -1,0 +1,18 @@
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET GLOBAL sqlite3)
+pkg_check_modules(TSS REQUIRED IMPORTED_TARGET GLOBAL tss2-esys tss2-rc tss2-tctildr)
+
+add_library(pudica_store STATIC
+  anchor.cc
+  authenticator.cc
+  formats.cc
+  head_keeper.cc
+  ledger.cc
+  ledger_rows.cc
+  ledger_upkeep.cc
+  reader.cc
+  sqlite_backend.cc
+  store.cc
+  tpm_anchor.cc
+  tree.cc)
+target_link_libraries(pudica_store PUBLIC pudica_common
+                                   PRIVATE pudica_proto PkgConfig::SQLITE PkgConfig::TSS)

@@ -1,0 +1,159 @@
+#include "store/head_keeper.h"
+
+#include <algorithm>
+
+#include "common/log.h"
+#include "common/text.h"
+
+namespace pudica::store {
+namespace {
+
+constexpr std::string_view kGoOn =
+    "; put the newest database back, or go back in time on purpose with `pudica restore --force`";
+constexpr std::string_view kReanchor =
+    "; put it back or, if you trust that this database is the newest, run `pudica store reanchor`";
+
+}  // namespace
+
+Result<> HeadKeeper::load() {
+  std::string stored_head = PUDICA_TRY(backend_->read_one(std::string(kHeadEntry)));
+  const std::string header = PUDICA_TRY(backend_->read_one(std::string(kHeaderEntry)));
+  Head head = decode_head(without_tag(stored_head)).value_or(Head());
+  PUDICA_TRY(check_format(head.format, cat("the store ", backend_->location())));
+  stored_anchor_ = PUDICA_TRY(anchor_->read());
+
+  stored_head_ = std::move(stored_head);
+  head_ = std::move(head);
+  header_ = decode_header(header).value_or(Header{.bytes = header});
+  anchored_ = anchor_record().head_digest == sha256(stored_head_);
+  return {};
+}
+
+AnchorRecord HeadKeeper::anchor_record() const {
+  return decode_anchor(stored_anchor_).value_or(AnchorRecord());
+}
+
+bool HeadKeeper::is_blank() const {
+  return stored_head_.empty() && header_.bytes.empty() && anchor_record().generation == 0;
+}
+
+bool HeadKeeper::is_whole() const {
+  return !header_.store_id.empty() && head_.store_id == header_.store_id &&
+         head_.header_digest == sha256(header_.bytes);
+}
+
+Error HeadKeeper::refusal(std::string reason, std::string_view why) const {
+  return {Category::kDataLoss, std::move(reason),
+          cat("the store ", backend_->location(), " ", why)};
+}
+
+Result<> HeadKeeper::check_freshness() const {
+  if (is_blank()) return {};
+  const std::string anchor = cat("its anchor, ", anchor_->location(), ",");
+  const AnchorRecord record = anchor_record();
+  if (stored_head_.empty() && header_.bytes.empty()) {
+    return refusal("STORE_ROLLED_BACK",
+                   cat("is empty, but ", anchor, " is at generation ", record.generation, kGoOn,
+                       ", or remove the anchor to start a new store"));
+  }
+  if (!is_whole()) return refusal("STORE_DAMAGED", cat("has a damaged head or header", kGoOn));
+  if (anchored_ || head_.previous_anchor == sha256(stored_anchor_)) return {};
+
+  if (record.generation == 0) {
+    return refusal("ANCHOR_MISSING",
+                   cat("cannot be checked: ", anchor, " is ",
+                       stored_anchor_.empty() ? "missing" : "damaged", kReanchor));
+  }
+  if (record.store_id != head_.store_id) {
+    return refusal("ANCHOR_FOREIGN",
+                   cat("cannot be checked: ", anchor, " belongs to store ", to_hex(record.store_id),
+                       ", not ", to_hex(head_.store_id), "; give each store an anchor of its own"));
+  }
+  const std::string generations =
+      cat(": it is at generation ", head_.generation, ", and ", anchor, " at ", record.generation);
+  if (record.generation < head_.generation) {
+    return refusal("ANCHOR_MISSING",
+                   cat("does not follow from its anchor", generations,
+                       "; find the newest anchor, or if you trust this database, ",
+                       "run `pudica store reanchor`"));
+  }
+  return refusal("STORE_ROLLED_BACK", cat("was rolled back or edited", generations, kGoOn));
+}
+
+Result<> HeadKeeper::authenticate(const Authenticator& authenticator) const {
+  if (!PUDICA_TRY(authenticator.check(Domain::kHead, stored_head_))) {
+    return refusal("STORE_DAMAGED", cat("has a head that is not authentic", kGoOn));
+  }
+  // An unanchored head vouches for the anchor before it, which may be an earlier master key's.
+  if (anchored_ && !PUDICA_TRY(authenticator.check(Domain::kAnchor, stored_anchor_))) {
+    return refusal("ANCHOR_MISSING", cat("cannot be checked: its anchor, ", anchor_->location(),
+                                         ", is not authentic", kReanchor));
+  }
+  return {};
+}
+
+Result<bool> HeadKeeper::is_undisturbed() {
+  return PUDICA_TRY(backend_->read_one(std::string(kHeadEntry))) == stored_head_ &&
+         PUDICA_TRY(backend_->read_one(std::string(kHeaderEntry))) == header_.bytes &&
+         PUDICA_TRY(anchor_->read()) == stored_anchor_;
+}
+
+Result<> HeadKeeper::write_anchor(const AnchorRecord& record, const Authenticator& authenticator) {
+  std::string tagged = PUDICA_TRY(authenticator.tag(Domain::kAnchor, encode(record)));
+  anchored_ = false;
+  PUDICA_TRY(anchor_->write(tagged));
+  stored_anchor_ = std::move(tagged);
+  return {};
+}
+
+Result<> HeadKeeper::reserve_anchor(const std::string& store_id,
+                                    const Authenticator& authenticator) {
+  if (anchor_record().generation != 0) return {};
+  return write_anchor({store_id, 0, sha256("no head")}, authenticator);
+}
+
+Result<> HeadKeeper::anchor_head(const Authenticator& authenticator) {
+  PUDICA_TRY(write_anchor({head_.store_id, head_.generation, sha256(stored_head_)}, authenticator));
+  anchored_ = true;
+  return {};
+}
+
+Result<> HeadKeeper::publish(Head head, Header header, Writes writes,
+                             const Authenticator& authenticator) {
+  head.store_id = header.store_id;
+  head.generation = std::max(head.generation, anchor_record().generation) + 1;
+  head.previous_anchor = sha256(stored_anchor_);
+  head.header_digest = sha256(header.bytes);
+  std::string stored_head = PUDICA_TRY(authenticator.tag(Domain::kHead, encode(head)));
+  writes[std::string(kHeadEntry)] = stored_head;
+  if (header.bytes != header_.bytes) writes[std::string(kHeaderEntry)] = header.bytes;
+
+  const Result<bool> committed = backend_->commit(stored_head_, writes);
+  if (!committed.ok()) {
+    const Result<std::string> found = backend_->read_one(std::string(kHeadEntry));
+    if (!found.ok() || *found != stored_head) return committed.error();
+  } else if (!*committed) {
+    return refusal("STORE_DAMAGED",
+                   "was changed by another program while pudicad ran; restart pudicad to check it");
+  }
+  stored_head_ = std::move(stored_head);
+  head_ = std::move(head);
+  header_ = std::move(header);
+  anchored_ = false;
+  return {};
+}
+
+void HeadKeeper::sweep() {
+  const auto keep_only = [&](std::string_view family, std::string_view space) -> Result<> {
+    // '0' is the character after '/'.
+    PUDICA_TRY(backend_->remove_range(cat(family, "/"), cat(family, "/", space, "/")));
+    return backend_->remove_range(cat(family, "/", space, "0"), cat(family, "0"));
+  };
+  for (const Result<>& kept :
+       {keep_only("page", head_.page_space), keep_only("row", head_.row_space)}) {
+    if (!kept.ok()) log_warning(cat("cannot remove unused entries: ", kept.error().message));
+  }
+  backend_->scrub();
+}
+
+}  // namespace pudica::store

@@ -1,0 +1,66 @@
+// Keeps the head in the backend and the anchor outside it in step.
+//
+// A change commits a new head, then anchors it, and only then is acknowledged. Each head names the
+// anchor that was in force when it was written, so a head that a crash left unanchored is known for
+// the anchor's successor. Unsealing writes a new anchor, which voids any other such head.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "store/anchor.h"
+#include "store/authenticator.h"
+#include "store/backend.h"
+#include "store/formats.h"
+
+namespace pudica::store {
+
+// For one thread at a time.
+class HeadKeeper {
+ public:
+  HeadKeeper(std::unique_ptr<Backend> backend, std::unique_ptr<Anchor> anchor)
+      : backend_(std::move(backend)), anchor_(std::move(anchor)) {}
+
+  // Reads the head, the header and the anchor. Of what it finds, it refuses only a newer format.
+  Result<> load();
+  // Whether what was loaded is whole, and the newest there has been, as far as shows without a key.
+  [[nodiscard]] Result<> check_freshness() const;
+  // Completes that check.
+  [[nodiscard]] Result<> authenticate(const Authenticator& authenticator) const;
+  // Whether the backend and the anchor still hold what was last put there.
+  Result<bool> is_undisturbed();
+
+  // Where there is no anchor, writes one that a first head can follow.
+  Result<> reserve_anchor(const std::string& store_id, const Authenticator& authenticator);
+  // Commits `head`, `header` and the writes as the next generation. Anchor the last head first.
+  Result<> publish(Head head, Header header, Writes writes, const Authenticator& authenticator);
+  Result<> anchor_head(const Authenticator& authenticator);
+  // Removes the pages and rows of all spaces but the head's. A failure is only logged.
+  void sweep();
+
+  // There is no trace of a store.
+  [[nodiscard]] bool is_blank() const;
+  // There is a head, and its header.
+  [[nodiscard]] bool is_whole() const;
+  [[nodiscard]] bool is_anchored() const { return anchored_; }
+  [[nodiscard]] const Head& head() const { return head_; }
+  [[nodiscard]] const Header& header() const { return header_; }
+  // Of generation 0 if there is none, or it is malformed.
+  [[nodiscard]] AnchorRecord anchor_record() const;
+  [[nodiscard]] Backend& backend() const { return *backend_; }
+  [[nodiscard]] const Anchor& anchor() const { return *anchor_; }
+
+ private:
+  Result<> write_anchor(const AnchorRecord& record, const Authenticator& authenticator);
+  [[nodiscard]] Error refusal(std::string reason, std::string_view why) const;
+
+  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Anchor> anchor_;
+  std::string stored_head_;
+  std::string stored_anchor_;
+  Head head_;
+  Header header_;
+  bool anchored_ = false;  // `stored_anchor_` is in force, and names `stored_head_`
+};
+
+}  // namespace pudica::store
