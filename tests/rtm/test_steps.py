@@ -1,0 +1,207 @@
+"""The shipped engines under the model of RTM. Nothing here runs a real transaction."""
+
+import os
+import time
+
+import pytest
+from leak import records
+
+from rtm.jobs import CONTENDED, ENGINES, Feature, Jobs, Operation, cpu_features
+from rtm.modelled import CAUSES, Model
+from rtm.mutants import Frame, mutant
+
+ALL_OPCODES = set(range(26))
+WIDE_OPCODES = {13, 14, 15}
+ARENA_STACK_BYTES = 1024
+
+
+class Bench:
+    """Runs jobs on one engine under the model."""
+
+    def __init__(self, engine, folder):
+        self.engine = engine
+        self.folder = folder
+
+    def run(self, jobs, percent=0, cause="any", needles=None, trace=False, **options):
+        model = Model(self.folder, needles=needles, trace=trace)
+        model.abort(percent, cause)
+        # On one CPU, the tracer and the driver hand over to each other without waking a second.
+        cpus = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {max(cpus)})
+        try:
+            outcome = jobs.run(self.folder, model.prefix, engine=ENGINES[self.engine], **options)
+        finally:
+            os.sched_setaffinity(0, cpus)
+        return outcome, model.log()
+
+    def mutant(self, place, code=b""):
+        return mutant(self.folder, getattr(Frame(self.engine), place), code)
+
+
+@pytest.fixture(params=ENGINES)
+def bench(request, tmp_path):
+    if request.param == "registers" and Feature.REGISTERS not in cpu_features():
+        pytest.skip("the register engine needs AVX-512 IFMA and VAES")
+    return Bench(request.param, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def every_kind():
+    return Jobs.of_every_kind()
+
+
+def one_signature(key_type="p256"):
+    jobs = Jobs()
+    jobs.sign(key_type)
+    return jobs
+
+
+def one_mac():
+    jobs = Jobs()
+    jobs.mac()
+    return jobs
+
+
+def counters_of(outcome):
+    names = ["starts", "commits", *(f"aborts_{cause}" for cause in CAUSES)]
+    return {name: outcome.totals[name] for name in names if outcome.totals[name]}
+
+
+# Adaptive steps shrink to their shortest at high rates, and then there are a great many.
+@pytest.mark.parametrize(
+    ("percent", "fixed_steps"),
+    [(0, 0), (10, 0), (30, 0), (50, 1), (70, 1), (90, 1)]
+    + [pytest.param(percent, 0, marks=pytest.mark.long) for percent in (50, 70, 90)],
+)
+def test_results_are_right_and_aborts_are_counted(bench, every_kind, percent, fixed_steps):
+    outcome, log = bench.run(every_kind, percent, fixed_steps=fixed_steps, abort_limit=1000)
+    assert outcome.results == every_kind.answers
+    assert counters_of(outcome) == log.counters
+    assert outcome.totals["committed_cycles"] > 0
+    assert (outcome.totals["wasted_cycles"] > 0) == (percent > 0)
+    assert abs(100 - percent - 100 * log.counters["commits"] / log.counters["starts"]) < 15
+    if percent >= 70:
+        assert outcome.totals["backoffs"] > 0
+        assert all(log.counters[f"aborts_{cause}"] for cause in CAUSES)
+        assert len(log.abort_points) > 20
+
+
+@pytest.mark.parametrize("key_type", records.KEY_TYPES)
+def test_a_job_fails_at_the_limit_when_everything_aborts(bench, key_type):
+    outcome, log = bench.run(one_signature(key_type), 100, "capacity", abort_limit=23)
+    assert outcome.results == [(CONTENDED, b"")]
+    assert counters_of(outcome) == log.counters == {"starts": 23, "aborts_capacity": 23}
+    assert (outcome.totals["backoffs"], outcome.totals["give_ups"]) == (4, 1)
+    assert outcome.totals["steps"] == 0, "a step ran outside a transaction"
+
+
+def test_a_job_fails_at_its_deadline_when_everything_aborts(bench):
+    start = time.monotonic()
+    outcome, _ = bench.run(one_signature(), 100, abort_limit=2**31, deadline_ms=50)
+    assert outcome.results == [(CONTENDED, b"")]
+    assert time.monotonic() - start >= 0.05
+
+
+def test_counters_stay_zero_without_transactions(bench):
+    jobs = one_signature()
+    outcome, log = bench.run(jobs, 100, transactions=0)
+    assert outcome.results == jobs.answers
+    assert not counters_of(outcome) and not log.counters
+
+
+@pytest.mark.parametrize("step_us", [50, 1_000_000, pytest.param(1, marks=pytest.mark.long)])
+def test_no_secret_outlasts_a_commit_or_an_abort(bench, every_kind, step_us):
+    outcome, log = bench.run(
+        every_kind, 50, needles=every_kind.needles, step_us=step_us, fixed_steps=1
+    )
+    assert outcome.results == every_kind.answers
+    assert not log.residue
+    commits, aborts = log.counters["commits"], log.counters["starts"] - log.counters["commits"]
+    assert log.inspections == {"at-commit": commits, "after-commit": commits, "after-abort": aborts}
+
+
+def test_control_without_the_wipe(bench):
+    jobs = one_signature("rsa-2048")
+    _, log = bench.run(jobs, needles=jobs.needles, driver=bench.mutant("wipe"))
+    place = "memory" if bench.engine == "portable" else "registers"
+    assert any(each.startswith(f"at-commit {place}: private key") for each in log.residue)
+    assert any(each.startswith("at-commit registers: derived key") for each in log.residue)
+    assert "at-commit registers: a vector or mask is not zero" in log.residue
+    assert "at-commit memory: the arena is not zero" in log.residue
+    if bench.engine == "portable":
+        assert "at-commit registers: a general register holds a wide value" in log.residue
+
+
+@pytest.mark.parametrize(
+    ("place", "moment"),
+    [("key_wipe_before_commit", "at-commit"), ("key_wipe_at_exit", "after-abort")],
+)
+def test_control_without_a_wipe_of_the_master_key(bench, place, moment):
+    jobs = one_signature("rsa-2048")
+    _, log = bench.run(jobs, 50, needles=jobs.needles, driver=bench.mutant(place), fixed_steps=1)
+    assert f"{moment} registers: master key (bytes)" in log.residue
+    assert all(each.startswith(moment) for each in log.residue)
+
+
+def test_an_abort_takes_back_what_the_step_wrote(bench):
+    """With no wipe, only the rollback can have removed the secrets."""
+    jobs = one_signature("rsa-2048")
+    _, log = bench.run(jobs, 100, needles=jobs.needles, driver=bench.mutant("wipe"), abort_limit=30)
+    assert log.abort_points["xend"] and log.inspections == {"after-abort": 30}
+    assert not log.residue
+
+
+def faults_of(trace):
+    limits = {"written_bytes": 16 * 1024 - 1, "most_in_a_set": 4, "stack_bytes": ARENA_STACK_BYTES}
+    limits |= {"cold_code": 0, "cold_reads": 0, "cold_writes": 0}
+    exceeded = {name for name, limit in limits.items() if int(trace[name]) > limit}
+    return exceeded | set(trace["aborting"].split(",")) - {""}
+
+
+@pytest.mark.parametrize("step_us", [5, pytest.param(50, marks=pytest.mark.long)])
+def test_each_kind_of_step_fits_a_transaction(bench, every_kind, step_us):
+    outcome, log = bench.run(every_kind, trace=True, step_us=step_us)
+    assert outcome.results == every_kind.answers
+    assert not [trace for trace in log.traces if faults_of(trace)]
+    assert {int(trace["operation"]) for trace in log.traces} == set(Operation)
+    opcodes = {int(code) for trace in log.traces for code in trace["opcodes"].split(",")[:-1]}
+    assert opcodes == ALL_OPCODES - (WIDE_OPCODES if bench.engine == "portable" else set())
+
+
+# Each takes the place of the preload, so it also shows what is missed without one.
+@pytest.mark.parametrize(
+    ("code", "faults"),
+    [
+        ("", set()),
+        ("f390", {"pause"}),
+        ("0f6fe4", {"movq"}),  # movq %mm4, %mm4
+        ("0fc303", {"movnti"}),  # movnti %eax, (%rbx)
+        # orb $0 at 0x5000, 0x6000 ... 0x9000 from RBX: five lines of one set
+        ("".join(f"808b00{page}0000000" for page in range(5, 10)), {"most_in_a_set"}),
+        # orb $0 on each of the core's first 257 lines
+        ("b900400000 800c0b00 83e940 79f7", {"most_in_a_set", "written_bytes"}),
+    ],
+    ids=["nothing", "pause", "mmx", "non-temporal", "one set", "many lines"],
+)
+def test_control_without_the_preload(bench, code, faults):
+    driver = bench.mutant("preload", bytes.fromhex(code))
+    _, log = bench.run(one_mac(), trace=True, driver=driver)
+    [trace] = log.traces
+    assert faults_of(trace) - {"cold_writes"} == {"cold_code", "cold_reads"} | faults
+    assert "cold_writes" in faults_of(trace) or "written_bytes" in faults
+
+
+@pytest.mark.parametrize(
+    ("code", "status"),
+    [
+        ("0f01d6 7403 c6f82a", 0x2A000001),  # xtest; jz over; xabort $42
+        ("31c0 8b00", 0),  # a load from address 0
+    ],
+    ids=["xabort", "fault"],
+)
+def test_the_model_aborts_where_the_hardware_would(bench, code, status):
+    driver = bench.mutant("preload", bytes.fromhex(code))
+    outcome, log = bench.run(one_mac(), driver=driver, abort_limit=3)
+    assert outcome.results == [(CONTENDED, b"")]
+    assert log.statuses == {status}
+    assert counters_of(outcome) == log.counters
