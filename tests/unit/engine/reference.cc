@@ -230,8 +230,9 @@ Number RsaKey::sign(const Number& message) const {
   return message.power(e.inverse((p - 1) * (q - 1)), n());
 }
 
-Key RsaKey::plain() const {
-  const size_t size = std::max<size_t>(128, (std::max(p.size(), q.size()) + 63) / 64 * 64);
+Key RsaKey::plain(pudica_shape at_least) const {
+  const size_t size = std::max<size_t>(pudica_record_layout_of(at_least).field_size,
+                                       (std::max(p.size(), q.size()) + 63) / 64 * 64);
   const Number helper = Number::power_of_two(24 * static_cast<int>(size));
   Key key{static_cast<pudica_shape>(PUDICA_SHAPE_RSA_2048 + ((size - 128) / 64)),
           n().little_endian(2 * size) + e.little_endian(2 * size)};

@@ -77,7 +77,7 @@ struct RsaKey {
 
   [[nodiscard]] Number n() const { return p * q; }
   [[nodiscard]] Number sign(const Number& message) const;
-  [[nodiscard]] Key plain() const;
+  [[nodiscard]] Key plain(pudica_shape at_least = PUDICA_SHAPE_RSA_2048) const;
   [[nodiscard]] Bytes envelope_for(const Key& carried, Random& random) const;
 };
 

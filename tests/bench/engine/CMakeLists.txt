@@ -1,0 +1,2 @@
+add_executable(engine_bench engine_bench.cc)
+target_link_libraries(engine_bench PRIVATE engine_rig pudica_engine)

@@ -1,0 +1,90 @@
+// Usage: engine_bench portable|registers KEY_TYPE SECONDS STEP_US
+// Signs on the calling thread and prints one JSON object. Rates are per second of CPU time.
+#include <x86intrin.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <ctime>
+#include <vector>
+
+#include "rig.h"
+
+using reference::Bytes;
+
+namespace {
+
+constexpr int kVerifyEvery = 256;
+
+struct Workload {
+  pudica_operation operation;
+  Bytes record;
+  Bytes input;
+  std::function<bool(const Bytes&)> verifies;
+};
+
+Workload workload_for(const std::string& type, Rig& rig) {
+  if (type.starts_with("rsa-")) {
+    const int bits = std::stoi(type.substr(4));
+    const auto key = reference::RsaKey::generate(rig.random, bits / 2, bits / 2);
+    const auto message = reference::random_below(rig.random, key.n());
+    const Bytes expected = key.sign(message).big_endian(bits / 8);
+    return {PUDICA_RSA, rig.seal(key.plain()), message.big_endian(bits / 8),
+            [=](const Bytes& signature) { return signature == expected; }};
+  }
+  const reference::Curve curve{type == "p256" ? PUDICA_SHAPE_P256 : PUDICA_SHAPE_P384};
+  const auto key = curve.plain(reference::random_below(rig.random, curve.order()));
+  const Bytes digest = reference::random_bytes(rig.random, curve.size());
+  return {PUDICA_ECDSA, rig.seal(key), digest,
+          [=](const Bytes& signature) { return curve.verifies(key, digest, signature); }};
+}
+
+double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+double wall_us() {
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::duration<double, std::micro>(now).count();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 5) return 2;
+  const bool registers = std::string(argv[1]) == "registers";
+  pudica_settings settings =
+      settings_for(registers ? PUDICA_ENGINE_REGISTERS : PUDICA_ENGINE_PORTABLE);
+  settings.step_us = std::stoi(argv[4]);
+  Rig rig(settings);
+  const Workload work = workload_for(argv[2], rig);
+
+  std::vector<uint64_t> totals;
+  totals.reserve(1 << 22);
+  rig.before_step = [&] {
+    if (totals.size() < totals.capacity()) totals.push_back(rig.counters().step_cycles);
+    return true;
+  };
+  std::vector<Bytes> samples;
+  int signatures = 0;
+  const double start_us = wall_us();
+  const uint64_t start_ticks = __rdtsc();
+  const double start = cpu_seconds();
+  for (const double end = start + std::stod(argv[3]);
+       signatures % 16 != 0 || cpu_seconds() < end;) {
+    Outcome outcome = rig.run(work.operation, work.record, work.input);
+    if (outcome.status != PUDICA_OK) return 1;
+    if (signatures++ % kVerifyEvery == 0) samples.push_back(std::move(outcome.output));
+  }
+  const double seconds = cpu_seconds() - start;
+  const double ticks_per_us = static_cast<double>(__rdtsc() - start_ticks) / (wall_us() - start_us);
+  if (!std::ranges::all_of(samples, work.verifies)) return 1;
+
+  std::vector<double> steps_us;
+  for (size_t i = 1; i < totals.size(); i++)
+    steps_us.push_back(static_cast<double>(totals[i] - totals[i - 1]) / ticks_per_us);
+  std::ranges::sort(steps_us);
+  std::printf(
+      R"({"ops_per_second": %.1f, "steps": %.1f, "step_p50_us": %.1f, "step_p999_us": %.1f})"
+      "\n",
+      signatures / seconds, static_cast<double>(rig.counters().steps) / signatures,
+      steps_us[steps_us.size() / 2], steps_us[steps_us.size() * 999 / 1000]);
+}

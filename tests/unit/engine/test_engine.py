@@ -1,0 +1,72 @@
+"""What the engine's own test program cannot show from inside."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.daemon import BUILD
+
+ROOT = Path(__file__).resolve().parents[3]
+PROGRAMS = BUILD / "tests/bin"
+REGISTERS = ROOT / "kernel-helper/engine/registers"
+SHIPPED = BUILD / "kernel-helper/engine/pudica_engine.o"
+
+
+def run(*command):
+    return subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
+
+
+def under_valgrind(program):
+    return run("valgrind", "--quiet", "--error-exitcode=9", PROGRAMS / program)
+
+
+def symbols(*options):
+    return set(run("nm", "--format=just-symbols", *options).stdout.split())
+
+
+def test_no_branch_or_address_depends_on_a_secret():
+    result = under_valgrind("constant_time")
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_valgrind_catches_a_leaky_branch_and_a_leaky_address():
+    result = under_valgrind("constant_time_control")
+    assert result.returncode == 9
+    assert "Conditional jump or move depends on uninitialised" in result.stderr
+    assert "Use of uninitialised value of size 8" in result.stderr
+    assert "leaky_square" in result.stderr
+
+
+def test_the_generated_assembly_is_current():
+    generated = run(sys.executable, "-B", REGISTERS / "generate.py").stdout
+    is_current = generated == (REGISTERS / "machine.S").read_text()
+    assert is_current, f"in {REGISTERS}, run: ./generate.py > machine.S"
+
+
+def test_the_engine_calls_nothing_but_its_host():
+    needed = symbols("--undefined-only", SHIPPED) - {"_GLOBAL_OFFSET_TABLE_"}
+    hooks = ["random", "step_begin", "step_end", "now_ns", "sleep_ns"]
+    assert needed == {f"pudica_host_{hook}" for hook in hooks}
+
+
+def test_only_the_test_build_has_hooks():
+    assert "pudica_test_hooks" in symbols(PROGRAMS / "engine_test")
+    shipped = symbols(SHIPPED, *BUILD.glob("bin/*"))
+    assert "pudica_run" in shipped and "pudica_test_hooks" not in shipped
+
+
+@pytest.mark.long
+def test_the_register_engine_on_an_emulated_cpu():
+    if "avx512ifma" in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this CPU runs the register engine's tests itself")
+    vectors = ROOT / "../shared/vectors/ecdsa-sign.txt"
+    files = ["--file", vectors.resolve()] if vectors.exists() else []
+    result = run(
+        ROOT / "tests/vm/with-avx512",
+        *files,
+        PROGRAMS / "engine_test",
+        "--gtest_filter=*/Registers",
+    )
+    assert result.returncode == 0, result.stdout
+    assert "lacks AVX-512" not in result.stdout
