@@ -1,0 +1,145 @@
+#include "pkcs11/entry/module.h"
+
+#include <pthread.h>
+
+#include <new>
+
+#include "pkcs11/rpc/log.h"
+
+namespace pudica::pkcs11 {
+namespace {
+
+// Calls share the gate. C_Initialize, C_Finalize and fork take it alone, so a child inherits no
+// lock that a vanished thread holds, neither the module's nor its OpenSSL's.
+constexpr pthread_rwlock_t kOpenGate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+struct State {
+  pthread_rwlock_t gate = kOpenGate;
+  std::unique_ptr<Token> token;
+  bool inherited =
+      false;  // The token is the parent's, and this process has not called C_Initialize.
+  // These outlast C_Finalize, since the process may by then have lost the right to read the key.
+  std::shared_ptr<Credentials> credentials;
+};
+
+State& state();
+
+void before_fork() { pthread_rwlock_wrlock(&state().gate); }
+void after_fork_in_parent() { pthread_rwlock_unlock(&state().gate); }
+
+// The connections are closed at once, while their descriptors still mean what they did.
+void after_fork_in_child() {
+  state().gate = kOpenGate;
+  state().inherited = true;
+  if (state().token) state().token->service.drop_connections();
+}
+
+// Never destroyed, because hosts call the module from their own exit handlers.
+State& state() {
+  static State* const instance = new State;
+  return *instance;
+}
+
+// The module has its own copy of OpenSSL. That copy must not read the system's configuration, which
+// may well name this module, nor tear itself down at exit.
+[[gnu::constructor]] void on_load() {
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, nullptr);
+  state();
+  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+using Pass = Owned<pthread_rwlock_t, pthread_rwlock_unlock>;
+
+Pass pass_gate(int (*lock)(pthread_rwlock_t*)) {
+  lock(&state().gate);
+  return Pass(&state().gate);
+}
+
+// "C_Sign" from "CK_RV C_Sign(CK_SESSION_HANDLE, ...)".
+std::string_view name_of(Caller caller) {
+  std::string_view name = caller.function_name();
+  name = name.substr(0, name.find('('));
+  return name.substr(name.rfind(' ') + 1);
+}
+
+template <typename Body>
+CK_RV translate(const std::string& log, std::string_view function, const Body& body) {
+  try {
+    const Result<> outcome = body();
+    if (outcome.ok()) return CKR_OK;
+    ERR_clear_error();
+    log_line(log, cat(function, ": ", outcome.error().reason, ": ", outcome.error().message));
+    return return_value_of(outcome.error());
+  } catch (const std::bad_alloc&) {
+    return CKR_HOST_MEMORY;
+  } catch (const std::exception& exception) {
+    log_line(log, cat(function, ": ", exception.what()));
+    return CKR_GENERAL_ERROR;
+  }
+}
+
+Result<> make_token() {
+  const client::Config config = PUDICA_TRY(client::load_config());
+  std::shared_ptr<Credentials>& credentials = state().credentials;
+  if (!credentials || credentials->settings() != config.tls) {
+    credentials = std::make_shared<Credentials>(config.tls);
+  }
+  // Now, while a server's master process is still root.
+  if (!std::ranges::all_of(config.endpoints, &client::Endpoint::is_unix)) {
+    PUDICA_TRY(credentials->refresh());
+  }
+  state().token = std::make_unique<Token>(config, credentials);
+  return {};
+}
+
+}  // namespace
+
+CK_RV initialize() {
+  const Pass pass = pass_gate(pthread_rwlock_wrlock);
+  const bool inherited = std::exchange(state().inherited, false);
+  if (!state().token) {
+    // Without settings there is no log, and the user would have only a number to go by.
+    const CK_RV outcome = translate("stderr", "C_Initialize", make_token);
+    return outcome == CKR_DEVICE_ERROR ? CKR_FUNCTION_FAILED : outcome;
+  }
+  if (!inherited) return CKR_CRYPTOKI_ALREADY_INITIALIZED;
+  // A child keeps its parent's settings and handles: it may have lost its environment since.
+  static_cast<void>(state().token->log_out());
+  return CKR_OK;
+}
+
+CK_RV finalize() {
+  const Pass pass = pass_gate(pthread_rwlock_wrlock);
+  if (!state().token) return CKR_CRYPTOKI_NOT_INITIALIZED;
+  state().token.reset();
+  return CKR_OK;
+}
+
+CK_RV with_token(const std::function<Result<>(Token&)>& body, Caller caller) {
+  const Pass pass = pass_gate(pthread_rwlock_rdlock);
+  Token* token = state().token.get();
+  if (token == nullptr) return CKR_CRYPTOKI_NOT_INITIALIZED;
+  return translate(token->config.log, name_of(caller), [&] { return body(*token); });
+}
+
+CK_RV with_slot(CK_SLOT_ID slot, const std::function<Result<>(Token&)>& body, Caller caller) {
+  return with_token(
+      [&](Token& token) -> Result<> {
+        if (slot != kSlot) return failure(CKR_SLOT_ID_INVALID, "the only slot is 0");
+        return body(token);
+      },
+      caller);
+}
+
+CK_RV with_session(CK_SESSION_HANDLE handle, const std::function<Result<>(Token&, Session&)>& body,
+                   Caller caller) {
+  return with_token(
+      [&](Token& token) -> Result<> {
+        const std::shared_ptr<Session> session = PUDICA_TRY(token.find_session(handle));
+        const std::scoped_lock lock(session->mutex);
+        return body(token, *session);
+      },
+      caller);
+}
+
+}  // namespace pudica::pkcs11

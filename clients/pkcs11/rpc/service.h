@@ -1,0 +1,88 @@
+// The calls of proto/pudica/v1 that the module makes. It encodes them with protozero, because
+// libprotobuf keeps one registry of messages for the whole process, which is the host's.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pkcs11/rpc/channel.h"
+
+namespace pudica::pkcs11 {
+
+// These have the values of their namesakes in the API.
+enum class Hash : uint8_t { kNone, kSha1, kSha224, kSha256, kSha384, kSha512 };
+enum class Use : uint8_t { kSign = 1, kDecrypt, kRaw };
+
+struct KeyRecord {
+  std::string id;
+  std::string uid;
+  std::string label;
+  std::string public_key;
+  std::string pkcs11_id;
+  std::vector<std::string> chain;
+  std::vector<Use> uses;
+  bool enabled = false;
+  bool deleted = false;
+  bool generated = false;
+};
+
+// What a key starts with, or what changes about it.
+struct KeySettings {
+  std::optional<std::string> label;
+  std::optional<std::string> pkcs11_id;
+  std::optional<std::vector<Use>> uses;
+  std::optional<std::vector<std::string>> chain;  // Not for a new key.
+  bool move_label = false;                        // Nor this.
+};
+
+// The parameters of PSS and OAEP.
+struct PaddingParameters {
+  Hash hash = Hash::kNone;
+  Hash mgf1_hash = Hash::kNone;
+  uint32_t salt_length = 0;
+  std::string oaep_label;
+};
+
+// A call that takes a KeyRecord pins its uid.
+class Service {
+ public:
+  Service(const client::Config& config, std::shared_ptr<Credentials> credentials)
+      : channel_(config, std::move(credentials)) {}
+
+  void drop_connections() { channel_.drop_connections(); }
+
+  // With no hash, `input` is a DigestInfo.
+  Result<std::string> sign_pkcs1(const KeyRecord& key, Hash hash, std::string_view input);
+  Result<std::string> sign_pss(const KeyRecord& key, const PaddingParameters& padding,
+                               std::string_view digest);
+  Result<std::string> sign_ecdsa(const KeyRecord& key, std::string_view digest);
+  Result<std::string> decrypt(const KeyRecord& key, const PaddingParameters& padding,
+                              std::string_view ciphertext);
+  Result<std::string> raw_rsa(const KeyRecord& key, std::string_view input);
+
+  Result<KeyRecord> get(const KeyRecord& key);
+  Result<KeyRecord> get_by_label(std::string_view label);
+  Result<std::vector<KeyRecord>> find_by_pkcs11_id(std::string_view pkcs11_id);
+  Result<std::vector<KeyRecord>> list();
+
+  Result<KeyRecord> create(std::string_view id, std::string_view type, const KeySettings& settings);
+  Result<std::string> get_import_key();
+  Result<KeyRecord> import(std::string_view id, std::string_view envelope,
+                           const KeySettings& settings);
+  Result<KeyRecord> update(const KeyRecord& key, const KeySettings& settings);
+  // The key can be restored for seven days.
+  Result<KeyRecord> remove(const KeyRecord& key);
+
+ private:
+  // Field 1 of the answer, which is the payload of most.
+  Result<std::string> fetch(std::string_view method, std::string_view request,
+                            std::chrono::milliseconds at_least = {});
+  Result<KeyRecord> add(std::string_view method, std::string_view id, std::string_view source,
+                        const KeySettings& settings);
+
+  Channel channel_;
+};
+
+}  // namespace pudica::pkcs11

@@ -1,0 +1,26 @@
+// The standard's declarations, and its return values as Errors.
+#pragma once
+
+// NSS's copy of the OASIS headers is the one in Debian 12 that has version 3.0. Nothing of NSS is
+// linked.
+#include <nss/pkcs11.h>
+
+#include <string>
+
+#include "common/result.h"
+
+namespace pudica::pkcs11 {
+
+// An error that reaches the caller as `value`, and the debug log with `message`.
+Error failure(CK_RV value, std::string message);
+
+// The return value for a failure(), or for an error of the daemon or of the way to it.
+CK_RV return_value_of(const Error& error);
+
+// Fails as CKR_ARGUMENTS_BAD if `pointer` is null.
+Result<> require(const void* pointer);
+
+// A caller's bytes. The pointer may be null only if there are none.
+Result<std::string_view> bytes_at(const void* data, CK_ULONG size);
+
+}  // namespace pudica::pkcs11
