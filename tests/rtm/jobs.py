@@ -2,7 +2,7 @@
 
 import random
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from pathlib import Path
@@ -32,6 +32,7 @@ class Operation(IntEnum):
     MAC = 5
     RESEAL = 6
     SWITCH = 7
+    CHECK_MAC = 8
 
 
 def cpu_features() -> Feature:
@@ -134,8 +135,10 @@ class Jobs:
         job.answer = self._seal(plain, records.SIGNING_KEY, job.identifier)
 
     def mac(self) -> None:
+        """Makes a tag and checks it: two jobs."""
         job = self._add(Operation.MAC, b"", self._random.randbytes(64))
         job.answer = records.cmac(records.derive(self._master_key, b"storage")[32:], job.input)
+        self._add(Operation.CHECK_MAC, b"", job.input + job.answer)
 
     def rotate(self, key_type: str) -> None:
         """Reseals a key and switches to the next master key: two jobs."""
@@ -167,7 +170,6 @@ class Jobs:
         folder: Path,
         prefix: Sequence[str] = (),
         driver: Path = DRIVER,
-        execute: Callable[[list[str]], bytes] = subprocess.check_output,
         **options: int,
     ) -> Outcome:
         """engine_driver.cc lists the options."""
@@ -178,7 +180,9 @@ class Jobs:
                 fields = (each.hex() or "-" for each in (job.key, job.input, job.entropy))
                 print(job.operation.value, *fields, file=file)
         flags = [word for name, value in options.items() for word in (name, int(value))]
-        output = execute([str(word) for word in (*prefix, driver, key_file, jobs_file, *flags)])
+        output = subprocess.check_output(
+            [str(word) for word in (*prefix, driver, key_file, jobs_file, *flags)]
+        )
 
         outcome = Outcome([], {})
         for line in output.decode().splitlines():

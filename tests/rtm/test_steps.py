@@ -1,15 +1,16 @@
 """The shipped engines under the model of RTM. Nothing here runs a real transaction."""
 
 import os
-import time
 
 import pytest
 from leak import records
+from support.api import ROOT
 
-from rtm.jobs import CONTENDED, ENGINES, Feature, Jobs, Operation, cpu_features
+from rtm.jobs import CONTENDED, DRIVER, ENGINES, Feature, Jobs, Operation, cpu_features
 from rtm.modelled import CAUSES, Model
 from rtm.mutants import Frame, mutant
 
+WITH_AVX512 = ROOT / "tests/vm/with-avx512"
 ALL_OPCODES = set(range(26))
 WIDE_OPCODES = {13, 14, 15}
 ARENA_STACK_BYTES = 1024
@@ -18,31 +19,45 @@ ARENA_STACK_BYTES = 1024
 class Bench:
     """Runs jobs on one engine under the model."""
 
-    def __init__(self, engine, folder):
+    def __init__(self, engine, folder, emulated):
         self.engine = engine
         self.folder = folder
+        self.emulated = emulated
 
     def run(self, jobs, percent=0, cause="any", needles=None, trace=False, **options):
         model = Model(self.folder, needles=needles, trace=trace)
         model.abort(percent, cause)
-        # On one CPU, the tracer and the driver hand over to each other without waking a second.
-        cpus = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, {max(cpus)})
-        try:
-            outcome = jobs.run(self.folder, model.prefix, engine=ENGINES[self.engine], **options)
-        finally:
-            os.sched_setaffinity(0, cpus)
-        return outcome, model.log()
+        if self.emulated:
+            prefix = [
+                WITH_AVX512,
+                "--file",
+                self.folder,
+                "--file",
+                DRIVER,
+                "--fetch",
+                model.log_file,
+            ]
+        else:
+            # On one CPU, the tracer and the driver hand over to each other without waking a second.
+            prefix = ["taskset", "--cpu-list", max(os.sched_getaffinity(0))]
+        prefix = [*map(str, prefix), *model.prefix]
+        return jobs.run(self.folder, prefix, engine=ENGINES[self.engine], **options), model.log()
 
     def mutant(self, place, code=b""):
         return mutant(self.folder, getattr(Frame(self.engine), place), code)
 
 
-@pytest.fixture(params=ENGINES)
+@pytest.fixture(params=[*ENGINES, pytest.param("emulated", marks=pytest.mark.long)])
 def bench(request, tmp_path):
-    if request.param == "registers" and Feature.REGISTERS not in cpu_features():
-        pytest.skip("the register engine needs AVX-512 IFMA and VAES")
-    return Bench(request.param, tmp_path)
+    """On a CPU without AVX-512, the long tests run the register engine in Bochs."""
+    native = Feature.REGISTERS in cpu_features()
+    if request.param == "registers" and not native:
+        pytest.skip("the register engine needs AVX-512 IFMA and VAES; --all emulates them")
+    if request.param != "emulated":
+        return Bench(request.param, tmp_path, emulated=False)
+    if native:
+        pytest.skip("this CPU runs the register engine itself")
+    return Bench("registers", tmp_path, emulated=True)
 
 
 @pytest.fixture(scope="module")
@@ -50,13 +65,14 @@ def every_kind():
     return Jobs.of_every_kind()
 
 
-def one_signature(key_type="p256"):
+def signatures(*key_types):
     jobs = Jobs()
-    jobs.sign(key_type)
+    for key_type in key_types:
+        jobs.sign(key_type)
     return jobs
 
 
-def one_mac():
+def macs():
     jobs = Jobs()
     jobs.mac()
     return jobs
@@ -74,6 +90,8 @@ def counters_of(outcome):
     + [pytest.param(percent, 0, marks=pytest.mark.long) for percent in (50, 70, 90)],
 )
 def test_results_are_right_and_aborts_are_counted(bench, every_kind, percent, fixed_steps):
+    if bench.emulated and percent >= 30 and not fixed_steps:
+        pytest.skip("too many steps for an emulator")
     outcome, log = bench.run(every_kind, percent, fixed_steps=fixed_steps, abort_limit=1000)
     assert outcome.results == every_kind.answers
     assert counters_of(outcome) == log.counters
@@ -86,24 +104,23 @@ def test_results_are_right_and_aborts_are_counted(bench, every_kind, percent, fi
         assert len(log.abort_points) > 20
 
 
-@pytest.mark.parametrize("key_type", records.KEY_TYPES)
-def test_a_job_fails_at_the_limit_when_everything_aborts(bench, key_type):
-    outcome, log = bench.run(one_signature(key_type), 100, "capacity", abort_limit=23)
-    assert outcome.results == [(CONTENDED, b"")]
-    assert counters_of(outcome) == log.counters == {"starts": 23, "aborts_capacity": 23}
-    assert (outcome.totals["backoffs"], outcome.totals["give_ups"]) == (4, 1)
+def test_a_job_fails_at_the_limit_when_everything_aborts(bench):
+    jobs = signatures(*records.KEY_TYPES)
+    outcome, log = bench.run(jobs, 100, "capacity", abort_limit=23)
+    assert outcome.results == [(CONTENDED, b"")] * 5
+    assert counters_of(outcome) == log.counters == {"starts": 5 * 23, "aborts_capacity": 5 * 23}
+    assert (outcome.totals["backoffs"], outcome.totals["give_ups"]) == (5 * 4, 5)
     assert outcome.totals["steps"] == 0, "a step ran outside a transaction"
 
 
 def test_a_job_fails_at_its_deadline_when_everything_aborts(bench):
-    start = time.monotonic()
-    outcome, _ = bench.run(one_signature(), 100, abort_limit=2**31, deadline_ms=50)
+    outcome, _ = bench.run(signatures("p256"), 100, abort_limit=2**31, deadline_ms=50)
     assert outcome.results == [(CONTENDED, b"")]
-    assert time.monotonic() - start >= 0.05
+    assert outcome.totals["nanoseconds"] >= 50_000_000
 
 
 def test_counters_stay_zero_without_transactions(bench):
-    jobs = one_signature()
+    jobs = signatures("p256")
     outcome, log = bench.run(jobs, 100, transactions=0)
     assert outcome.results == jobs.answers
     assert not counters_of(outcome) and not log.counters
@@ -111,6 +128,8 @@ def test_counters_stay_zero_without_transactions(bench):
 
 @pytest.mark.parametrize("step_us", [50, 1_000_000, pytest.param(1, marks=pytest.mark.long)])
 def test_no_secret_outlasts_a_commit_or_an_abort(bench, every_kind, step_us):
+    if bench.emulated and step_us == 1:
+        pytest.skip("too many steps for an emulator")
     outcome, log = bench.run(
         every_kind, 50, needles=every_kind.needles, step_us=step_us, fixed_steps=1
     )
@@ -121,7 +140,7 @@ def test_no_secret_outlasts_a_commit_or_an_abort(bench, every_kind, step_us):
 
 
 def test_control_without_the_wipe(bench):
-    jobs = one_signature("rsa-2048")
+    jobs = signatures("rsa-2048")
     _, log = bench.run(jobs, needles=jobs.needles, driver=bench.mutant("wipe"))
     place = "memory" if bench.engine == "portable" else "registers"
     assert any(each.startswith(f"at-commit {place}: private key") for each in log.residue)
@@ -137,7 +156,7 @@ def test_control_without_the_wipe(bench):
     [("key_wipe_before_commit", "at-commit"), ("key_wipe_at_exit", "after-abort")],
 )
 def test_control_without_a_wipe_of_the_master_key(bench, place, moment):
-    jobs = one_signature("rsa-2048")
+    jobs = signatures("rsa-2048")
     _, log = bench.run(jobs, 50, needles=jobs.needles, driver=bench.mutant(place), fixed_steps=1)
     assert f"{moment} registers: master key (bytes)" in log.residue
     assert all(each.startswith(moment) for each in log.residue)
@@ -145,7 +164,7 @@ def test_control_without_a_wipe_of_the_master_key(bench, place, moment):
 
 def test_an_abort_takes_back_what_the_step_wrote(bench):
     """With no wipe, only the rollback can have removed the secrets."""
-    jobs = one_signature("rsa-2048")
+    jobs = signatures("rsa-2048")
     _, log = bench.run(jobs, 100, needles=jobs.needles, driver=bench.mutant("wipe"), abort_limit=30)
     assert log.abort_points["xend"] and log.inspections == {"after-abort": 30}
     assert not log.residue
@@ -185,8 +204,8 @@ def test_each_kind_of_step_fits_a_transaction(bench, every_kind, step_us):
 )
 def test_control_without_the_preload(bench, code, faults):
     driver = bench.mutant("preload", bytes.fromhex(code))
-    _, log = bench.run(one_mac(), trace=True, driver=driver)
-    [trace] = log.traces
+    _, log = bench.run(macs(), trace=True, driver=driver)
+    trace = log.traces[0]
     assert faults_of(trace) - {"cold_writes"} == {"cold_code", "cold_reads"} | faults
     assert "cold_writes" in faults_of(trace) or "written_bytes" in faults
 
@@ -201,7 +220,7 @@ def test_control_without_the_preload(bench, code, faults):
 )
 def test_the_model_aborts_where_the_hardware_would(bench, code, status):
     driver = bench.mutant("preload", bytes.fromhex(code))
-    outcome, log = bench.run(one_mac(), driver=driver, abort_limit=3)
-    assert outcome.results == [(CONTENDED, b"")]
+    outcome, log = bench.run(macs(), driver=driver, abort_limit=3)
+    assert set(outcome.results) == {(CONTENDED, b"")}
     assert log.statuses == {status}
     assert counters_of(outcome) == log.counters

@@ -1,0 +1,26 @@
+"""Usage: PYTHONPATH=tests python3 -m checker FILE..., where each holds the register engine."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from checker.flow import Checker
+
+
+def passes(path: Path) -> bool:
+    try:
+        checker = Checker(path)
+    except (ValueError, subprocess.CalledProcessError) as error:
+        print(f"checker: {error}", file=sys.stderr)
+        return False
+    for fault in sorted(map(str, checker.faults)):
+        print(f"{path}: {fault}")
+    print(f"{path}: {len(checker.faults)} faults in {len(checker.reached)} instructions")
+    return not checker.faults
+
+
+if len(sys.argv) < 2:
+    print(__doc__, file=sys.stderr)
+    sys.exit(2)
+verdicts = [passes(Path(name)) for name in sys.argv[1:]]
+sys.exit(0 if all(verdicts) else 1)
