@@ -4,6 +4,7 @@
 
 #include "common/file.h"
 #include "common/text.h"
+#include "signer/kernel_helper.h"
 #include "signer/user_helper.h"
 
 namespace pudica {
@@ -50,8 +51,8 @@ Result<> check(const Protection& protection, const Requirements& required,
 
 Result<std::unique_ptr<Helper>> open_helper(Backend backend, const HelperOptions& options,
                                             uint32_t features) {
-  if (backend == Backend::kKernel) {
-    return Error{Category::kUnimplemented, "BAD_CONFIG", "this build has no kernel backend"};
+  if (backend == Backend::kKernel || (backend == Backend::kAuto && kernel_module_loaded())) {
+    return open_kernel_helper(options);
   }
   return open_user_helper(options, features);
 }

@@ -17,6 +17,7 @@
 #include "signer/cpus.h"
 #include "signer/errors.h"
 #include "signer/key_thread.h"
+#include "signer/settings.h"
 
 namespace pudica {
 namespace {
@@ -157,10 +158,7 @@ class UserHelper final : public Helper {
     if (!threads_.back().locked()) {
       log_warning("cannot lock the engine's memory, so it may be swapped out; raise `ulimit -l`");
     }
-    state_.protection = {.master_key = MasterKeyHome::kUserRegisters,
-                         .registers_only = settings.engine == PUDICA_ENGINE_REGISTERS,
-                         .transactional = settings.transactions != 0,
-                         .virtualized = (settings.features & PUDICA_CPU_HYPERVISOR) != 0};
+    state_.protection = protection_of(MasterKeyHome::kUserRegisters, settings);
     return {};
   }
 
@@ -252,37 +250,15 @@ class UserHelper final : public Helper {
   HelperState state_;
 };
 
-Result<uint32_t> choose_engine(uint32_t wanted, uint32_t features) {
-  if ((features & PUDICA_CPU_AES) == 0) {
-    return Error{Category::kFailedPrecondition, "UNSUPPORTED_CPU",
-                 "this CPU lacks AES-NI, which Pudica needs; enable it in the firmware, or give "
-                 "the virtual machine the host's CPU model"};
-  }
-  const bool has_registers = (features & PUDICA_CPU_REGISTERS) != 0;
-  if (wanted == PUDICA_ENGINE_REGISTERS && !has_registers) {
-    return Error{Category::kFailedPrecondition, "UNSUPPORTED_CPU",
-                 "the register engine needs AVX-512 IFMA and VAES, which this CPU lacks; use "
-                 "--engine auto"};
-  }
-  if (wanted != 0) return wanted;
-  return has_registers ? PUDICA_ENGINE_REGISTERS : PUDICA_ENGINE_PORTABLE;
-}
-
 }  // namespace
 
 Result<std::unique_ptr<Helper>> open_user_helper(const HelperOptions& options, uint32_t features) {
-  const uint32_t engine = PUDICA_TRY(choose_engine(options.engine, features));
+  const pudica_settings settings = PUDICA_TRY(settings_for(options, features));
   static std::once_flag tables;
   std::call_once(tables, pudica_engine_init);
 
-  const bool transactions = options.transactions && (features & PUDICA_CPU_RTM) != 0;
   auto helper = std::make_unique<UserHelper>(options.cpus.size());
-  PUDICA_TRY(helper->start(options.cpus, {.engine = engine,
-                                          .features = features,
-                                          .transactions = transactions ? 1U : 0U,
-                                          .step_us = options.step_us,
-                                          .abort_limit = options.abort_limit,
-                                          .fixed_steps = options.fixed_steps ? 1U : 0U}));
+  PUDICA_TRY(helper->start(options.cpus, settings));
   return helper;
 }
 
