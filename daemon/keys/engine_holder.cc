@@ -46,11 +46,12 @@ Result<std::vector<std::string>> EngineHolder::mac(Inputs inputs, std::string_vi
 }
 
 Result<std::vector<bool>> EngineHolder::check_mac(Inputs inputs) {
-  std::vector<std::string> messages;
-  for (const std::string& input : inputs) messages.emplace_back(store::without_tag(input));
-  const std::vector<std::string> tags = PUDICA_TRY(mac(messages, {}));
+  const Answers answers = PUDICA_TRY(run_each(signer_, PUDICA_CHECK_MAC, {}, inputs));
   std::vector<bool> verdicts;
-  for (size_t i = 0; i < inputs.size(); ++i) verdicts.push_back(inputs[i].ends_with(tags[i]));
+  for (const pudica_status status : answers.statuses) {
+    if (status != PUDICA_OK && status != PUDICA_BAD_KEY) return engine_error(status);
+    verdicts.push_back(status == PUDICA_OK);
+  }
   return verdicts;
 }
 

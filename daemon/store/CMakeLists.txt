@@ -4,12 +4,14 @@ pkg_check_modules(TSS REQUIRED IMPORTED_TARGET GLOBAL tss2-esys tss2-rc tss2-tct
 add_library(pudica_store STATIC
   anchor.cc
   authenticator.cc
+  backup.cc
   formats.cc
   head_keeper.cc
   ledger.cc
   ledger_rows.cc
   ledger_upkeep.cc
   reader.cc
+  recovery.cc
   sqlite_backend.cc
   store.cc
   tpm_anchor.cc

@@ -80,10 +80,13 @@ Result<> HeadKeeper::check_freshness() const {
   return refusal("STORE_ROLLED_BACK", cat("was rolled back or edited", generations, kGoOn));
 }
 
+Result<> HeadKeeper::authenticate_head(const Authenticator& authenticator) const {
+  if (PUDICA_TRY(authenticator.check(Domain::kHead, stored_head_))) return {};
+  return refusal("STORE_DAMAGED", cat("has a head that is not authentic", kGoOn));
+}
+
 Result<> HeadKeeper::authenticate(const Authenticator& authenticator) const {
-  if (!PUDICA_TRY(authenticator.check(Domain::kHead, stored_head_))) {
-    return refusal("STORE_DAMAGED", cat("has a head that is not authentic", kGoOn));
-  }
+  PUDICA_TRY(authenticate_head(authenticator));
   // An unanchored head vouches for the anchor before it, which may be an earlier master key's.
   if (anchored_ && !PUDICA_TRY(authenticator.check(Domain::kAnchor, stored_anchor_))) {
     return refusal("ANCHOR_MISSING", cat("cannot be checked: its anchor, ", anchor_->location(),

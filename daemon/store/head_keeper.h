@@ -25,8 +25,9 @@ class HeadKeeper {
   Result<> load();
   // Whether what was loaded is whole, and the newest there has been, as far as shows without a key.
   [[nodiscard]] Result<> check_freshness() const;
-  // Completes that check.
+  // Completes that check: the tags of the head and the anchor, or of the head alone.
   [[nodiscard]] Result<> authenticate(const Authenticator& authenticator) const;
+  [[nodiscard]] Result<> authenticate_head(const Authenticator& authenticator) const;
   // Whether the backend and the anchor still hold what was last put there.
   Result<bool> is_undisturbed();
 
