@@ -1,0 +1,175 @@
+#include "cli/client.h"
+
+#include <grpcpp/grpcpp.h>
+#include <grpcpp/impl/codegen/client_unary_call.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
+#include <grpcpp/support/sync_stream.h>
+
+#include <cstdlib>
+
+#include "common/file.h"
+#include "common/text.h"
+#include "pudica/v1/keys.pb.h"
+
+namespace pudica::cli {
+namespace {
+
+using google::protobuf::MessageLite;
+using grpc::internal::RpcMethod;
+
+constexpr size_t kMaxPemSize = size_t{1024} * 1024;
+constexpr int kMaxResponseSize = 128 * 1024 * 1024;
+// How long an endpoint that does not answer at all may hold up the next one.
+constexpr int kConnectTimeoutMs = 3000;
+
+Result<std::shared_ptr<grpc::Channel>> open_channel(const client::Endpoint& endpoint,
+                                                    const client::Config& config) {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(kMaxResponseSize);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  if (config.endpoints.size() > 1)
+    arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
+  if (endpoint.is_unix()) {
+    // The target is a URI, in which a path's '%', '?' and '#' would mean something.
+    std::string target = "unix:";
+    for (const char byte : endpoint.path) target += cat("%", to_hex({&byte, 1}));
+    arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
+    return grpc::CreateCustomChannel(target, grpc::InsecureChannelCredentials(), arguments);
+  }
+  const client::TlsSettings& tls = config.tls;
+  if (!tls.server_name.empty()) arguments.SetSslTargetNameOverride(tls.server_name);
+  grpc::SslCredentialsOptions files;
+  files.pem_root_certs = PUDICA_TRY(read_file(tls.ca, kMaxPemSize));
+  files.pem_private_key = PUDICA_TRY(read_file(tls.key, kMaxPemSize));
+  files.pem_cert_chain = PUDICA_TRY(read_file(tls.cert, kMaxPemSize));
+  // gRPC would trust the system's CAs instead.
+  if (files.pem_root_certs.empty()) {
+    return Error{Category::kInvalidArgument, "BAD_CLIENT_CONFIG",
+                 cat(quote(tls.ca), " is empty; give the certificate of the daemon's CA")};
+  }
+  return grpc::CreateCustomChannel("dns:///" + endpoint.text, grpc::SslCredentials(files),
+                                   arguments);
+}
+
+Result<> to_result(const grpc::Status& status, const grpc::ClientContext& context,
+                   const client::Endpoint& endpoint) {
+  if (status.ok()) return {};
+  Error error{static_cast<Category>(status.error_code()), "", status.error_message()};
+  const auto& trailers = context.GetServerTrailingMetadata();
+  if (const auto reason = trailers.find("pudica-reason"); reason != trailers.end()) {
+    error.reason.assign(reason->second.data(), reason->second.size());
+  } else if (error.category == Category::kUnavailable) {
+    const size_t cause = error.message.rfind(": ");
+    error.reason = "UNREACHABLE";
+    error.message =
+        cat("cannot reach ", endpoint.text, " (",
+            error.message.substr(cause == std::string::npos ? 0 : cause + 2), "); ",
+            endpoint.is_unix() ? "start pudicad, or set PUDICA_ENDPOINT to its socket"
+                               : "check that pudicad runs there, and both certificates");
+  } else if (error.category == Category::kDeadlineExceeded) {
+    error.message = cat(endpoint.text, " did not answer in time; allow more with --timeout");
+  }
+  return error;
+}
+
+// Protobuf would send it all the same, and the daemon could only say that it does not parse.
+Result<> check_text(const Client::Message& request) {
+  const std::unique_ptr<Client::Message> copy(request.New());
+  if (copy->ParseFromString(request.SerializeAsString())) return {};
+  return Error{Category::kInvalidArgument, "BAD_PARAMETERS",
+               "an ID or label is not UTF-8; check the encoding of your terminal or script"};
+}
+
+}  // namespace
+
+Result<client::Config> load_config(const Globals& globals) {
+  return client::load_config({{"endpoint", globals.endpoint},
+                              {"tls_ca", globals.tls_ca},
+                              {"tls_cert", globals.tls_cert},
+                              {"tls_key", globals.tls_key},
+                              {"timeout", globals.timeout}},
+                             globals.client_config);
+}
+
+Result<Client> Client::connect(const Globals& globals) {
+  // An error is one line, and ours. Those who want gRPC's own account can ask for it.
+  if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
+  google::protobuf::SetLogHandler(nullptr);
+
+  Client client;
+  client.config_ = PUDICA_TRY(load_config(globals));
+  client.timeout_is_fixed_ = !globals.timeout.empty();
+  for (const client::Endpoint& endpoint : client.config_.endpoints) {
+    client.channels_.push_back(PUDICA_TRY(open_channel(endpoint, client.config_)));
+  }
+  return client;
+}
+
+void Client::allow_at_least(std::chrono::milliseconds timeout) {
+  if (!timeout_is_fixed_) config_.timeout = std::max(config_.timeout, timeout);
+}
+
+Result<> Client::call(const std::string& method, const Message& request, Message& response) {
+  PUDICA_TRY(check_text(request));
+  const std::string path = "/pudica.v1.Pudica/" + method;
+  const auto deadline = std::chrono::system_clock::now() + config_.timeout;
+  Result<> best;
+  for (int left = static_cast<int>(channels_.size()); left > 0; --left) {
+    // An endpoint that hangs must leave time for those after it.
+    const auto now = std::chrono::system_clock::now();
+    grpc::ClientContext context;
+    context.set_deadline(now + (deadline - now) / left);
+    const grpc::Status status = grpc::internal::BlockingUnaryCall<MessageLite, MessageLite>(
+        channels_[current_].get(), {path.c_str(), RpcMethod::NORMAL_RPC}, &context, request,
+        &response);
+    Result<> result = to_result(status, context, config_.endpoints[current_]);
+    if (status.error_code() != grpc::UNAVAILABLE &&
+        status.error_code() != grpc::DEADLINE_EXCEEDED) {
+      return result;
+    }
+    // A daemon's own word says more than a failed connection.
+    if (best.ok() || best.error().reason == "UNREACHABLE") best = std::move(result);
+    current_ = (current_ + 1) % channels_.size();
+  }
+  return best;
+}
+
+Result<> Client::stream(const std::string& method, const Message& request, Message& response,
+                        const std::function<Result<>()>& on_response) {
+  const std::string path = "/pudica.v1.Pudica/" + method;
+  for (size_t left = channels_.size();; current_ = (current_ + 1) % channels_.size()) {
+    grpc::ClientContext context;
+    const std::unique_ptr<grpc::ClientReader<MessageLite>> reader(
+        grpc::internal::ClientReaderFactory<MessageLite>::Create<MessageLite>(
+            channels_[current_].get(), {path.c_str(), RpcMethod::SERVER_STREAMING}, &context,
+            request));
+    bool answered = false;
+    while (reader->Read(&response)) {
+      answered = true;
+      if (Result<> taken = on_response(); !taken.ok()) {
+        context.TryCancel();
+        return taken;
+      }
+    }
+    const grpc::Status status = reader->Finish();
+    if (answered || status.error_code() != grpc::UNAVAILABLE || --left == 0) {
+      return to_result(status, context, config_.endpoints[current_]);
+    }
+  }
+}
+
+void KeyChoice::add_options(Command& command) {
+  const Option by_id = command.option("--key", id, "The key's ID").placeholder("ID");
+  command.option("--label", label, "The key's label, instead of its ID").excludes(by_id);
+  command.option("--uid", uid, "Fail unless the key has this uid").placeholder("HEX");
+}
+
+Result<> KeyChoice::fill(v1::KeyRef& key) const {
+  if (!id && !label) return usage_error("--key or --label is required");
+  if (id) key.set_id(*id);
+  if (label) key.set_label(*label);
+  key.set_uid(uid);
+  return {};
+}
+
+}  // namespace pudica::cli

@@ -1,0 +1,14 @@
+#include "cli/commands.h"
+
+int main(int argc, char** argv) {
+  using namespace pudica::cli;
+  // In the order of the help.
+  return run(argc, argv, [](Command top) {
+    add_status_command(top);
+    add_signing_commands(top);
+    add_key_commands(top);
+    add_import_commands(top);
+    add_seal_commands(top);
+    add_bench_command(top);
+  });
+}
