@@ -1,0 +1,80 @@
+package pudica
+
+import "google.golang.org/protobuf/encoding/protowire"
+
+// Field numbers and values, as in proto/pudica/v1. The package needs so few that it does without
+// generated code, which would also clash with a copy that the program generates for itself.
+const (
+	requestKey    = 1
+	answerPayload = 1
+
+	refID    = 1
+	refLabel = 2
+	refUID   = 3
+
+	keyID     = 1
+	keyUID    = 2
+	keyLabel  = 3
+	keyPublic = 6
+	keyChain  = 10
+
+	signDigest     = 3
+	signDigestInfo = 4
+	signHash       = 5
+	signPadding    = 6
+	signSaltLength = 7
+	paddingPSS     = 2
+
+	decryptCiphertext = 2
+	decryptHash       = 3
+	decryptMGF1Hash   = 4
+	decryptLabel      = 5
+)
+
+// message is an encoded protocol buffer.
+type message []byte
+
+func (m message) withBytes(field protowire.Number, value []byte) message {
+	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), value)
+}
+
+func (m message) withNumber(field protowire.Number, value int) message {
+	return protowire.AppendVarint(protowire.AppendTag(m, field, protowire.VarintType), uint64(value))
+}
+
+// all returns each value of a string, bytes or message field, up to any malformed one.
+func (m message) all(field protowire.Number) (values [][]byte) {
+	for len(m) > 0 {
+		number, kind, size := protowire.ConsumeField(m)
+		if size < 0 {
+			break
+		}
+		if number == field && kind == protowire.BytesType {
+			_, _, tagSize := protowire.ConsumeTag(m)
+			value, _ := protowire.ConsumeBytes(m[tagSize:])
+			values = append(values, value)
+		}
+		m = m[size:]
+	}
+	return values
+}
+
+func (m message) get(field protowire.Number) []byte {
+	values := m.all(field)
+	if len(values) == 0 {
+		return nil
+	}
+	return values[len(values)-1]
+}
+
+// codec hands messages to gRPC as they are.
+type codec struct{}
+
+func (codec) Name() string { return "proto" }
+
+func (codec) Marshal(value any) ([]byte, error) { return *value.(*message), nil }
+
+func (codec) Unmarshal(data []byte, value any) error {
+	*value.(*message) = append(message(nil), data...)
+	return nil
+}

@@ -1,0 +1,8 @@
+"""Keys in a Pudica daemon, as private keys that the `cryptography` package accepts."""
+
+from pudica.client import Client
+from pudica.errors import ConfigError, Error
+from pudica.keys import EcKey, Key, RsaKey
+from pudica.settings import Settings
+
+__all__ = ["Client", "ConfigError", "EcKey", "Error", "Key", "RsaKey", "Settings"]

@@ -1,0 +1,1 @@
+"""The API's messages, as protoc writes them."""
