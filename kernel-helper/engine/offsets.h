@@ -16,6 +16,12 @@
 #define SEALING_TAG 124
 #define SEALING_SIZE 128
 
+/* These four are of portable/bignum.h. */
+#define MODULUS_VALUE 0
+#define MODULUS_NEGATED_INVERSE 8
+#define MODULUS_PRODUCT 16
+#define MODULUS_LIMBS 24
+
 #define CORE_ARENA 0
 #define CORE_STACK 3456
 #define CORE_ARENA_END 4480

@@ -34,10 +34,9 @@ void pudica_bignum_add(uint64_t *out, const uint64_t *a, const uint64_t *b,
 void pudica_bignum_subtract(uint64_t *out, const uint64_t *a, const uint64_t *b,
                             const struct modulus *m);
 
-/* out = a * b / R mod M, for any a. */
+/* out = a * b / R mod M, for any a. It is faster where a and b are the same pointer. */
 void pudica_bignum_multiply(uint64_t *out, const uint64_t *a, const uint64_t *b,
                             const struct modulus *m);
-void pudica_bignum_square(uint64_t *out, const uint64_t *a, const struct modulus *m);
 
 /* m->product = a * b + c, not reduced, for any a, b and c. */
 void pudica_bignum_multiply_add(const uint64_t *a, const uint64_t *b, const uint64_t *c,

@@ -83,9 +83,7 @@ static void multiply_by(struct machine *machine, const uint64_t *factor) {
   pudica_bignum_multiply(machine->accumulator, machine->accumulator, factor, &machine->modulus);
 }
 
-static void square(struct machine *machine) {
-  pudica_bignum_square(machine->accumulator, machine->accumulator, &machine->modulus);
-}
+static void square(struct machine *machine) { multiply_by(machine, machine->accumulator); }
 
 static void secret_power(struct machine *machine, uint64_t digit) {
   uint64_t *power = machine->core->arena.operand;

@@ -35,7 +35,7 @@ def test_valgrind_catches_a_leaky_branch_and_a_leaky_address():
     assert result.returncode == 9
     assert "Conditional jump or move depends on uninitialised" in result.stderr
     assert "Use of uninitialised value of size 8" in result.stderr
-    assert "leaky_square" in result.stderr
+    assert "leaky_multiply" in result.stderr
 
 
 def test_the_generated_assembly_is_current():

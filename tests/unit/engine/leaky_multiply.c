@@ -1,0 +1,12 @@
+/* The control: a multiplication that branches on its secret operand and indexes a table with it. */
+#include "engine/portable/bignum.h"
+
+void leaky_multiply(uint64_t* out, const uint64_t* a, const uint64_t* b, const struct modulus* m);
+
+static volatile uint8_t table[16];
+
+void leaky_multiply(uint64_t* out, const uint64_t* a, const uint64_t* b, const struct modulus* m) {
+  if (a[0] & 1) table[0] = 1;
+  table[a[0] % 16] = 2;
+  pudica_bignum_multiply(out, a, b, m);
+}
