@@ -19,6 +19,7 @@
 #define RSA_VARIABLES 10
 #define PROGRAM_MAX 4096
 #define READ_RANGES_MAX 8
+#define KNOWN_PLANS_MAX 8
 
 struct instruction {
   uint8_t opcode;
@@ -82,6 +83,33 @@ struct recipe {
 #define RECIPE_NEXT_MASTER 1
 #define RECIPE_GIVEN_NONCE 2 /* test builds only */
 
+/* A place in a program. */
+struct cursor {
+  uint32_t instruction;
+  uint32_t repeats_done;
+};
+
+/* The blocks of the curve's table that a step selects from. Always whole rounds. */
+struct blocks {
+  uint32_t first, end;
+};
+
+/* One step's share of a program. */
+struct plan {
+  struct cursor start, end;
+  struct blocks blocks;
+  uint32_t units;
+  uint32_t cycles; /* an estimate */
+};
+
+/* Planning an EC program anew would cost a tenth of running it, so its first steps are kept. */
+struct known_plans {
+  uint32_t budget;
+  uint32_t transactions;
+  uint32_t count;
+  struct plan plans[KNOWN_PLANS_MAX];
+};
+
 struct program {
   struct recipe recipe;
   uint32_t length;
@@ -128,6 +156,7 @@ struct pudica_core {
   uint32_t unit_cycles[OPCODES];
   uint32_t step_overhead;
   uint32_t budget; /* cycles for the next step */
+  struct known_plans known;
   struct pudica_counters counters LINE_ALIGNED;
 };
 

@@ -39,13 +39,13 @@ static struct costs register_costs(const struct geometry *geometry) {
 
 static struct costs portable_costs(const struct geometry *geometry, bool adx) {
   const uint32_t limbs = geometry->field_size / 8;
-  const uint32_t per_product = adx ? 3 : 6;
+  const uint32_t multiply = ((adx ? 3 : 8) * limbs * limbs) + (12 * limbs);
 
   return (struct costs){
-      .multiply = (per_product * limbs * limbs) + (14 * limbs),
-      .square = (per_product * limbs * limbs * 3 / 4) + (20 * limbs),
+      .multiply = multiply,
+      .square = adx ? multiply - (limbs * limbs * 2 / 3) : multiply,
       .add = 5 * limbs,
-      .slot = limbs,
+      .slot = 8 + limbs,
       .scan = 24 * limbs,
       .cipher = 400 + (20 * limbs),
       .mac = 400 + (60 * geometry->field_size),
@@ -71,6 +71,7 @@ void pudica_plan_estimate_costs(struct pudica_core *core) {
   cycles[OP_FETCH] = cycles[OP_PUT] = cycles[OP_NEXT_MASTER] = cost.cipher;
   cycles[OP_OPEN] = cycles[OP_TAG] = cycles[OP_TRANSPORT] = cost.mac;
   core->step_overhead = cost.overhead;
+  core->known.count = 0;
 }
 
 static struct range whole_lines(const void *begin, const void *end) {
@@ -84,11 +85,6 @@ static struct range whole_lines(const void *begin, const void *end) {
 static void add_read(struct step *step, const void *begin, const void *end) {
   if (begin != end) step->reads[step->read_ranges++] = whole_lines(begin, end);
 }
-
-/* The blocks of the curve's table that a step selects from. Always whole rounds. */
-struct blocks {
-  uint32_t first, end;
-};
 
 /* Lists every line that the step touches. Code comes first, as L1 need not keep it as data. */
 static void list_lines(struct pudica_core *core, struct cursor end, struct blocks blocks) {
@@ -136,12 +132,10 @@ static uint32_t step_flags(const struct pudica_core *core, struct cursor start, 
   return flags;
 }
 
-struct plan pudica_plan_step(struct pudica_core *core, struct cursor start) {
+static struct plan fill_budget(const struct pudica_core *core, struct cursor start) {
   const struct program *program = &core->program;
-  struct plan plan = {start, core->step_overhead};
-  struct blocks blocks = {0, 0};
+  struct plan plan = {.start = start, .end = start, .cycles = core->step_overhead};
   uint32_t budget = core->budget;
-  uint32_t units = 0;
 
   for (; plan.end.instruction < program->length; plan.end.instruction++) {
     const struct instruction *next = &program->instructions[plan.end.instruction];
@@ -149,26 +143,52 @@ struct plan pudica_plan_step(struct pudica_core *core, struct cursor start) {
     const uint32_t left = next->count - plan.end.repeats_done;
     uint32_t taken = left;
 
-    if (next->opcode == OP_SELECT && !admit_block(core, &blocks, next->argument)) break;
+    if (next->opcode == OP_SELECT && !admit_block(core, &plan.blocks, next->argument)) break;
     if (next->opcode == OP_TRANSPORT || next->opcode == OP_NEXT_MASTER) {
       /* The rest cannot be cut, so it gets a step to itself if this one is well under way. */
-      if (units && plan.cycles > budget / 2) break;
+      if (plan.units && plan.cycles > budget / 2) break;
       budget = ~0U;
     }
     if (plan.cycles + (left * cycles) > budget)
       taken = plan.cycles < budget ? (budget - plan.cycles) / cycles : 0;
-    if (!units && !taken) taken = 1;
-    units += taken;
+    if (!plan.units && !taken) taken = 1;
+    plan.units += taken;
     plan.cycles += taken * cycles;
     plan.end.repeats_done += taken;
     if (taken < left) break;
     plan.end.repeats_done = 0;
   }
+  return plan;
+}
 
-  core->step.next = &program->instructions[start.instruction];
+static struct plan recall_or_fill(struct pudica_core *core, struct cursor start) {
+  struct known_plans *known = &core->known;
+  struct plan plan;
+
+  if (known->budget != core->budget || known->transactions != core->settings.transactions) {
+    known->budget = core->budget;
+    known->transactions = core->settings.transactions;
+    known->count = 0;
+  }
+  for (uint32_t i = 0; i < known->count; i++) {
+    const struct cursor known_start = known->plans[i].start;
+
+    if (known_start.instruction == start.instruction &&
+        known_start.repeats_done == start.repeats_done)
+      return known->plans[i];
+  }
+  plan = fill_budget(core, start);
+  if (known->count < KNOWN_PLANS_MAX) known->plans[known->count++] = plan;
+  return plan;
+}
+
+struct plan pudica_plan_step(struct pudica_core *core, struct cursor start) {
+  const struct plan plan = recall_or_fill(core, start);
+
+  core->step.next = &core->program.instructions[start.instruction];
   core->step.repeats = core->step.next->count - start.repeats_done;
-  core->step.units = units;
+  core->step.units = plan.units;
   core->step.flags = step_flags(core, start, plan.end);
-  if (core->settings.transactions) list_lines(core, plan.end, blocks);
+  if (core->settings.transactions) list_lines(core, plan.end, plan.blocks);
   return plan;
 }

@@ -5,17 +5,6 @@
 
 #include "core.h"
 
-/* A place in the program. */
-struct cursor {
-  uint32_t instruction;
-  uint32_t repeats_done;
-};
-
-struct plan {
-  struct cursor end;
-  uint32_t cycles; /* an estimate */
-};
-
 /* Sets core->unit_cycles and core->step_overhead for the core's engine and geometry. */
 void pudica_plan_estimate_costs(struct pudica_core *core);
 

@@ -21,6 +21,7 @@ Outcome sign_with_nonce(Rig& rig, const Curve& curve, const Number& d, const Num
 
 }  // namespace
 
+class Ecdsa : public EachEngine {};
 FOR_EACH_ENGINE(Ecdsa);
 
 TEST_P(Ecdsa, OpenSslVerifiesSignaturesOfRandomKeys) {
@@ -69,9 +70,9 @@ TEST_P(Ecdsa, AgreesOnEdgeKeysNoncesAndDigests) {
 TEST_P(Ecdsa, PadsAShortROrSAndNeverReleasesAZero) {
   for (const Curve& curve : kCurves) {
     const Number d = 12345;
-    Number nonce = 1;
-    while (curve.times_generator(nonce).first.size() == curve.size()) nonce = nonce + 1;
+    const Number nonce = curve.shape == PUDICA_SHAPE_P256 ? 379 : 197;
     const Number r = curve.times_generator(nonce).first;
+    ASSERT_LT(r.size(), curve.size());
     const auto digest_for = [&](const Number& s) {
       return ((s * nonce - r * d) % curve.order()).big_endian(curve.size());
     };

@@ -60,7 +60,6 @@ class EachEngine : public testing::TestWithParam<std::string> {
 };
 
 #define FOR_EACH_ENGINE(suite)                                                             \
-  class suite : public EachEngine {};                                                      \
   INSTANTIATE_TEST_SUITE_P(, suite,                                                        \
                            testing::Values("Portable", "PortableWithoutAdx", "Registers"), \
                            [](const auto& variant) { return variant.param; })

@@ -9,7 +9,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
+#include <fstream>
+#include <map>
+#include <optional>
 #include <stdexcept>
 
 namespace reference {
@@ -47,6 +51,45 @@ const EC_GROUP* group_of(pudica_shape shape) {
 Bytes record_keys(const Bytes& root, const pudica_record_header& header) {
   static constexpr std::array kLabels{"", "signing", "imports", "rotates"};
   return derive(root, kLabels.at(header.purpose), bytes_of(header.identifier));
+}
+
+std::string hex_of(const Number& number) {
+  char* digits = BN_bn2hex(number.get());
+  std::string hex(digits);
+  OPENSSL_free(digits);
+  return hex;
+}
+
+// An emulator takes minutes to find primes, so a native run can leave them in $PUDICA_TEST_PRIMES.
+class KnownPrimes {
+ public:
+  KnownPrimes() {
+    const char* path = std::getenv("PUDICA_TEST_PRIMES");
+    if (path == nullptr) return;
+    std::ifstream earlier(path);
+    for (std::string search, prime; earlier >> search >> prime;)
+      primes_[search] = Number::from_hex(prime);
+    file_.open(path, std::ios::app);
+  }
+
+  [[nodiscard]] std::optional<Number> find(const std::string& search) const {
+    const auto found = primes_.find(search);
+    return found == primes_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  void add(const std::string& search, const Number& prime) {
+    primes_[search] = prime;
+    file_ << search << ' ' << hex_of(prime) << '\n';
+  }
+
+ private:
+  std::map<std::string, Number> primes_;
+  std::ofstream file_;
+};
+
+KnownPrimes& known_primes() {
+  static KnownPrimes primes;
+  return primes;
 }
 
 }  // namespace
@@ -209,12 +252,15 @@ Key MasterKey::open(const Bytes& record) const {
 
 // Trial division and one Fermat test: a composite would only make the tests fail.
 Number RsaKey::prime_from(Number start, bool upwards, const Number& e) {
+  const std::string search = hex_of(start) + (upwards ? "+" : "-") + hex_of(e);
+  if (const auto prime = known_primes().find(search)) return *prime;
   const auto is_prime = [](const Number& candidate) {
     for (BN_ULONG divisor = 3; divisor < 4000; divisor += 2)
       if (BN_mod_word(candidate.get(), divisor) == 0) return candidate == divisor;
     return Number(2).power(candidate - 1, candidate) == 1;
   };
   while (!is_prime(start) || e.inverse(start - 1) == 0) start = upwards ? start + 2 : start - 2;
+  known_primes().add(search, start);
   return start;
 }
 

@@ -5,6 +5,7 @@ using reference::Bytes;
 using reference::Number;
 using reference::RsaKey;
 
+class Rsa : public EachEngine {};
 FOR_EACH_ENGINE(Rsa);
 
 TEST_P(Rsa, AgreesWithOpenSslOnRandomKeys) {

@@ -44,6 +44,7 @@ std::pair<size_t, size_t> count_pads(const std::function<void()>& work) {
 
 }  // namespace
 
+class Sealing : public EachEngine {};
 FOR_EACH_ENGINE(Sealing);
 
 TEST_P(Sealing, PassesItsSelfTest) { EXPECT_STREQ(pudica_self_test(rig->core()), nullptr); }

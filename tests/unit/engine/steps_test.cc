@@ -56,6 +56,7 @@ double wasted_share(Rig& rig, double mean_gap, int signatures) {
 
 }  // namespace
 
+class Steps : public EachEngine {};
 FOR_EACH_ENGINE(Steps);
 
 TEST_P(Steps, AnyLengthGivesTheSameResults) {

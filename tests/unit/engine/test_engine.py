@@ -57,16 +57,17 @@ def test_only_the_test_build_has_hooks():
 
 
 @pytest.mark.long
-def test_the_register_engine_on_an_emulated_cpu():
+def test_the_register_engine_on_an_emulated_cpu(tmp_path):
     if "avx512ifma" in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU runs the register engine's tests itself")
     vectors = ROOT / "../shared/vectors/ecdsa-sign.txt"
-    files = ["--file", vectors.resolve()] if vectors.exists() else []
-    result = run(
-        ROOT / "tests/vm/with-avx512",
-        *files,
-        PROGRAMS / "engine_test",
-        "--gtest_filter=*/Registers",
-    )
+    primes = f"PUDICA_TEST_PRIMES={tmp_path}/primes"
+    program = PROGRAMS / "engine_test"
+    assert run("env", primes, program, "--gtest_filter=*/Portable").returncode == 0
+
+    options = ["--env", primes, "--file", tmp_path / "primes"]
+    if vectors.exists():
+        options += ["--file", vectors]
+    result = run(ROOT / "tests/vm/with-avx512", *options, program, "--gtest_filter=*/Registers")
     assert result.returncode == 0, result.stdout
     assert "lacks AVX-512" not in result.stdout
