@@ -56,6 +56,7 @@ class Connection {
   }
 
   Result<> execute(const std::string& script) {
+    errno = 0;
     const int status = sqlite3_exec(handle_.get(), script.c_str(), nullptr, nullptr, nullptr);
     return status == SQLITE_OK ? Result<>() : failure(status);
   }
@@ -76,6 +77,7 @@ class Connection {
       sqlite3_bind_blob64(statement.get(), ++index, blob.data(), blob.size(), SQLITE_STATIC);
     }
     Result<std::string> value = std::string();
+    errno = 0;
     if (const int status = sqlite3_step(statement.get()); status == SQLITE_ROW) {
       const void* bytes = sqlite3_column_blob(statement.get(), 0);
       value = std::string(as_view(bytes, sqlite3_column_bytes(statement.get(), 0)));
@@ -107,8 +109,9 @@ class Connection {
   Connection(std::string path, sqlite3* handle) : path_(std::move(path)), handle_(handle) {}
 
   [[nodiscard]] Error failure(int status) const {
+    // sqlite3_system_errno misses a write that fails during a commit.
+    const int cause = status == SQLITE_FULL ? ENOSPC : errno;
     const std::string store = cat("the store ", quote(path_));
-    const int cause = status == SQLITE_FULL ? ENOSPC : sqlite3_system_errno(handle_.get());
     switch (status) {
       case SQLITE_FULL:
       case SQLITE_IOERR:
