@@ -1,0 +1,135 @@
+#include "keys/catalog.h"
+
+#include "common/text.h"
+#include "keys/key_row.h"
+#include "signer/signer.h"
+
+namespace pudica::keys {
+namespace {
+
+using store::Kind;
+
+size_t bytes_held_by(const Key* key) {
+  constexpr size_t kOverhead = 1024;
+  if (key == nullptr) return kOverhead;
+  size_t bytes = kOverhead + key->sealed->record.size() + 2 * key->public_key.der.size();
+  for (const std::string& certificate : key->chain) bytes += certificate.size();
+  return bytes;
+}
+
+// A name that sorts just below every ASCII name that starts with `prefix`.
+std::string just_below(std::string_view prefix) {
+  std::string name(prefix);
+  if (name.empty()) return name;
+  --name.back();
+  return name + '\x7f';
+}
+
+}  // namespace
+
+Catalog::Catalog(store::Store& store) : store_(store) {
+  store_.listen({.changed = [this](Kind kind, std::string_view name) { forget(kind, name); },
+                 .reset = [this] { forget_all(); }});
+  forget_all();
+}
+
+void Catalog::forget(Kind kind, std::string_view name) {
+  if (kind != Kind::kKey && kind != Kind::kLabel) return;
+  const std::lock_guard lock(mutex_);
+  ++changes_;
+  kind == Kind::kKey ? keys_.erase(name) : labels_.erase(name);
+}
+
+void Catalog::forget_all() {
+  const std::lock_guard lock(mutex_);
+  ++changes_;
+  keys_.clear();
+  labels_.clear();
+  sealed_ = !store_.summary().unsealed;
+}
+
+Result<KeyPointer> Catalog::by_id(std::string_view id) {
+  std::unique_lock lock(mutex_);
+  if (const KeyPointer* known = keys_.find(id)) return *known;
+  const uint64_t changes = changes_;
+  lock.unlock();
+
+  const std::optional<store::Row> row = PUDICA_TRY(store_.get(Kind::kKey, id));
+  KeyPointer key;
+  if (row) key = std::make_shared<const Key>(PUDICA_TRY(key_of_row(*row)));
+
+  lock.lock();
+  if (changes == changes_) keys_.put(id, key, bytes_held_by(key.get()));
+  return key;
+}
+
+Result<std::string> Catalog::id_for_label(std::string_view label) {
+  std::unique_lock lock(mutex_);
+  if (const std::string* known = labels_.find(label)) return *known;
+  const uint64_t changes = changes_;
+  lock.unlock();
+
+  const std::optional<store::Row> row = PUDICA_TRY(store_.get(Kind::kLabel, label));
+  std::string id = row ? row->contents.value : "";
+
+  lock.lock();
+  if (changes == changes_) labels_.put(label, id);
+  return id;
+}
+
+std::optional<KeyPointer> Catalog::cached(const KeyRef& ref) {
+  const std::lock_guard lock(mutex_);
+  const std::string* id = ref.by_label ? labels_.find(ref.name) : &ref.name;
+  if (id == nullptr) return std::nullopt;
+  if (id->empty()) return KeyPointer();
+  const KeyPointer* key = keys_.find(*id);
+  return key != nullptr ? std::optional(*key) : std::nullopt;
+}
+
+Result<std::vector<Key>> Catalog::list(std::string_view prefix, std::string_view after,
+                                       size_t limit) {
+  const std::string start = std::max(just_below(prefix), std::string(after));
+  const std::vector<store::Row> rows = PUDICA_TRY(store_.list(Kind::kKey, start, limit));
+  std::vector<Key> keys;
+  for (const store::Row& row : rows) {
+    if (!row.name.starts_with(prefix)) break;
+    Result<Key> key = key_of_row(row);
+    keys.push_back(key.ok() ? *std::move(key) : Key{.id = row.name, .state = State::kDamaged});
+  }
+  return keys;
+}
+
+Result<std::vector<KeyPointer>> Catalog::by_pkcs11_id(
+    std::string_view pkcs11_id, const std::function<bool(std::string_view)>& wanted, size_t limit) {
+  constexpr size_t kRowsAtOnce = 4;  // Nearly every CKA_ID has one key.
+  const std::string prefix = pkcs11_id_prefix(pkcs11_id);
+  std::vector<KeyPointer> keys;
+  for (std::string after = prefix;;) {
+    const auto rows = PUDICA_TRY(store_.list(Kind::kPkcs11Id, after, kRowsAtOnce));
+    for (const store::Row& row : rows) {
+      if (!row.name.starts_with(prefix) || keys.size() == limit) return keys;
+      after = row.name;
+      const std::string id = row.name.substr(prefix.size());
+      if (!wanted(id)) continue;
+      KeyPointer key = PUDICA_TRY(by_id(id));
+      if (key && key->pkcs11_id == pkcs11_id) keys.push_back(std::move(key));
+    }
+    if (rows.size() < kRowsAtOnce) return keys;
+  }
+}
+
+Error not_found(const KeyRef& ref) {
+  return {Category::kNotFound, "KEY_NOT_FOUND",
+          cat("there is no key ", ref.by_label ? "with the label " : "", quote(ref.name),
+              "; `pudica key list` shows the keys")};
+}
+
+Result<> check_match(const Key* key, const KeyRef& ref) {
+  if (key == nullptr || (ref.by_label && key->label != ref.name)) return not_found(ref);
+  if (ref.uid.empty() || ref.uid == key->uid) return {};
+  return Error{Category::kFailedPrecondition, "UID_MISMATCH",
+               cat(quote(ref.name), " now names another key than the one with the uid ",
+                   quote(ref.uid), "; look it up again")};
+}
+
+}  // namespace pudica::keys

@@ -1,0 +1,63 @@
+// Finds keys. Those in use are cached, so that signing touches neither the disk nor the tree.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/lru_cache.h"
+#include "keys/key.h"
+#include "store/store.h"
+
+namespace pudica::keys {
+
+// Safe to call from any thread. Only sealed() and cached() never wait for the store.
+class Catalog {
+ public:
+  // It listens to the store, so make it before other threads use that.
+  explicit Catalog(store::Store& store);
+
+  [[nodiscard]] bool sealed() const { return sealed_; }
+
+  // Null if there is no such key.
+  Result<KeyPointer> by_id(std::string_view id);
+
+  // The ID that a label names, or "". If that key was damaged and then destroyed, the label is
+  // left behind: check that the key has it.
+  Result<std::string> id_for_label(std::string_view label);
+
+  // nullopt if the answer is not at hand; null if it is known that there is no such key.
+  std::optional<KeyPointer> cached(const KeyRef& ref);
+
+  // Up to `limit` keys whose IDs start with `prefix` and follow `after`, damaged ones included.
+  Result<std::vector<Key>> list(std::string_view prefix, std::string_view after, size_t limit);
+
+  // Up to `limit` keys with this CKA_ID, of those whose IDs are `wanted`.
+  Result<std::vector<KeyPointer>> by_pkcs11_id(std::string_view pkcs11_id,
+                                               const std::function<bool(std::string_view)>& wanted,
+                                               size_t limit);
+
+ private:
+  static constexpr size_t kKeyCacheBytes = size_t{32} << 20;
+  static constexpr size_t kCachedLabels = 16384;
+
+  void forget(store::Kind kind, std::string_view name);
+  void forget_all();
+
+  store::Store& store_;
+  std::atomic<bool> sealed_{true};
+  std::mutex mutex_;
+  uint64_t changes_ = 0;  // A row that was read while this moved may be stale, and is not cached.
+  LruCache<KeyPointer> keys_{kKeyCacheBytes};
+  LruCache<std::string> labels_{kCachedLabels};
+};
+
+Error not_found(const KeyRef& ref);
+
+// Fails unless `key`, which may be null, is the one that `ref` means.
+Result<> check_match(const Key* key, const KeyRef& ref);
+
+}  // namespace pudica::keys

@@ -1,0 +1,115 @@
+#include "keys/checks.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "common/openssl.h"
+#include "common/text.h"
+
+namespace pudica::keys {
+namespace {
+
+constexpr size_t kMaxIdSize = 63;
+constexpr size_t kMaxLabelSize = 255;
+constexpr size_t kMaxRequestIdSize = 128;
+constexpr size_t kMaxChainLength = 16;
+constexpr size_t kMaxChainBytes = 65536;
+constexpr double kMaxRate = 1e9;
+
+Error invalid(std::string reason, std::string message) {
+  return {Category::kInvalidArgument, std::move(reason), std::move(message)};
+}
+
+Result<> check_chain_size(const std::vector<std::string>& chain) {
+  size_t bytes = 0;
+  for (const std::string& certificate : chain) bytes += certificate.size();
+  if (chain.size() <= kMaxChainLength && bytes <= kMaxChainBytes) return {};
+  return invalid("BAD_CHAIN", cat("a chain may have ", kMaxChainLength, " certificates and ",
+                                  kMaxChainBytes, " bytes, not ", chain.size(), " and ", bytes));
+}
+
+Result<> check_chain(const std::vector<std::string>& chain, const Key& key) {
+  for (size_t i = 0; i < chain.size(); ++i) {
+    const uint8_t* next = byte_data(chain[i]);
+    const Certificate certificate(d2i_X509(nullptr, &next, static_cast<long>(chain[i].size())));
+    ERR_clear_error();
+    if (!certificate || next != byte_data(chain[i]) + chain[i].size()) {
+      return invalid("BAD_CHAIN", cat("item ", i + 1, " of the chain is no certificate in DER"));
+    }
+    if (i > 0) continue;
+    next = byte_data(key.public_key.der);
+    const Pkey own(d2i_PUBKEY(nullptr, &next, static_cast<long>(key.public_key.der.size())));
+    const EVP_PKEY* certified = X509_get0_pubkey(certificate.get());
+    if (!own || certified == nullptr || EVP_PKEY_eq(own.get(), certified) != 1) {
+      ERR_clear_error();
+      return invalid("BAD_CHAIN", cat("the chain's first certificate is not for key ",
+                                      quote(key.id), "; put the key's own first"));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> check_id(std::string_view id) {
+  const auto alphanumeric = [](unsigned char c) { return c < 0x80 && std::isalnum(c) != 0; };
+  const auto fits = [&](char c) { return alphanumeric(c) || c == '.' || c == '_' || c == '-'; };
+  if (!id.empty() && id.size() <= kMaxIdSize && alphanumeric(id[0]) &&
+      std::ranges::all_of(id, fits)) {
+    return {};
+  }
+  return invalid("BAD_KEY_ID",
+                 cat(quote(id), " is no key ID: use 1 to ", kMaxIdSize,
+                     " letters, digits, '.', '_' or '-', with a letter or digit first"));
+}
+
+Result<> check_label(std::string_view label) {
+  if (!label.empty() && label.size() <= kMaxLabelSize && is_printable(label)) return {};
+  return invalid("BAD_LABEL", cat(quote(label), " is no label: use 1 to ", kMaxLabelSize,
+                                  " bytes of UTF-8 without control characters"));
+}
+
+Result<> check_not_deleted(const Key& key) {
+  if (key.destroy_time == 0) return {};
+  return Error{Category::kFailedPrecondition, "KEY_DELETED",
+               cat("key ", quote(key.id), " is deleted; until ", format_time(key.destroy_time),
+                   ", `pudica key restore ", key.id, "` brings it back")};
+}
+
+Result<> check_edit(const Edit& edit) {
+  if (edit.label) PUDICA_TRY(check_label(*edit.label));
+  if (edit.chain) PUDICA_TRY(check_chain_size(*edit.chain));
+  if (edit.pkcs11_id && edit.pkcs11_id->size() > kMaxPkcs11IdSize) {
+    return invalid("BAD_PARAMETERS", cat("a CKA_ID has at most ", kMaxPkcs11IdSize, " bytes"));
+  }
+  if (edit.rate && !(*edit.rate >= 0 && *edit.rate <= kMaxRate)) {
+    return invalid("BAD_PARAMETERS", "a rate is from 0, for no limit, to a billion a second");
+  }
+  return {};
+}
+
+Result<> check_new_key(const NewKey& request) {
+  PUDICA_TRY(check_id(request.id));
+  if (request.request_id.size() > kMaxRequestIdSize) {
+    return invalid("BAD_PARAMETERS", cat("a request ID has at most ", kMaxRequestIdSize, " bytes"));
+  }
+  return check_edit(request.settings);
+}
+
+Result<> apply(const Edit& edit, Key& key) {
+  if (edit.chain) PUDICA_TRY(check_chain(*edit.chain, key));
+  if (!key.public_key.is_rsa() && (edit.allowed.value_or(0) & ~bit(Operation::kSign)) != 0) {
+    return invalid("BAD_PARAMETERS", "an EC key can only sign; decrypt and raw need an RSA key");
+  }
+  key.label = edit.label.value_or(key.label);
+  key.pkcs11_id = edit.pkcs11_id.value_or(key.pkcs11_id);
+  key.chain = edit.chain.value_or(key.chain);
+  key.allowed = edit.allowed.value_or(key.allowed);
+  key.limits = {.rate = edit.rate.value_or(key.limits.rate),
+                .burst = edit.burst.value_or(key.limits.burst),
+                .in_flight = edit.in_flight.value_or(key.limits.in_flight),
+                .daily = edit.daily.value_or(key.limits.daily)};
+  return {};
+}
+
+}  // namespace pudica::keys

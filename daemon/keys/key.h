@@ -1,0 +1,84 @@
+// A key, and the ways to name and change one. proto/pudica/v1/keys.proto explains the fields.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "keys/public_key.h"
+#include "store/row.h"
+
+namespace pudica {
+struct SealedKey;
+}
+
+namespace pudica::keys {
+
+// The numbers of these three are the API's.
+enum class State : uint8_t { kEnabled = 1, kDisabled, kDeleted, kDestroyed, kDamaged };
+enum class Operation : uint8_t { kSign = 1, kDecrypt, kRaw };
+enum class Provenance : uint8_t { kUnknown, kEngine, kHost, kImported };
+
+using Operations = uint32_t;
+constexpr Operations bit(Operation operation) { return 1U << static_cast<unsigned>(operation); }
+
+// Zero means no limit.
+struct Limits {
+  double rate = 0;
+  uint32_t burst = 0;
+  uint32_t in_flight = 0;
+  uint64_t daily = 0;
+
+  bool operator==(const Limits&) const = default;
+};
+
+struct Key {
+  std::string id;
+  std::string uid;
+  std::string label;
+  State state = State::kEnabled;
+  bool disabled = false;  // It outlasts deletion, so that a restored key is as it was.
+  Operations allowed = bit(Operation::kSign);
+  Provenance provenance = Provenance::kUnknown;
+  std::string pkcs11_id;
+  std::vector<std::string> chain;
+  Limits limits;
+  int64_t create_time = 0;
+  int64_t destroy_time = 0;
+  std::string request_id;
+  PublicKey public_key;
+  std::shared_ptr<const SealedKey> sealed;
+  store::Version version;
+};
+
+using KeyPointer = std::shared_ptr<const Key>;
+
+struct KeyRef {
+  std::string name;
+  bool by_label = false;
+  std::string uid;  // If not empty, the key must have it.
+};
+
+// What is absent stays as it is.
+struct Edit {
+  std::optional<std::string> label;
+  std::optional<std::string> pkcs11_id;
+  std::optional<std::vector<std::string>> chain;
+  std::optional<Operations> allowed;
+  std::optional<double> rate;
+  std::optional<uint32_t> burst;
+  std::optional<uint32_t> in_flight;
+  std::optional<uint64_t> daily;
+
+  [[nodiscard]] bool sets_limits() const { return rate || burst || in_flight || daily; }
+};
+
+struct NewKey {
+  std::string id;
+  std::string request_id;
+  Edit settings;
+};
+
+}  // namespace pudica::keys

@@ -1,0 +1,103 @@
+#include "keys/key_row.h"
+
+#include <algorithm>
+
+#include "common/text.h"
+#include "pudica/v1/stored_key.pb.h"
+#include "signer/errors.h"
+#include "signer/signer.h"
+
+namespace pudica::keys {
+namespace {
+
+using store::Change;
+using store::Kind;
+
+std::string encode(const Key& key) {
+  v1::stored::Key stored;
+  stored.set_uid(key.uid);
+  stored.set_label(key.label);
+  stored.set_disabled(key.disabled);
+  stored.set_destroy_time(key.destroy_time);
+  stored.set_create_time(key.create_time);
+  stored.set_allowed_operations(key.allowed);
+  stored.set_provenance(static_cast<uint32_t>(key.provenance));
+  stored.set_pkcs11_id(key.pkcs11_id);
+  for (const std::string& certificate : key.chain) stored.add_certificate_chain(certificate);
+  stored.set_rate(key.limits.rate);
+  stored.set_burst(key.limits.burst);
+  stored.set_in_flight(key.limits.in_flight);
+  stored.set_daily(key.limits.daily);
+  stored.set_request_id(key.request_id);
+  return stored.SerializeAsString();
+}
+
+std::vector<Change> index_rows(const Key* key) {
+  if (key == nullptr) return {};
+  std::vector<Change> rows{{Kind::kLabel, key->label, std::nullopt, store::Contents{key->id}},
+                           {Kind::kPkcs11Id, pkcs11_id_prefix(key->pkcs11_id) + key->id,
+                            std::nullopt, store::Contents{}}};
+  if (key->destroy_time != 0) {
+    rows.push_back({Kind::kDeletion, deletion_prefix(key->destroy_time) + key->id, std::nullopt,
+                    store::Contents{}});
+  }
+  return rows;
+}
+
+auto same_row_as(const Change& row) {
+  return [&row](const Change& other) { return other.kind == row.kind && other.name == row.name; };
+}
+
+}  // namespace
+
+Result<Key> key_of_row(const store::Row& row) {
+  v1::stored::Key stored;
+  if (!stored.ParseFromString(row.contents.value)) return engine_error(PUDICA_BAD_KEY);
+  PublicKey public_key = PUDICA_TRY(PublicKey::of_record(row.contents.sealed));
+  const State live = stored.disabled() ? State::kDisabled : State::kEnabled;
+  return Key{.id = row.name,
+             .uid = stored.uid(),
+             .label = stored.label(),
+             .state = stored.destroy_time() != 0 ? State::kDeleted : live,
+             .disabled = stored.disabled(),
+             .allowed = stored.allowed_operations(),
+             .provenance = static_cast<Provenance>(stored.provenance()),
+             .pkcs11_id = stored.pkcs11_id(),
+             .chain = {stored.certificate_chain().begin(), stored.certificate_chain().end()},
+             .limits = {stored.rate(), stored.burst(), stored.in_flight(), stored.daily()},
+             .create_time = stored.create_time(),
+             .destroy_time = stored.destroy_time(),
+             .request_id = stored.request_id(),
+             .public_key = std::move(public_key),
+             .sealed = std::make_shared<SealedKey>(row.contents.sealed),
+             .version = row.version};
+}
+
+void add_changes(const Key* before, const Key* after, std::vector<Change>& changes) {
+  const Key& either = before != nullptr ? *before : *after;
+  changes.push_back({Kind::kKey, either.id, either.version, std::nullopt});
+  if (after != nullptr) changes.back().contents = {encode(*after), after->sealed->record};
+
+  const std::vector<Change> old_rows = index_rows(before);
+  const std::vector<Change> new_rows = index_rows(after);
+  for (const Change& row : old_rows) {
+    if (std::ranges::none_of(new_rows, same_row_as(row)) &&
+        std::ranges::none_of(changes, same_row_as(row))) {
+      changes.push_back({row.kind, row.name, std::nullopt, std::nullopt});
+    }
+  }
+  for (const Change& row : new_rows) {
+    if (std::ranges::any_of(old_rows, same_row_as(row))) continue;
+    std::erase_if(changes, same_row_as(row));
+    changes.push_back(row);
+  }
+}
+
+std::string pkcs11_id_prefix(std::string_view pkcs11_id) { return to_hex(pkcs11_id) + '/'; }
+
+std::string deletion_prefix(int64_t destroy_time) {
+  const std::string digits = std::to_string(destroy_time);
+  return cat(std::string(20 - digits.size(), '0'), digits, "/");
+}
+
+}  // namespace pudica::keys

@@ -1,0 +1,22 @@
+// A key as rows of the store. proto/pudica/v1/stored_key.proto has the format.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "keys/key.h"
+
+namespace pudica::keys {
+
+Result<Key> key_of_row(const store::Row& row);
+
+// Adds the changes that turn `before` into `after`, with its indexes. Null stands for no key.
+// Of two changes to one row, a write wins over a removal: that is how a label moves.
+void add_changes(const Key* before, const Key* after, std::vector<store::Change>& changes);
+
+// How the names of index rows begin. The key's ID follows.
+std::string pkcs11_id_prefix(std::string_view pkcs11_id);
+std::string deletion_prefix(int64_t destroy_time);
+
+}  // namespace pudica::keys

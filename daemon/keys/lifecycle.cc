@@ -1,0 +1,177 @@
+#include "keys/lifecycle.h"
+
+#include "common/text.h"
+#include "keys/checks.h"
+#include "keys/key_row.h"
+#include "signer/errors.h"
+#include "signer/signer.h"
+
+namespace pudica::keys {
+namespace {
+
+using store::Kind;
+
+// It does not name the holder, which may be outside the caller's grants.
+Error label_taken(std::string_view label) {
+  return {Category::kAlreadyExists, "LABEL_TAKEN",
+          cat("another key has the label ", quote(label), "; choose another, or move the label")};
+}
+
+// Changes take turns, so only a rotation of the master key can come between a read and its commit.
+Result<> commit(store::Store& store, std::span<const store::Change> changes) {
+  Result<> committed = store.commit(changes);
+  if (committed.ok() || committed.error().category != Category::kAborted) return committed;
+  return engine_error(PUDICA_WRONG_EPOCH);
+}
+
+}  // namespace
+
+Error already_exists(std::string_view id) {
+  return {Category::kAlreadyExists, "KEY_EXISTS",
+          cat("key ", quote(id), " exists already; choose another ID")};
+}
+
+Result<KeyPointer> Lifecycle::find_earlier(const NewKey& request) {
+  KeyPointer key = PUDICA_TRY(catalog_.by_id(request.id));
+  if (key) {
+    if (!request.request_id.empty() && key->request_id == request.request_id) return key;
+    Error error = already_exists(request.id);
+    if (key->destroy_time != 0) error.message += ", or destroy the deleted key with --now";
+    return error;
+  }
+  const std::string label = request.settings.label.value_or(request.id);
+  if (PUDICA_TRY(holder_of(label))) return label_taken(label);
+  return KeyPointer();
+}
+
+Result<Key> Lifecycle::add(const NewKey& request, std::string record, Provenance provenance,
+                           int64_t now) {
+  const std::string uid = random_bytes(16);
+  Key key{.id = request.id,
+          .uid = to_hex(uid),
+          .label = request.id,
+          .provenance = provenance,
+          .pkcs11_id = uid,
+          .create_time = now,
+          .request_id = request.request_id};
+  key.public_key = PUDICA_TRY(PublicKey::of_record(record));
+  key.sealed = std::make_shared<SealedKey>(std::move(record));
+  PUDICA_TRY(apply(request.settings, key));
+  Changes changes;
+  add_changes(nullptr, &key, changes);
+
+  const std::lock_guard lock(mutex_);
+  if (const KeyPointer earlier = PUDICA_TRY(find_earlier(request))) return *earlier;
+  PUDICA_TRY(commit(store_, changes));
+  return key;
+}
+
+Result<Key> Lifecycle::change(const KeyRef& ref, const Editor& editor) {
+  const std::lock_guard lock(mutex_);
+  const KeyPointer before = PUDICA_TRY(catalog_.by_id(ref.name));
+  PUDICA_TRY(check_match(before.get(), ref));
+  Key after = *before;
+  Changes changes;
+  PUDICA_TRY(editor(after, changes));
+  const bool destroyed = after.state == State::kDestroyed;
+  add_changes(before.get(), destroyed ? nullptr : &after, changes);
+  PUDICA_TRY(commit(store_, changes));
+  if (destroyed) return after;
+  const State live = after.disabled ? State::kDisabled : State::kEnabled;
+  after.state = after.destroy_time != 0 ? State::kDeleted : live;
+  return after;
+}
+
+Result<KeyPointer> Lifecycle::holder_of(const std::string& label) {
+  const std::string id = PUDICA_TRY(catalog_.id_for_label(label));
+  if (id.empty()) return KeyPointer();
+  const KeyPointer key = PUDICA_TRY(catalog_.by_id(id));
+  return key && key->label == label ? key : KeyPointer();
+}
+
+Result<> Lifecycle::take_label(const Key& holder, Changes& changes) {
+  Key relabelled = holder;
+  for (const std::string& label : {holder.id, cat(holder.id, "@", holder.uid)}) {
+    if (PUDICA_TRY(holder_of(label))) continue;
+    relabelled.label = label;
+    add_changes(&holder, &relabelled, changes);
+    return {};
+  }
+  return label_taken(holder.label);
+}
+
+Result<Key> Lifecycle::update(const KeyRef& ref, const Edit& edit,
+                              const MayTakeLabel& may_take_label) {
+  PUDICA_TRY(check_edit(edit));
+  return change(ref, [&](Key& key, Changes& changes) -> Result<> {
+    PUDICA_TRY(check_not_deleted(key));
+    if (edit.label && *edit.label != key.label) {
+      const KeyPointer holder = PUDICA_TRY(holder_of(*edit.label));
+      if (holder && !may_take_label(holder->id)) return label_taken(*edit.label);
+      if (holder) PUDICA_TRY(take_label(*holder, changes));
+    }
+    return apply(edit, key);
+  });
+}
+
+Result<Key> Lifecycle::set_disabled(const KeyRef& ref, bool disabled) {
+  return change(ref, [disabled](Key& key, Changes&) {
+    key.disabled = disabled;
+    return check_not_deleted(key);
+  });
+}
+
+Result<Key> Lifecycle::schedule_destruction(const KeyRef& ref, int64_t now) {
+  return change(ref, [now](Key& key, Changes&) -> Result<> {
+    if (key.destroy_time == 0) key.destroy_time = now + kGraceSeconds;
+    return {};
+  });
+}
+
+Result<Key> Lifecycle::restore(const KeyRef& ref, int64_t now) {
+  return change(ref, [&](Key& key, Changes&) -> Result<> {
+    if (key.destroy_time != 0 && key.destroy_time <= now) return not_found(ref);
+    key.destroy_time = 0;
+    return {};
+  });
+}
+
+Result<Key> Lifecycle::destroy(const KeyRef& ref) {
+  Result<Key> destroyed = change(ref, [](Key& key, Changes&) -> Result<> {
+    key.state = State::kDestroyed;
+    return {};
+  });
+  // A damaged key's uid cannot be read, so a request that pins one cannot be honoured.
+  if (destroyed.ok() || destroyed.error().category != Category::kDataLoss || !ref.uid.empty()) {
+    return destroyed;
+  }
+  const std::lock_guard lock(mutex_);
+  if (catalog_.by_id(ref.name).ok()) return destroyed;
+  PUDICA_TRY(commit(store_, Changes{{Kind::kKey, ref.name, std::nullopt, std::nullopt}}));
+  return Key{.id = ref.name, .state = State::kDestroyed};
+}
+
+Result<std::vector<Key>> Lifecycle::destroy_expired(int64_t now) {
+  constexpr size_t kAtOnce = 16;
+  const std::string not_yet = deletion_prefix(now + 1);
+  const std::lock_guard lock(mutex_);
+  const std::vector<store::Row> rows = PUDICA_TRY(store_.list(Kind::kDeletion, "", kAtOnce));
+  std::vector<Key> destroyed;
+  for (const store::Row& row : rows) {
+    if (row.name >= not_yet) break;
+    const Result<KeyPointer> key = catalog_.by_id(row.name.substr(not_yet.size()));
+    if (!key.ok() && key.error().category != Category::kDataLoss) break;
+    // A damaged key stays for its operator to see; only its place in this queue goes.
+    const bool due = key.ok() && *key && (*key)->destroy_time != 0 && (*key)->destroy_time <= now;
+    Changes changes{{Kind::kDeletion, row.name, std::nullopt, std::nullopt}};
+    if (due) add_changes(key->get(), nullptr, changes);
+    if (const Result<> committed = commit(store_, changes); !committed.ok()) {
+      if (destroyed.empty()) return committed.error();
+      break;
+    }
+    if (due) destroyed.push_back(**key);
+  }
+  return destroyed;
+}
+
+}  // namespace pudica::keys

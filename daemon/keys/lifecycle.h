@@ -1,0 +1,56 @@
+// Every change to a key, from its first row to its destruction. Each is one commit.
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "keys/catalog.h"
+#include "keys/key.h"
+
+namespace pudica::keys {
+
+// Safe to call from any thread but a signing worker. A KeyRef here names a key by its ID.
+class Lifecycle {
+ public:
+  static constexpr int64_t kGraceSeconds = int64_t{7} * 24 * 60 * 60;
+
+  // Whether the caller may take a label from the key with this ID.
+  using MayTakeLabel = std::function<bool(std::string_view id)>;
+
+  Lifecycle(store::Store& store, Catalog& catalog) : store_(store), catalog_(catalog) {}
+
+  // The key that this same request made earlier, or null if its ID and label are free.
+  Result<KeyPointer> find_earlier(const NewKey& request);
+
+  // Stores a sealed record as a new key, unless find_earlier() has an answer by now.
+  Result<Key> add(const NewKey& request, std::string record, Provenance provenance, int64_t now);
+
+  Result<Key> update(const KeyRef& ref, const Edit& edit, const MayTakeLabel& may_take_label);
+  Result<Key> set_disabled(const KeyRef& ref, bool disabled);
+  Result<Key> schedule_destruction(const KeyRef& ref, int64_t now);
+  Result<Key> restore(const KeyRef& ref, int64_t now);
+  // It takes a damaged key too.
+  Result<Key> destroy(const KeyRef& ref);
+
+  // Destroys some of the keys whose grace period is over, and returns them.
+  Result<std::vector<Key>> destroy_expired(int64_t now);
+
+ private:
+  using Changes = std::vector<store::Change>;
+  // Edits a copy of the key, and may add changes to other keys.
+  using Editor = std::function<Result<>(Key&, Changes&)>;
+
+  Result<Key> change(const KeyRef& ref, const Editor& editor);
+  Result<KeyPointer> holder_of(const std::string& label);
+  Result<> take_label(const Key& holder, Changes& changes);
+
+  store::Store& store_;
+  Catalog& catalog_;
+  std::mutex mutex_;  // One change at a time keeps labels unique.
+};
+
+Error already_exists(std::string_view id);
+
+}  // namespace pudica::keys
