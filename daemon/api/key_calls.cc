@@ -1,0 +1,188 @@
+// The calls that read and change keys.
+#include "api/translate.h"
+
+namespace pudica::api {
+namespace {
+
+using keys::Key;
+using policy::kAdmin;
+using policy::kManage;
+using policy::kRead;
+using policy::kUse;
+using v1::KeyResponse;
+
+// All but the limits.
+void describe_public(const Key& key, v1::Key& out) {
+  out.set_id(key.id);
+  out.set_state(static_cast<v1::KeyState>(key.state));
+  if (key.uid.empty()) return;  // It is damaged.
+  out.set_uid(key.uid);
+  out.set_label(key.label);
+  out.set_type(key.public_key.type());
+  out.set_public_key(key.public_key.der);
+  for (int number = v1::OPERATION_SIGN; number <= v1::Operation_MAX; ++number) {
+    if ((key.allowed >> number & 1) != 0) out.add_allowed_operations(v1::Operation(number));
+  }
+  out.set_provenance(static_cast<v1::Provenance>(key.provenance));
+  out.set_pkcs11_id(key.pkcs11_id);
+  for (const std::string& certificate : key.chain) out.add_certificate_chain(certificate);
+  out.set_create_time(key.create_time);
+  out.set_destroy_time(key.destroy_time);
+}
+
+void describe_whole(const Key& key, v1::Key& out) {
+  describe_public(key, out);
+  if (key.uid.empty()) return;
+  v1::Limits& limits = *out.mutable_limits();
+  limits.set_rate(key.limits.rate);
+  limits.set_burst(key.limits.burst);
+  limits.set_in_flight(key.limits.in_flight);
+  limits.set_daily(key.limits.daily);
+}
+
+Result<> respond(const Result<Key>& key, KeyResponse& response) {
+  if (!key.ok()) return key.error();
+  describe_whole(*key, *response.mutable_key());
+  return {};
+}
+
+Result<keys::Operations> to_operations(const google::protobuf::RepeatedField<int>& numbers) {
+  keys::Operations operations = 0;
+  for (const int number : numbers) {
+    if (number == v1::OPERATION_UNSPECIFIED || !v1::Operation_IsValid(number)) {
+      return Error{Category::kInvalidArgument, "BAD_PARAMETERS",
+                   "an operation must be sign, decrypt or raw"};
+    }
+    operations |= bit(static_cast<keys::Operation>(number));
+  }
+  return operations;
+}
+
+template <typename Request>
+Result<keys::NewKey> to_new_key(const Request& request) {
+  const v1::KeySettings& settings = request.settings();
+  const v1::Limits& limits = settings.limits();
+  keys::Edit edit;
+  if (!settings.label().empty()) edit.label = settings.label();
+  if (!settings.pkcs11_id().empty()) edit.pkcs11_id = settings.pkcs11_id();
+  if (const auto& chain = settings.certificate_chain(); !chain.empty()) {
+    edit.chain.emplace(chain.begin(), chain.end());
+  }
+  if (!settings.allowed_operations().empty()) {
+    edit.allowed = PUDICA_TRY(to_operations(settings.allowed_operations()));
+  }
+  if (limits.rate() != 0) edit.rate = limits.rate();
+  if (limits.burst() != 0) edit.burst = limits.burst();
+  if (limits.in_flight() != 0) edit.in_flight = limits.in_flight();
+  if (limits.daily() != 0) edit.daily = limits.daily();
+  return keys::NewKey{request.id(), request.request_id(), std::move(edit)};
+}
+
+Result<> get_public_key(Call& call, const v1::GetKeyRequest& request, KeyResponse& response) {
+  const keys::KeyPointer key =
+      PUDICA_TRY(call.parts.management.get(call.attempt, kUse | kRead, to_ref(request.key())));
+  describe_public(*key, *response.mutable_key());
+  return {};
+}
+
+Result<> get_key(Call& call, const v1::GetKeyRequest& request, KeyResponse& response) {
+  const keys::KeyPointer key =
+      PUDICA_TRY(call.parts.management.get(call.attempt, kRead, to_ref(request.key())));
+  return respond(*key, response);
+}
+
+Result<> find_keys(Call& call, const v1::FindKeysRequest& request, v1::FindKeysResponse& response) {
+  const auto found = PUDICA_TRY(call.parts.management.find(call.attempt, request.pkcs11_id()));
+  for (const keys::KeyPointer& key : found) describe_public(*key, *response.add_keys());
+  return {};
+}
+
+Result<> list_keys(Call& call, const v1::ListKeysRequest& request, v1::ListKeysResponse& response) {
+  const policy::Page page = PUDICA_TRY(
+      call.parts.management.list(call.attempt, request.page_token(), request.page_size()));
+  for (const Key& key : page.keys) describe_whole(key, *response.add_keys());
+  response.set_next_page_token(page.next_token);
+  return {};
+}
+
+Result<> create_key(Call& call, const v1::CreateKeyRequest& request, KeyResponse& response) {
+  const keys::NewKey key = PUDICA_TRY(to_new_key(request));
+  return respond(call.parts.management.create(call.attempt, key, request.type(), call.patience),
+                 response);
+}
+
+Result<> get_import_key(Call& call, const v1::GetImportKeyRequest& /*request*/,
+                        v1::GetImportKeyResponse& response) {
+  response.set_public_key(call.parts.factory.import_public_key());
+  response.set_allow_weak_keys(call.parts.factory.allows_weak_keys());
+  return {};
+}
+
+Result<> import_key(Call& call, const v1::ImportKeyRequest& request, KeyResponse& response) {
+  const keys::NewKey key = PUDICA_TRY(to_new_key(request));
+  return respond(call.parts.management.import(call.attempt, key, request.envelope()), response);
+}
+
+Result<> update_key(Call& call, const v1::UpdateKeyRequest& request, KeyResponse& response) {
+  keys::Edit edit;
+  if (request.has_label()) edit.label = request.label();
+  if (request.has_pkcs11_id()) edit.pkcs11_id = request.pkcs11_id();
+  if (request.has_certificate_chain()) {
+    const auto& chain = request.certificate_chain().certificates();
+    edit.chain.emplace(chain.begin(), chain.end());
+  }
+  if (request.has_allowed_operations()) {
+    edit.allowed = PUDICA_TRY(to_operations(request.allowed_operations().operations()));
+  }
+  if (request.has_rate()) edit.rate = request.rate();
+  if (request.has_burst()) edit.burst = request.burst();
+  if (request.has_in_flight()) edit.in_flight = request.in_flight();
+  if (request.has_daily()) edit.daily = request.daily();
+  return respond(
+      call.parts.management.update(call.attempt, to_ref(request.key()), edit, request.move_label()),
+      response);
+}
+
+template <bool Disabled>
+Result<> set_disabled(Call& call, const v1::ChangeKeyStateRequest& request, KeyResponse& response) {
+  return respond(call.parts.management.set_disabled(call.attempt, to_ref(request.key()), Disabled),
+                 response);
+}
+
+Result<> delete_key(Call& call, const v1::DeleteKeyRequest& request, KeyResponse& response) {
+  return respond(call.parts.management.remove(call.attempt, to_ref(request.key()), request.now()),
+                 response);
+}
+
+Result<> restore_key(Call& call, const v1::ChangeKeyStateRequest& request, KeyResponse& response) {
+  return respond(call.parts.management.restore(call.attempt, to_ref(request.key())), response);
+}
+
+Lane changes(std::string_view /*request*/) { return Lane::kChanges; }
+
+Lane lane_of_creation(std::string_view bytes) {
+  v1::CreateKeyRequest request;
+  const bool slow = parse(bytes, request).ok() && request.type().starts_with("rsa");
+  return slow ? Lane::kGeneration : Lane::kChanges;
+}
+
+}  // namespace
+
+std::vector<Method> key_methods() {
+  return {
+      {"GetPublicKey", kUse | kRead, nullptr, Typed<get_public_key>::answer},
+      {"FindKeys", kUse | kRead, nullptr, Typed<find_keys>::answer},
+      {"GetKey", kRead, nullptr, Typed<get_key>::answer},
+      {"ListKeys", kRead, nullptr, Typed<list_keys>::answer},
+      {"GetImportKey", kManage, nullptr, Typed<get_import_key>::answer},
+      {"CreateKey", kManage, nullptr, Typed<create_key>::answer, lane_of_creation},
+      {"ImportKey", kManage, nullptr, Typed<import_key>::answer, changes},
+      {"UpdateKey", kManage | kAdmin, nullptr, Typed<update_key>::answer, changes},
+      {"DisableKey", kManage, nullptr, Typed<set_disabled<true>>::answer, changes},
+      {"EnableKey", kManage, nullptr, Typed<set_disabled<false>>::answer, changes},
+      {"DeleteKey", kManage, nullptr, Typed<delete_key>::answer, changes},
+      {"RestoreKey", kManage, nullptr, Typed<restore_key>::answer, changes},
+  };
+}
+
+}  // namespace pudica::api

@@ -1,0 +1,154 @@
+#include "api/listener.h"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "common/log.h"
+#include "common/text.h"
+
+namespace pudica::api {
+namespace {
+
+constexpr int kFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
+
+void enable(const Fd& socket, int level, int option) {
+  const int on = 1;
+  setsockopt(socket.get(), level, option, &on, sizeof on);
+}
+
+// One host may well own a whole /64 of IPv6, so that is what counts as a peer.
+std::string peer_name(sockaddr_storage& address) {
+  void* bytes = &reinterpret_cast<sockaddr_in&>(address).sin_addr;
+  if (address.ss_family == AF_INET6) {
+    in6_addr& six = reinterpret_cast<sockaddr_in6&>(address).sin6_addr;
+    if (!IN6_IS_ADDR_V4MAPPED(&six)) std::fill_n(six.s6_addr + 8, 8, 0);
+    bytes = &six;
+  }
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  inet_ntop(address.ss_family, bytes, text.data(), text.size());
+  return text.data();
+}
+
+void accept_one(int listening, const Listener::Accepted& accepted) {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  Fd socket(accept4(listening, reinterpret_cast<sockaddr*>(&address), &size, kFlags));
+  if (!socket.valid()) {
+    if (errno == EAGAIN || errno == ECONNABORTED || errno == EINTR) return;
+    log_seldom(system_error("cannot accept a connection", errno).message);
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    return;
+  }
+  if (address.ss_family != AF_UNIX) {
+    enable(socket, IPPROTO_TCP, TCP_NODELAY);
+    accepted(std::move(socket), {peer_name(address)});
+    return;
+  }
+  ucred peer{};
+  size = sizeof peer;
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return;
+  accepted(std::move(socket), {cat("uid:", peer.uid), peer.uid});
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Listener>> Listener::open(const ServerOptions& options) {
+  auto listener = std::make_unique<Listener>();
+  listener->stop_ = Fd(eventfd(0, EFD_CLOEXEC));
+  if (!listener->stop_.valid()) return system_error("cannot make an eventfd", errno);
+  PUDICA_TRY(listener->open_local(options.socket));
+  for (const std::string& address : options.listen) PUDICA_TRY(listener->open_remote(address));
+  return listener;
+}
+
+Listener::~Listener() {
+  if (thread_.joinable()) {
+    eventfd_write(stop_.get(), 1);
+    thread_.join();
+  }
+  if (!path_.empty()) unlink(path_.c_str());
+}
+
+Result<> Listener::open_local(const std::string& path) {
+  const std::string what = cat("cannot listen on ", path);
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (path.size() >= sizeof address.sun_path) return system_error(what, ENAMETOOLONG);
+  path.copy(address.sun_path, path.size());
+  const auto* generic = reinterpret_cast<const sockaddr*>(&address);
+
+  struct stat facts {};
+  if (lstat(path.c_str(), &facts) == 0) {
+    if (!S_ISSOCK(facts.st_mode)) return system_error(what, EEXIST);
+    const Fd probe(socket(AF_UNIX, SOCK_STREAM | kFlags, 0));
+    if (connect(probe.get(), generic, sizeof address) == 0 || errno == EAGAIN) {
+      return system_error(what, EADDRINUSE);
+    }
+    unlink(path.c_str());
+  }
+  Fd listening(socket(AF_UNIX, SOCK_STREAM | kFlags, 0));
+  if (bind(listening.get(), generic, sizeof address) != 0) return system_error(what, errno);
+  path_ = path;
+  if (chmod(path.c_str(), 0600) != 0 || listen(listening.get(), SOMAXCONN) != 0) {
+    return system_error(what, errno);
+  }
+  sockets_.push_back(std::move(listening));
+  endpoints_.push_back("unix:" + path);
+  return {};
+}
+
+Result<> Listener::open_remote(const std::string& address) {
+  const std::string what = cat("cannot listen on ", address);
+  const std::string written_host = address.substr(0, address.rfind(':'));
+  std::string host = written_host;
+  std::erase_if(host, [](char c) { return c == '[' || c == ']'; });
+  const addrinfo hints{.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const int failure = getaddrinfo(host.c_str(), &address[written_host.size() + 1], &hints, &found);
+  if (failure != 0) {
+    return Error{Category::kInvalidArgument, "BAD_CONFIG", cat(what, ": ", gai_strerror(failure))};
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, freeaddrinfo);
+
+  Fd listening(socket(found->ai_family, SOCK_STREAM | kFlags, 0));
+  if (!listening.valid()) return system_error(what, errno);
+  enable(listening, SOL_SOCKET, SO_REUSEADDR);
+  if (found->ai_family == AF_INET6) enable(listening, IPPROTO_IPV6, IPV6_V6ONLY);
+  if (bind(listening.get(), found->ai_addr, found->ai_addrlen) != 0 ||
+      listen(listening.get(), SOMAXCONN) != 0 ||
+      getsockname(listening.get(), found->ai_addr, &found->ai_addrlen) != 0) {
+    return system_error(what, errno);
+  }
+  // The port is in the same place for both families.
+  const uint16_t port = ntohs(reinterpret_cast<const sockaddr_in*>(found->ai_addr)->sin_port);
+  sockets_.push_back(std::move(listening));
+  endpoints_.push_back(cat(written_host, ":", port));
+  return {};
+}
+
+void Listener::start(Accepted accepted) {
+  thread_ = std::thread([this, call = std::move(accepted)] { accept_until_stopped(call); });
+  pthread_setname_np(thread_.native_handle(), "pudica-accept");
+}
+
+void Listener::accept_until_stopped(const Accepted& accepted) {
+  std::vector<pollfd> watched{{stop_.get(), POLLIN, 0}};
+  for (const Fd& listening : sockets_) watched.push_back({listening.get(), POLLIN, 0});
+  while (true) {
+    if (poll(watched.data(), watched.size(), -1) < 0) continue;
+    if (watched[0].revents != 0) return;
+    for (const pollfd& each : watched) {
+      if (each.revents != 0) accept_one(each.fd, accepted);
+    }
+  }
+}
+
+}  // namespace pudica::api

@@ -1,0 +1,65 @@
+// The calls of pudica.v1.Pudica: what each needs, and what answers it. Messages pass as bytes.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "observe/snapshot.h"
+#include "policy/management.h"
+#include "policy/usage.h"
+
+namespace pudica::api {
+
+// The rest of the daemon, as calls see it.
+struct Parts {
+  store::Store& store;
+  keys::Catalog& catalog;
+  keys::Factory& factory;
+  policy::Usage& usage;
+  policy::Management& management;
+  policy::Witness& witness;
+  Protection protection;
+  std::function<observe::Snapshot()> snapshot;
+  std::function<Result<std::string>()> audit_public_key;
+  std::vector<std::string> standing_warnings;
+};
+
+// A call that is answered on a thread that may wait.
+struct Call {
+  const Parts& parts;
+  policy::Attempt attempt;
+  Patience patience;
+};
+
+// A call for private-key operations, which a signing worker answers.
+struct UseCall {
+  std::shared_ptr<const void> request;  // What `uses` point into.
+  std::vector<policy::Use> uses;
+  std::function<Result<std::string>(Result<std::vector<policy::Answer>>)> answer;
+};
+
+// Each has threads of its own, so that slow work holds up nothing else.
+enum class Lane : uint8_t { kLookups, kChanges, kGeneration };
+
+struct Method {
+  std::string_view name;
+  policy::Roles roles;  // The caller needs one of these over some key, to be heard at all.
+  // One of the two is set.
+  Result<UseCall> (*read_uses)(const Protection&, std::string_view request) = nullptr;
+  Result<std::string> (*answer)(Call&, std::string_view request) = nullptr;
+  Lane (*lane)(std::string_view request) = [](std::string_view) { return Lane::kLookups; };
+  bool works_while_sealed = false;
+};
+
+// Null if there is no such method.
+const Method* find_method(std::string_view name);
+
+std::vector<Method> use_methods();
+std::vector<Method> key_methods();
+std::vector<Method> status_methods();
+
+}  // namespace pudica::api

@@ -1,0 +1,191 @@
+#include "api/server.h"
+
+#include <google/protobuf/stubs/logging.h>
+#include <grpc/grpc_security.h>
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/grpcpp.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/server_posix.h>
+
+#include <latch>
+
+#include "api/calls.h"
+#include "api/listener.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "policy/trust.h"
+#include "signer/cpus.h"
+
+namespace pudica::api {
+namespace {
+
+constexpr int kMaxMessageBytes = 4 << 20;
+constexpr size_t kTransportMemory = size_t{512} << 20;
+constexpr std::chrono::seconds kLongestDrain(20);
+
+// gRPC's own watcher would serve whatever the files hold. This serves only what has been checked.
+class ReloadingCredentials final : public grpc::ServerCredentials {
+ public:
+  explicit ReloadingCredentials(const policy::Gate& gate) : gate_(gate) {}
+
+  void SetAuthMetadataProcessor(
+      const std::shared_ptr<grpc::AuthMetadataProcessor>& /*processor*/) override {}
+
+ private:
+  int AddPortToServer(const std::string& address, grpc_server* server) override {
+    grpc_server_credentials* credentials = grpc_ssl_server_credentials_create_with_options(
+        grpc_ssl_server_credentials_create_options_using_config_fetcher(
+            GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY, fetch, this));
+    const int port = grpc_server_add_http2_port(server, address.c_str(), credentials);
+    grpc_server_credentials_release(credentials);
+    return port;
+  }
+
+  // gRPC asks before each handshake, one thread at a time.
+  static grpc_ssl_certificate_config_reload_status fetch(
+      void* context, grpc_ssl_server_certificate_config** config) {
+    auto& self = *static_cast<ReloadingCredentials*>(context);
+    const std::shared_ptr<const policy::Trust> trust = self.gate_.settings().trust;
+    if (trust == self.served_) return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
+    self.served_ = trust;
+    const grpc_ssl_pem_key_cert_pair own{trust->private_key.c_str(),
+                                         trust->certificate_chain.c_str()};
+    *config = grpc_ssl_server_certificate_config_create(trust->client_cas.c_str(), &own, 1);
+    return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
+  }
+
+  const policy::Gate& gate_;
+  std::shared_ptr<const policy::Trust> served_;
+};
+
+void set_limits(grpc::ServerBuilder& builder, const ServerOptions& options) {
+  grpc::ResourceQuota quota("pudica");
+  builder.SetResourceQuota(quota.Resize(kTransportMemory).SetMaxThreads(8));
+  builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  // Only reflection runs on gRPC's own threads.
+  builder.SetSyncServerOption(grpc::ServerBuilder::NUM_CQS, 1);
+  // A compressed message is inflated before its size is checked.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+
+  const std::pair<const char*, uint32_t> arguments[] = {
+      {GRPC_ARG_MAX_CONCURRENT_STREAMS, options.streams},
+      {GRPC_ARG_MAX_CONNECTION_IDLE_MS, options.idle_seconds * 1000},
+      {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 20'000},
+      {GRPC_ARG_KEEPALIVE_TIME_MS, options.idle_seconds * 1000 + 60'000},
+      {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},
+      {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000},
+      {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+      {GRPC_ARG_ENABLE_CHANNELZ, 0},
+  };
+  for (const auto& [name, value] : arguments) {
+    builder.AddChannelArgument(name, static_cast<int>(value));
+  }
+}
+
+// Both libraries write a line for each bad handshake or message, which anyone can send.
+void tame_library_logs() {
+  gpr_set_log_function([](gpr_log_func_args* line) { log_seldom(cat("gRPC: ", line->message)); });
+  google::protobuf::SetLogHandler(nullptr);
+}
+
+class GrpcServer final : public Server {
+ public:
+  GrpcServer(const ServerOptions& options, Service& service, std::unique_ptr<Listener> listener)
+      : service_(service),
+        listener_(std::move(listener)),
+        connections_(options.connections, options.connections_per_peer),
+        calls_(service, connections_, std::chrono::seconds(options.idle_seconds)) {}
+
+  ~GrpcServer() override {
+    if (!server_) return;
+    server_->GetHealthCheckService()->Shutdown();
+    listener_.reset();
+    service_.drain(kLongestDrain);
+    // What is left by now is the last answers on their way, and idle streams.
+    server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+    for (const auto& queue : queues_) queue->Shutdown();
+    for (std::thread& poller : pollers_) poller.join();
+    tls_.reset();
+    server_.reset();
+  }
+
+  Result<> start(const ServerOptions& options, const policy::Gate& gate) {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::ServerBuilder builder;
+    set_limits(builder, options);
+    builder.RegisterService(&calls_.grpc_service());
+    if (!options.listen.empty()) {
+      credentials_ = std::make_shared<ReloadingCredentials>(gate);
+      tls_ = builder.experimental().AddExternalConnectionAcceptor(
+          grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, credentials_);
+    }
+    queues_.resize(std::clamp<size_t>(allowed_cpus().size() / 2, 1, 8));
+    for (auto& queue : queues_) queue = builder.AddCompletionQueue();
+    server_ = builder.BuildAndStart();
+    if (!server_) {
+      return Error{Category::kInternal, "SYSTEM_ERROR", "gRPC cannot start; the log says why"};
+    }
+    set_serving(false);
+
+    const auto ready = std::make_shared<std::latch>(queues_.size());
+    for (const auto& queue : queues_) {
+      pollers_.emplace_back(
+          [this, &queue, ready] { calls_.serve(*queue, [&ready] { ready->count_down(); }); });
+      pthread_setname_np(pollers_.back().native_handle(), "pudica-grpc");
+    }
+    ready->wait();
+    return {};
+  }
+
+  void accept() override {
+    listener_->start([this](Fd accepted, const Connections::Peer& peer) {
+      Result<Fd> socket = connections_.admit(std::move(accepted), peer);
+      if (!socket.ok()) {
+        log_seldom(socket.error().message);
+      } else if (peer.uid) {
+        grpc::AddInsecureChannelFromFd(server_.get(), socket->release());
+      } else {
+        grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+        connection.fd = socket->release();
+        tls_->HandleNewConnection(&connection);
+      }
+    });
+  }
+
+  [[nodiscard]] std::vector<std::string> endpoints() const override {
+    return listener_->endpoints();
+  }
+
+  void set_serving(bool serving) override {
+    for (const char* name : {"", "pudica.v1.Pudica"}) {
+      server_->GetHealthCheckService()->SetServingStatus(name, serving);
+    }
+  }
+
+  size_t connections() override { return connections_.count(); }
+
+ private:
+  Service& service_;
+  std::unique_ptr<Listener> listener_;
+  Connections connections_;
+  Calls calls_;
+  std::shared_ptr<grpc::ServerCredentials> credentials_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> tls_;
+  std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues_;
+  std::unique_ptr<grpc::Server> server_;
+  std::vector<std::thread> pollers_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Server>> Server::open(const ServerOptions& options, Service& service,
+                                             const policy::Gate& gate) {
+  tame_library_logs();
+  auto server = std::make_unique<GrpcServer>(options, service, PUDICA_TRY(Listener::open(options)));
+  PUDICA_TRY(server->start(options, gate));
+  return server;
+}
+
+}  // namespace pudica::api

@@ -1,0 +1,30 @@
+// The gRPC server: a Unix socket, and TCP with mutual TLS.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "api/options.h"
+#include "api/service.h"
+
+namespace pudica::api {
+
+class Server {
+ public:
+  // Takes its addresses, but lets nobody in before accept(). Health starts as NOT_SERVING.
+  // Each TLS handshake uses the certificates that `gate` has at that moment.
+  static Result<std::unique_ptr<Server>> open(const ServerOptions& options, Service& service,
+                                              const policy::Gate& gate);
+  // Stops listening, lets the requests in flight finish, and closes the connections.
+  virtual ~Server() = default;
+
+  virtual void accept() = 0;
+  [[nodiscard]] virtual std::vector<std::string> endpoints() const = 0;
+
+  // These two are safe to call from any thread.
+  virtual void set_serving(bool serving) = 0;
+  virtual size_t connections() = 0;
+};
+
+}  // namespace pudica::api

@@ -1,0 +1,107 @@
+// The config's grants and quotas.
+#include <cctype>
+
+#include "common/text.h"
+#include "config/file.h"
+#include "config/table.h"
+#include "keys/checks.h"
+
+namespace pudica::config {
+namespace {
+
+using policy::Pattern;
+
+Pattern to_pattern(const std::string& text) {
+  const bool open = text.ends_with('*');
+  return {text.substr(0, text.size() - (open ? 1 : 0)), open};
+}
+
+bool is_key_pattern(Pattern& pattern) {
+  return (pattern.open && pattern.stem.empty()) || keys::check_id(pattern.stem).ok();
+}
+
+// Also puts a DNS name in lower case, as callers' names are.
+bool is_identity_pattern(Pattern& pattern) {
+  std::string& stem = pattern.stem;
+  if (stem.empty()) return pattern.open;
+  if (stem.starts_with("uid:")) {
+    const std::string uid = stem.substr(4);
+    return pattern.open ? uid.empty()
+                        : cat(static_cast<uint32_t>(parse_number(uid).value_or(0))) == uid;
+  }
+  if (stem.starts_with("dns:")) {
+    for (char& c : stem) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  }
+  return (stem.starts_with("dns:") || stem.starts_with("uri:")) &&
+         (stem.size() > 4 || pattern.open) && stem.find_first_of("* ") == std::string::npos;
+}
+
+std::vector<Pattern> read_patterns(Table& table, std::string_view key) {
+  const bool of_keys = key == "keys";
+  std::vector<std::string> texts;
+  table.read(key, texts);
+  std::vector<Pattern> patterns;
+  for (const std::string& text : texts) {
+    patterns.push_back(to_pattern(text));
+    if ((of_keys ? is_key_pattern : is_identity_pattern)(patterns.back())) continue;
+    table.reject(key, cat("cannot have ", quote(text), "; write ",
+                          of_keys ? "a key's ID" : "uid:NUMBER, uri:URI or dns:NAME",
+                          ", or its beginning and then one *"));
+  }
+  return patterns;
+}
+
+policy::Roles read_roles(Table& table) {
+  std::vector<std::string> names;
+  table.read("roles", names);
+  policy::Roles roles = 0;
+  for (const std::string& name : names) {
+    const auto* found = std::ranges::find(policy::kRoleNames, name);
+    if (found == std::end(policy::kRoleNames)) {
+      table.reject("roles",
+                   cat("cannot have ", quote(name), "; choose from use, read, manage, admin"));
+    }
+    roles |= 1 << (found - policy::kRoleNames);
+  }
+  return roles;
+}
+
+void read_grant(Table& table, policy::Rules& rules) {
+  rules.grants.push_back(
+      {read_patterns(table, "identities"), read_patterns(table, "keys"), read_roles(table)});
+  for (const char* key : {"identities", "keys", "roles"}) {
+    if (!table.has(key)) table.reject(key, "is missing from this [[grant]]");
+  }
+}
+
+void read_quota(Table& table, policy::Rules& rules) {
+  const bool of_keys = table.has("keys");
+  policy::QuotaRule rule{read_patterns(table, "identities")};
+  if (std::vector<Pattern> keys = read_patterns(table, "keys"); of_keys)
+    rule.subjects = std::move(keys);
+  if (of_keys == table.has("identities")) {
+    table.reject("identities", "or `keys`, and not both, must say what this [[quota]] limits");
+  }
+  table.read("rate", rule.limits.rate, 1e9);
+  table.read("burst", rule.limits.burst, 0);
+  table.read("in_flight", rule.limits.in_flight, 0);
+  table.read("daily", rule.limits.daily, 0);
+  table.read("creations_per_minute", rule.creations_per_minute, 0);
+  if (rule.limits.burst != 0 && rule.limits.rate == 0) table.reject("burst", "needs a `rate`");
+  if (of_keys && table.has("creations_per_minute")) {
+    table.reject("creations_per_minute", "goes with `identities`, not with `keys`");
+  }
+  (of_keys ? rules.key_quotas : rules.identity_quotas).push_back(std::move(rule));
+}
+
+}  // namespace
+
+void read_rules(Table& top, policy::Rules& rules) {
+  bool trust_owner = true;
+  top.read("trust_owner", trust_owner);
+  if (!trust_owner) rules.owner.reset();
+  top.read_tables("grant", [&rules](Table& table) { read_grant(table, rules); });
+  top.read_tables("quota", [&rules](Table& table) { read_quota(table, rules); });
+}
+
+}  // namespace pudica::config

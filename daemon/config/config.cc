@@ -1,0 +1,115 @@
+#include "config/config.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "common/text.h"
+#include "config/file.h"
+#include "signer/cpus.h"
+
+namespace pudica::config {
+namespace {
+
+// The place of `value` among the choices.
+Result<size_t> choose(const std::string& value, const std::vector<std::string>& choices) {
+  const auto found = std::ranges::find(choices, value);
+  if (found != choices.end()) return found - choices.begin();
+  return bad_config(cat("cannot be ", quote(value), "; choose from ", join(choices, ", ")));
+}
+
+Result<Requirements> parse_requirements(const std::string& list) {
+  Requirements required;
+  if (list.empty() || list == "none") return required;
+  bool* const facts[] = {&required.debug_registers, &required.registers_only,
+                         &required.transactional};
+  for (const std::string& name : split(list, ',')) {
+    const size_t fact =
+        PUDICA_TRY(choose(name, {"debug-registers", "registers-only", "transactional"}));
+    *facts[fact] = true;
+  }
+  return required;
+}
+
+Result<std::vector<int>> parse_cores(const std::string& list) {
+  const std::optional<std::vector<int>> cpus = parse_cpu_list(list);
+  if (!cpus || cpus->empty()) {
+    return bad_config(cat("must list CPUs as in \"0,2-3\", not as ", quote(list)));
+  }
+  if (cpus->back() >= sysconf(_SC_NPROCESSORS_CONF)) {
+    return bad_config(cat("names CPU ", cpus->back(), ", which this host does not have"));
+  }
+  return *cpus;
+}
+
+Config defaults(const std::string& dev_folder) {
+  Config config;
+  config.helper.cpus = allowed_cpus();
+  config.rules.owner = geteuid();
+  if (dev_folder.empty()) {
+    config.server.socket = "/run/pudica/pudica.sock";
+    config.store.path = "/var/lib/pudica/keys.db";
+    config.audit.path = "/var/log/pudica";
+    config.required.debug_registers = true;
+    return config;
+  }
+  const std::filesystem::path folder(dev_folder);
+  config.dev_folder = dev_folder;
+  config.server.socket = folder / "pudica.sock";
+  config.store.path = folder / "keys.db";
+  config.audit.path = folder / "audit";
+  return config;
+}
+
+}  // namespace
+
+Error bad_config(std::string message) {
+  return {Category::kInvalidArgument, "BAD_CONFIG", std::move(message)};
+}
+
+Result<> check_address(const std::string& address) {
+  const size_t colon = address.rfind(':');
+  const std::string host = address.substr(0, colon);
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  if (colon != std::string::npos && !host.empty() &&
+      (bracketed || host.find_first_of(":/[]") == std::string::npos) &&
+      parse_number(address.substr(colon + 1)).value_or(UINT64_MAX) <= UINT16_MAX) {
+    return {};
+  }
+  return bad_config(
+      cat("must be HOST:PORT, as in 127.0.0.1:7443 or [::1]:7443, not ", quote(address)));
+}
+
+Result<> set_option(Config& config, std::string_view name, const std::string& value) {
+  if (name == "backend") {
+    config.backend = static_cast<Backend>(PUDICA_TRY(choose(value, {"auto", "kernel", "user"})));
+  } else if (name == "engine") {
+    config.helper.engine = PUDICA_TRY(choose(value, {"auto", "portable", "registers"}));
+  } else if (name == "transactions") {
+    config.helper.transactions = PUDICA_TRY(choose(value, {"auto", "off"})) == 0;
+  } else if (name == "cores") {
+    config.helper.cpus = PUDICA_TRY(parse_cores(value));
+  } else if (name == "require") {
+    config.required = PUDICA_TRY(parse_requirements(value));
+  } else if (name == "metrics") {
+    if (!value.empty()) PUDICA_TRY(check_address(value));
+    config.metrics = value;
+  } else if (name == "store") {
+    config.store.path = value;
+  }
+  return {};
+}
+
+Result<Config> load(const Flags& flags) {
+  Config config = defaults(flags.dev_folder);
+  if (!flags.config_file.empty()) PUDICA_TRY(read_config_file(flags.config_file, config));
+  for (const auto& [name, value] : flags.options) PUDICA_TRY(set_option(config, name, value));
+  // A development daemon must not take the host's one master key by accident.
+  if (!config.dev_folder.empty() && config.backend == Backend::kAuto) {
+    config.backend = Backend::kUser;
+  }
+  return config;
+}
+
+}  // namespace pudica::config

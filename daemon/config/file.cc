@@ -1,0 +1,103 @@
+#include "config/file.h"
+
+#include <sstream>
+
+#include "common/file.h"
+#include "common/text.h"
+#include "config/table.h"
+
+namespace pudica::config {
+namespace {
+
+constexpr size_t kMaxFileSize = size_t{16} << 20;
+
+void read_signing(Table& top, Config& config) {
+  for (const char* name : {"backend", "engine", "cores", "transactions", "metrics"}) {
+    std::string value;
+    top.read(name, value);
+    if (top.has(name)) top.check(name, set_option(config, name, value));
+  }
+  std::vector<std::string> required;
+  top.read("require", required);
+  if (top.has("require")) top.check("require", set_option(config, "require", join(required, ",")));
+  top.read("step_us", config.helper.step_us, 1, 1'000'000);
+  top.read("abort_limit", config.helper.abort_limit, 1, 1'000'000);
+  top.read("fixed_steps", config.helper.fixed_steps);
+  top.read("allow_weak_keys", config.allow_weak_keys);
+}
+
+void read_store(Table& table, store::Options& store) {
+  store.path = table.path("path").value_or(store.path);
+  store.anchor_file = table.path("anchor_file").value_or(store.anchor_file);
+  table.read("tpm", store.tpm);
+  table.read("tpm_index", store.tpm_index, 0x01000000, 0x01ffffff);
+  table.read("cached_pages", store.cached_pages, 16, 1 << 20);
+}
+
+void read_audit(Table& table, observe::AuditOptions& audit) {
+  audit.path = table.path("path").value_or(audit.path);
+  table.read("file_kib", audit.file_kib, 1, 1 << 30);
+  table.read("keep_files", audit.keep_files, 0, 1 << 30);
+  table.read("keep_days", audit.keep_days, 0, 36500);
+  table.read("checkpoint_seconds", audit.checkpoint_seconds, 1, 86400);
+}
+
+void read_tls(Table& table, Config& config) {
+  table.read("listen", config.server.listen);
+  for (const std::string& address : config.server.listen) {
+    table.check("listen", check_address(address));
+  }
+  config.tls = {table.path("certificate").value_or(""), table.path("key").value_or(""),
+                table.path("client_ca").value_or(""), table.path("crl").value_or("")};
+  for (const char* key : {"listen", "certificate", "key", "client_ca"}) {
+    if (!table.has(key)) table.reject(key, "is missing from [tls]: TCP needs mutual TLS");
+  }
+}
+
+void read_limits(Table& table, Config& config) {
+  table.read("connections", config.server.connections, 1, 100'000);
+  table.read("connections_per_peer", config.server.connections_per_peer, 1, 100'000);
+  table.read("streams", config.server.streams, 1, 100'000);
+  table.read("idle_seconds", config.server.idle_seconds, 1, int64_t{7} * 86400);
+  table.read("queue_ms", config.queue_ms, 1, 600'000);
+}
+
+std::string fixed_settings_of(toml::table document) {
+  for (const char* key : {"grant", "quota", "trust_owner"}) document.erase(key);
+  if (toml::table* tls = document["tls"].as_table()) {
+    for (const char* key : {"certificate", "key", "client_ca", "crl"}) tls->erase(key);
+  }
+  std::ostringstream text;
+  text << document;
+  return text.str();
+}
+
+Result<toml::table> parse(const std::string& path) {
+  const std::string text = PUDICA_TRY(read_file(path, kMaxFileSize));
+  if (text.find('\0') != std::string::npos) {
+    return bad_config(cat(path, " is in UTF-16 or is no text; save it as UTF-8"));
+  }
+  try {
+    return toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    return bad_config(cat(path, ":", error.source().begin.line, ": ", error.description()));
+  }
+}
+
+}  // namespace
+
+Result<> read_config_file(const std::string& path, Config& config) {
+  const toml::table document = PUDICA_TRY(parse(path));
+  Table top(document, path);
+  config.server.socket = top.path("socket").value_or(config.server.socket);
+  read_signing(top, config);
+  top.read_table("store", [&](Table& table) { read_store(table, config.store); });
+  top.read_table("audit", [&](Table& table) { read_audit(table, config.audit); });
+  top.read_table("tls", [&](Table& table) { read_tls(table, config); });
+  top.read_table("limits", [&](Table& table) { read_limits(table, config); });
+  read_rules(top, config.rules);
+  config.fixed_settings = fixed_settings_of(document);
+  return top.finish();
+}
+
+}  // namespace pudica::config

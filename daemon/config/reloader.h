@@ -1,0 +1,45 @@
+// Keeps the gate's rules and TLS files up to date. A bad file leaves the old ones in force.
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "config/config.h"
+#include "policy/gate.h"
+
+namespace pudica::config {
+
+// Only is_current() may be called from a second thread.
+class Reloader {
+ public:
+  Reloader(Flags flags, Config config, policy::Gate& gate)
+      : flags_(std::move(flags)), config_(std::move(config)), gate_(gate) {}
+
+  // Gives the gate its first settings.
+  Result<> start();
+
+  // Reads the config and the TLS files again, and logs the outcome.
+  void reload();
+
+  // Reads the TLS files again if they have changed.
+  void watch_tls_files();
+
+  // Whether what is in force is what the files said when they were last read.
+  [[nodiscard]] bool is_current() const { return config_ok_ && tls_ok_; }
+
+  // Lets other users connect to the socket if, and only if, a grant can apply to them.
+  Result<> set_socket_mode() const;
+
+ private:
+  Result<> apply(const policy::Rules& rules, const policy::TlsFiles& tls);
+  Result<> reload_config();
+
+  const Flags flags_;
+  Config config_;
+  policy::Gate& gate_;
+  std::string tls_stamp_;
+  std::atomic<bool> config_ok_{true};
+  std::atomic<bool> tls_ok_{true};
+};
+
+}  // namespace pudica::config

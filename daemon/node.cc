@@ -1,0 +1,186 @@
+#include "node.h"
+
+#include <filesystem>
+
+#include "common/log.h"
+#include "common/text.h"
+#include "custody/child.h"
+#include "policy/trust.h"
+
+namespace pudica {
+namespace {
+
+Result<> make_parent(const std::filesystem::path& path, mode_t mode) {
+  return path.has_parent_path() ? make_folder(path.parent_path(), mode) : Result<>();
+}
+
+void warn_if_failed(std::string_view what, const Result<>& result) {
+  // A sealed store or a failing audit log is reported in its own way.
+  if (result.ok() || result.error().category == Category::kUnavailable) return;
+  log_seldom(cat(what, ": ", result.error().message));
+}
+
+}  // namespace
+
+Node::Node(const config::Flags& flags, const config::Config& config)
+    : config_(config), reloader_(flags, config, gate_) {}
+
+Node::~Node() {
+  control_.reset();
+  metrics_server_.reset();
+  {
+    const std::lock_guard lock(server_mutex_);
+    live_server_ = nullptr;
+  }
+  server_.reset();
+  service_.reset();
+  if (quotas_ && !catalog_->sealed()) quotas_->release_reserves();
+}
+
+Result<> Node::start() {
+  PUDICA_TRY(reloader_.start());
+  PUDICA_TRY(make_folders());
+  PUDICA_TRY(open_keys());
+  PUDICA_TRY(open_api());
+  if (!config_.metrics.empty()) {
+    metrics_server_ = PUDICA_TRY(observe::MetricsServer::start(config_.metrics, metrics_));
+    log_info(cat("metrics are on port ", metrics_server_->port()));
+  }
+  PUDICA_TRY(master_key_->resume());
+
+  const std::string control_socket = config_.server.socket + ".control";
+  control_ = PUDICA_TRY(api::ControlServer::start(control_socket, *master_key_));
+  if (!config_.dev_folder.empty()) {
+    const std::string passphrase = std::filesystem::path(config_.dev_folder) / "passphrase";
+    log_warning(cat("development mode: whoever can read ", passphrase, " has every key"));
+    if (catalog_->sealed()) PUDICA_TRY(custody::unseal_for_development(control_socket, passphrase));
+  }
+  publish_health();
+  server_->accept();
+  return {};
+}
+
+Result<> Node::make_folders() const {
+  if (!config_.dev_folder.empty()) PUDICA_TRY(make_folder(config_.dev_folder));
+  PUDICA_TRY(make_parent(config_.server.socket, 0755));
+  const bool is_file = config_.store.path.string().find("://") == std::string::npos;
+  return is_file ? make_parent(config_.store.path, 0700) : Result<>();
+}
+
+Result<> Node::open_keys() {
+  store_ = PUDICA_TRY(store::Store::open(config_.store));
+  catalog_.emplace(*store_);
+  store_->listen(
+      {.changed = [](store::Kind, std::string_view) {}, .reset = [this] { publish_health(); }});
+  helper_ = PUDICA_TRY(open_backend(config_.backend, config_.helper, config_.required));
+  protection_ = PUDICA_TRY(helper_->state()).protection;
+  signer_.emplace(*helper_, config_.helper.cpus, std::chrono::milliseconds(config_.queue_ms));
+  master_key_.emplace(*store_, *helper_, *signer_,
+                      [this](const keys::CustodyEvent& event) { return record(event); });
+  audit_key_.emplace(*store_, std::bind_front(&Signer::run, &*signer_));
+  audit_ = PUDICA_TRY(observe::AuditLog::open(
+      config_.audit, [this](std::string_view digest) { return audit_key_->sign(digest); }));
+  factory_.emplace(*store_, *signer_, custody::generate_rsa_envelope, config_.allow_weak_keys);
+  return {};
+}
+
+Result<> Node::open_api() {
+  quotas_.emplace(*store_, policy::Quotas::Clocks{});
+  witness_.emplace(*audit_, metrics_);
+  usage_.emplace(*catalog_, *quotas_, *signer_, *witness_);
+  management_.emplace(*store_, *catalog_, *factory_, *quotas_, *audit_);
+  api::Parts parts{.store = *store_,
+                   .catalog = *catalog_,
+                   .factory = *factory_,
+                   .usage = *usage_,
+                   .management = *management_,
+                   .witness = *witness_,
+                   .protection = protection_,
+                   .snapshot = [this] { return snapshot(); },
+                   .audit_public_key = [this] { return audit_key_->public_key(); }};
+  if (!config_.dev_folder.empty()) {
+    parts.standing_warnings.emplace_back("development mode: the passphrase lies beside the keys");
+  }
+  service_.emplace(gate_, std::move(parts));
+  server_ = PUDICA_TRY(api::Server::open(config_.server, *service_, gate_));
+  const std::lock_guard lock(server_mutex_);
+  live_server_ = server_.get();
+  return reloader_.set_socket_mode();
+}
+
+Result<> Node::record(const keys::CustodyEvent& event) {
+  const std::string who = cat("uid:", event.uid);
+  observe::AuditEvent entry{.who = who, .action = event.action, .detail = event.detail};
+  if (!event.refusal.empty()) {
+    entry.outcome = event.refusal;
+    audit_->record_refusal(entry);
+    return {};
+  }
+  log_info(cat(event.action, " by ", who));
+  publish_health();
+  PUDICA_TRY(audit_->record_management(entry));
+  warn_if_failed("cannot sign an audit checkpoint", audit_->checkpoint());
+  return {};
+}
+
+bool Node::can_serve() const {
+  return !catalog_->sealed() && signer_->has_working_core() && audit_->writable().ok();
+}
+
+void Node::publish_health() {
+  const std::lock_guard lock(server_mutex_);
+  if (live_server_ != nullptr) live_server_->set_serving(can_serve());
+}
+
+void Node::tend() {
+  reloader_.watch_tls_files();
+  if (const Result<HelperState> state = helper_->state();
+      state.ok() && state->sealed && !catalog_->sealed()) {
+    warn_if_failed("cannot follow the master key", master_key_->resume());
+  }
+  publish_health();
+  if (can_serve() && Clock::now() >= next_purge_) {
+    warn_if_failed("cannot destroy deleted keys", management_->destroy_expired(unix_seconds()));
+    next_purge_ = Clock::now() + std::chrono::seconds(10);
+  }
+}
+
+void Node::reload() {
+  reloader_.reload();
+  const observe::AuditEvent event{.action = "reload",
+                                  .outcome = reloader_.is_current() ? "OK" : "BAD_CONFIG"};
+  warn_if_failed("cannot log the reload", audit_->record_management(event));
+}
+
+std::string Node::condition() {
+  if (catalog_->sealed()) {
+    return store_->summary().initialized ? "sealed: run `pudica unseal`"
+                                         : "sealed and new: run `pudica init`";
+  }
+  if (!signer_->has_working_core()) return "the master key is lost: run `pudica unseal`";
+  if (const Result<> writable = audit_->writable(); !writable.ok()) return writable.error().message;
+  const bool in_kernel = protection_.master_key == MasterKeyHome::kDebugRegisters;
+  return cat("signing, with the master key in ", in_kernel ? "debug" : "user", " registers");
+}
+
+observe::Snapshot Node::snapshot() {
+  observe::Snapshot snapshot{
+      .sealed = catalog_->sealed(),
+      .serving = can_serve(),
+      .backend = protection_.master_key == MasterKeyHome::kDebugRegisters ? "kernel" : "user",
+      .engine = protection_.registers_only ? "registers" : "portable",
+      .protection = protection_,
+      .cores = signer_->cores(),
+      .queue_depth = signer_->queue_depth(),
+      .last_reload_ok = reloader_.is_current(),
+      .keys = store_->count(store::Kind::kKey),
+      .store = store_->summary(),
+      .store_counters = store_->counters(),
+      .audit = audit_->report()};
+  if (const auto trust = gate_.settings().trust) snapshot.certificates = trust->expiries;
+  const std::lock_guard lock(server_mutex_);
+  if (live_server_ != nullptr) snapshot.connections = live_server_->connections();
+  return snapshot;
+}
+
+}  // namespace pudica

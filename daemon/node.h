@@ -1,0 +1,72 @@
+// A whole daemon: all its parts, started in order and stopped in reverse.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "api/control.h"
+#include "api/server.h"
+#include "config/reloader.h"
+#include "observe/audit_key.h"
+#include "observe/metrics_server.h"
+
+namespace pudica {
+
+class Node {
+ public:
+  Node(const config::Flags& flags, const config::Config& config);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
+
+  // Returns once callers are being served.
+  Result<> start();
+
+  // Does what is due without a request. Call it about once a second.
+  void tend();
+  void reload();
+
+  // One line for people.
+  std::string condition();
+  [[nodiscard]] std::vector<std::string> endpoints() const { return server_->endpoints(); }
+  [[nodiscard]] Clock::duration longest_stall() const { return signer_->longest_stall(); }
+
+ private:
+  Result<> make_folders() const;
+  Result<> open_keys();
+  Result<> open_api();
+  Result<> record(const keys::CustodyEvent& event);
+  [[nodiscard]] bool can_serve() const;
+  void publish_health();
+  observe::Snapshot snapshot();
+
+  const config::Config config_;
+  policy::Gate gate_;
+  config::Reloader reloader_;
+  observe::Metrics metrics_{[this] { return snapshot(); }};
+  Protection protection_;
+  std::unique_ptr<store::Store> store_;
+  std::optional<keys::Catalog> catalog_;
+  std::unique_ptr<Helper> helper_;
+  std::optional<Signer> signer_;
+  std::optional<keys::MasterKey> master_key_;
+  std::optional<observe::AuditKey> audit_key_;
+  std::unique_ptr<observe::AuditLog> audit_;
+  std::optional<keys::Factory> factory_;
+  std::optional<policy::Quotas> quotas_;
+  std::optional<policy::Witness> witness_;
+  std::optional<policy::Usage> usage_;
+  std::optional<policy::Management> management_;
+  std::optional<api::Service> service_;
+  std::unique_ptr<api::Server> server_;
+  std::unique_ptr<observe::MetricsServer> metrics_server_;
+  std::unique_ptr<api::ControlServer> control_;
+
+  std::mutex server_mutex_;  // Other threads reach the server under it, through `live_server_`.
+  api::Server* live_server_ = nullptr;
+  Clock::time_point next_purge_;
+};
+
+}  // namespace pudica

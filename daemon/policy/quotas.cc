@@ -1,0 +1,209 @@
+#include "policy/quotas.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/log.h"
+#include "common/text.h"
+#include "pudica/v1/stored_key.pb.h"
+
+namespace pudica::policy {
+namespace {
+
+constexpr int64_t kDaySeconds = 86400;
+
+// A crash loses at most one block, and a day's cap costs this many commits.
+constexpr uint64_t kBlocksInCap = 100;
+
+}  // namespace
+
+void Quotas::Meter::refill(Clock::time_point now) {
+  const bool is_new = refilled == Clock::time_point();
+  const double earned = is_new ? INFINITY : limits.rate * to_seconds(now - refilled);
+  tokens = std::min(burst_of(limits), tokens + earned);
+  refilled = limits.rate > 0 ? now : Clock::time_point();
+}
+
+// A clock that is set back stays on the later day, and so gains nothing.
+bool Quotas::Meter::needs_reserve(int64_t today, size_t count) const {
+  return limits.daily != 0 && (today > day || (used + count > reserved && reserved < limits.daily));
+}
+
+std::string Quotas::Meter::row_name() const {
+  return cat(kind == Kind::kKey ? "key/" : "identity/", to_hex(sha256(subject)));
+}
+
+Result<> Quotas::Meter::check(Attempt& attempt, int64_t now) const {
+  const bool of_key = kind == Kind::kKey;
+  double wait = 0;
+  if (limits.daily != 0 && used >= limits.daily) {
+    attempt.quota = of_key ? "key_daily" : "identity_daily";
+    wait = static_cast<double>((day + 1) * kDaySeconds - now);
+  } else if (limits.rate > 0 && tokens < 1) {
+    attempt.quota = of_key ? "key_rate" : "identity_rate";
+    if (kind == Kind::kCreation) attempt.quota = "identity_creations";
+    wait = (1 - tokens) / limits.rate;
+  } else if (limits.in_flight != 0 && in_flight >= limits.in_flight) {
+    attempt.quota = of_key ? "key_in_flight" : "identity_in_flight";
+    wait = 0.01;
+  } else {
+    return {};
+  }
+  const std::chrono::milliseconds retry(
+      std::llround(std::ceil(1000 * std::clamp<double>(wait, 0.001, kDaySeconds))));
+  return Error{Category::kResourceExhausted, "QUOTA_EXCEEDED",
+               cat("the quota ", attempt.quota, " of ", quote(subject), " is used up; retry in ",
+                   retry.count(), " ms"),
+               retry};
+}
+
+void Quotas::add_meter(Meters& meters, Kind kind, const std::string& subject,
+                       const keys::Limits& limits) {
+  if (limits == keys::Limits{}) return;
+  std::shared_ptr<Meter>& meter = meters_[static_cast<char>(kind) + subject];
+  if (!meter) meter = std::make_shared<Meter>(Meter{kind, subject});
+  meter->limits = limits;
+  meters.push_back(meter);
+}
+
+Quotas::Meters Quotas::meters_for(const Caller& caller, const keys::Key& key) {
+  if (meters_.size() > sweep_at_) forget_idle_meters();
+  Meters meters;
+  for (const Caller::Quota& quota : caller.quotas()) {
+    add_meter(meters, Kind::kIdentity, quota.name, quota.limits);
+  }
+  add_meter(meters, Kind::kKey, key.id, caller.limits_of(key));
+  return meters;
+}
+
+void Quotas::forget_idle_meters() {
+  const Clock::time_point now = clocks_.steady();
+  const int64_t today = clocks_.unix_time() / kDaySeconds;
+  std::erase_if(meters_, [&](const auto& named) {
+    Meter& meter = *named.second;
+    meter.refill(now);
+    return named.second.use_count() == 1 && meter.tokens >= burst_of(meter.limits) &&
+           (meter.day < today || meter.used >= meter.reserved);
+  });
+  sweep_at_ = 2 * meters_.size() + 1024;
+}
+
+bool Quotas::is_ready(const Caller& caller, const keys::Key& key, size_t count) {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::none_of(meters_for(caller, key), [&](const auto& meter) {
+    return meter->needs_reserve(clocks_.unix_time() / kDaySeconds, count);
+  });
+}
+
+Result<Quotas::Lease> Quotas::charge(Attempt& attempt, const keys::Key& key) {
+  std::unique_lock lock(mutex_);
+  Meters meters = meters_for(*attempt.caller, key);
+  if (!meters.empty()) PUDICA_TRY(take(attempt, meters, lock));
+  return meters;
+}
+
+Result<> Quotas::charge_creation(Attempt& attempt) {
+  std::unique_lock lock(mutex_);
+  Meters meters;
+  for (const Caller::Quota& quota : attempt.caller->quotas()) {
+    add_meter(meters, Kind::kCreation, quota.name,
+              {.rate = quota.creations_per_minute / 60.0, .burst = quota.creations_per_minute});
+  }
+  PUDICA_TRY(take(attempt, meters, lock));
+  for (const auto& meter : meters) --meter->in_flight;
+  return {};
+}
+
+Result<> Quotas::take(Attempt& attempt, const Meters& meters, std::unique_lock<std::mutex>& lock) {
+  const int64_t unix_time = clocks_.unix_time();
+  const int64_t today = unix_time / kDaySeconds;
+  const auto needs_reserve = [today](const auto& meter) { return meter->needs_reserve(today, 1); };
+  while (true) {
+    const auto lacking = std::ranges::find_if(meters, needs_reserve);
+    if (lacking == meters.end()) break;
+    lock.unlock();
+    PUDICA_TRY(reserve(**lacking, today));
+    lock.lock();
+  }
+  const Clock::time_point now = clocks_.steady();
+  for (const auto& meter : meters) {
+    meter->refill(now);
+    PUDICA_TRY(meter->check(attempt, unix_time));
+  }
+  for (const auto& meter : meters) {
+    meter->tokens -= meter->limits.rate > 0 ? 1 : 0;
+    meter->used += meter->limits.daily != 0 ? 1 : 0;
+    ++meter->in_flight;
+  }
+  return {};
+}
+
+Result<> Quotas::reserve(Meter& meter, int64_t today) {
+  const std::lock_guard turn(reserving_);
+  std::unique_lock lock(mutex_);
+  if (!meter.needs_reserve(today, 1)) return {};
+  const uint64_t cap = meter.limits.daily;
+  lock.unlock();
+
+  const std::optional<store::Row> row =
+      PUDICA_TRY(store_.get(store::Kind::kQuota, meter.row_name()));
+  v1::stored::DailyUse stored;
+  if (row && !stored.ParseFromString(row->contents.value)) {
+    return Error{Category::kDataLoss, "KEY_DAMAGED", "the record of a daily cap cannot be read"};
+  }
+  const int64_t day = std::max(today, stored.day());
+  const uint64_t before = stored.day() == day ? stored.reserved() : 0;
+  const uint64_t block = std::max<uint64_t>(1, cap / kBlocksInCap);
+  const uint64_t after = std::max(before, std::min(cap, before + block));
+  if (after != before) PUDICA_TRY(write_reserve(meter, day, after));
+
+  lock.lock();
+  if (meter.day != day) meter.used = before;
+  meter.day = day;
+  meter.reserved = after;
+  return {};
+}
+
+Result<> Quotas::write_reserve(const Meter& meter, int64_t day, uint64_t reserved) {
+  v1::stored::DailyUse use;
+  use.set_day(day);
+  use.set_reserved(reserved);
+  const store::Change change{store::Kind::kQuota, meter.row_name(), std::nullopt,
+                             store::Contents{use.SerializeAsString()}};
+  return store_.commit({&change, 1});
+}
+
+void Quotas::finish(const Lease& lease) {
+  if (lease.empty()) return;
+  const std::lock_guard lock(mutex_);
+  for (const auto& meter : lease) --meter->in_flight;
+}
+
+// A day's allowance stays spent if the day may have turned since the charge.
+void Quotas::refund(const Lease& lease) {
+  if (lease.empty()) return;
+  constexpr int64_t kLongestLease = 3600;
+  const int64_t surely_charged_on = (clocks_.unix_time() - kLongestLease) / kDaySeconds;
+  const std::lock_guard lock(mutex_);
+  for (const auto& meter : lease) {
+    --meter->in_flight;
+    meter->tokens += 1;
+    if (meter->limits.daily != 0 && meter->day <= surely_charged_on && meter->used > 0) {
+      --meter->used;
+    }
+  }
+}
+
+void Quotas::release_reserves() {
+  const std::scoped_lock locks(reserving_, mutex_);
+  for (const auto& [name, meter] : meters_) {
+    if (meter->used >= meter->reserved) continue;
+    if (const Result<> written = write_reserve(*meter, meter->day, meter->used); !written.ok()) {
+      log_warning(cat("unused daily allowance is lost: ", written.error().message));
+      return;
+    }
+    meter->reserved = meter->used;
+  }
+}
+
+}  // namespace pudica::policy

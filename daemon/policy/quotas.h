@@ -1,0 +1,82 @@
+// Rates, operations in flight and daily caps, for each identity and each key.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "common/patience.h"
+#include "policy/witness.h"
+#include "store/store.h"
+
+namespace pudica::policy {
+
+// Safe to call from any thread.
+class Quotas {
+  struct Meter;
+  using Meters = std::vector<std::shared_ptr<Meter>>;
+
+ public:
+  // What one operation was charged. Hand it back once, to finish() or to refund().
+  using Lease = Meters;
+
+  struct Clocks {
+    std::function<Clock::time_point()> steady = Clock::now;
+    std::function<int64_t()> unix_time = unix_seconds;
+  };
+
+  Quotas(store::Store& store, Clocks clocks) : store_(store), clocks_(std::move(clocks)) {}
+
+  // Whether charging this many operations can do without the store.
+  bool is_ready(const Caller& caller, const keys::Key& key, size_t count);
+
+  // Charges every quota that applies, or none. A refusal names its kind in `attempt`.
+  Result<Lease> charge(Attempt& attempt, const keys::Key& key);
+  Result<> charge_creation(Attempt& attempt);
+
+  void finish(const Lease& lease);
+  // For an operation that was never computed.
+  void refund(const Lease& lease);
+
+  // Gives back to the store what was reserved and not used. Call it when no more charges can come.
+  void release_reserves();
+
+ private:
+  enum class Kind : uint8_t { kIdentity, kKey, kCreation };
+
+  struct Meter {
+    [[nodiscard]] bool needs_reserve(int64_t today, size_t count) const;
+    [[nodiscard]] std::string row_name() const;
+    Result<> check(Attempt& attempt, int64_t now) const;
+    void refill(Clock::time_point now);
+
+    Kind kind;
+    std::string subject;
+    keys::Limits limits;  // as at the last charge
+    double tokens = 0;
+    Clock::time_point refilled;
+    uint32_t in_flight = 0;
+    int64_t day = 0;  // that the next two count
+    uint64_t used = 0;
+    uint64_t reserved = 0;  // in the store
+  };
+
+  Meters meters_for(const Caller& caller, const keys::Key& key);
+  void add_meter(Meters& meters, Kind kind, const std::string& subject, const keys::Limits& limits);
+  Result<> take(Attempt& attempt, const Meters& meters, std::unique_lock<std::mutex>& lock);
+  Result<> reserve(Meter& meter, int64_t today);
+  Result<> write_reserve(const Meter& meter, int64_t day, uint64_t reserved);
+  void forget_idle_meters();
+
+  store::Store& store_;
+  const Clocks clocks_;
+  std::mutex reserving_;  // Taken before mutex_, and held while the store works.
+  std::mutex mutex_;
+  std::unordered_map<std::string, std::shared_ptr<Meter>> meters_;
+  size_t sweep_at_ = 0;
+};
+
+}  // namespace pudica::policy

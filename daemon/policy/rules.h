@@ -1,0 +1,54 @@
+// Who may do what, and how much: the part of the config that a reload replaces.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "keys/key.h"
+
+namespace pudica::policy {
+
+// No role implies another.
+using Roles = uint8_t;
+inline constexpr Roles kUse = 1;
+inline constexpr Roles kRead = 2;
+inline constexpr Roles kManage = 4;
+inline constexpr Roles kAdmin = 8;
+inline constexpr Roles kAllRoles = kUse | kRead | kManage | kAdmin;
+inline constexpr std::string_view kRoleNames[] = {"use", "read", "manage", "admin"};  // by bit
+
+// One name, or with `open` all that begin with it. Each is one range of the sorted keys, so a list
+// never has to step over keys that its caller may not see.
+struct Pattern {
+  std::string stem;
+  bool open = false;
+
+  [[nodiscard]] bool matches(std::string_view name) const {
+    return open ? name.starts_with(stem) : name == stem;
+  }
+};
+
+struct Grant {
+  std::vector<Pattern> identities;
+  std::vector<Pattern> keys;
+  Roles roles = 0;
+};
+
+// It holds for each identity, or each key, that it matches; not for their sum.
+struct QuotaRule {
+  std::vector<Pattern> subjects;
+  keys::Limits limits;
+  uint32_t creations_per_minute = 0;
+};
+
+struct Rules {
+  std::vector<Grant> grants;
+  std::vector<QuotaRule> identity_quotas;
+  std::vector<QuotaRule> key_quotas;
+  std::optional<uint32_t> owner;  // A uid that has every role over every key.
+};
+
+}  // namespace pudica::policy

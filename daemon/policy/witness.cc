@@ -1,0 +1,29 @@
+#include "policy/witness.h"
+
+namespace pudica::policy {
+
+observe::AuditEvent Witness::event_of(const Attempt& attempt) {
+  return {.who = attempt.caller->name(),
+          .action = attempt.method,
+          .key = attempt.key,
+          .key_uid = attempt.key_uid,
+          .detail = attempt.quota};
+}
+
+void Witness::count(const Attempt& attempt, const Error* error) {
+  metrics_.count({.method = attempt.method,
+                  .identity = attempt.caller->name(),
+                  .key = attempt.key_uid.empty() ? std::string_view() : attempt.key,
+                  .error = error,
+                  .quota = attempt.quota,
+                  .busy = attempt.busy});
+}
+
+void Witness::refuse(const Attempt& attempt, const Error& error) {
+  observe::AuditEvent event = event_of(attempt);
+  event.outcome = error.reason;
+  audit_.record_refusal(event);
+  count(attempt, &error);
+}
+
+}  // namespace pudica::policy
