@@ -11,5 +11,9 @@ void add_key_commands(Command top);
 void add_import_commands(Command top);
 void add_seal_commands(Command top);
 void add_bench_command(Command top);
+void add_top_command(Command top);
+void add_audit_commands(Command top);
+void add_ca_commands(Command top);
+void add_doctor_command(Command top);
 
 }  // namespace pudica::cli

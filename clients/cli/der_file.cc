@@ -1,4 +1,4 @@
-#include "der_file.h"
+#include "cli/der_file.h"
 
 #include "custody/input.h"
 #include "custody/pem.h"

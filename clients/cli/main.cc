@@ -10,5 +10,9 @@ int main(int argc, char** argv) {
     add_import_commands(top);
     add_seal_commands(top);
     add_bench_command(top);
+    add_top_command(top);
+    add_audit_commands(top);
+    add_ca_commands(top);
+    add_doctor_command(top);
   });
 }

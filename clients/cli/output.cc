@@ -31,7 +31,7 @@ void announce(std::string_view activity) {
   if (isatty(STDERR_FILENO) == 1) say(cat(activity, "...\n"));
 }
 
-Result<> print_table(const Table& rows) {
+std::string format_table(const Table& rows) {
   std::vector<size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
@@ -48,7 +48,7 @@ Result<> print_table(const Table& rows) {
     }
     text += '\n';
   }
-  return print(text);
+  return text;
 }
 
 Result<> write_output(const std::string& path, std::string_view bytes, mode_t mode) {

@@ -21,7 +21,8 @@ void notice(std::string_view message);
 using Table = std::vector<std::vector<std::string>>;
 
 // In aligned columns.
-Result<> print_table(const Table& rows);
+std::string format_table(const Table& rows);
+inline Result<> print_table(const Table& rows) { return print(format_table(rows)); }
 
 // To standard output if `path` is empty or "-". `mode` is for a new file.
 Result<> write_output(const std::string& path, std::string_view bytes, mode_t mode = 0666);

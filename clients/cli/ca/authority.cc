@@ -1,4 +1,4 @@
-#include "ca/authority.h"
+#include "cli/ca/authority.h"
 
 #include <fcntl.h>
 #include <openssl/pem.h>
@@ -12,7 +12,7 @@
 
 #include "common/text.h"
 #include "custody/private_key.h"
-#include "der_file.h"
+#include "cli/der_file.h"
 
 namespace pudica::cli::ca {
 namespace {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "ca/x509.h"
+#include "cli/ca/x509.h"
 #include "common/file.h"
 
 namespace pudica::cli::ca {

@@ -1,4 +1,4 @@
-#include "ca/x509.h"
+#include "cli/ca/x509.h"
 
 #include <arpa/inet.h>
 #include <openssl/ec.h>

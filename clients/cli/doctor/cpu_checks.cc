@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "common/text.h"
-#include "doctor/diagnosis.h"
+#include "cli/doctor/diagnosis.h"
 #include "engine/engine.h"
 #include "signer/cpus.h"
 

@@ -1,4 +1,4 @@
-#include "doctor/diagnosis.h"
+#include "cli/doctor/diagnosis.h"
 
 #include <algorithm>
 #include <array>

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "doctor/host.h"
+#include "cli/doctor/host.h"
 
 namespace pudica::cli::doctor {
 

@@ -1,4 +1,4 @@
-#include "doctor/host.h"
+#include "cli/doctor/host.h"
 
 #include <unistd.h>
 

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "common/text.h"
-#include "doctor/diagnosis.h"
+#include "cli/doctor/diagnosis.h"
 
 namespace pudica::cli::doctor {
 namespace {
