@@ -80,7 +80,8 @@ Result<> verify(const Globals& globals, VerifyArguments arguments) {
   } else if (arguments.strict && (!verdict.uncovered.empty() || verdict.torn_end)) {
     failure = "part of the log is unsigned, which --strict does not allow";
   }
-  PUDICA_TRY(globals.json ? print_json(json_of(verdict, failure.empty())) : print(text_of(verdict)));
+  PUDICA_TRY(globals.json ? print_json(json_of(verdict, failure.empty()))
+                          : print(text_of(verdict)));
   if (failure.empty()) return {};
   return Error{Category::kDataLoss, "AUDIT_UNSOUND", failure};
 }

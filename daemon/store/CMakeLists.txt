@@ -5,11 +5,18 @@ add_library(pudica_store STATIC
   anchor.cc
   authenticator.cc
   backup.cc
+  contact.cc
+  etcd_address.cc
+  etcd_backend.cc
+  etcd_client.cc
   formats.cc
   head_keeper.cc
+  head_keeper_shared.cc
   ledger.cc
   ledger_rows.cc
+  ledger_shared.cc
   ledger_upkeep.cc
+  lineage.cc
   reader.cc
   recovery.cc
   sqlite_backend.cc
@@ -17,4 +24,4 @@ add_library(pudica_store STATIC
   tpm_anchor.cc
   tree.cc)
 target_link_libraries(pudica_store PUBLIC pudica_common
-                                   PRIVATE pudica_proto PkgConfig::SQLITE PkgConfig::TSS)
+                                   PRIVATE pudica_grpc PkgConfig::SQLITE PkgConfig::TSS)

@@ -33,8 +33,13 @@ class View {
   }
 };
 
+class SharedBackend;
+
 class Backend : public View {
  public:
+  // Null unless other daemons write to it too.
+  virtual SharedBackend* shared() { return nullptr; }
+
   // The entries as they are now, whatever is written later. Another thread may use it meanwhile.
   virtual Result<std::unique_ptr<View>> snapshot() = 0;
 
@@ -55,7 +60,7 @@ class Backend : public View {
   [[nodiscard]] virtual std::string location() const = 0;
 };
 
-// Takes the backend for this process alone.
+// Takes an SQLite backend for this process alone.
 Result<std::unique_ptr<Backend>> open_backend(const Options& options);
 
 }  // namespace pudica::store

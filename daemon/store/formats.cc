@@ -60,6 +60,8 @@ std::string encode(const Head& head) {
   message.set_root_page(head.root_page);
   message.set_page_space(head.page_space);
   message.set_row_space(head.row_space);
+  message.set_previous_head(head.previous_head);
+  for (const std::string& row : head.changed_rows) message.add_changed_rows(row);
   for (const auto& [kind, count] : head.counts) {
     (*message.mutable_counts())[static_cast<uint32_t>(kind)] = count;
   }
@@ -82,7 +84,9 @@ std::optional<Head> decode_head(std::string_view bytes) {
             .header_digest = message.header_digest(),
             .root_page = message.root_page(),
             .page_space = message.page_space(),
-            .row_space = message.row_space()};
+            .row_space = message.row_space(),
+            .previous_head = message.previous_head(),
+            .changed_rows = {message.changed_rows().begin(), message.changed_rows().end()}};
   for (const auto& [kind, count] : message.counts()) head.counts[static_cast<Kind>(kind)] = count;
   for (const stored::Event& event : message.events()) {
     head.events.push_back({event.action(), event.uid(), event.detail()});

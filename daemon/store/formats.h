@@ -51,6 +51,8 @@ struct Head {
   std::string row_space;
   std::map<Kind, uint64_t> counts;
   std::vector<Event> events;
+  std::string previous_head;
+  std::vector<std::string> changed_rows;
 };
 
 uint64_t count_rows(const Head& head);

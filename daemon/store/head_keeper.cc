@@ -34,7 +34,8 @@ AnchorRecord HeadKeeper::anchor_record() const {
 }
 
 bool HeadKeeper::is_blank() const {
-  return stored_head_.empty() && header_.bytes.empty() && anchor_record().generation == 0;
+  return stored_head_.empty() && header_.bytes.empty() && anchor_record().generation == 0 &&
+         trusted_root_.generation == 0;
 }
 
 bool HeadKeeper::is_whole() const {
@@ -52,12 +53,16 @@ Result<> HeadKeeper::check_freshness() const {
   const std::string anchor = cat("its anchor, ", anchor_->location(), ",");
   const AnchorRecord record = anchor_record();
   if (stored_head_.empty() && header_.bytes.empty()) {
-    return refusal("STORE_ROLLED_BACK",
-                   cat("is empty, but ", anchor, " is at generation ", record.generation, kGoOn,
-                       ", or remove the anchor to start a new store"));
+    return refusal("STORE_ROLLED_BACK", cat("is empty, but ", anchor, " is at generation ",
+                                            std::max(record.generation, trusted_root_.generation),
+                                            kGoOn, ", or remove the anchor to start a new store"));
   }
   if (!is_whole()) return refusal("STORE_DAMAGED", cat("has a damaged head or header", kGoOn));
-  if (anchored_ || head_.previous_anchor == sha256(stored_anchor_)) return {};
+  if (backend_->shared() != nullptr) {
+    if (record.generation == 0 || record.store_id == head_.store_id) return check_descent();
+  } else if (anchored_ || head_.previous_anchor == sha256(stored_anchor_)) {
+    return {};
+  }
 
   if (record.generation == 0) {
     return refusal("ANCHOR_MISSING",
@@ -87,6 +92,8 @@ Result<> HeadKeeper::authenticate_head(const Authenticator& authenticator) const
 
 Result<> HeadKeeper::authenticate(const Authenticator& authenticator) const {
   PUDICA_TRY(authenticate_head(authenticator));
+  // There the head may have moved since it was loaded, and the anchor may be of any epoch.
+  if (backend_->shared() != nullptr) return check_freshness();
   // An unanchored head vouches for the anchor before it, which may be an earlier master key's.
   if (anchored_ && !PUDICA_TRY(authenticator.check(Domain::kAnchor, stored_anchor_))) {
     return refusal("ANCHOR_MISSING", cat("cannot be checked: its anchor, ", anchor_->location(),
@@ -123,6 +130,11 @@ Result<> HeadKeeper::anchor_head(const Authenticator& authenticator) {
 
 Result<> HeadKeeper::publish(Head head, Header header, Writes writes,
                              const Authenticator& authenticator) {
+  const bool shared = backend_->shared() != nullptr;
+  if (shared) {
+    head.generation = std::max(head.generation, std::min<uint64_t>(head_.generation, INT64_MAX));
+    link_head(head, stored_head_, writes);
+  }
   head.store_id = header.store_id;
   head.generation = std::max(head.generation, anchor_record().generation) + 1;
   head.previous_anchor = sha256(stored_anchor_);
@@ -130,9 +142,13 @@ Result<> HeadKeeper::publish(Head head, Header header, Writes writes,
   std::string stored_head = PUDICA_TRY(authenticator.tag(Domain::kHead, encode(head)));
   writes[std::string(kHeadEntry)] = stored_head;
   if (header.bytes != header_.bytes) writes[std::string(kHeaderEntry)] = header.bytes;
+  if (shared) keep_head(head.generation, stored_head, writes);
 
   const Result<bool> committed = backend_->commit(stored_head_, writes);
-  if (!committed.ok()) {
+  if (shared) {
+    PUDICA_TRY(confirm_commit(committed, head.generation, stored_head));
+    doom_unless_live(head_);
+  } else if (!committed.ok()) {
     const Result<std::string> found = backend_->read_one(std::string(kHeadEntry));
     if (!found.ok() || *found != stored_head) return committed.error();
   } else if (!*committed) {
@@ -147,6 +163,10 @@ Result<> HeadKeeper::publish(Head head, Header header, Writes writes,
 }
 
 void HeadKeeper::sweep() {
+  if (backend_->shared() != nullptr) {
+    sweep_doomed();
+    return;
+  }
   const auto keep_only = [&](std::string_view family, std::string_view space) -> Result<> {
     // '0' is the character after '/'.
     PUDICA_TRY(backend_->remove_range(cat(family, "/"), cat(family, "/", space, "/")));

@@ -8,10 +8,12 @@
 #include <memory>
 #include <string>
 
+#include "common/text.h"
 #include "store/anchor.h"
 #include "store/authenticator.h"
-#include "store/backend.h"
 #include "store/formats.h"
+#include "store/lineage.h"
+#include "store/shared_backend.h"
 
 namespace pudica::store {
 
@@ -39,12 +41,26 @@ class HeadKeeper {
   // Removes the pages and rows of all spaces but the head's. A failure is only logged.
   void sweep();
 
+  // These four are for a shared backend. What the other nodes have done since the last head:
+  struct News {
+    std::set<RowName> changed;
+    bool replaced = false;  // by a rotation or a restore; the new head may be unchecked
+  };
+  // Moves on to another node's head. With no authenticator, it checks nothing.
+  Result<News> follow(const SharedBackend::State& newest, const Authenticator* authenticator);
+  // From now on the store must descend from this head, unless the anchor is newer.
+  void trust(Root root) { trusted_root_ = std::move(root); }
+  // Lets sweep() remove these spaces, unless they are the head's by then.
+  void doom_unless_live(const Head& head);
+  [[nodiscard]] Root root() const { return {head_.generation, sha256(stored_head_)}; }
+
   // There is no trace of a store.
   [[nodiscard]] bool is_blank() const;
   // There is a head, and its header.
   [[nodiscard]] bool is_whole() const;
   [[nodiscard]] bool is_anchored() const { return anchored_; }
   [[nodiscard]] const Head& head() const { return head_; }
+  [[nodiscard]] const std::string& stored_head() const { return stored_head_; }
   [[nodiscard]] const Header& header() const { return header_; }
   // Of generation 0 if there is none, or it is malformed.
   [[nodiscard]] AnchorRecord anchor_record() const;
@@ -55,6 +71,12 @@ class HeadKeeper {
   Result<> write_anchor(const AnchorRecord& record, const Authenticator& authenticator);
   [[nodiscard]] Error refusal(std::string reason, std::string_view why) const;
 
+  [[nodiscard]] Result<> check_descent() const;
+  [[nodiscard]] Error not_descended(const Root& known, uint64_t found) const;
+  Result<> confirm_commit(const Result<bool>& committed, uint64_t generation,
+                          const std::string& stored_head);
+  void sweep_doomed();
+
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Anchor> anchor_;
   std::string stored_head_;
@@ -62,6 +84,11 @@ class HeadKeeper {
   Head head_;
   Header header_;
   bool anchored_ = false;  // `stored_anchor_` is in force, and names `stored_head_`
+  Root trusted_root_;
+  std::set<std::string> doomed_spaces_;
 };
+
+// Another node's commit came first.
+Error head_moved();
 
 }  // namespace pudica::store

@@ -12,6 +12,7 @@ Ledger::StateLock::~StateLock() {
   Outlook& outlook = ledger_.outlook_;
   if (outlook.header.bytes != keeper.header().bytes) outlook.header = keeper.header();
   outlook.generation = keeper.head().generation;
+  outlook.stored_head = keeper.stored_head();
   outlook.unsealed = ledger_.holder_ != nullptr;
   outlook.counts = keeper.head().counts;
   outlook.counters = ledger_.counters_;
@@ -42,7 +43,10 @@ Summary Ledger::summary() const {
           .master = header.master,
           .import_key = header.import_key,
           .import_public_key = header.import_public_key,
-          .anchor = keeper_.anchor().kind()};
+          .anchor = keeper_.anchor().kind(),
+          .root = shared() != nullptr && outlook_.unsealed
+                      ? to_text({outlook_.generation, sha256(outlook_.stored_head)})
+                      : ""};
 }
 
 Counters Ledger::counters() const {
@@ -62,6 +66,7 @@ Header Ledger::header() const {
 }
 
 Result<> Ledger::initialize(const Header& header, MasterKeyHolder& holder) {
+  PUDICA_TRY(catch_up());
   {
     const std::lock_guard writing(write_mutex_);
     const StateLock lock(*this);
@@ -80,6 +85,7 @@ Result<> Ledger::initialize(const Header& header, MasterKeyHolder& holder) {
 }
 
 Result<> Ledger::unseal(MasterKeyHolder& holder) {
+  PUDICA_TRY(catch_up());
   {
     const std::lock_guard writing(write_mutex_);
     const StateLock lock(*this);
@@ -113,6 +119,7 @@ void Ledger::seal() {
 }
 
 bool Ledger::release() {
+  const std::lock_guard announcing(announce_mutex_);
   const StateLock lock(*this);
   return std::exchange(holder_, nullptr) != nullptr;
 }
@@ -120,6 +127,12 @@ bool Ledger::release() {
 void Ledger::announce_reset() const {
   for (const Listener& listener : listeners_) {
     if (listener.reset) listener.reset();
+  }
+}
+
+void Ledger::announce_change(Kind kind, std::string_view name) const {
+  for (const Listener& listener : listeners_) {
+    if (listener.changed) listener.changed(kind, name);
   }
 }
 

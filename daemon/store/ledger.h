@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "store/contact.h"
 #include "store/head_keeper.h"
 #include "store/reader.h"
 #include "store/store.h"
@@ -36,7 +37,13 @@ class Ledger {
   void listen(Listener listener) { listeners_.push_back(std::move(listener)); }
   Result<std::optional<Row>> get(Kind kind, std::string_view name);
   Result<std::vector<Row>> list(Kind kind, std::string_view after, size_t limit);
-  Result<> commit(std::span<const Change> changes);
+  Result<> commit(std::span<const Change> changes, std::optional<uint64_t> caught_up = {});
+  Result<uint64_t> catch_up();
+
+  // For a shared backend: it, or null; catch_up() even during an outage; and how that has gone.
+  [[nodiscard]] SharedBackend* shared() const { return keeper_.backend().shared(); }
+  Result<uint64_t> follow();
+  [[nodiscard]] const Contact& contact() const { return contact_; }
 
   // Its bytes are empty until the store is initialised.
   [[nodiscard]] Header header() const;
@@ -73,6 +80,7 @@ class Ledger {
   struct Outlook {
     Header header;
     uint64_t generation = 0;
+    std::string stored_head;
     bool unsealed = false;
     std::map<Kind, uint64_t> counts;
     Counters counters;
@@ -84,9 +92,13 @@ class Ledger {
   Result<Findings> stage_rotation(const Snapshot& snapshot, const std::string& space,
                                   const std::string& next_master, const Progress& progress);
   void announce_reset() const;
+  void announce_change(Kind kind, std::string_view name) const;
+  Result<> commit_once(std::span<const Change> changes, std::optional<uint64_t> caught_up);
+  Result<uint64_t> adopt_newest(Clock::time_point asked);
 
   // These need `state_mutex_`.
   Result<> become_unsealed(MasterKeyHolder& holder);
+  Result<HeadKeeper::News> adopt(const SharedBackend::State& newest);
   Result<> check_unsealed() const;
   Result<> settle();
   Result<> publish(Head head, Header header, Writes writes);
@@ -102,6 +114,7 @@ class Ledger {
   // In the order in which they are taken.
   std::shared_mutex epoch_mutex_;  // shared by snapshots, which a rotation would spoil
   std::mutex write_mutex_;
+  std::mutex announce_mutex_;  // from adopting another node's head until the listeners know
   std::mutex state_mutex_;
   mutable std::mutex outlook_mutex_;
 
@@ -112,6 +125,9 @@ class Ledger {
   Counters counters_;
   Outlook outlook_;
   std::vector<Listener> listeners_;
+  Contact contact_;
+  Clock::time_point last_asked_;  // for the state at which a shared backend reads
+  uint64_t foreign_key_changes_ = 0;
 };
 
 class Ledger::StateLock {

@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "store/ledger.h"
+#include "store/rivalry.h"
 
 namespace pudica::store {
 namespace {
@@ -49,6 +50,7 @@ Binding next_binding(const Change& change, const std::optional<Binding>& current
 }  // namespace
 
 Result<std::optional<Row>> Ledger::get(Kind kind, std::string_view name) {
+  PUDICA_TRY(catch_up());
   const StateLock lock(*this);
   // A caller who saw an unanchored change could take it for done.
   PUDICA_TRY(unanchored_.contains({kind, std::string(name)}) ? settle() : check_unsealed());
@@ -61,6 +63,7 @@ Result<std::optional<Row>> Ledger::get(Kind kind, std::string_view name) {
 }
 
 Result<std::vector<Row>> Ledger::list(Kind kind, std::string_view after, size_t limit) {
+  PUDICA_TRY(catch_up());
   const StateLock lock(*this);
   PUDICA_TRY(settle());
   const Authenticator checker = authenticator();
@@ -74,14 +77,24 @@ Result<std::vector<Row>> Ledger::list(Kind kind, std::string_view after, size_t 
   return rows;
 }
 
-Result<> Ledger::commit(std::span<const Change> changes) {
+Result<> Ledger::commit(std::span<const Change> changes, std::optional<uint64_t> caught_up) {
   PUDICA_TRY(check_limits(changes));
+  for (Rivalry rivalry;;) {
+    PUDICA_TRY(catch_up());
+    Result<> result = commit_once(changes, caught_up);
+    if (result.ok() || result.error().reason != "HEAD_MOVED") return result;
+    PUDICA_TRY(rivalry.back_off());
+  }
+}
+
+Result<> Ledger::commit_once(std::span<const Change> changes, std::optional<uint64_t> caught_up) {
   Result<> anchored;
   {
     const std::lock_guard writing(write_mutex_);
     const StateLock lock(*this);
     PUDICA_TRY(settle());
     if (changes.empty()) return {};
+    if (caught_up && *caught_up != foreign_key_changes_) return conflict("a key was changed");
     PUDICA_TRY(count_damage(apply(changes)));
     for (const Change& change : changes) unanchored_.emplace(change.kind, change.name);
     anchored = settle();
@@ -90,11 +103,7 @@ Result<> Ledger::commit(std::span<const Change> changes) {
     };
     if (std::ranges::any_of(changes, removes_key)) keeper_.backend().scrub();
   }
-  for (const Listener& listener : listeners_) {
-    for (const Change& change : changes) {
-      if (listener.changed) listener.changed(change.kind, change.name);
-    }
-  }
+  for (const Change& change : changes) announce_change(change.kind, change.name);
   return anchored;
 }
 

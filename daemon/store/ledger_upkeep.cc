@@ -50,6 +50,7 @@ Result<Header> Ledger::check_next_header(const std::string& tagged_header) {
 }
 
 Result<> Ledger::change_header(const std::string& tagged_header) {
+  PUDICA_TRY(catch_up());
   const std::lock_guard writing(write_mutex_);
   const StateLock lock(*this);
   Header next = PUDICA_TRY(check_next_header(tagged_header));
@@ -98,6 +99,7 @@ Result<Findings> Ledger::read_snapshot(
 }
 
 Result<Findings> Ledger::inspect(const std::function<Result<Findings>(const Snapshot&)>& work) {
+  PUDICA_TRY(catch_up());
   const std::shared_lock same_epoch(epoch_mutex_);
   return read_snapshot(work);
 }
@@ -135,6 +137,7 @@ Result<Findings> Ledger::stage_rotation(const Snapshot& snapshot, const std::str
 Result<> Ledger::rotate(const std::string& tagged_header, const std::string& next_master,
                         const std::function<Result<>()>& switch_master_key,
                         const Progress& progress) {
+  PUDICA_TRY(catch_up());
   std::unique_lock new_epoch(epoch_mutex_, std::try_to_lock);
   if (!new_epoch) {
     return Error{Category::kUnavailable, "STORE_BUSY",
@@ -155,6 +158,7 @@ Result<> Ledger::rotate(const std::string& tagged_header, const std::string& nex
     }
     Head head = keeper_.head();
     head.row_space = new_space();
+    keeper_.doom_unless_live(head);
     lock.reset();
 
     const Findings findings = PUDICA_TRY(read_snapshot([&](const Snapshot& snapshot) {
@@ -168,6 +172,7 @@ Result<> Ledger::rotate(const std::string& tagged_header, const std::string& nex
 
     lock.emplace(*this);
     PUDICA_TRY(check_unsealed());
+    if (keeper_.head().generation != head.generation) return head_moved();
     const Authenticator next(*holder_, header.store_id, next_master);
     in_doubt = true;
     PUDICA_TRY(keeper_.publish(std::move(head), header, {}, next));

@@ -56,6 +56,7 @@ Result<> Recovery::check_can_restore(const BackupFacts& backup, bool overwrite) 
 Result<> Recovery::restore(const BackupFacts& backup, const Authenticator& authenticator,
                            const std::function<Result<>(const Reader::OnRows&)>& read) {
   Head head{.generation = backup.generation, .page_space = new_space(), .row_space = new_space()};
+  keeper_.doom_unless_live(head);
   PageCache cache(kCachedPages);
   Result<> staged = read(
       [&](std::span<CheckedRow> rows) { return stage_rows(keeper_.backend(), cache, head, rows); });

@@ -11,6 +11,7 @@
 #include "common/text.h"
 #include "store/backend.h"
 #include "store/formats.h"
+#include "store/shared_backend.h"
 
 namespace pudica::store {
 namespace {
@@ -223,6 +224,7 @@ class SqliteBackend : public Backend {
 }  // namespace
 
 Result<std::unique_ptr<Backend>> open_backend(const Options& options) {
+  if (!options.etcd.empty()) return open_etcd_backend(options);
   // An absolute path is never one of SQLite's special names.
   std::error_code ignored;
   const std::string path = std::filesystem::absolute(options.path, ignored);

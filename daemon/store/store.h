@@ -27,6 +27,7 @@ struct Summary {
   std::string import_key;         // the sealed record, for PUDICA_UNWRAP
   std::string import_public_key;  // its SubjectPublicKeyInfo, as DER
   std::string anchor;             // "file" or "tpm"
+  std::string root;               // of a shared store that is unsealed: see Options
 };
 
 // Totals since the store was opened.
@@ -69,7 +70,17 @@ class Store {
 
   // Makes all of the changes, durably, or none. ABORTED if a version is not the expected one or a
   // sealed record is from before a rotation: read again and retry.
-  Result<> commit(std::span<const Change> changes);
+  // With `caught_up`, also ABORTED if another node has changed a key since catch_up() returned
+  // that.
+  Result<> commit(std::span<const Change> changes, std::optional<uint64_t> caught_up = {});
+
+  // Whether other nodes write to this store too. If not, the next three have nothing to do.
+  [[nodiscard]] bool is_shared() const { return follower_ != nullptr; }
+  // Tells the listeners all that the other nodes have done. A thread does so too, within a second.
+  Result<uint64_t> catch_up();
+  // Fails once this node has been out of touch for too long to sign with what it has cached.
+  [[nodiscard]] Result<> check_in_touch() const;
+  [[nodiscard]] double seconds_out_of_touch() const;
 
   // Unsealing, slots, rotation, verification and backups: see ledger.h.
   class Ledger& ledger() {
@@ -77,9 +88,11 @@ class Store {
   }
 
  private:
-  explicit Store(std::unique_ptr<class Ledger> ledger);
+  Store(std::unique_ptr<class Ledger> ledger, const Options& options);
 
   std::unique_ptr<class Ledger> ledger_;
+  std::unique_ptr<class Follower> follower_;
+  uint32_t cutoff_seconds_;
 };
 
 }  // namespace pudica::store

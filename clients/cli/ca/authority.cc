@@ -10,9 +10,9 @@
 #include <ctime>
 #include <filesystem>
 
+#include "cli/der_file.h"
 #include "common/text.h"
 #include "custody/private_key.h"
-#include "cli/der_file.h"
 
 namespace pudica::cli::ca {
 namespace {

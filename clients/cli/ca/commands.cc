@@ -55,13 +55,13 @@ Result<> report(const Globals& globals, const Authority& authority, const Issued
 }
 
 Result<> init(const Globals& globals, const Arguments& given) {
-  const Authority made = PUDICA_TRY(
-      Authority::create(given.folder, given.ca_name, static_cast<int>(given.ca_days)));
+  const Authority made =
+      PUDICA_TRY(Authority::create(given.folder, given.ca_name, static_cast<int>(given.ca_days)));
   const std::string certificate = made.path("ca", ".pem");
   const std::string list = made.path("crl", ".pem");
   if (globals.json) return print_json({{"certificate", certificate}, {"crl", list}});
-  return print(cat("Wrote ", certificate, " and ", list, ". Whoever reads ", made.path("ca", ".key"),
-                   " can pose as any caller.\n"));
+  return print(cat("Wrote ", certificate, " and ", list, ". Whoever reads ",
+                   made.path("ca", ".key"), " can pose as any caller.\n"));
 }
 
 Result<> issue(const Globals& globals, const Arguments& given) {
@@ -77,8 +77,9 @@ Result<> issue(const Globals& globals, const Arguments& given) {
 
 Result<> renew(const Globals& globals, const Arguments& given) {
   Authority authority = PUDICA_TRY(Authority::open(given.folder));
-  return report(globals, authority,
-                PUDICA_TRY(authority.renew(given.holder.common_name, static_cast<int>(given.days))));
+  return report(
+      globals, authority,
+      PUDICA_TRY(authority.renew(given.holder.common_name, static_cast<int>(given.days))));
 }
 
 Result<> revoke(const Globals& globals, const Arguments& given) {

@@ -73,7 +73,8 @@ Result<> examine(const Globals& globals, const std::optional<std::string>& cores
 void add_doctor_command(Command top) {
   auto cores = std::make_shared<std::optional<std::string>>();
   Command command = top.command("doctor", "Say what protection this host can reach, and how");
-  command.option("--cores", *cores, "The signing CPUs, as in the daemon's config").placeholder("LIST");
+  command.option("--cores", *cores, "The signing CPUs, as in the daemon's config")
+      .placeholder("LIST");
   command.action([cores](const Globals& globals) { return examine(globals, *cores); });
 }
 

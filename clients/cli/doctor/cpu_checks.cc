@@ -3,8 +3,8 @@
 #include <array>
 #include <cstdlib>
 
-#include "common/text.h"
 #include "cli/doctor/diagnosis.h"
+#include "common/text.h"
 #include "engine/engine.h"
 #include "signer/cpus.h"
 

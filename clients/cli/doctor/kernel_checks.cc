@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "common/text.h"
 #include "cli/doctor/diagnosis.h"
+#include "common/text.h"
 
 namespace pudica::cli::doctor {
 namespace {

@@ -97,7 +97,8 @@ std::string draw_rows(const Json& rows, std::span<const Column> columns, size_t 
       const Json& cell = rows[i - 1][column.member];
       table[i].push_back(cell.is_string()
                              ? cell.get<std::string>()
-                             : fixed(cell.get<double>() * column.scale, column.decimals) + column.unit);
+                             : fixed(cell.get<double>() * column.scale, column.decimals) +
+                                   column.unit);
     }
   }
   return "\n" + format_table(table);
@@ -125,7 +126,9 @@ std::string headline(const Json& frame) {
 
 Json make_frame(const Rates& rates, const v1::Protection& protection) {
   const auto by_caller = [&](std::string_view name) { return rates.rates(name, "identity"); };
-  const auto whole = [&](std::string_view name) { return static_cast<uint64_t>(rates.gauge(name)); };
+  const auto whole = [&](std::string_view name) {
+    return static_cast<uint64_t>(rates.gauge(name));
+  };
   return {{"sealed", whole("sealed") > 0},
           {"serving", whole("serving") > 0},
           {"protection", json_of(protection)},

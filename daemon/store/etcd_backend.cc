@@ -1,0 +1,169 @@
+// The backend for several daemons: each entry is a key in etcd, under one prefix.
+#include <algorithm>
+
+#include "common/text.h"
+#include "etcd/v3.pb.h"
+#include "store/etcd_address.h"
+#include "store/etcd_client.h"
+#include "store/shared_backend.h"
+
+namespace pudica::store {
+namespace {
+
+using etcdserverpb::TxnRequest;
+using etcdserverpb::TxnResponse;
+
+// By default etcd takes 128 operations and 1.5 MiB in one transaction.
+constexpr size_t kOperationsAtOnce = 100;
+constexpr size_t kBytesAtOnce = size_t{1} << 20;
+
+// An empty one if the key is missing, or the answer is.
+const etcdserverpb::KeyValue& entry_in(const TxnResponse& response, int place) {
+  const bool found =
+      place < response.responses_size() && response.responses(place).range().kvs_size() > 0;
+  return found ? response.responses(place).range().kvs(0)
+               : etcdserverpb::KeyValue::default_instance();
+}
+
+class EtcdView : public View {
+ public:
+  // At revision 0 each read sees the newest entries.
+  EtcdView(std::shared_ptr<EtcdClient> client, std::string prefix, int64_t revision)
+      : client_(std::move(client)), prefix_(std::move(prefix)), revision_(revision) {}
+
+  Result<std::vector<std::string>> read(std::span<const std::string> names) override {
+    std::vector<std::string> values;
+    while (values.size() < names.size()) {
+      const size_t count = std::min(kOperationsAtOnce, names.size() - values.size());
+      TxnRequest request;
+      for (const std::string& name : names.subspan(values.size(), count)) {
+        etcdserverpb::RangeRequest& range = *request.add_success()->mutable_range();
+        range.set_key(prefix_ + name);
+        range.set_revision(revision_);
+      }
+      const TxnResponse response = PUDICA_TRY(client_->transact(request));
+      newest_revision_ = response.header().revision();
+      for (int i = 0; i < request.success_size(); ++i)
+        values.push_back(entry_in(response, i).value());
+    }
+    return values;
+  }
+
+  // As of the last read.
+  [[nodiscard]] int64_t newest_revision() const { return newest_revision_; }
+
+ private:
+  const std::shared_ptr<EtcdClient> client_;
+  const std::string prefix_;
+  const int64_t revision_;
+  int64_t newest_revision_ = 0;
+};
+
+class EtcdBackend : public SharedBackend {
+ public:
+  EtcdBackend(std::shared_ptr<EtcdClient> client, std::string prefix, std::string url)
+      : client_(std::move(client)), prefix_(std::move(prefix)), url_(std::move(url)) {}
+
+  Result<std::vector<std::string>> read(std::span<const std::string> names) override {
+    return view_at(revision_)->read(names);
+  }
+
+  Result<std::unique_ptr<View>> snapshot() override {
+    return view_at(revision_ != 0 ? revision_ : PUDICA_TRY(newest()).revision);
+  }
+
+  Result<bool> commit(std::string_view head, const Writes& writes) override {
+    TxnRequest request;
+    etcdserverpb::Compare& compare = *request.add_compare();
+    compare.set_key(cat(prefix_, kHeadEntry));
+    if (head.empty()) {
+      compare.set_version(0);
+    } else {
+      compare.set_target(etcdserverpb::Compare::VALUE);
+      compare.set_value(std::string(head));
+    }
+    for (const auto& [name, value] : writes) add_write(request, name, value);
+    const TxnResponse response = PUDICA_TRY(client_->transact(request));
+    if (response.succeeded() && revision_ != 0) revision_ = response.header().revision();
+    return response.succeeded();
+  }
+
+  Result<> stage(const Writes& writes) override {
+    for (auto next = writes.begin(); next != writes.end();) {
+      TxnRequest request;
+      size_t bytes = 0;
+      for (size_t i = 0; i < kOperationsAtOnce && bytes < kBytesAtOnce && next != writes.end();
+           ++i, ++next) {
+        add_write(request, next->first, next->second);
+        bytes += next->second ? next->second->size() : 0;
+      }
+      PUDICA_TRY(client_->transact(request));
+    }
+    return {};
+  }
+
+  Result<> remove_range(std::string_view from, std::string_view to) override {
+    TxnRequest request;
+    etcdserverpb::DeleteRangeRequest& range = *request.add_success()->mutable_delete_range();
+    range.set_key(cat(prefix_, from));
+    range.set_range_end(cat(prefix_, to));
+    PUDICA_TRY(client_->transact(request));
+    return {};
+  }
+
+  [[nodiscard]] std::string location() const override { return url_; }
+
+  void read_at(int64_t revision) override { revision_ = revision; }
+
+  Result<State> newest() override {
+    EtcdView view(client_, prefix_, 0);
+    std::string head = PUDICA_TRY(view.read_one(std::string(kHeadEntry)));
+    return State{view.newest_revision(), std::move(head)};
+  }
+
+  std::unique_ptr<View> view_at(int64_t revision) override {
+    return std::make_unique<EtcdView>(client_, prefix_, revision);
+  }
+
+  Result<int64_t> revision_of(const std::string& name, std::string_view value) override {
+    TxnRequest request;
+    request.add_success()->mutable_range()->set_key(prefix_ + name);
+    const TxnResponse response = PUDICA_TRY(client_->transact(request));
+    const etcdserverpb::KeyValue& found = entry_in(response, 0);
+    return found.value() == value ? found.mod_revision() : 0;
+  }
+
+  void wait_for_change(std::chrono::milliseconds longest) override {
+    client_->wait_for_change(longest);
+  }
+
+  void shut_down() override { client_->shut_down(); }
+
+ private:
+  void add_write(TxnRequest& request, const std::string& name,
+                 const std::optional<std::string>& value) const {
+    etcdserverpb::RequestOp& operation = *request.add_success();
+    if (value) {
+      operation.mutable_put()->set_key(prefix_ + name);
+      operation.mutable_put()->set_value(*value);
+    } else {
+      operation.mutable_delete_range()->set_key(prefix_ + name);
+    }
+  }
+
+  const std::shared_ptr<EtcdClient> client_;
+  const std::string prefix_;
+  const std::string url_;
+  int64_t revision_ = 0;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Backend>> open_etcd_backend(const Options& options) {
+  const EtcdAddress address = PUDICA_TRY(parse_etcd_address(options.etcd));
+  std::shared_ptr<EtcdClient> client =
+      PUDICA_TRY(EtcdClient::create(options, address.members, cat(address.prefix, kHeadEntry)));
+  return std::make_unique<EtcdBackend>(std::move(client), address.prefix, options.etcd);
+}
+
+}  // namespace pudica::store
