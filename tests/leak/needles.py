@@ -27,7 +27,7 @@ class Needles:
         self._lines: dict[bytes, str] = {}
         self._master_keys: list[bytes] = []
         self._import_keys: list[Plain] = []
-        self.kinds: set[str] = set()
+        self.samples: dict[str, bytes] = {}  # the first form of the first secret of each kind
 
     def write(self, path: Path) -> Path:
         with path.open("w") as file:
@@ -35,9 +35,9 @@ class Needles:
         return path
 
     def _add(self, name: str, all_forms: Iterable[forms.Form]) -> None:
-        self.kinds.add(name.partition(":")[0])
         for form, content, size in all_forms:
             if len(content) >= size:
+                self.samples.setdefault(name.partition(":")[0], content)
                 self._lines.setdefault(content, f"{size} {content.hex()} {name} ({form})\n")
 
     def add_bytes(self, name: str, secret: bytes) -> None:

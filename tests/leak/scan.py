@@ -1,6 +1,7 @@
 """Searches a dump of RAM, or many reads of a process that the test started, for needles."""
 
 import mmap
+import struct
 import subprocess
 import tempfile
 import threading
@@ -60,7 +61,6 @@ class Recording:
         self.path = path
         self.reads = 0
         self.bytes_per_read = 0
-        self.mappings: list[tuple[range, str]] = []
         self._pid = pid
         self._started = threading.Event()
         self._follower = threading.Thread(target=self._follow)
@@ -87,17 +87,20 @@ class Recording:
         assert self._reader.stdout
         with self._reader.stdout as lines:
             for line in lines:
-                what, first, second, *name = line.split()
-                if what == "read":
-                    self.reads, self.bytes_per_read = int(first), int(second)
-                else:
-                    self.mappings.append((range(int(first), int(second)), " ".join(name)))
+                self.reads, self.bytes_per_read = map(int, line.split())
                 self._started.set()
         self._started.set()
 
     @property
     def running(self) -> bool:
         return self._follower.is_alive()
+
+    def pieces(self) -> Iterator[tuple[int, bytes]]:
+        """Each stretch of bytes that a read found changed, with its address."""
+        with self.path.open("rb") as file:
+            while header := file.read(16):
+                address, size = struct.unpack("<QQ", header)
+                yield address, file.read(size)
 
     def search(self, needles: Needles) -> list[Finding]:
         return _search("search", needles, self.path)

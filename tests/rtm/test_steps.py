@@ -140,11 +140,17 @@ def test_no_secret_outlasts_a_commit_or_an_abort(bench, every_kind, step_us):
 
 
 def test_control_without_the_wipe(bench):
-    jobs = signatures("rsa-2048")
-    _, log = bench.run(jobs, needles=jobs.needles, driver=bench.mutant("wipe"))
-    place = "memory" if bench.engine == "portable" else "registers"
-    assert any(each.startswith(f"at-commit {place}: private key") for each in log.residue)
-    assert any(each.startswith("at-commit registers: derived key") for each in log.residue)
+    """The shortest steps stop after every instruction, so each kind of secret shows at some end."""
+    jobs = signatures("p256")
+    jobs.unwrap("p256")
+    _, log = bench.run(jobs, needles=jobs.needles, driver=bench.mutant("wipe"), step_us=1)
+    numbers = "memory" if bench.engine == "portable" else "registers"
+    expected = [f"{numbers}: {kind}" for kind in ("private key", "nonce (", "blinding value")]
+    expected += [f"{numbers}: transport key: z", "registers: transport key ("]
+    expected += ["registers: master key", "registers: derived key: pausing"]
+    for start in expected:
+        assert any(each.startswith(f"at-commit {start}") for each in log.residue), start
+    assert any("nonce: inverted (Montgomery" in each for each in log.residue)
     assert "at-commit registers: a vector or mask is not zero" in log.residue
     assert "at-commit memory: the arena is not zero" in log.residue
     if bench.engine == "portable":

@@ -14,8 +14,6 @@
 #include <fstream>
 #include <iostream>
 #include <map>
-#include <set>
-#include <tuple>
 
 #include "leak/scanner/needles.h"
 #include "leak/scanner/process_memory.h"
@@ -25,8 +23,7 @@ namespace {
 
 constexpr std::string_view kUsage =
     "usage: leak_scan record PID RECORDING\n"
-    "         reads until standard input ends, and once more; prints \"read N BYTES\" after each\n"
-    "         read, and \"mapping BEGIN END NAME\" for each mapping that held anything\n"
+    "         reads until standard input ends, and once more; prints \"N BYTES\" after read N\n"
     "       leak_scan search NEEDLES RECORDING\n"
     "       leak_scan search-dump NEEDLES FILE\n"
     "         print \"ADDRESS TIMES NAME\" for each fragment\n";
@@ -43,24 +40,19 @@ void record(pid_t pid, const std::string& path) {
   std::ofstream file;
   file.exceptions(std::ios::failbit | std::ios::badbit);
   file.open(path, std::ios::binary);
-  std::set<std::tuple<uint64_t, uint64_t, std::string>> mappings;
-  const auto keep = [&](const Mapping& mapping, uint64_t address, Bytes bytes) {
+  const auto keep = [&](uint64_t address, Bytes bytes) {
     const PieceHeader header{address, bytes.size()};
     file.write(reinterpret_cast<const char*>(header.data()), sizeof header);
     file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
-    mappings.emplace(mapping.begin, mapping.end, mapping.name);
   };
 
   bool last = false;
   for (uint64_t reads = 1; !last; ++reads) {
     last = input_has_ended();
     const size_t size = memory.sweep(keep);
-    std::cout << "read " << reads << ' ' << size << '\n' << std::flush;
+    std::cout << reads << ' ' << size << '\n' << std::flush;
   }
   file.close();
-  for (const auto& [begin, end, name] : mappings) {
-    std::cout << "mapping " << begin << ' ' << end << ' ' << name << '\n';
-  }
 }
 
 // It stays mapped until the program ends.

@@ -95,8 +95,7 @@ size_t ProcessMemory::read_some(uint64_t address, std::span<uint8_t> out) {
   return std::max<ssize_t>(size, 0);
 }
 
-size_t ProcessMemory::sweep_run(const Mapping& mapping, uint64_t begin, uint64_t end,
-                                const Changed& changed) {
+size_t ProcessMemory::sweep_run(uint64_t begin, uint64_t end, const Changed& changed) {
   if (buffer_.size() < end - begin) buffer_.resize(end - begin);
   const size_t size = read_some(begin, std::span(buffer_).first(end - begin));
   size_t new_begin = 0;
@@ -105,7 +104,7 @@ size_t ProcessMemory::sweep_run(const Mapping& mapping, uint64_t begin, uint64_t
     if (new_begin == new_end) return;
     const size_t from = new_begin - std::min(new_begin, kMargin);
     const size_t to = std::min(new_end + kMargin, size);
-    changed(mapping, begin + from, std::span(buffer_).subspan(from, to - from));
+    changed(begin + from, std::span(buffer_).subspan(from, to - from));
   };
 
   for (size_t page = 0; page < size; page += kPageSize) {
@@ -142,7 +141,7 @@ size_t ProcessMemory::sweep(const Changed& changed) {
     };
     for (auto run = pages.begin(); (run = std::find_if(run, pages.end(), in_use)) != pages.end();) {
       const auto run_end = std::find_if_not(run, pages.end(), in_use);
-      total += sweep_run(mapping, address(run), address(run_end), changed);
+      total += sweep_run(address(run), address(run_end), changed);
       run = run_end;
     }
   }

@@ -27,7 +27,7 @@ class ProcessMemory {
  public:
   // Gets bytes that are new since the last sweep, with enough of their neighbours to complete any
   // fragment that they are part of.
-  using Changed = std::function<void(const Mapping&, uint64_t address, std::span<const uint8_t>)>;
+  using Changed = std::function<void(uint64_t address, std::span<const uint8_t>)>;
 
   // Access lasts even if the process makes itself undumpable afterwards.
   explicit ProcessMemory(pid_t pid);
@@ -54,7 +54,7 @@ class ProcessMemory {
   size_t sweep(const Changed& changed);
 
  private:
-  size_t sweep_run(const Mapping& mapping, uint64_t begin, uint64_t end, const Changed& changed);
+  size_t sweep_run(uint64_t begin, uint64_t end, const Changed& changed);
   size_t read_some(uint64_t address, std::span<uint8_t> out);
 
   pid_t pid_;

@@ -162,7 +162,8 @@ void Model::inspect(const char* moment, const Thread& thread, const Beginning& b
   if (!needles_) return;
   log(std::string("inspected ") + moment);
   for (const auto& each : find_residue(*needles_, memory_, thread, beginning, key_in_transit)) {
-    log(std::string("residue ") + moment + ' ' + each);
+    const std::string line = std::string("residue ") + moment + ' ' + each;
+    if (residue_logged_.insert(line).second) log(line);
   }
 }
 

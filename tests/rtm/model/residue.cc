@@ -40,7 +40,7 @@ std::set<std::string> find_residue(const leak::Needles& needles, leak::ProcessMe
     needles.search(bytes, [&](const std::string& name, size_t) { found.insert(place + name); });
   };
 
-  memory.sweep([&](const auto&, uint64_t, leak::Bytes bytes) { search(bytes, "memory: "); });
+  memory.sweep([&](uint64_t, leak::Bytes bytes) { search(bytes, "memory: "); });
   const auto bytes = memory.get<std::array<uint8_t, sizeof(arena)>>(beginning.core());
   if (std::ranges::max(bytes) != 0) found.insert("memory: the arena is not zero");
 

@@ -1,0 +1,140 @@
+"""What a reader of pudicad's memory finds, with the user backend."""
+
+import pytest
+from rtm.jobs import ENGINES, Feature, cpu_features
+from support.daemon import wait_for
+
+from leak import records
+from leak.keys import key_of
+from leak.watched import Watched, arenas_in
+
+KINDS = {"passphrase", "slot key", "master key", "derived key", "transport key", "private key"}
+KINDS |= {"blinding value", "nonce"}
+GENERATED_TYPES = ["rsa-2048", "p256", "p384"]
+
+
+def watch(start_daemon, folder, engine):
+    if engine == "registers" and Feature.REGISTERS not in cpu_features():
+        pytest.skip("the register engine needs AVX-512 IFMA and VAES")
+    return Watched(start_daemon, folder, engine)
+
+
+def outside_the_arenas(recording, findings):
+    arenas = arenas_in(recording)
+    return [each for each in findings if not any(each.address in arena for arena in arenas)]
+
+
+def unseal(watched):
+    watched.daemon.cli("seal")
+    watched.daemon.cli("unseal", "--passphrase-file", watched.passphrase_file)
+
+
+def generate(watched):
+    for key_type in GENERATED_TYPES:
+        watched.api.CreateKey(id=f"new-{key_type}", type=key_type)
+
+
+def rotate(watched):
+    watched.daemon.cli("store", "rotate", "--passphrase-file", watched.passphrase_file)
+
+
+PHASES = {
+    "init": lambda watched: None,
+    "unseal": unseal,
+    "import": Watched.import_each_type,
+    "generation": generate,
+    "signing": Watched.sign_with_each_type,
+    "rotation": rotate,
+}
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def life(request, start_module_daemon, tmp_path_factory):
+    """One daemon's life, with recordings of its memory during and after each phase."""
+    watched = watch(start_module_daemon, tmp_path_factory.mktemp("life"), request.param)
+    watched.engine, watched.during, watched.after = request.param, {}, {}
+    for name, phase in PHASES.items():
+        with watched.recording() as watched.during[name]:
+            phase(watched)
+        watched.after[name] = watched.idle_recording()
+        watched.stored = watched.learn_store()
+    for recording in (*watched.during.values(), *watched.after.values()):
+        watched.learn_from(recording)
+    return watched
+
+
+def test_the_search_knows_every_key_of_the_store(life):
+    assert all(records.plain_of(key_of(name)) in life.stored for name in records.KEY_TYPES)
+    # The import key makes one more, and the daemon may have keys of its own.
+    assert len(life.stored) > len(records.KEY_TYPES) + len(GENERATED_TYPES)
+
+
+@pytest.mark.parametrize("phase", PHASES)
+def test_an_idle_daemon_holds_no_secret(life, phase):
+    assert life.after[phase].bytes_per_read > 1 << 20
+    assert not life.search(life.after[phase])
+
+
+@pytest.mark.parametrize("phase", PHASES)
+def test_a_busy_daemon_holds_none_outside_the_portable_engines_arenas(life, phase):
+    findings = life.search(life.during[phase])
+    if life.engine == "portable":
+        findings = outside_the_arenas(life.during[phase], findings)
+    assert not findings
+
+
+def test_control_each_kind_of_secret_is_caught_once_a_client_sends_it(life, start_daemon, tmp_path):
+    """A key's PKCS#11 ID is public bytes that stay in memory. Another daemon gets them."""
+    told = Watched(start_daemon, tmp_path, life.engine)
+    life.needles.add_signature(key_of(life.signatures[0][0]), *life.signatures[0][1:])
+    assert set(life.needles.samples) == KINDS
+    for number, sample in enumerate(life.needles.samples.values()):
+        told.api.CreateKey(id=f"key-{number}", type="p256", settings={"pkcs11_id": sample[3:19]})
+    recording = told.idle_recording()
+    assert {each.kind for each in outside_the_arenas(recording, life.search(recording))} == KINDS
+
+
+def read_under_load(watched, reads):
+    """Reads memory while the daemon imports and signs with each type of key."""
+    with watched.signing_at_full_speed(), watched.recording() as recording:
+        while True:
+            for key_type in records.KEY_TYPES:
+                watched.import_key(key_type)
+                enough = min(recording.reads + 50, reads)
+                wait_for(lambda n=enough: recording.reads >= n or not recording.running, "reads")
+            if recording.reads >= reads or not recording.running:
+                break
+    assert recording.reads >= reads
+    watched.learn_store()
+    watched.learn_from(recording)
+    findings = watched.search(recording)
+    elsewhere = outside_the_arenas(recording, findings)
+    recording.path.unlink()
+    return findings, elsewhere
+
+
+@pytest.mark.timeout(3600)
+def test_ten_thousand_reads_under_load_find_nothing(start_daemon, tmp_path):
+    watched = watch(start_daemon, tmp_path, "registers")
+    assert watched.api.GetStatus().protection.registers_only
+    watched.import_each_type()
+    findings, _ = read_under_load(watched, 10_000)
+    assert not findings
+    assert len(watched.signatures) > 100
+
+
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize("reads", [250, pytest.param(10_000, marks=pytest.mark.long)])
+def test_control_the_same_reads_find_the_portable_engines_keys(start_daemon, tmp_path, reads):
+    watched = watch(start_daemon, tmp_path, "portable")
+    watched.import_each_type()
+    kinds = set()
+    # A read meets a nonce only now and then.
+    for _ in range(10):
+        findings, elsewhere = read_under_load(watched, reads)
+        assert not elsewhere
+        kinds |= {each.kind for each in findings}
+        if {"private key", "nonce"} <= kinds:
+            break
+    assert {"private key", "nonce"} <= kinds
+    assert not kinds & {"passphrase", "slot key", "master key", "derived key"}

@@ -1,0 +1,131 @@
+"""A daemon whose memory a test reads, and the work that the test gives it meanwhile."""
+
+import contextlib
+import itertools
+import os
+import subprocess
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+from support.api import ROOT, pb
+
+from leak import records
+from leak.keys import key_of, pem_of
+from leak.needles import Needles
+from leak.scan import Finding, Recording, mapped
+from leak.store import add_store
+
+# In one batch. The slow types get most of the time, since every nonce has to be searched for.
+BATCH_SIZES = {"rsa-2048": 8, "rsa-3072": 4, "rsa-4096": 2, "p256": 16, "p384": 8}
+NONCES_PER_SEARCH = 4000
+CORE_ALIGNMENT = 4096
+
+
+def readable_by_us() -> list[str]:
+    """pudicad lets only root read its memory. In a user namespace of our own, we are as good."""
+    if os.geteuid() == 0:
+        return []
+    prefix = ["unshare", "--user", "--map-current-user"]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
+        pytest.skip("reading the daemon's memory needs root or a user namespace")
+    return prefix
+
+
+def arenas_in(recording: Recording) -> list[range]:
+    """A core begins with its arena, and shows itself by the KDF input of its key check."""
+    engine = ROOT / "kernel-helper/engine"
+    macros = ["cpp", "-P", "-imacros", engine / "offsets.h", "-imacros", engine / "machine.h"]
+    wanted = "CORE_ARENA_END, CORE_SEALINGS + SEALING_CHECK * SEALING_SIZE + 4"
+    size, offset = eval(subprocess.check_output(macros, input=wanted, text=True).strip())
+    landmark = b"checked" + bytes(17) + b"\0\0\2\0"
+    places = {
+        address + piece.find(landmark) for address, piece in recording.pieces() if landmark in piece
+    }
+    return [
+        range(place - offset, place - offset + size)
+        for place in places
+        if (place - offset) % CORE_ALIGNMENT == 0
+    ]
+
+
+class Watched:
+    def __init__(self, start_daemon, folder, engine: str) -> None:
+        self.daemon = start_daemon("--engine", engine, prefix=readable_by_us())
+        self.api = self.daemon.api
+        self.folder = folder
+        self.passphrase_file = self.daemon.folder / "passphrase"
+        self.needles = Needles()
+        self.signatures: list[tuple[str, bytes, bytes]] = []  # key type, digest, signature
+        self._numbers = itertools.count()
+
+    def recording(self) -> Recording:
+        return Recording(self.daemon.process.pid, self.folder / f"recording-{next(self._numbers)}")
+
+    def idle_recording(self) -> Recording:
+        """The daemon signs its audit log when it likes, so this waits for a read with no step."""
+        while True:
+            before = [core.steps for core in self.api.GetStatus().cores]
+            with self.recording() as recording:
+                pass
+            if before == [core.steps for core in self.api.GetStatus().cores]:
+                return recording
+
+    def import_key(self, key_type: str, key_id: str = "") -> None:
+        key_id = key_id or f"copy-{next(self._numbers)}"
+        self.daemon.cli("key", "import", key_id, "-", input=pem_of(key_of(key_type)))
+
+    def import_each_type(self) -> None:
+        """Each key's ID is its type."""
+        for key_type in records.KEY_TYPES:
+            self.import_key(key_type, key_type)
+
+    def sign_with_each_type(self) -> None:
+        batch = [(name, os.urandom(32)) for name, size in BATCH_SIZES.items() for _ in range(size)]
+        requests = [
+            {"key": {"id": id}, "digest": each, "hash": pb.HASH_SHA256} for id, each in batch
+        ]
+        results = self.api.SignBatch(requests=requests).results
+        for (key_type, digest), result in zip(batch, results, strict=True):
+            assert result.signature, result
+            if records.SHAPES[key_type].order:
+                self.signatures.append((key_type, digest, result.signature))
+
+    @contextlib.contextmanager
+    def signing_at_full_speed(self) -> Iterator[None]:
+        """Keeps two batches waiting for each core."""
+        done = Event()
+
+        def sign() -> None:
+            while not done.is_set():
+                self.sign_with_each_type()
+
+        callers = min(2 * len(self.api.GetStatus().cores), 8)
+        with ThreadPoolExecutor(callers) as pool:
+            futures = [pool.submit(sign) for _ in range(callers)]
+            try:
+                yield
+            finally:
+                done.set()
+        for future in futures:
+            future.result()
+
+    def learn_store(self) -> list[records.Plain]:
+        passphrase = self.passphrase_file.read_bytes().strip()
+        return add_store(self.needles, self.daemon.folder / "keys.db", passphrase)
+
+    def learn_from(self, recording: Recording) -> None:
+        with mapped(recording.path) as memory:
+            self.needles.add_all_named_in(memory)
+
+    def search(self, recording: Recording) -> list[Finding]:
+        """For all that has been learnt, and for the nonce of every signature so far."""
+        findings = recording.search(self.needles)
+        keys = {name: records.plain_of(key_of(name)) for name in ("p256", "p384")}
+        for start in range(0, len(self.signatures), NONCES_PER_SEARCH):
+            nonces = Needles()
+            for key_type, digest, signature in self.signatures[start : start + NONCES_PER_SEARCH]:
+                nonces.add_signature(keys[key_type], digest, signature)
+            findings += recording.search(nonces)
+        return findings
