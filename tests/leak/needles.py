@@ -17,6 +17,15 @@ ENVELOPE = re.compile(rb"PDKE\x01\x00{11}.{32}(.{384})(PDKR\x01\x01.{26})", re.D
 DERIVATION = re.compile(
     rb"(pausing|blinder|newkeys|ecnonce)\x00((?:.{16}){1,6}?)\x00\x00\x02\x00", re.DOTALL
 )
+# What the engine draws under each label: one number, or the halves of a scalar for either curve.
+HALVES = [slice(0, 48), slice(32, 64), slice(48, 96)]
+DRAWN = {
+    b"blinder": ("blinding value", [slice(0, 256)]),
+    b"ecnonce": ("nonce: unreduced", HALVES),
+    b"newkeys": ("private key: unreduced", HALVES),
+}
+# A nonce's context is a seed, the key's tag and the digest.
+CURVE_BY_CONTEXT_SIZE = {80: records.SHAPES["p256"], 96: records.SHAPES["p384"]}
 LONGEST_RECORD = records.SHAPES["rsa-4096"].record_size
 
 
@@ -98,15 +107,17 @@ class Needles:
 
     def add_derivation(self, label: bytes, context: bytes) -> None:
         """A key that lasts for one operation, and the secret bytes drawn from it."""
-        drawn = {b"blinder": ("blinding value", 256), b"ecnonce": ("nonce: unreduced", 96)}
-        drawn[b"newkeys"] = ("private key: unreduced", 96)
         for master_key in self._master_keys:
             keys = records.derive(master_key, label, context)
             self._add(f"derived key: {label.decode()}", [forms.Form("bytes", keys[:32])])
-            if label in drawn:
-                name, size = drawn[label]
-                number = int.from_bytes(records.ctr(keys, bytes(size)), "little")
-                self._add(name, forms.limb_forms(number))
+            if label not in DRAWN:
+                continue
+            name, fields = DRAWN[label]
+            drawn = records.ctr(keys, bytes(fields[-1].stop))
+            for field in fields:
+                self._add(name, forms.limb_forms(int.from_bytes(drawn[field], "little")))
+            if label == b"ecnonce" and (curve := CURVE_BY_CONTEXT_SIZE.get(len(context))):
+                self.add_nonce(records.scalar_of(keys, curve), curve)
 
     def add_record(self, record: bytes) -> Plain | None:
         """Adds what the record holds and the keys that seal it, if a known master key opens it."""

@@ -79,6 +79,11 @@ def ctr(keys: bytes, text: bytes) -> bytes:
     return Cipher(algorithms.AES(keys[:32]), modes.CTR(bytes(16))).encryptor().update(text)
 
 
+def scalar_of(keys: bytes, curve: Shape) -> int:
+    """The nonce or new key that the engine draws from derived keys."""
+    return int.from_bytes(ctr(keys, bytes(2 * curve.field_size)), "little") % curve.order
+
+
 def master_info(master_key: bytes, epoch: int) -> bytes:
     return derive(master_key, b"checked")[:16] + epoch.to_bytes(16, "little")
 

@@ -99,9 +99,7 @@ class Jobs:
 
     def _scalar(self, shape: records.Shape, label: bytes, context: bytes) -> int:
         self.needles.add_derivation(label, context)
-        keys = records.derive(self._master_key, label, context)
-        wide = records.ctr(keys, bytes(2 * shape.field_size))
-        return int.from_bytes(wide, "little") % shape.order
+        return records.scalar_of(records.derive(self._master_key, label, context), shape)
 
     def sign(self, key_type: str) -> None:
         plain = records.plain_of(key_of(key_type))
@@ -114,7 +112,6 @@ class Jobs:
             return
         job = self._add(Operation.ECDSA, record, self._random.randbytes(size))
         nonce = self._scalar(plain.shape, b"ecnonce", job.seed + record[-16:] + job.input)
-        self.needles.add_nonce(nonce, plain.shape)
         r = _curve_key(plain.shape, nonce).public(0) % order
         s = (int.from_bytes(job.input) + r * plain.private["d"]) * pow(nonce, -1, order) % order
         job.answer = r.to_bytes(size) + s.to_bytes(size)
