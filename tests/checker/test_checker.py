@@ -3,9 +3,8 @@
 import subprocess
 
 import pytest
-from rtm.jobs import DRIVER
 from support.api import ROOT
-from support.daemon import BUILD
+from support.daemon import BUILD, PUDICAD
 
 from checker.flow import MAY_REVEAL_ONE_BIT, MAY_STORE, Checker, Rule
 
@@ -15,7 +14,7 @@ KERNEL_MACROS = "#define RET jmp __x86_return_thunk; int3\n#define ANNOTATE_NOEN
 
 
 @pytest.mark.parametrize(
-    "path", [BUILD / "kernel-helper/engine/pudica_engine.o", DRIVER], ids=lambda path: path.name
+    "path", [BUILD / "kernel-helper/engine/pudica_engine.o", PUDICAD], ids=lambda path: path.name
 )
 def test_the_built_engine_passes(path):
     checker = Checker(path)

@@ -41,7 +41,7 @@ def rotate(watched):
 PHASES = {
     "init": lambda watched: None,
     "unseal": unseal,
-    "import": Watched.import_each_type,
+    "import": Watched.import_files,
     "generation": generate,
     "signing": Watched.sign_with_each_type,
     "rotation": rotate,
@@ -99,7 +99,7 @@ def read_under_load(watched, reads):
     with watched.signing_at_full_speed(), watched.recording() as recording:
         while True:
             for key_type in records.KEY_TYPES:
-                watched.import_key(key_type)
+                watched.import_copy(key_type)
                 enough = min(recording.reads + 50, reads)
                 wait_for(lambda n=enough: recording.reads >= n or not recording.running, "reads")
             if recording.reads >= reads or not recording.running:
@@ -117,7 +117,7 @@ def read_under_load(watched, reads):
 def test_ten_thousand_reads_under_load_find_nothing(start_daemon, tmp_path):
     watched = watch(start_daemon, tmp_path, "registers")
     assert watched.api.GetStatus().protection.registers_only
-    watched.import_each_type()
+    watched.import_files()
     findings, _ = read_under_load(watched, 10_000)
     assert not findings
     assert len(watched.signatures) > 100
@@ -127,7 +127,7 @@ def test_ten_thousand_reads_under_load_find_nothing(start_daemon, tmp_path):
 @pytest.mark.parametrize("reads", [250, pytest.param(10_000, marks=pytest.mark.long)])
 def test_control_the_same_reads_find_the_portable_engines_keys(start_daemon, tmp_path, reads):
     watched = watch(start_daemon, tmp_path, "portable")
-    watched.import_each_type()
+    watched.import_files()
     kinds = set()
     # A read meets a nonce only now and then.
     for _ in range(10):

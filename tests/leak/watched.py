@@ -10,6 +10,7 @@ from threading import Event
 
 import pytest
 from support.api import ROOT, pb
+from support.keys import import_key
 
 from leak import records
 from leak.keys import key_of, pem_of
@@ -72,14 +73,13 @@ class Watched:
             if before == [core.steps for core in self.api.GetStatus().cores]:
                 return recording
 
-    def import_key(self, key_type: str, key_id: str = "") -> None:
-        key_id = key_id or f"copy-{next(self._numbers)}"
-        self.daemon.cli("key", "import", key_id, "-", input=pem_of(key_of(key_type)))
-
-    def import_each_type(self) -> None:
-        """Each key's ID is its type."""
+    def import_files(self) -> None:
+        """One key of each type, which is also its ID."""
         for key_type in records.KEY_TYPES:
-            self.import_key(key_type, key_type)
+            self.daemon.cli("key", "import", key_type, "-", input=pem_of(key_of(key_type)))
+
+    def import_copy(self, key_type: str) -> None:
+        import_key(self.api, f"copy-{next(self._numbers)}", key_of(key_type))
 
     def sign_with_each_type(self) -> None:
         batch = [(name, os.urandom(32)) for name, size in BATCH_SIZES.items() for _ in range(size)]

@@ -1,21 +1,20 @@
 """pudicad under the model of RTM. Nothing here runs a real transaction."""
 
+import os
 import subprocess
 
 import grpc
 import pytest
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec, padding
 from leak import records
-from leak.keys import key_of, pem_of
+from leak.keys import key_of
 from leak.needles import Needles
 from leak.store import add_store
 from support.api import pb, refused
 from support.daemon import PUDICAD, wait_for
+from support.keys import import_key, verify
 
 from rtm.jobs import Feature, cpu_features
 from rtm.modelled import CAUSES, Model
-from rtm.validator import siblings_of
 
 COUNTERS = ["starts", "commits", *(f"aborts_{cause}" for cause in CAUSES)]
 
@@ -27,7 +26,7 @@ def modelled(start_module_daemon, tmp_path_factory):
     config = "fixed_steps = true\nabort_limit = 400\n"
     daemon = start_module_daemon("--require", "transactional", prefix=model.prefix, config=config)
     for key_type in records.KEY_TYPES:
-        daemon.cli("key", "import", key_type, "-", input=pem_of(key_of(key_type)))
+        import_key(daemon.api, key_type, key_of(key_type))
     daemon.model = model
     return daemon
 
@@ -39,10 +38,8 @@ def model(modelled):
 
 
 def sign_and_verify(api, key_type):
-    response = api.Sign(key={"id": key_type}, data=b"text", hash=pb.HASH_SHA256)
-    sha256 = hashes.SHA256()
-    scheme = [padding.PKCS1v15(), sha256] if key_type.startswith("rsa") else [ec.ECDSA(sha256)]
-    key_of(key_type).public_key().verify(response.signature, b"text", *scheme)
+    response = api.Sign(key={"id": key_type}, data=b"text")
+    verify(api.GetKey(key={"id": key_type}).key, response.signature, b"text")
     return response
 
 
@@ -106,15 +103,17 @@ def test_the_callers_deadline_ends_the_retries(start_daemon, tmp_path):
         model.abort(0)
 
 
+@pytest.mark.long
 def test_no_secret_outlasts_a_step_anywhere_in_the_daemon(start_daemon, tmp_path):
     first = start_daemon()
-    first.cli("key", "import", "p256", "-", input=pem_of(key_of("p256")))
+    import_key(first.api, "p256", key_of("p256"))
     needles = Needles()
     add_store(needles, first.folder / "keys.db", (first.folder / "passphrase").read_bytes().strip())
     first.stop()
 
     model = Model(tmp_path, needles=needles)
-    api = start_daemon(folder=first.folder, prefix=model.prefix, config="step_us = 1000\n").api
+    config = "step_us = 1000\nfixed_steps = true\n"
+    api = start_daemon(folder=first.folder, prefix=model.prefix, config=config).api
     model.abort(50)
     while not model.log().inspections["after-abort"]:
         sign_and_verify(api, "p256")
@@ -151,6 +150,16 @@ def test_requiring_transactions_without_rtm_refuses_to_start(tmp_path):
     assert "RTM" in refusal.stderr and "tsx=on" in refusal.stderr
 
 
-def test_the_status_names_smt_siblings(modelled):
-    for core in modelled.api.GetStatus().cores:
-        assert set(core.smt_siblings) == siblings_of(core.cpu) - {core.cpu}
+def test_the_status_names_smt_siblings(start_daemon, tmp_path):
+    """The daemon gets a mount namespace of its own, in which its CPU has a sibling."""
+    cpu = min(os.sched_getaffinity(0))
+    (tmp_path / "siblings").write_text(f"{cpu},{cpu + 64}\n")
+    real = f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
+    script = f'mount --bind {tmp_path / "siblings"} {real} && exec "$@"'
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
+        pytest.skip("showing the daemon a sibling needs a user namespace")
+    daemon = start_daemon("--cores", str(cpu), prefix=prefix)
+    assert daemon.api.GetStatus().cores[0].smt_siblings == [cpu + 64]
+    lines = daemon.cli("status", text=True).stdout.splitlines()
+    assert any("SMT" in line and str(cpu + 64) in line for line in lines), lines

@@ -28,17 +28,17 @@ int open_in_proc(pid_t pid, const char* name, int flags) {
   return file;
 }
 
+// "BEGIN-END rwxp OFFSET DEVICE INODE NAME"
 Mapping parse_mapping(const std::string& line) {
-  std::istringstream fields(line);
   Mapping mapping;
-  char dash = 0;
-  std::string permissions;
-  std::string ignored;
-  fields >> std::hex >> mapping.begin >> dash >> mapping.end >> permissions;
-  fields >> ignored >> ignored >> ignored >> std::ws;
-  std::getline(fields, mapping.name);
-  mapping.writable = permissions.at(1) == 'w';
-  mapping.shared = permissions.at(3) == 's';
+  char* rest = nullptr;
+  mapping.begin = std::strtoull(line.c_str(), &rest, 16);
+  mapping.end = std::strtoull(rest + 1, &rest, 16);
+  mapping.writable = rest[2] == 'w';
+  mapping.shared = rest[4] == 's';
+  if (const size_t slash = line.find('/'); slash != std::string::npos) {
+    mapping.file = line.substr(slash);
+  }
   return mapping;
 }
 

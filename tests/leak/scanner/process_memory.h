@@ -20,7 +20,7 @@ struct Mapping {
   uint64_t begin = 0, end = 0;
   bool writable = false;
   bool shared = false;
-  std::string name;
+  std::string file;  // if it maps one
 };
 
 class ProcessMemory {

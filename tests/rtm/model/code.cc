@@ -27,7 +27,7 @@ Code::Code(pid_t pid, const leak::ProcessMemory& memory) : memory_(memory) {
   const std::string link = "/proc/" + std::to_string(pid) + "/exe";
   const std::vector<leak::Mapping> mappings = memory.mappings();
   const auto first = std::ranges::find(mappings, std::filesystem::read_symlink(link).string(),
-                                       &leak::Mapping::name);
+                                       &leak::Mapping::file);
   if (first == mappings.end()) throw std::runtime_error("cannot find the program in its memory");
   load_bias_ = first->begin;
   read_symbols(link);
