@@ -22,12 +22,12 @@
 	.balign 16
 	.type \name, @function
 \name:
+	ANNOTATE_NOENDBR	/* its address may be taken, but only to preload it */
 .endm
 
 .macro GLOBAL_ROUTINE name
 	.globl \name
 	ROUTINE \name
-	ANNOTATE_NOENDBR	/* its address may be taken, but only to preload it */
 .endm
 
 .macro END_ROUTINE name

@@ -240,6 +240,14 @@ static int test_engine(struct pudica_cpu *cpu, enum pudica_engine engine)
 	return 0;
 }
 
+static bool transactions_work(struct pudica_cpu *cpu)
+{
+	struct pudica_settings settings = default_settings();
+
+	settings.features = pudica_cpu_features();
+	return !configure(cpu, &settings) && pudica_probe_transactions(cpu->core);
+}
+
 int pudica_cpu_self_test(void *unused)
 {
 	struct pudica_cpu *cpu = this_cpu_ptr(&cpus);
@@ -250,8 +258,7 @@ int pudica_cpu_self_test(void *unused)
 	error = test_engine(cpu, PUDICA_ENGINE_PORTABLE);
 	if (!error && (features & PUDICA_CPU_REGISTERS))
 		error = test_engine(cpu, PUDICA_ENGINE_REGISTERS);
-	if (!error && (pudica_cpu_features() & PUDICA_CPU_RTM) &&
-	    pudica_probe_transactions(cpu->core))
+	if (!error && transactions_work(cpu))
 		features |= PUDICA_CPU_RTM;
 	drop_key();
 	return error;

@@ -15,8 +15,12 @@
 /* Allows C1 and C1E. Deeper states power the core down and may save its registers in DRAM. */
 #define IDLE_LATENCY_US 10
 
+struct breakpoints {
+	struct perf_event *slots[HBP_NUM];
+};
+
 static struct pm_qos_request shallow_idle;
-static DEFINE_PER_CPU(struct perf_event *[HBP_NUM], breakpoints);
+static DEFINE_PER_CPU(struct breakpoints, breakpoints);
 static DEFINE_PER_CPU(struct pt_regs, censored_frame);
 
 /* Runs before __show_regs(regs, mode, level), and edits its first two arguments. */
@@ -97,7 +101,7 @@ static int set_hook(struct hook *hook)
 /* A disabled breakpoint holds its slot, and the kernel never writes its address register. */
 static int reserve_breakpoints(unsigned int cpu)
 {
-	struct perf_event **slots = per_cpu(breakpoints, cpu);
+	struct perf_event **slots = per_cpu_ptr(&breakpoints, cpu)->slots;
 	struct perf_event_attr attr;
 	int i;
 
@@ -156,7 +160,7 @@ void pudica_guard_lower(void)
 		hooks[i].set = false;
 	}
 	for_each_possible_cpu(cpu) {
-		struct perf_event **slots = per_cpu(breakpoints, cpu);
+		struct perf_event **slots = per_cpu_ptr(&breakpoints, cpu)->slots;
 
 		for (i = 0; i < HBP_NUM; i++) {
 			unregister_hw_breakpoint(slots[i]);
