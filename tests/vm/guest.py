@@ -34,7 +34,7 @@ class Outcome:
 
 
 class Guest:
-    """What is the same under every emulator: see `init` for the other end."""
+    """What is the same under every emulator: see `serve-commands` for the other end."""
 
     folder = None
     process = None
@@ -89,6 +89,12 @@ class Guest:
         assert outcome.status == 0, outcome.text
         return outcome.data
 
+    def write(self, path, data):
+        self.run(f": >{path}")
+        for start in range(0, len(data), 2048):
+            piece = base64.b64encode(data[start : start + 2048]).decode()
+            self.run(f"echo {piece} | base64 -d >>{path}")
+
     def take_log(self):
         """What the kernel has logged since the last call."""
         return self.run("dmesg -r -c")
@@ -105,14 +111,17 @@ class Guest:
 
 
 class Qemu(Guest):
-    def __init__(self, kernel, initramfs, folder, flags="", megabytes=256):
+    def __init__(
+        self, kernel, initramfs, folder, flags="", megabytes=256, patience=PATIENCE, devices=()
+    ):
         self.folder = folder
         self.megabytes = megabytes
         pairs = {name: socket.socketpair() for name in ("commands", "terminal", "monitor")}
         command = [*DIES_WITH_PARENT, "qemu-system-x86_64"]
         command += ["-nodefaults", "-display", "none", "-no-reboot", "-no-shutdown"]
         command += ["-accel", "tcg", "-cpu", "max,la57=off", "-smp", "2", "-m", str(megabytes)]
-        command += ["-kernel", kernel.image, "-initrd", initramfs]
+        command += ["-kernel", kernel.image, *(["-initrd", initramfs] if initramfs else [])]
+        command += devices
         command += ["-append", f"{KERNEL_FLAGS} {flags}"]
         for name, (_, theirs) in pairs.items():
             command += ["-chardev", f"socket,id={name},fd={theirs.fileno()}"]
@@ -120,7 +129,7 @@ class Qemu(Guest):
         command += ["-serial", "chardev:terminal", "-mon", "monitor,mode=control"]
         self.process = subprocess.Popen(command, pass_fds=[p[1].fileno() for p in pairs.values()])
         for name, (ours, theirs) in pairs.items():
-            ours.settimeout(PATIENCE)
+            ours.settimeout(patience)
             setattr(self, name, ours.makefile("rwb"))
             ours.close()
             theirs.close()

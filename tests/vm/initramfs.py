@@ -23,7 +23,7 @@ def entry(number, name, mode, data=b""):
 
 def write_initramfs(path, programs, files):
     """`programs` go in /bin. `files` maps a path in the guest to a file or a folder here."""
-    contents = {"/init": Path(__file__).with_name("init")}
+    contents = {f"/{name}": Path(__file__).with_name(name) for name in ("init", "serve-commands")}
     for program in [shutil.which("busybox"), *programs]:
         contents[f"/bin/{Path(program).name}"] = Path(program)
         contents |= {str(library): library for library in libraries_of(program)}

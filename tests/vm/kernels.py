@@ -3,8 +3,8 @@
 import shutil
 import struct
 import subprocess
-from dataclasses import dataclass
 import zlib
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from subprocess import PIPE, STDOUT
@@ -52,17 +52,19 @@ class Kernel:
     def build(self, name, folders, *options):
         """Builds in a copy of the folders, laid one over another. Only changes are rebuilt."""
         copy = self.folder / f"{name}-{zlib.crc32(bytes(ROOT)):08x}"
+        had_warnings = copy / "had-warnings"
+        if had_warnings.exists():
+            shutil.rmtree(copy)  # So that this build repeats them.
         for folder in folders:
             shutil.copytree(folder, copy, dirs_exist_ok=True, ignore=BUILD_PRODUCTS)
+        (copy / "Kbuild").write_text("".join((f / "Kbuild").read_text() for f in folders))
         shutil.copy2(HELPER / "Makefile", copy)
         command = ["make", "--silent", "-j2", "-C", copy, f"KDIR={self.headers}"]
         command += ["CONFIG_DEBUG_INFO_BTF_MODULES=", *options]  # It needs a vmlinux.
         done = subprocess.run(command, text=True, check=False, stdout=PIPE, stderr=STDOUT)
         assert done.returncode == 0, done.stdout
         if done.stdout:
-            # So that the next build repeats the warnings.
-            for stale in copy.rglob("*.o"):
-                stale.unlink()
+            had_warnings.touch()
         (path,) = copy.glob("*.ko")
         return Module(path, done.stdout)
 
@@ -70,6 +72,14 @@ class Kernel:
     def pudica(self):
         """The shipped module, built with the extra warnings and with sparse."""
         return self.build("pudica", [HELPER], "W=1", "C=1")
+
+    @cached_property
+    def pudica_with_seams(self):
+        return self.build("seams", [HELPER, ROOT / "tests/vm/seams"])
+
+    @cached_property
+    def hazards(self):
+        return self.build("hazards", [ROOT / "tests/vm/hazards"])
 
 
 def fetch_checkpatch(folder):

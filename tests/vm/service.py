@@ -1,0 +1,126 @@
+"""The real daemon and CLI in a guest, over a store that was made here under the user backend."""
+
+import base64
+import json
+
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec, padding
+from leak.keys import key_of
+from leak.records import KEY_TYPES
+from support.daemon import PUDICA, PUDICAD
+from vm.guest import wait_for
+
+PROGRAMS = [PUDICAD, PUDICA]
+PASSPHRASE = "sixteen leaves fold at a touch, 4f9c2e71"
+FOLDER = "/srv"
+CONFIG = """
+socket = "pudica.sock"
+[store]
+path = "keys.db"
+[audit]
+path = "audit"
+"""
+ENDPOINT = f"--endpoint unix:{FOLDER}/pudica.sock"
+MESSAGE = "/init"
+
+
+def verify(public_key, signature, message):
+    if isinstance(public_key, ec.EllipticCurvePublicKey):
+        public_key.verify(signature, message, ec.ECDSA(hashes.SHA256()))
+    else:
+        public_key.verify(signature, message, padding.PKCS1v15(), hashes.SHA256())
+
+
+class Service:
+    """Its store has one key of each type, named after the type, which `key_of` knows."""
+
+    def __init__(self, machine):
+        self.machine = machine
+        self.run = machine.run
+        self.signing = []
+        self.message = machine.guest.read(MESSAGE)
+
+    def start(self, flags=""):
+        self.run(
+            f"pudicad --config {FOLDER}/pudicad.toml {flags} >/tmp/log 2>&1 & echo $! >/tmp/pid\n"
+            "until grep -qs 'ready on' /tmp/log; do\n"
+            "  grep -qs '^State:.[^Z]' /proc/$!/status || { cat /tmp/log; exit 1; }; sleep 0.2\n"
+            "done"
+        )
+
+    def stop(self, signal="TERM"):
+        self.run(
+            f"pid=$(cat /tmp/pid); kill -{signal} $pid\n"
+            "while grep -qs '^State:.[^Z]' /proc/$pid/task/*/status; do sleep 0.1; done"
+        )
+
+    def pudica(self, arguments):
+        return self.run(f"pudica {ENDPOINT} {arguments}")
+
+    def attempt(self, arguments):
+        return self.machine.attempt(f"pudica {ENDPOINT} {arguments}")
+
+    def status(self):
+        return json.loads(self.attempt("status --json").text)
+
+    def type_passphrase(self, arguments):
+        """Types it at the prompt, so that no file, pipe or shell of the guest ever holds it."""
+        guest = self.machine.guest
+        guest.send(f"setsid sh -c 'exec pudica {ENDPOINT} {arguments} <>/dev/ttyS2'")
+        prompt = b""
+        while not prompt.endswith(b"key: "):
+            prompt += guest.terminal.read(1)
+        guest.terminal.write(PASSPHRASE.encode() + b"\n")
+        guest.terminal.flush()
+        outcome = guest.receive()
+        assert outcome.status == 0, outcome.text
+
+    def unseal(self):
+        self.type_passphrase("unseal")
+
+    def sign(self, key):
+        """Returns a signature that has verified."""
+        self.pudica(f"sign --key {key} -o /tmp/signature {MESSAGE}")
+        signature = self.machine.guest.read("/tmp/signature")
+        verify(key_of(key).public_key(), signature, self.message)
+        return signature
+
+    def start_signing(self, keys=KEY_TYPES):
+        """Keeps one client at work for each key. They note each signature and each error."""
+        self.run("rm -rf /tmp/results; mkdir /tmp/results")
+        for key in keys:
+            once = f"pudica {ENDPOINT} sign --key {key} -o {key}.new {MESSAGE} 2>>errors"
+            keep = (
+                f"base64 -w0 {key}.new >{key}.line && echo >>{key}.line && cat {key}.line >>{key}"
+            )
+            loop = f"cd /tmp/results; while [ ! -e stop ]; do {once} && {keep}; done"
+            self.run(f"({loop}; touch {key}.done) &")
+        self.signing = keys
+
+    def await_signatures(self):
+        """Waits until each client has made a signature wholly after this call."""
+
+        def counts():
+            names = " ".join(self.signing)
+            return self.run(f"cd /tmp/results; touch {names}; wc -l {names}").split()[0:-2:2]
+
+        before = [int(count) for count in counts()]
+        wait_for(
+            lambda: all(int(now) > then + 1 for now, then in zip(counts(), before, strict=True)),
+            "signatures",
+        )
+
+    def stop_signing(self):
+        """Verifies every signature. Returns them by key, and the distinct errors."""
+        self.run("touch /tmp/results/stop")
+        signatures = {}
+        for key in self.signing:
+            done = f"cd /tmp/results; until [ -e {key}.done ]; do sleep 0.1; done"
+            lines = self.run(f"{done}; touch {key}; sort -u {key}").split()
+            signatures[key] = [base64.b64decode(line) for line in lines]
+            for signature in signatures[key]:
+                verify(key_of(key).public_key(), signature, self.message)
+        return signatures, self.run("sort -u /tmp/results/errors").splitlines()
+
+    def keep_busy(self, key):
+        self.machine.start_job(f"pudica {ENDPOINT} --timeout 600 bench --key {key} --seconds 3600")
