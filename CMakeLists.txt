@@ -52,6 +52,7 @@ foreach(component proto kernel-helper/engine daemon clients/config clients/cli c
     add_subdirectory(${component})
   endif()
 endforeach()
+add_subdirectory(deploy)
 if(PUDICA_TESTS)
   add_subdirectory(tests)
 endif()

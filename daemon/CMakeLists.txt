@@ -7,4 +7,3 @@ pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET GLOBAL libsystemd)
 
 add_executable(pudicad main.cc node.cc systemd.cc)
 target_link_libraries(pudicad PRIVATE pudica_api pudica_config pudica_control PkgConfig::SYSTEMD)
-install(TARGETS pudicad)

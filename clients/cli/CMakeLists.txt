@@ -28,4 +28,3 @@ add_executable(pudica
 target_include_directories(pudica PRIVATE ${PROJECT_SOURCE_DIR}/clients)
 target_link_libraries(pudica PRIVATE pudica_audit_format pudica_doctor
                                      pudica_client_config pudica_custody pudica_grpc)
-install(TARGETS pudica)
