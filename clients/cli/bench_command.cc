@@ -20,6 +20,7 @@ struct Arguments {
   double seconds = 5;
   uint32_t concurrency = 16;
   uint32_t batch = 1;
+  bool stream = false;
 };
 
 // Latencies to within half a percent, in bounded memory.
@@ -48,6 +49,63 @@ class Histogram {
   uint64_t count_ = 0;
 };
 
+struct Tally {
+  void count(const v1::SignResult& result) {
+    if (result.has_error()) {
+      fail(1, result.error().message());
+    } else {
+      ++operations;
+    }
+  }
+
+  void fail(uint64_t items, const std::string& message) {
+    if (errors == 0) first_error = message;
+    errors += items;
+  }
+
+  uint64_t operations = 0;
+  uint64_t errors = 0;
+  std::string first_error;
+  Histogram latencies;  // of calls that succeeded
+};
+
+// Keeps a number of messages in flight on one stream, to the first endpoint that answers.
+Tally sign_on_stream(const Client& client, const v1::SignRequest& request,
+                     const Arguments& arguments) {
+  const Clock::time_point begin = Clock::now();
+  const auto channels = client.channels();
+  const auto ready = std::ranges::find(
+      channels, GRPC_CHANNEL_READY, [](const auto& channel) { return channel->GetState(false); });
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + client.timeout() +
+                       std::chrono::seconds(std::lround(arguments.seconds + 1)));
+  const auto stub = v1::Pudica::NewStub(ready == channels.end() ? channels.front() : *ready);
+  const auto stream = stub->SignStream(&context);
+
+  v1::SignStreamRequest message;
+  *message.mutable_request() = request;
+  uint64_t unanswered = 0;
+  const auto send = [&] {
+    message.set_tag((Clock::now() - begin).count());
+    stream->Write(message);
+    ++unanswered;
+  };
+  Tally tally;
+  ProgressMeter meter("Signatures");
+  while (unanswered < arguments.concurrency) send();
+  for (v1::SignStreamResponse answer; unanswered > 0 && stream->Read(&answer); --unanswered) {
+    const Clock::duration elapsed = Clock::now() - begin;
+    tally.count(answer.result());
+    if (!answer.result().has_error()) tally.latencies.add(elapsed - Clock::duration(answer.tag()));
+    meter.show(tally.operations, 0);
+    if (to_seconds(elapsed) < arguments.seconds) send();
+  }
+  stream->WritesDone();
+  if (const grpc::Status status = stream->Finish(); !status.ok())
+    tally.fail(unanswered, status.error_message());
+  return tally;
+}
+
 // Keeps a number of calls in flight, spread over the endpoints, from one thread.
 class Load {
  public:
@@ -58,8 +116,7 @@ class Load {
     for (size_t i = 0; i < calls_.size(); ++i) calls_[i].endpoint = i % stubs_.size();
   }
 
-  // Returns the seconds that it took.
-  double run(double seconds) {
+  Tally run(double seconds) {
     const Clock::time_point begin = Clock::now();
     ProgressMeter meter("Signatures");
     for (Call& call : calls_) start(call);
@@ -70,20 +127,15 @@ class Load {
       Call& call = *static_cast<Call*>(tag);
       if (fail_over(call)) continue;
       count(call);
-      meter.show(operations, 0);
+      meter.show(tally_.operations, 0);
       if (to_seconds(Clock::now() - begin) < seconds) {
         start(call);
       } else {
         --running;
       }
     }
-    return to_seconds(Clock::now() - begin);
+    return tally_;
   }
-
-  uint64_t operations = 0;
-  uint64_t errors = 0;
-  std::string first_error;
-  Histogram latencies;  // of calls that succeeded
 
  private:
   struct Call {
@@ -123,25 +175,15 @@ class Load {
 
   void count(const Call& call) {
     if (!call.status.ok()) {
-      fail(batch_.requests_size(), call.status.error_message());
+      tally_.fail(batch_.requests_size(), call.status.error_message());
       return;
     }
-    latencies.add(Clock::now() - call.started);
-    if (batch_.requests_size() == 1) ++operations;
-    for (const v1::SignResult& result : call.batch.results()) {
-      if (result.has_error()) {
-        fail(1, result.error().message());
-      } else {
-        ++operations;
-      }
-    }
+    tally_.latencies.add(Clock::now() - call.started);
+    if (batch_.requests_size() == 1) ++tally_.operations;
+    for (const v1::SignResult& result : call.batch.results()) tally_.count(result);
   }
 
-  void fail(uint64_t items, const std::string& message) {
-    if (errors == 0) first_error = message;
-    errors += items;
-  }
-
+  Tally tally_;
   const v1::SignRequest& request_;
   v1::SignBatchRequest batch_;
   std::chrono::milliseconds timeout_;
@@ -159,8 +201,10 @@ Result<> bench(const Globals& globals, const Arguments& arguments) {
   // It connects, has the key cached, and turns a wrong key into one clear error.
   const auto first = PUDICA_TRY(client.call<v1::SignResponse>("Sign", request));
 
-  Load load(client, request, arguments);
-  const double seconds = load.run(arguments.seconds);
+  const Clock::time_point begin = Clock::now();
+  const Tally load = arguments.stream ? sign_on_stream(client, request, arguments)
+                                      : Load(client, request, arguments).run(arguments.seconds);
+  const double seconds = to_seconds(Clock::now() - begin);
   const double rate = std::round(10 * static_cast<double>(load.operations) / seconds) / 10;
   const double p50 = load.latencies.quantile_us(0.5);
   const double p99 = load.latencies.quantile_us(0.99);
@@ -188,7 +232,10 @@ void add_bench_command(Command top) {
   arguments->key.add_options(command);
   command.number("--seconds", arguments->seconds, {0.01, 86400}, "How long to sign");
   command.number("--concurrency", arguments->concurrency, {1, 10000}, "Calls in flight");
-  command.number("--batch", arguments->batch, {1, 1024}, "Signatures in each call");
+  const Option batch =
+      command.number("--batch", arguments->batch, {1, 1024}, "Signatures in each call");
+  command.flag("--stream", arguments->stream, "Send messages on one stream instead of calls")
+      .excludes(batch);
   command.details("These are real signatures: they count against quotas, and go in the audit log.");
   command.action([=](const Globals& globals) { return bench(globals, *arguments); });
 }

@@ -9,12 +9,14 @@ pudica_unit_test(engine_test
 add_executable(constant_time constant_time.cc)
 target_link_libraries(constant_time PRIVATE engine_rig pudica_engine_testing)
 
-# The same, but the portable machine multiplies with leaky_multiply.
+add_executable(constant_time_control constant_time.cc)
+target_link_libraries(constant_time_control PRIVATE engine_rig leaky_engine)
+
+# The engine, but its portable machine multiplies with leaky_multiply.
 set(machine ${PROJECT_SOURCE_DIR}/kernel-helper/engine/portable/machine.c)
-add_executable(constant_time_control constant_time.cc leaky_multiply.c ${machine}
+add_library(leaky_engine STATIC leaky_multiply.c ${machine}
   "$<FILTER:$<TARGET_OBJECTS:pudica_engine_testing_parts>,EXCLUDE,portable/machine>")
-set_source_files_properties(leaky_multiply.c ${machine} PROPERTIES
-  COMPILE_OPTIONS "-O2;-mgeneral-regs-only;-ffreestanding")
+target_include_directories(leaky_engine PRIVATE ${PROJECT_SOURCE_DIR}/kernel-helper)
+target_compile_options(leaky_engine PRIVATE -O2 -mgeneral-regs-only -ffreestanding)
 set_source_files_properties(${machine} PROPERTIES
   COMPILE_DEFINITIONS "PUDICA_TESTING;pudica_bignum_multiply=leaky_multiply")
-target_link_libraries(constant_time_control PRIVATE engine_rig)

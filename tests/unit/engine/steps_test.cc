@@ -134,7 +134,7 @@ TEST_P(Steps, AdaptingCutsTheWasteFrom57ToUnder5Percent) {
 TEST_P(Steps, LengthenAgainWhenCalmReturns) {
   Rig adapting(with_transactions(settings));
   const uint32_t longest = adapting.core()->budget;
-  wasted_share(adapting, 200000, 1);
+  wasted_share(adapting, 200000, 5);
   EXPECT_LT(adapting.core()->budget, longest / 2);
   wasted_share(adapting, 1e18, 20);
   EXPECT_EQ(adapting.core()->budget, longest);

@@ -1,0 +1,64 @@
+"""The engines alone, with blinding and the fault check, beside `openssl speed`."""
+
+import json
+import re
+from functools import partial
+
+from support.daemon import BUILD
+
+from bench.measure import HAS_REGISTER_ENGINE, SIGNING_CPU, output_of, pinned, print_table
+
+KEY_TYPES = ["rsa-2048", "rsa-3072", "rsa-4096", "p256", "p384"]
+ENGINES = ["portable", "registers"] if HAS_REGISTER_ENGINE else ["portable"]
+DEFAULT_STEP_US = 50
+# Clears AVX-512 F, DQ, IFMA, BW and VL from what OpenSSL sees of CPUID leaf 7.
+WITHOUT_AVX512 = {"OPENSSL_ia32cap": ":~0xc0230000"}
+RATE = "ops_per_second"
+
+
+def engine(plan, name, key_type, step_us=DEFAULT_STEP_US):
+    program = BUILD / "tests/bin/engine_bench"
+    return json.loads(
+        output_of(*pinned(SIGNING_CPU), program, name, key_type, plan.seconds, step_us)
+    )
+
+
+def openssl(plan, key_type, env=None):
+    algorithm = key_type.replace("-", "") if "rsa" in key_type else f"ecdsa{key_type}"
+    command = [plan.openssl, "speed", "-mr", "-seconds", plan.seconds, algorithm]
+    report = output_of(*pinned(SIGNING_CPU), *command, env=env)
+    return {RATE: float(re.search(r"^\+F[24]:\d+:\d+:([\d.]+)", report, re.M)[1])}
+
+
+def beside_openssl(plan):
+    """The portable engine's peer is OpenSSL on a CPU that would need that engine."""
+    rows, ratios = [], []
+    for key_type in KEY_TYPES:
+        turns = {}
+        for name in ENGINES:
+            masked = WITHOUT_AVX512 if name == "portable" and HAS_REGISTER_ENGINE else None
+            turns[name] = partial(engine, plan, name, key_type)
+            turns[name, "peer"] = partial(openssl, plan, key_type, masked)
+        found = plan.medians(turns)
+        ratios.append([key_type])
+        for name in ENGINES:
+            ours, peer = found[name], found[name, "peer"][RATE]
+            ratios[-1].append(ours[RATE] / peer)
+            rows.append([key_type, name, ours[RATE], peer, ours[RATE] / peer, ours["step_p999_us"]])
+    print_table(["Key", "Engine", "Signatures/s", "OpenSSL", "Ratio", "Step p99.9 (µs)"], rows)
+    if not HAS_REGISTER_ENGINE:
+        print("\nThe register engine was not measured: this CPU cannot run it.")
+    plan.chart("engines", "Signatures a second, relative to OpenSSL", ["Key", *ENGINES], ratios)
+
+
+def step_lengths(plan):
+    lengths = [5, 10, 25, DEFAULT_STEP_US, 200, 1_000_000]
+    found = plan.medians({us: partial(engine, plan, ENGINES[-1], "rsa-2048", us) for us in lengths})
+    unsplit = found[lengths[-1]][RATE]
+    print_table(
+        ["step_us", f"RSA-2048/s ({ENGINES[-1]})", "Of one step", "Steps", "Step p50 (µs)"],
+        [
+            [us, each[RATE], each[RATE] / unsplit, round(each["steps"]), each["step_p50_us"]]
+            for us, each in found.items()
+        ],
+    )

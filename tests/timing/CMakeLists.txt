@@ -1,0 +1,9 @@
+add_library(timing_main OBJECT timing.cc)
+target_link_libraries(timing_main PUBLIC engine_rig pudica_keys)
+target_compile_definitions(timing_main PRIVATE PUDICA_TESTING)
+
+add_executable(timing)
+target_link_libraries(timing PRIVATE timing_main pudica_engine_testing)
+
+add_executable(timing_control)
+target_link_libraries(timing_control PRIVATE timing_main leaky_engine)
