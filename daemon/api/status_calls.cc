@@ -61,6 +61,8 @@ Result<> get_status(Call& call, const v1::GetStatusRequest& /*request*/, v1::Sta
   status.set_backend(snapshot.backend);
   status.set_engine(snapshot.engine);
   status.set_store_id(to_hex(snapshot.store.store_id));
+  status.set_anchor(snapshot.store.anchor);
+  status.set_generation(snapshot.store.generation);
   if (!snapshot.sealed) {
     status.set_master_key_epoch(snapshot.store.master.epoch);
     if (const auto key = call.parts.audit_public_key(); key.ok()) status.set_audit_public_key(*key);

@@ -29,6 +29,9 @@ class Catalog {
   // left behind: check that the key has it.
   Result<std::string> id_for_label(std::string_view label);
 
+  // Drops a row from the cache. The store does this at each change.
+  void forget(store::Kind kind, std::string_view name);
+
   // nullopt if the answer is not at hand; null if it is known that there is no such key.
   std::optional<KeyPointer> cached(const KeyRef& ref);
 
@@ -44,7 +47,6 @@ class Catalog {
   static constexpr size_t kKeyCacheBytes = size_t{32} << 20;
   static constexpr size_t kCachedLabels = 16384;
 
-  void forget(store::Kind kind, std::string_view name);
   void forget_all();
 
   store::Store& store_;

@@ -106,7 +106,7 @@ Result<> Caller::require_over_some_key(Roles roles) const {
 
 Result<> Caller::require_over_all_keys(Roles roles) const {
   if (may(roles, "")) return {};  // Only "*" matches an empty ID.
-  return denied(roles, "\"*\"");
+  return denied(roles, quote("*"));
 }
 
 Error Caller::denied(Roles roles, std::string_view over) const {

@@ -3,6 +3,27 @@
 #include "keys/checks.h"
 
 namespace pudica::policy {
+namespace {
+
+// The label and its key are two reads, so the label can move between them.
+Result<keys::KeyPointer> holder_of(keys::Catalog& catalog, Attempt& attempt, Roles roles,
+                                   const std::string& label) {
+  constexpr int kTries = 8;
+  note_name(attempt, label);
+  PUDICA_TRY(keys::check_label(label));
+  for (int tries = 0; tries < kTries; ++tries) {
+    const std::string id = PUDICA_TRY(catalog.id_for_label(label));
+    if (id.empty() || !attempt.caller->may(kAllRoles, id)) break;
+    PUDICA_TRY(authorize_id(attempt, roles, id));
+    keys::KeyPointer key = PUDICA_TRY(catalog.by_id(id));
+    if (key && key->label == label) return key;
+    catalog.forget(store::Kind::kLabel, label);
+    catalog.forget(store::Kind::kKey, id);
+  }
+  return keys::KeyPointer();
+}
+
+}  // namespace
 
 void note_name(Attempt& attempt, std::string_view name) { attempt.key = name.substr(0, 255); }
 
@@ -14,15 +35,13 @@ Result<> authorize_id(Attempt& attempt, Roles roles, std::string_view id) {
 
 Result<keys::KeyPointer> look_up(keys::Catalog& catalog, Attempt& attempt, Roles roles,
                                  const keys::KeyRef& ref) {
-  std::string id = ref.name;
+  keys::KeyPointer key;
   if (ref.by_label) {
-    note_name(attempt, ref.name);
-    PUDICA_TRY(keys::check_label(ref.name));
-    id = PUDICA_TRY(catalog.id_for_label(ref.name));
-    if (id.empty() || !attempt.caller->may(kAllRoles, id)) return keys::not_found(ref);
+    key = PUDICA_TRY(holder_of(catalog, attempt, roles, ref.name));
+  } else {
+    PUDICA_TRY(authorize_id(attempt, roles, ref.name));
+    key = PUDICA_TRY(catalog.by_id(ref.name));
   }
-  PUDICA_TRY(authorize_id(attempt, roles, id));
-  keys::KeyPointer key = PUDICA_TRY(catalog.by_id(id));
   PUDICA_TRY(keys::check_match(key.get(), ref));
   attempt.concerns(*key);
   return key;

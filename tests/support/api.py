@@ -5,6 +5,7 @@
 
 import contextlib
 import functools
+import queue
 import tempfile
 import types
 from pathlib import Path
@@ -76,3 +77,27 @@ def refused(code, reason=None, message=""):
     assert reason is None or trailer(error, "pudica-reason") == reason, error.details()
     assert message in error.details()
     assert "\n" not in error.details()
+
+
+class Stream:
+    """A SignStream that sends one message at a time."""
+
+    def __init__(self, api):
+        self._outbox = queue.SimpleQueue()
+        self.answers = api.raw.SignStream(iter(self._outbox.get, None), timeout=300)
+
+    def sign(self, **fields):
+        self._outbox.put(pb.SignStreamRequest(request=fields))
+        return next(self.answers).result
+
+    def close(self):
+        self._outbox.put(None)
+
+
+def metric(api, name, **labels):
+    """The sum of the samples that have this name and these labels."""
+    return sum(
+        sample.value
+        for sample in api.GetMetrics().samples
+        if sample.name == name and labels.items() <= dict(sample.labels).items()
+    )

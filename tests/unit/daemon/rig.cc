@@ -1,0 +1,77 @@
+#include "unit/daemon/rig.h"
+
+#include <future>
+
+#include "custody/handover.h"
+#include "observe/snapshot.h"
+#include "signer/backend.h"
+#include "signer/cpus.h"
+#include "signer/errors.h"
+
+namespace pudica {
+namespace {
+
+std::filesystem::path fresh_folder() {
+  std::string name = std::filesystem::temp_directory_path() / "pudica-XXXXXX";
+  return mkdtemp(name.data());
+}
+
+std::vector<int> two_cpus() {
+  std::vector<int> cpus = allowed_cpus();
+  cpus.resize(std::min<size_t>(cpus.size(), 2));
+  return cpus;
+}
+
+// Made once, because it holds an RSA key.
+const custody::OpenHeader& header() {
+  static const custody::OpenHeader made = [] {
+    const custody::NewSlot slot{"slot", "secret", custody::Argon2Cost{1, 1}};
+    return must(custody::OpenHeader::create({&slot, 1}));
+  }();
+  return made;
+}
+
+}  // namespace
+
+DaemonTest::DaemonTest()
+    : folder_(fresh_folder()),
+      metrics_([] { return observe::Snapshot{}; }),
+      store_(must(store::Store::open({.path = folder_ / "keys.db"}))),
+      catalog_(*store_),
+      helper_(must(open_backend(Backend::kUser, {.cpus = two_cpus()}, {}))),
+      signer_(*helper_, two_cpus(), std::chrono::minutes(1)),
+      master_key_(*store_, *helper_, signer_, [](const auto&) { return Result<>(); }),
+      audit_(must(
+          observe::AuditLog::open({.path = folder_ / "audit"},
+                                  [](auto) -> Result<std::string> { return sealed_error(); }))),
+      factory_(*store_, signer_, nullptr, false),
+      quotas_(*store_, {}),
+      witness_(*audit_, metrics_),
+      usage_(catalog_, quotas_, signer_, witness_),
+      management_(*store_, catalog_, factory_, quotas_, *audit_) {
+  gate_.configure({std::make_shared<policy::Rules>(policy::Rules{.owner = 0})});
+  must(custody::lend_key_page(header().master_key(), [this](const Fd& page) {
+    return master_key_.unseal(0, {header().encode(), "slot", Fd(dup(page.get()))});
+  }));
+}
+
+DaemonTest::~DaemonTest() { std::filesystem::remove_all(folder_); }
+
+policy::Attempt DaemonTest::attempt() { return {"Test", gate_.identify({.uid = 0})}; }
+
+keys::Key DaemonTest::create(const std::string& id, const keys::Edit& settings) {
+  policy::Attempt call = attempt();
+  return must(management_.create(call, {.id = id, .settings = settings}, "p256", {}));
+}
+
+std::string DaemonTest::sign(const keys::KeyRef& key) {
+  const policy::Use use{key, keys::SignRequest{.kind = keys::InputKind::kData}};
+  const auto reason = std::make_shared<std::promise<std::string>>();
+  std::future<std::string> future = reason->get_future();
+  usage_.perform(attempt(), {&use, 1}, {}, [reason](const auto& answers) {
+    reason->set_value(answers.ok() ? outcome(answers->front().output) : outcome(answers));
+  });
+  return future.get();
+}
+
+}  // namespace pudica
