@@ -47,7 +47,9 @@ class Bench:
         return mutant(self.folder, getattr(Frame(self.engine), place), code)
 
 
-@pytest.fixture(params=[*ENGINES, pytest.param("emulated", marks=pytest.mark.long)])
+@pytest.fixture(
+    params=[*ENGINES, pytest.param("emulated", marks=[pytest.mark.long, pytest.mark.timeout(3600)])]
+)
 def bench(request, tmp_path):
     """On a CPU without AVX-512, the long tests run the register engine in Bochs."""
     native = Feature.REGISTERS in cpu_features()

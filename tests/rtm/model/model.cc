@@ -101,7 +101,7 @@ std::optional<Model::Abort> Model::choose_abort(uint64_t begin) {
 }
 
 // A step is of a new kind if it has a new place in its operation, or does something new to numbers
-// of its shape. Which instructions run depends on nothing else.
+// of its shape.
 std::optional<std::string> Model::new_kind_of_step(uint64_t core) {
   const auto planned = memory_.get<step>(core + offsetof(pudica_core, step));
   const auto job = memory_.get<recipe>(core + offsetof(pudica_core, program.recipe));
