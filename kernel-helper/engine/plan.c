@@ -89,7 +89,10 @@ static void add_read(struct step *step, const void *begin, const void *end) {
 /* Lists every line that the step touches. Code comes first, as L1 need not keep it as data. */
 static void list_lines(struct pudica_core *core, struct cursor end, struct blocks blocks) {
   const uint8_t *table = (const uint8_t *)core->geometry.table;
+  const uint8_t *bytes = (const uint8_t *)core;
   const size_t block_size = core->geometry.block_size;
+  /* A masked load of a field spans the widest one, and may fetch the lines that it skips. */
+  const size_t overhang = PUDICA_FIELD_MAX;
   struct step *step = &core->step;
 
   step->read_ranges = 0;
@@ -104,8 +107,8 @@ static void list_lines(struct pudica_core *core, struct cursor end, struct block
   if (blocks.end)
     add_read(step, table + (blocks.first * block_size), table + (blocks.end * block_size));
   add_read(step, step->next, core->program.instructions + end.instruction + 1);
-  add_read(step, &core->step, core->key + core->key_size);
-  add_read(step, core->input, core->input + core->input_size);
+  add_read(step, &core->step, bytes + CORE_OFFSET(key) + core->key_size + overhang);
+  add_read(step, core->input, bytes + CORE_OFFSET(input) + core->input_size + overhang);
 }
 
 /* Takes in the round of table block `block`, unless a transaction could not hold it too. */

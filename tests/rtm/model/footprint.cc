@@ -51,9 +51,10 @@ bool may_abort(const Instruction& instruction) {
       ZYDIS_CATEGORY_VTX,        ZYDIS_CATEGORY_X87_ALU,    ZYDIS_CATEGORY_XSAVE,
       ZYDIS_CATEGORY_XSAVEOPT};
   const std::string_view name = ZydisMnemonicGetString(instruction.decoded.mnemonic);
-  const auto is_named = [&](std::string_view part) { return name.find(part) != name.npos; };
-  static constexpr std::array kNames{"cpuid", "pause", "vzero", "clflush", "movnt",   "maskmovdqu",
-                                     "popf",  "cli",   "sti",   "fxsave",  "fxrstor", "ud2"};
+  const auto is_named = [&](std::string_view start) { return name.starts_with(start); };
+  static constexpr std::array kNames{"cpuid",  "pause",       "vzero",      "clflush", "movnt",
+                                     "vmovnt", "vmaskmovdqu", "maskmovdqu", "popf",    "cli",
+                                     "sti",    "fxsave",      "fxrstor",    "ud2"};
   return categories.contains(instruction.decoded.meta.category) ||
          std::ranges::any_of(kNames, is_named) || uses(instruction, ZYDIS_REGCLASS_MMX) ||
          uses(instruction, ZYDIS_REGCLASS_X87) || uses(instruction, ZYDIS_REGCLASS_DEBUG) ||
