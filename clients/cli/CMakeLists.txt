@@ -5,6 +5,7 @@ target_link_libraries(pudica_doctor PUBLIC pudica_signer)
 
 add_executable(pudica
   audit_commands.cc
+  backup_commands.cc
   bench_command.cc
   ca/authority.cc
   ca/commands.cc
@@ -18,6 +19,7 @@ add_executable(pudica
   key_view.cc
   main.cc
   output.cc
+  recovery_commands.cc
   seal_commands.cc
   secret_source.cc
   signing_commands.cc
@@ -27,4 +29,4 @@ add_executable(pudica
   top/rates.cc)
 target_include_directories(pudica PRIVATE ${PROJECT_SOURCE_DIR}/clients)
 target_link_libraries(pudica PRIVATE pudica_audit_format pudica_doctor
-                                     pudica_client_config pudica_custody pudica_grpc)
+                                     pudica_client_config pudica_config pudica_custody pudica_grpc)

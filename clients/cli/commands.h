@@ -10,6 +10,8 @@ void add_signing_commands(Command top);
 void add_key_commands(Command top);
 void add_import_commands(Command top);
 void add_seal_commands(Command top);
+void add_backup_commands(Command top);
+void add_recovery_commands(Command top);
 void add_bench_command(Command top);
 void add_top_command(Command top);
 void add_audit_commands(Command top);

@@ -9,6 +9,8 @@ int main(int argc, char** argv) {
     add_key_commands(top);
     add_import_commands(top);
     add_seal_commands(top);
+    add_backup_commands(top);
+    add_recovery_commands(top);
     add_bench_command(top);
     add_top_command(top);
     add_audit_commands(top);

@@ -4,6 +4,7 @@
 #include <grpcpp/grpcpp.h>
 
 #include <deque>
+#include <future>
 
 #include "common/text.h"
 #include "pudica/v1/pudica.grpc.pb.h"
@@ -26,6 +27,7 @@ class RawService : public v1::Pudica::Service {
     for (int index = 0; index < definition().method_count(); ++index) MarkMethodRaw(index);
   }
   using grpc::Service::RequestAsyncBidiStreaming;
+  using grpc::Service::RequestAsyncServerStreaming;
   using grpc::Service::RequestAsyncUnary;
 };
 
@@ -106,14 +108,20 @@ class CallBase {
   std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>(false);
 };
 
-// It deletes itself after its last event.
-class UnaryCall : CallBase {
- public:
-  explicit UnaryCall(const Route& route) : CallBase(route) {
+// A call of one request. It deletes itself after its last event.
+class SingleRequestCall : protected CallBase {
+ protected:
+  explicit SingleRequestCall(const Route& route) : CallBase(route) {
     context_.AsyncNotifyWhenDone(&ended_);
-    route.shared.raw.RequestAsyncUnary(route.index, &context_, &request_, &writer_, &route.queue,
-                                       &route.queue, &arrived_);
   }
+  virtual ~SingleRequestCall() = default;
+
+  virtual void await_next() = 0;
+  virtual void reply(const Result<std::string>& response) = 0;
+  virtual Send sender() { return {}; }
+
+  Event arrived_ = [this](bool ok) { arrive(ok); };
+  Event replied_ = [this](bool) { count_event(); };
 
  private:
   void arrive(bool ok) {
@@ -121,13 +129,35 @@ class UnaryCall : CallBase {
       delete this;  // The server is shutting down, and the other events will not come.
       return;
     }
-    new UnaryCall(route_);
-    route_.shared.service.handle(route_.method, credential(), take_bytes(request_), patience(),
-                                 [this](const Result<std::string>& response) { reply(response); });
+    await_next();
+    route_.shared.service.handle(
+        route_.method, credential(), take_bytes(request_), patience(),
+        [this](const Result<std::string>& response) { reply(response); }, sender());
     count_event();
   }
 
-  void reply(const Result<std::string>& response) {
+  void count_event() {
+    if (--events_left_ == 0) delete this;
+  }
+
+  int events_left_ = 3;
+  Event ended_ = [this](bool) {
+    *cancelled_ = context_.IsCancelled();
+    count_event();
+  };
+};
+
+class UnaryCall : SingleRequestCall {
+ public:
+  explicit UnaryCall(const Route& route) : SingleRequestCall(route) {
+    route.shared.raw.RequestAsyncUnary(route.index, &context_, &request_, &writer_, &route.queue,
+                                       &route.queue, &arrived_);
+  }
+
+ private:
+  void await_next() override { new UnaryCall(route_); }
+
+  void reply(const Result<std::string>& response) override {
     if (response.ok()) {
       writer_.Finish(to_buffer(*response), grpc::Status::OK, &replied_);
     } else {
@@ -135,18 +165,43 @@ class UnaryCall : CallBase {
     }
   }
 
-  void count_event() {
-    if (--events_left_ == 0) delete this;
+  grpc::ServerAsyncResponseWriter<ByteBuffer> writer_{&context_};
+};
+
+// Streams its responses at the pace of the caller, and drops one who stops reading.
+class DownloadCall : SingleRequestCall {
+ public:
+  explicit DownloadCall(const Route& route) : SingleRequestCall(route) {
+    route.shared.raw.RequestAsyncServerStreaming(route.index, &context_, &request_, &writer_,
+                                                 &route.queue, &route.queue, &arrived_);
   }
 
-  grpc::ServerAsyncResponseWriter<ByteBuffer> writer_{&context_};
-  int events_left_ = 3;
-  Event arrived_ = [this](bool ok) { arrive(ok); };
-  Event replied_ = [this](bool) { count_event(); };
-  Event ended_ = [this](bool) {
-    *cancelled_ = context_.IsCancelled();
-    count_event();
-  };
+ private:
+  void await_next() override { new DownloadCall(route_); }
+
+  Send sender() override {
+    return [this](const std::string& response) -> Result<> {
+      std::future<bool> sent = (outcome_ = std::promise<bool>()).get_future();
+      writer_.Write(to_buffer(response), &sent_);
+      if (sent.wait_for(route_.shared.stream_idle_limit) == std::future_status::timeout) {
+        context_.TryCancel();
+      }
+      if (sent.get()) return {};
+      return Error{Category::kCancelled, "CANCELLED", "the caller stopped reading"};
+    };
+  }
+
+  void reply(const Result<std::string>& response) override {
+    if (response.ok()) {
+      writer_.WriteAndFinish(to_buffer(*response), {}, grpc::Status::OK, &replied_);
+    } else {
+      writer_.Finish(status_of(response.error()), &replied_);
+    }
+  }
+
+  grpc::ServerAsyncWriter<ByteBuffer> writer_{&context_};
+  std::promise<bool> outcome_;
+  Event sent_ = [this](bool ok) { std::exchange(outcome_, {}).set_value(ok); };
 };
 
 // Reads, answers and writes at once, as far as gRPC allows: one read and one write at a time.
@@ -296,6 +351,8 @@ void Calls::serve(grpc::ServerCompletionQueue& queue, const std::function<void()
     routes.push_back({*shared_, queue, index, *method});
     if (declared.client_streaming()) {
       new StreamCall(routes.back());
+    } else if (declared.server_streaming()) {
+      new DownloadCall(routes.back());
     } else {
       new UnaryCall(routes.back());
     }

@@ -28,11 +28,15 @@ struct Parts {
   std::vector<std::string> standing_warnings;
 };
 
+// Sends a response ahead of the last one, and waits until it has gone.
+using Send = std::function<Result<>(const std::string&)>;
+
 // A call that is answered on a thread that may wait.
 struct Call {
   const Parts& parts;
   policy::Attempt attempt;
   Patience patience;
+  Send send;  // Only for a method that streams its responses.
 };
 
 // A call for private-key operations, which a signing worker answers.
@@ -43,7 +47,7 @@ struct UseCall {
 };
 
 // Each has threads of its own, so that slow work holds up nothing else.
-enum class Lane : uint8_t { kLookups, kChanges, kGeneration };
+enum class Lane : uint8_t { kLookups, kChanges, kGeneration, kUpkeep };
 
 struct Method {
   std::string_view name;
@@ -61,5 +65,6 @@ const Method* find_method(std::string_view name);
 std::vector<Method> use_methods();
 std::vector<Method> key_methods();
 std::vector<Method> status_methods();
+std::vector<Method> store_methods();
 
 }  // namespace pudica::api

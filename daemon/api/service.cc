@@ -32,7 +32,8 @@ Service::Service(policy::Gate& gate, Parts parts)
       lookups_("pudica-lookup", 4, kLaneBytes),
       changes_("pudica-change", 2, kLaneBytes),
       generation_("pudica-keygen", 1 + std::thread::hardware_concurrency() / 8,
-                  kWaitingGenerations) {}
+                  kWaitingGenerations),
+      upkeep_("pudica-upkeep", 2, kLaneBytes) {}
 
 Error Service::refused(const Attempt& attempt, Error error) {
   parts_.witness.refuse(attempt, error);
@@ -55,7 +56,7 @@ Result<Attempt> Service::admit(const Method& method, const policy::Credential& c
 }
 
 void Service::handle(const Method& method, const policy::Credential& credential,
-                     std::string request, const Patience& patience, Reply reply) {
+                     std::string request, const Patience& patience, Reply reply, Send send) {
   ++unanswered_;
   Reply timed = [this, &method, arrival = Clock::now(),
                  reply = std::move(reply)](Result<std::string> response) {
@@ -69,7 +70,7 @@ void Service::handle(const Method& method, const policy::Credential& credential,
   } else if (method.read_uses != nullptr) {
     start_uses(method, *std::move(attempt), request, patience, std::move(timed));
   } else {
-    start_other(method, *std::move(attempt), std::move(request), patience, timed);
+    start_other(method, *std::move(attempt), std::move(request), patience, timed, std::move(send));
   }
 }
 
@@ -98,7 +99,7 @@ void Service::start_uses(const Method& method, Attempt attempt, std::string_view
 }
 
 void Service::start_other(const Method& method, Attempt attempt, std::string request,
-                          const Patience& patience, const Reply& reply) {
+                          const Patience& patience, const Reply& reply, Send send) {
   if (request.size() > kMaxOtherRequest) {
     reply(refused(attempt, {Category::kInvalidArgument, "TOO_LARGE",
                             cat("a request to ", method.name, " may have ", kMaxOtherRequest,
@@ -108,11 +109,12 @@ void Service::start_other(const Method& method, Attempt attempt, std::string req
   const Lane lane = method.lane(request);
   WorkPool& pool = lane == Lane::kLookups   ? lookups_
                    : lane == Lane::kChanges ? changes_
+                   : lane == Lane::kUpkeep  ? upkeep_
                                             : generation_;
   const size_t size = lane == Lane::kGeneration ? 1 : kCallBytes + request.size();
 
-  auto answer = [this, &method, call = Call{parts_, attempt, patience}, bytes = std::move(request),
-                 reply]() mutable {
+  auto answer = [this, &method, call = Call{parts_, attempt, patience, std::move(send)},
+                 bytes = std::move(request), reply]() mutable {
     const Result<> wanted = call.patience.check();
     Result<std::string> response = wanted.ok() ? method.answer(call, bytes) : wanted.error();
     response.ok() ? parts_.witness.count(call.attempt, nullptr)

@@ -25,7 +25,7 @@ class Service {
   // Admits and answers a call or a stream's message. It never waits, and calls `reply` once, on any
   // thread and perhaps before it returns.
   void handle(const Method& method, const policy::Credential& credential, std::string request,
-              const Patience& patience, Reply reply);
+              const Patience& patience, Reply reply, Send send = {});
 
   // Refuses new requests, and waits for the others' answers, for a while.
   void drain(Clock::duration longest);
@@ -35,7 +35,7 @@ class Service {
   void start_uses(const Method& method, policy::Attempt attempt, std::string_view request,
                   const Patience& patience, Reply reply);
   void start_other(const Method& method, policy::Attempt attempt, std::string request,
-                   const Patience& patience, const Reply& reply);
+                   const Patience& patience, const Reply& reply, Send send);
   Error refused(const policy::Attempt& attempt, Error error);
 
   policy::Gate& gate_;
@@ -45,6 +45,7 @@ class Service {
   WorkPool lookups_;
   WorkPool changes_;
   WorkPool generation_;
+  WorkPool upkeep_;
 };
 
 }  // namespace pudica::api

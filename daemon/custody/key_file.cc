@@ -237,8 +237,9 @@ Result<KeyFile> parse_key_file(std::string_view bytes, const PasswordSource& pas
   load_old_ciphers();
   Collector collector(password);
   const Secret text = as_utf8(bytes);
-  const std::vector<PemBlock> blocks = find_pem_blocks(text.view());
+  // A whole file in base64, as Kubernetes and CI services keep them, may be PEM itself.
   const std::optional<Secret> bare = decode_base64(text.view());
+  const std::vector<PemBlock> blocks = find_pem_blocks(bare ? bare->view() : text.view());
 
   if (!PUDICA_TRY(collector.take_der(bytes))) {
     for (const PemBlock& block : blocks) PUDICA_TRY(collector.take_pem(block));

@@ -49,7 +49,8 @@ class Api:
         self.raw = types.SimpleNamespace()
         for method in SERVICE.methods:
             request = getattr(pb, method.input_type.name)
-            bind = channel.stream_stream if method.client_streaming else channel.unary_unary
+            sides = method.client_streaming, method.server_streaming
+            bind = getattr(channel, "_".join("stream" if side else "unary" for side in sides))
             call = bind(
                 f"/{SERVICE.full_name}/{method.name}",
                 request_serializer=request.SerializeToString,
@@ -60,7 +61,8 @@ class Api:
 
     @staticmethod
     def _call(call, request, /, **fields):
-        return call(request(**fields), timeout=300)
+        answer = call(request(**fields), timeout=300)
+        return list(answer) if isinstance(call, grpc.UnaryStreamMultiCallable) else answer
 
 
 def trailer(error, name):
