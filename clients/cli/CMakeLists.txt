@@ -10,6 +10,8 @@ add_executable(pudica
   ca/authority.cc
   ca/commands.cc
   ca/x509.cc
+  certificate_commands.cc
+  chain_commands.cc
   client.cc
   command.cc
   der_file.cc

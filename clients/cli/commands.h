@@ -9,6 +9,8 @@ void add_status_command(Command top);
 void add_signing_commands(Command top);
 void add_key_commands(Command top);
 void add_import_commands(Command top);
+void add_chain_commands(Command top);
+void add_certificate_commands(Command top);
 void add_seal_commands(Command top);
 void add_backup_commands(Command top);
 void add_recovery_commands(Command top);

@@ -1,6 +1,7 @@
 // pudica key create, list, show, public, update, disable, enable, delete, restore
 #include "cli/client.h"
 #include "cli/commands.h"
+#include "cli/key_arguments.h"
 #include "cli/key_view.h"
 #include "cli/output.h"
 #include "common/text.h"
@@ -10,25 +11,6 @@ namespace {
 
 // Long enough for RSA-4096 on a slow and busy host.
 constexpr std::chrono::minutes kGenerationTime(10);
-
-struct KeyArguments {
-  static std::shared_ptr<KeyArguments> of(Command& command) {
-    auto arguments = std::make_shared<KeyArguments>();
-    command.option("ID", arguments->id, "The key's ID").required();
-    command.option("--uid", arguments->uid, "Fail unless the key has this uid").placeholder("HEX");
-    return arguments;
-  }
-
-  template <typename Request>
-  Result<v1::Key> call(const Globals& globals, const std::string& method, Request request) const {
-    request.mutable_key()->set_id(id);
-    request.mutable_key()->set_uid(uid);
-    return PUDICA_TRY(cli::call<v1::KeyResponse>(globals, method, request)).key();
-  }
-
-  std::string id;
-  std::string uid;
-};
 
 void add_create(Command command) {
   struct Arguments {

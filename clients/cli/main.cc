@@ -8,6 +8,8 @@ int main(int argc, char** argv) {
     add_signing_commands(top);
     add_key_commands(top);
     add_import_commands(top);
+    add_chain_commands(top);
+    add_certificate_commands(top);
     add_seal_commands(top);
     add_backup_commands(top);
     add_recovery_commands(top);

@@ -13,7 +13,6 @@ namespace pudica::cli::ca {
 namespace {
 
 using Extension = Owned<X509_EXTENSION, X509_EXTENSION_free>;
-using GeneralNames = Owned<GENERAL_NAMES, GENERAL_NAMES_free>;
 using Integer = Owned<ASN1_INTEGER, ASN1_INTEGER_free>;
 using Time = Owned<ASN1_TIME, ASN1_TIME_free>;
 
@@ -41,45 +40,9 @@ bool is_uri(std::string_view uri) {
          std::ranges::all_of(uri, [](char letter) { return letter > ' ' && letter <= '~'; });
 }
 
-// One by one, because OpenSSL's text form would take a comma in a name for the start of another.
-Result<GeneralNames> alternative_names(const Holder& holder) {
-  GeneralNames names(GENERAL_NAMES_new());
-  const auto add = [&](int type, const std::string& text) {
-    GENERAL_NAME* name = a2i_GENERAL_NAME(nullptr, nullptr, nullptr, type, text.c_str(), 0);
-    return name != nullptr && sk_GENERAL_NAME_push(names.get(), name) > 0;
-  };
-  for (const std::string& uri : holder.uris) {
-    if (!is_uri(uri) || !add(GEN_URI, uri)) return bad_name(uri, "a URI like spiffe://example/web");
-  }
-  for (const std::string& name : holder.dns_names) {
-    if (!is_dns_name(name) || !add(GEN_DNS, name)) return bad_name(name, "a DNS name in ASCII");
-  }
-  for (const std::string& address : holder.addresses) {
-    if (!add(GEN_IPADD, address)) return bad_name(address, "an IP address");
-  }
-  return names;
-}
-
-bool add_extension(X509* certificate, X509* issuer, int nid, const char* value) {
-  X509V3_CTX context{};
-  X509V3_set_ctx(&context, issuer, certificate, nullptr, nullptr, 0);
-  const Extension extension(X509V3_EXT_conf_nid(nullptr, &context, nid, value));
-  return extension && X509_add_ext(certificate, extension.get(), -1) == 1;
-}
-
 Result<Certificate> begin_certificate(const std::string& common_name, EVP_PKEY* key, int days) {
-  Certificate certificate(X509_new());
+  Certificate certificate = PUDICA_TRY(blank_certificate(key, days));
   X509* const made = certificate.get();
-  const Bignum serial(BN_new());
-  PUDICA_TRY(check_openssl(
-      made != nullptr && serial && X509_set_version(made, X509_VERSION_3) == 1 &&
-          BN_rand(serial.get(), kSerialBits, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1 &&
-          BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(made)) != nullptr &&
-          X509_gmtime_adj(X509_getm_notBefore(made), -kClockSkewSeconds) != nullptr &&
-          X509_time_adj_ex(X509_getm_notAfter(made), days, 0, nullptr) != nullptr &&
-          X509_set_pubkey(made, key) == 1 &&
-          add_extension(made, made, NID_subject_key_identifier, "hash"),
-      "make a certificate"));
   if (!is_printable(common_name) ||
       X509_NAME_add_entry_by_NID(X509_get_subject_name(made), NID_commonName, MBSTRING_UTF8,
                                  byte_data(common_name), static_cast<int>(common_name.size()), -1,
@@ -109,6 +72,48 @@ bool add_revocation(X509_CRL* list, X509* certificate, ASN1_TIME* now) {
 }
 
 }  // namespace
+
+// One by one, because OpenSSL's text form would take a comma in a name for the start of another.
+Result<GeneralNames> alternative_names(const Holder& holder) {
+  GeneralNames names(GENERAL_NAMES_new());
+  const auto add = [&](int type, const std::string& text) {
+    GENERAL_NAME* name = a2i_GENERAL_NAME(nullptr, nullptr, nullptr, type, text.c_str(), 0);
+    return name != nullptr && sk_GENERAL_NAME_push(names.get(), name) > 0;
+  };
+  for (const std::string& uri : holder.uris) {
+    if (!is_uri(uri) || !add(GEN_URI, uri)) return bad_name(uri, "a URI like spiffe://example/web");
+  }
+  for (const std::string& name : holder.dns_names) {
+    if (!is_dns_name(name) || !add(GEN_DNS, name)) return bad_name(name, "a DNS name in ASCII");
+  }
+  for (const std::string& address : holder.addresses) {
+    if (!add(GEN_IPADD, address)) return bad_name(address, "an IP address");
+  }
+  return names;
+}
+
+bool add_extension(X509* certificate, X509* issuer, int nid, const char* value) {
+  X509V3_CTX context{};
+  X509V3_set_ctx(&context, issuer, certificate, nullptr, nullptr, 0);
+  const Extension extension(X509V3_EXT_conf_nid(nullptr, &context, nid, value));
+  return extension && X509_add_ext(certificate, extension.get(), -1) == 1;
+}
+
+Result<Certificate> blank_certificate(EVP_PKEY* key, int days) {
+  Certificate certificate(X509_new());
+  X509* const made = certificate.get();
+  const Bignum serial(BN_new());
+  PUDICA_TRY(check_openssl(
+      made != nullptr && serial && X509_set_version(made, X509_VERSION_3) == 1 &&
+          BN_rand(serial.get(), kSerialBits, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1 &&
+          BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(made)) != nullptr &&
+          X509_gmtime_adj(X509_getm_notBefore(made), -kClockSkewSeconds) != nullptr &&
+          X509_time_adj_ex(X509_getm_notAfter(made), days, 0, nullptr) != nullptr &&
+          X509_set_pubkey(made, key) == 1 &&
+          add_extension(made, made, NID_subject_key_identifier, "hash"),
+      "make a certificate"));
+  return certificate;
+}
 
 Result<Issuer> make_issuer(const std::string& common_name, int days) {
   Pkey key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));

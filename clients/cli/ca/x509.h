@@ -12,6 +12,7 @@
 
 namespace pudica::cli::ca {
 
+using GeneralNames = Owned<GENERAL_NAMES, GENERAL_NAMES_free>;
 using RevocationList = Owned<X509_CRL, X509_CRL_free>;
 
 // Who a certificate is for.
@@ -27,6 +28,14 @@ struct Issuer {
   Certificate certificate;
   Pkey key;
 };
+
+Result<GeneralNames> alternative_names(const Holder& holder);
+
+// `value` is as in OpenSSL's configuration files.
+bool add_extension(X509* certificate, X509* issuer, int nid, const char* value);
+
+// It has a serial number, dates and the key, and neither names nor a signature.
+Result<Certificate> blank_certificate(EVP_PKEY* key, int days);
 
 Result<Issuer> make_issuer(const std::string& common_name, int days);
 
