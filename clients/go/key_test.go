@@ -1,0 +1,115 @@
+package pudica
+
+import (
+	"bytes"
+	"context"
+	"crypto"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"math/big"
+	"net"
+	"os"
+	"testing"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// connectTo uses mutual TLS, unless `change` says otherwise.
+func connectTo(t *testing.T, change func(*Config)) *Client {
+	t.Helper()
+	if os.Getenv("PUDICA_TEST_SOCKET") == "" {
+		t.Skip("needs the daemons that tests/e2e/clients/test_go_client.py starts")
+	}
+	config, err := LoadConfig("")
+	check(t, err)
+	if change != nil {
+		change(&config)
+	}
+	client, err := NewClient(config)
+	check(t, err)
+	t.Cleanup(func() { client.Close() })
+	return client
+}
+
+func keyOf(t *testing.T, client *Client, id string) *Key {
+	t.Helper()
+	key, err := client.Key(context.Background(), id)
+	check(t, err)
+	return key
+}
+
+func TestCertificates(t *testing.T) {
+	for id, algorithms := range map[string][]x509.SignatureAlgorithm{
+		"rsa": {x509.SHA256WithRSA, x509.SHA512WithRSA, x509.SHA384WithRSAPSS},
+		"ec":  {x509.ECDSAWithSHA256, x509.ECDSAWithSHA512},
+	} {
+		key := keyOf(t, connectTo(t, nil), id)
+		for _, algorithm := range algorithms {
+			model := &x509.Certificate{SerialNumber: big.NewInt(1), SignatureAlgorithm: algorithm, IsCA: true, BasicConstraintsValid: true}
+			der, err := x509.CreateCertificate(rand.Reader, model, model, key.Public(), key)
+			check(t, err)
+			made, err := x509.ParseCertificate(der)
+			check(t, err)
+			check(t, made.CheckSignatureFrom(made))
+		}
+	}
+}
+
+func TestTLS(t *testing.T) {
+	for _, label := range []string{"rsa", "An EC key"} {
+		for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
+			t.Run(fmt.Sprintf("%s %x", label, version), func(t *testing.T) {
+				key, err := connectTo(t, nil).KeyByLabel(context.Background(), label)
+				check(t, err)
+				certificate, err := key.TLSCertificate()
+				check(t, err)
+				root, err := x509.ParseCertificate(key.Chain[2])
+				check(t, err)
+				roots := x509.NewCertPool()
+				roots.AddCert(root)
+
+				near, far := net.Pipe()
+				defer near.Close()
+				go tls.Server(far, &tls.Config{Certificates: []tls.Certificate{certificate}}).Handshake()
+				settings := &tls.Config{RootCAs: roots, ServerName: "localhost", MinVersion: version, MaxVersion: version}
+				check(t, tls.Client(near, settings).Handshake())
+			})
+		}
+	}
+}
+
+func TestRSA(t *testing.T) {
+	key := keyOf(t, connectTo(t, nil), "rsa")
+	public := key.Public().(*rsa.PublicKey)
+	digest := make([]byte, 32)
+
+	signature, err := key.Sign(nil, digest, &rsa.PSSOptions{Hash: crypto.SHA256})
+	check(t, err)
+	check(t, rsa.VerifyPSS(public, crypto.SHA256, digest, signature, &rsa.PSSOptions{SaltLength: 222}))
+	signature, err = key.Sign(nil, digest, crypto.Hash(0))
+	check(t, err)
+	check(t, rsa.VerifyPKCS1v15(public, 0, digest, signature))
+
+	ciphertext, err := rsa.EncryptOAEP(sha256.New(), rand.Reader, public, []byte("secret"), []byte("label"))
+	check(t, err)
+	plaintext, err := key.Decrypt(nil, ciphertext, &rsa.OAEPOptions{Hash: crypto.SHA256, Label: []byte("label")})
+	if err != nil || !bytes.Equal(plaintext, []byte("secret")) {
+		t.Errorf("got %q, %v", plaintext, err)
+	}
+	if _, err = key.Decrypt(nil, ciphertext, &rsa.OAEPOptions{Hash: crypto.SHA256}); !errors.Is(err, rsa.ErrDecryption) {
+		t.Errorf("with the wrong label, got %v", err)
+	}
+	if _, err = key.Decrypt(nil, ciphertext, nil); err == nil {
+		t.Error("PKCS#1 v1.5 decryption was not refused")
+	}
+}

@@ -1,0 +1,150 @@
+"""Restarts, lost nodes, deadlines and TLS, for the PKCS#11 module and the Python client alike."""
+
+import contextlib
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pudica
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from e2e.clients.cryptoki import Failed, Session, fails, initialized, mechanism
+from e2e.clients.pki import CLIENT, ROOT, Authority, pem, start_twins, start_with_tls
+
+ECDSA = mechanism("ECDSA_SHA256")
+FAILURES = (Failed, pudica.Error)
+
+
+@contextlib.contextmanager
+def through_module(endpoint, **settings):
+    with initialized(endpoint, **settings) as session:
+        private, public = session.pair("key")
+        yield lambda: session.verify(ECDSA, public, b"", session.run("Sign", ECDSA, private, b""))
+
+
+@contextlib.contextmanager
+def through_python(endpoint, timeout=120, **settings):
+    scheme = ec.ECDSA(hashes.SHA256())
+    with pudica.Client(endpoint, timeout=timeout, **settings) as client:
+        key = client.key(label="key")
+        yield lambda: key.public_key().verify(key.sign(b"", scheme), b"", scheme)
+
+
+@pytest.fixture(params=[through_module, through_python])
+def signer(request):
+    """Gives a function that signs with the key "key", and checks the signature."""
+    return request.param
+
+
+@pytest.fixture
+def served(start_daemon, tmp_path):
+    daemon, settings = start_with_tls(start_daemon, tmp_path)
+    daemon.api.CreateKey(id="key", type="p256")
+    return daemon, settings
+
+
+@contextlib.contextmanager
+def frozen(daemon):
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+
+
+def test_a_call_waits_out_a_restart(served, signer):
+    daemon, settings = served
+    with signer(**settings) as sign, ThreadPoolExecutor() as pool:
+        sign()
+        for how in (signal.SIGTERM, signal.SIGKILL):
+            daemon.stop(how)
+            waiting = pool.submit(sign)
+            daemon.start()
+            waiting.result()
+
+
+def test_a_silent_daemon_costs_the_deadline_and_no_more(served, signer):
+    daemon, _ = served
+    with signer(daemon.endpoint, timeout=1.5) as sign:
+        started = time.monotonic()
+        with frozen(daemon), pytest.raises(FAILURES, match="CKR_DEVICE_ERROR|DEADLINE_EXCEEDED"):
+            sign()
+        assert 1 < time.monotonic() - started < 9
+        sign()
+
+
+def test_failover(start_daemon, signer):
+    first, second = start_twins(start_daemon)
+    endpoints = f"unix:{first.folder}/absent.sock,{first.endpoint},{second.endpoint}"
+    with signer(endpoints, timeout=4) as sign:
+        sign()
+        with frozen(first):
+            sign()
+        second.cli("seal")
+        sign()
+        second.restart()
+        first.stop(signal.SIGKILL)
+        sign()
+
+
+def test_a_quota_is_waited_for_only_within_the_deadline(served, signer):
+    daemon, settings = served
+    daemon.api.UpdateKey(key={"id": "key"}, rate=10, burst=1)
+    with signer(**settings) as sign:
+        for _ in range(3):
+            sign()
+        daemon.api.UpdateKey(key={"id": "key"}, rate=0.001, burst=1)
+        with pytest.raises(FAILURES, match="CKR_FUNCTION_FAILED|QUOTA_EXCEEDED"):
+            sign()
+            sign()
+
+
+def test_only_the_right_server_is_trusted(served, signer, tmp_path):
+    _, settings = served
+    with signer(**settings, tls_server_name="localhost") as sign:
+        sign()
+    (tmp_path / "other.pem").write_bytes(pem(Authority("Test root").certificate))
+    for wrong in ({"tls_server_name": "elsewhere.test"}, {"tls_ca": str(tmp_path / "other.pem")}):
+        with pytest.raises(FAILURES), signer(**settings | wrong, timeout=0.3):
+            pass
+
+
+def test_the_log_says_why(served, tmp_path):
+    _, settings = served
+    log = tmp_path / "log"
+    with (
+        initialized(**settings, tls_server_name="a.test", pkcs11_log=log) as session,
+        fails("CKR_DEVICE_ERROR"),
+    ):
+        session.find()
+    last = log.read_text().splitlines()[-1]
+    assert (
+        "C_FindObjectsInit" in last and settings["endpoint"] in last and "hostname mismatch" in last
+    )
+
+
+def test_the_module_keeps_lost_credentials_and_takes_renewed_ones(served, tmp_path):
+    daemon, settings = served
+    with through_module(**settings) as sign:
+        (tmp_path / "client.key").unlink()
+        daemon.restart()
+        sign()
+        ROOT.write_identity(tmp_path, "client", [x509.UniformResourceIdentifier(CLIENT + "-2")])
+        daemon.restart()
+        with fails("CKR_KEY_FUNCTION_NOT_PERMITTED"):
+            sign()
+
+
+def test_threads_do_not_wait_for_each_other(served):
+    daemon, settings = served
+    daemon.api.CreateKey(id="slow", type="p256", settings={"limits": {"rate": 0.5, "burst": 1}})
+    with initialized(**settings) as session, ThreadPoolExecutor() as pool:
+        slow, quick = session.pair("slow")[0], session.pair("key")[0]
+        session.run("Sign", ECDSA, slow, b"")
+        waiting = pool.submit(Session().run, "Sign", ECDSA, slow, b"")
+        signed = 0
+        while not waiting.done():
+            signed += len(session.run("Sign", ECDSA, quick, b"")) == 64
+        assert len(waiting.result()) == 64 and signed > 10
