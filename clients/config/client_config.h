@@ -33,7 +33,7 @@ struct TlsSettings {
 
 struct Config {
   std::string file;                 // The file that was read, if there was one.
-  std::vector<Endpoint> endpoints;  // At least one, in order of preference.
+  std::vector<Endpoint> endpoints;  // At least one.
   TlsSettings tls;
   std::chrono::milliseconds timeout{0};  // For one call, with all its retries.
   std::string token_label;

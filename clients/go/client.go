@@ -24,6 +24,9 @@ import (
 const (
 	firstPause   = 10 * time.Millisecond
 	longestPause = 250 * time.Millisecond
+	shortestRest = time.Second
+	// So a silent node takes a twentieth of a caller's time.
+	restPerTimeLost = 20
 )
 
 // Error is a failed call.
@@ -43,12 +46,19 @@ func (e *Error) blamesEndpoint() bool {
 	return e.Code == codes.Unavailable || e.Code == codes.Canceled || e.Code == codes.DeadlineExceeded
 }
 
+type node struct {
+	endpoint   string
+	connection *grpc.ClientConn
+	// After a failure it is tried last, until then.
+	restingUntil atomic.Pointer[time.Time]
+}
+
 // Client reaches one daemon, or several that share their keys. Goroutines may share it.
 type Client struct {
-	config      Config
-	connections []*grpc.ClientConn
-	preferred   atomic.Int32
-	closed      atomic.Bool
+	timeout time.Duration
+	nodes   []*node
+	turn    atomic.Uint32
+	closed  atomic.Bool
 }
 
 // NewClient checks the settings. It connects when the first call needs it to.
@@ -59,14 +69,15 @@ func NewClient(config Config) (*Client, error) {
 	if config.Timeout <= 0 {
 		config.Timeout = defaultTimeout
 	}
-	client := &Client{config: config}
+	client := &Client{timeout: config.Timeout}
+	client.turn.Store(uint32(os.Getpid())) // Programs that sign once must not all pick the same node.
 	for _, endpoint := range config.Endpoints {
 		connection, err := connect(endpoint, config)
 		if err != nil {
 			client.Close()
 			return nil, fmt.Errorf("pudica: %w", err)
 		}
-		client.connections = append(client.connections, connection)
+		client.nodes = append(client.nodes, &node{endpoint: endpoint, connection: connection})
 	}
 	return client, nil
 }
@@ -74,8 +85,8 @@ func NewClient(config Config) (*Client, error) {
 // Close ends the client's connections, and with them the use of its keys.
 func (c *Client) Close() error {
 	c.closed.Store(true)
-	for _, connection := range c.connections {
-		connection.Close()
+	for _, each := range c.nodes {
+		each.connection.Close()
 	}
 	return nil
 }
@@ -129,16 +140,16 @@ func loadTLS(config Config) (*tls.Config, error) {
 	}, nil
 }
 
-func (c *Client) attempt(ctx context.Context, index int, method string, request message) (message, *Error) {
-	// A silent endpoint must leave time for the others.
-	deadline, _ := ctx.Deadline()
-	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(len(c.connections)))
+func (n *node) exchange(ctx context.Context, limit time.Duration, method string, request message) (message, *Error) {
+	start := time.Now()
+	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 
 	var answer message
 	var trailer metadata.MD
-	err := c.connections[index].Invoke(ctx, "/pudica.v1.Pudica/"+method, &request, &answer, grpc.Trailer(&trailer))
+	err := n.connection.Invoke(limited, "/pudica.v1.Pudica/"+method, &request, &answer, grpc.Trailer(&trailer))
 	if err == nil {
+		n.restingUntil.Store(nil)
 		return answer, nil
 	}
 	wait, _ := strconv.Atoi(strings.Join(trailer.Get("pudica-retry-after-ms"), ""))
@@ -149,42 +160,71 @@ func (c *Client) attempt(ctx context.Context, index int, method string, request 
 		RetryAfter: time.Duration(wait) * time.Millisecond,
 	}
 	if failure.blamesEndpoint() {
-		failure.Message = c.config.Endpoints[index] + ": " + failure.Message
+		failure.Message = n.endpoint + ": " + failure.Message
+	}
+	if failure.blamesEndpoint() && ctx.Err() != context.Canceled {
+		until := time.Now().Add(longer(shortestRest, restPerTimeLost*time.Since(start)))
+		n.restingUntil.Store(&until)
 	}
 	return nil, failure
+}
+
+func longer(a, b time.Duration) time.Duration {
+	if a > b {
+		return a
+	}
+	return b
+}
+
+// Endpoints take turns with private keys. Other calls keep to the first that works.
+func (c *Client) nodesToTry(method string) []*node {
+	var ready, resting []*node
+	for _, each := range c.nodes {
+		if until := each.restingUntil.Load(); until != nil && time.Now().Before(*until) {
+			resting = append(resting, each)
+		} else {
+			ready = append(ready, each)
+		}
+	}
+	if len(ready) > 0 && (method == "Sign" || method == "Decrypt") {
+		first := c.turn.Add(1) % uint32(len(ready))
+		ready = append(ready[first:], ready[:first]...)
+	}
+	return append(ready, resting...)
 }
 
 // call repeats the request, from one endpoint to the next, until its answer is final.
 // Every request that this package makes is safe to repeat.
 func (c *Client) call(ctx context.Context, method string, request message) (message, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	deadline, _ := ctx.Deadline()
+	// A silent endpoint must leave time for the others.
+	share := time.Until(deadline) / time.Duration(len(c.nodes))
 
-	first := int(c.preferred.Load())
-	for index, pause := first, firstPause; ; {
-		answer, failure := c.attempt(ctx, index, method, request)
-		if failure == nil {
-			c.preferred.Store(int32(index))
-			return answer, nil
-		}
-		wait := failure.RetryAfter
-		if failure.blamesEndpoint() && !c.closed.Load() {
-			if index, wait = (index+1)%len(c.connections), 0; index == first {
-				if wait, pause = pause, 2*pause; pause > longestPause {
-					pause = longestPause
-				}
+	for pause := firstPause; ; {
+		var last *Error
+		for _, each := range c.nodesToTry(method) {
+			var answer message
+			if answer, last = each.exchange(ctx, share, method, request); last == nil {
+				return answer, nil
 			}
-		} else if wait == 0 {
-			return nil, failure
+			if !last.blamesEndpoint() || ctx.Err() != nil {
+				break
+			}
 		}
-		if ctx.Err() != nil || time.Until(deadline) <= wait+firstPause {
-			return nil, failure
+		wait := longer(pause, last.RetryAfter)
+		isFinal := !last.blamesEndpoint() && last.RetryAfter == 0
+		if isFinal || c.closed.Load() || time.Until(deadline) <= wait+firstPause {
+			return nil, last
 		}
 		select {
 		case <-ctx.Done():
-			return nil, failure
+			return nil, last
 		case <-time.After(wait):
+		}
+		if pause *= 2; pause > longestPause {
+			pause = longestPause
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 )
 
 func expectFailure(t *testing.T, err error, code codes.Code, reason string) {
@@ -38,8 +39,24 @@ func TestFailover(t *testing.T) {
 		config.Timeout = 6 * time.Second
 	})
 	keyOf(t, client, "ec")
-	if client.preferred.Load() != 3 {
-		t.Error("the client did not stay with the endpoint that answered")
+	if client.nodesToTry("Sign")[3] != client.nodes[2] {
+		t.Error("the silent endpoint is not tried last")
+	}
+}
+
+func TestEndpointsTakeTurns(t *testing.T) {
+	client := connectTo(t, func(config *Config) {
+		config.Endpoints = append(config.Endpoints, "unix:"+os.Getenv("PUDICA_TEST_SOCKET"))
+	})
+	key := keyOf(t, client, "ec")
+	for range client.nodes {
+		_, err := key.Sign(nil, make([]byte, 32), crypto.SHA256)
+		check(t, err)
+	}
+	for _, each := range client.nodes {
+		if each.connection.GetState() != connectivity.Ready {
+			t.Errorf("%s was not used", each.endpoint)
+		}
 	}
 }
 

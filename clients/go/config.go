@@ -21,7 +21,7 @@ const (
 
 // Config says where the daemon is, and how to reach it.
 type Config struct {
-	// Endpoints are "unix:PATH" or "HOST:PORT", in order of preference.
+	// Endpoints are "unix:PATH" or "HOST:PORT".
 	Endpoints []string
 	// CA, Cert and Key are the PEM files for mutual TLS, which every HOST:PORT needs.
 	// Key may be left out if the Cert file holds it.

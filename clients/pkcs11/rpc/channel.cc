@@ -1,5 +1,7 @@
 #include "pkcs11/rpc/channel.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <thread>
 
@@ -13,6 +15,8 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kFirstPause{10};
 constexpr milliseconds kLongestPause{250};
+constexpr milliseconds kShortestRest{1000};
+constexpr int kRestPerTimeLost = 20;  // So a silent node takes a twentieth of a caller's time.
 constexpr size_t kMaxIdleConnections = 64;
 
 // Whether the same call may succeed later. A daemon that stops cancels the calls that it holds.
@@ -21,76 +25,98 @@ bool is_transient(const Error& error) {
          error.category == Category::kDeadlineExceeded || error.retry_after.count() > 0;
 }
 
-// Whether another endpoint may do better. A quota is not to be dodged that way.
+bool is_refusal(const Error& error) { return error.category == Category::kUnauthenticated; }
+
+// Whether the fault lies with this endpoint, and not with the call or the caller.
 bool blames_endpoint(const Error& error) {
   if (error.category == Category::kResourceExhausted) return false;
-  return is_transient(error) || error.category == Category::kUnauthenticated;
+  return is_transient(error) || is_refusal(error);
 }
 
 }  // namespace
 
 Channel::Channel(const client::Config& config, std::shared_ptr<Credentials> credentials)
-    : config_(config), credentials_(std::move(credentials)), idle_(config.endpoints.size()) {}
+    : timeout_(config.timeout), log_(config.log), credentials_(std::move(credentials)) {
+  for (const client::Endpoint& endpoint : config.endpoints) nodes_.push_back({endpoint});
+  turn_ = getpid();  // Programs that sign once must not all pick the same node.
+}
 
 void Channel::drop_connections() {
   const std::scoped_lock lock(mutex_);
-  for (auto& connections : idle_) connections.clear();
+  for (Node& node : nodes_) node.idle.clear();
 }
 
-std::unique_ptr<Connection> Channel::take_idle(size_t endpoint) {
+std::vector<Channel::Node*> Channel::nodes_to_try(bool spread) {
   const std::scoped_lock lock(mutex_);
-  if (idle_[endpoint].empty()) return nullptr;
-  std::unique_ptr<Connection> connection = std::move(idle_[endpoint].back());
-  idle_[endpoint].pop_back();
+  std::vector<Node*> order;
+  order.reserve(nodes_.size());
+  for (Node& node : nodes_) order.push_back(&node);
+  const auto resting = std::stable_partition(
+      order.begin(), order.end(),
+      [now = Clock::now()](Node* node) { return node->resting_until <= now; });
+  if (const size_t ready = resting - order.begin(); spread && ready > 0) {
+    std::rotate(order.begin(), order.begin() + static_cast<ptrdiff_t>(turn_++ % ready), resting);
+  }
+  return order;
+}
+
+std::unique_ptr<Connection> Channel::take_idle(Node& node) {
+  const std::scoped_lock lock(mutex_);
+  if (node.idle.empty()) return nullptr;
+  std::unique_ptr<Connection> connection = std::move(node.idle.back());
+  node.idle.pop_back();
   return connection;
 }
 
-Result<std::string> Channel::attempt(size_t endpoint, std::string_view method,
-                                     std::string_view request, Clock::duration share,
-                                     Deadline deadline) {
-  std::unique_ptr<Connection> connection = take_idle(endpoint);
-  if (connection || idle_.size() > 1) deadline = std::min(deadline, Clock::now() + share);
+Result<std::string> Channel::exchange(Node& node, std::string_view method, std::string_view request,
+                                      Clock::duration share, Deadline deadline) {
+  std::unique_ptr<Connection> connection = take_idle(node);
+  if (connection || nodes_.size() > 1) deadline = std::min(deadline, Clock::now() + share);
   if (!connection) {
-    const client::Endpoint& address = config_.endpoints[endpoint];
     connection = std::make_unique<Connection>(
-        PUDICA_TRY(Stream::open(address, *credentials_, deadline)), address);
+        PUDICA_TRY(Stream::open(node.endpoint, *credentials_, deadline)), node.endpoint);
   }
   Result<std::string> answer = connection->call(method, request, deadline);
 
   const std::scoped_lock lock(mutex_);
-  if (!connection->reusable()) {
-    idle_[endpoint].clear();  // Whatever ended this one has most likely ended the others.
-  } else if (idle_[endpoint].size() < kMaxIdleConnections) {
-    idle_[endpoint].push_back(std::move(connection));
+  // Whatever has ended this one has most likely ended the others. And a certificate that the daemon
+  // no longer takes may have been renewed since the handshake.
+  if (!connection->reusable() || (!answer.ok() && is_refusal(answer.error()))) {
+    node.idle.clear();
+  } else if (node.idle.size() < kMaxIdleConnections) {
+    node.idle.push_back(std::move(connection));
   }
   return answer;
 }
 
-Result<std::string> Channel::call(std::string_view method, std::string_view request,
-                                  milliseconds at_least) {
-  const milliseconds timeout = std::max(config_.timeout, at_least);
-  const Deadline deadline = Clock::now() + timeout;
-  const size_t count = idle_.size();
-  const Clock::duration share = Clock::duration(timeout) / std::max<int64_t>(2, std::ssize(idle_));
+void Channel::note_outcome(Node& node, bool failed, Clock::time_point start) {
+  const Clock::time_point now = Clock::now();
+  const auto rest = std::max<Clock::duration>(kShortestRest, kRestPerTimeLost * (now - start));
+  const std::scoped_lock lock(mutex_);
+  node.resting_until = failed ? now + rest : Clock::time_point();
+}
 
-  size_t endpoint = preferred_;
+Result<std::string> Channel::call(std::string_view method, std::string_view request,
+                                  CallOptions options) {
+  const Clock::duration timeout = std::max(timeout_, options.at_least);
+  const Deadline deadline = Clock::now() + timeout;
+  const Clock::duration share = timeout / std::max<int64_t>(2, std::ssize(nodes_));
+
   for (milliseconds pause{0};; pause = std::clamp(2 * pause, kFirstPause, kLongestPause)) {
     Error last;
-    bool hopeful = false;
-    for (size_t tried = 0; tried < count; ++tried) {
-      Result<std::string> answer = attempt(endpoint, method, request, share, deadline);
-      if (answer.ok() || !blames_endpoint(answer.error())) preferred_ = endpoint;
-      if (answer.ok()) return answer;
+    // A refusal gets a second round, since only a new connection shows a renewed certificate.
+    bool hopeful = pause.count() == 0;
+    for (Node* node : nodes_to_try(options.spread)) {
+      const Clock::time_point start = Clock::now();
+      Result<std::string> answer = exchange(*node, method, request, share, deadline);
+      const bool failed = !answer.ok() && blames_endpoint(answer.error());
+      note_outcome(*node, failed, start);
+      if (answer.ok() || (!failed && !is_transient(answer.error()))) return answer;
       last = answer.error();
+      last.message = cat(node->endpoint.text, ": ", last.message);
+      if (pause.count() == 0) log_line(log_, cat(method, ": ", last.message));
       hopeful = hopeful || is_transient(last);
-      if (!blames_endpoint(last)) {
-        if (!is_transient(last)) return last;
-        break;
-      }
-      last.message = cat(config_.endpoints[endpoint].text, ": ", last.message);
-      if (pause.count() == 0) log_line(config_.log, cat(method, ": ", last.message));
-      endpoint = (endpoint + 1) % count;
-      if (Clock::now() >= deadline) break;
+      if (!failed || Clock::now() >= deadline) break;
     }
     const milliseconds wait = std::max(pause, last.retry_after);
     if (!hopeful || Clock::now() + wait >= deadline) return last;

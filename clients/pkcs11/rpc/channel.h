@@ -1,7 +1,6 @@
 // Calls that outlast dead connections, restarts and the loss of a node.
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -10,29 +9,44 @@
 
 namespace pudica::pkcs11 {
 
+struct CallOptions {
+  // Endpoints take turns. Other calls keep to the first that works, and so see their own changes.
+  bool spread = false;
+  std::chrono::milliseconds at_least{0};  // Raises the configured timeout.
+};
+
 // Thread-safe: each call in flight has a connection of its own, which is kept for later calls.
 class Channel {
  public:
   Channel(const client::Config& config, std::shared_ptr<Credentials> credentials);
 
   // Repeats the call, from one endpoint to the next, until it has a final answer or its time is up.
-  // So the request must be safe to repeat. `at_least` raises the configured timeout.
+  // So the request must be safe to repeat.
   Result<std::string> call(std::string_view method, std::string_view request,
-                           std::chrono::milliseconds at_least = {});
+                           CallOptions options = {});
 
   void drop_connections();
 
  private:
-  // `share` is how long the endpoint may stay silent if there is something else to try.
-  Result<std::string> attempt(size_t endpoint, std::string_view method, std::string_view request,
-                              Clock::duration share, Deadline deadline);
-  std::unique_ptr<Connection> take_idle(size_t endpoint);
+  struct Node {
+    client::Endpoint endpoint;
+    std::vector<std::unique_ptr<Connection>> idle;
+    Clock::time_point resting_until;  // After a failure it is tried last, until then.
+  };
 
-  const client::Config config_;
+  std::vector<Node*> nodes_to_try(bool spread);
+  std::unique_ptr<Connection> take_idle(Node& node);
+  // `share` is how long the node may stay silent if there is something else to try.
+  Result<std::string> exchange(Node& node, std::string_view method, std::string_view request,
+                               Clock::duration share, Deadline deadline);
+  void note_outcome(Node& node, bool failed, Clock::time_point start);
+
+  const std::chrono::milliseconds timeout_;
+  const std::string log_;
   const std::shared_ptr<Credentials> credentials_;
-  std::atomic<size_t> preferred_ = 0;  // The endpoint that answered last.
   std::mutex mutex_;
-  std::vector<std::vector<std::unique_ptr<Connection>>> idle_;  // For each endpoint.
+  std::vector<Node> nodes_;
+  size_t turn_ = 0;
 };
 
 }  // namespace pudica::pkcs11

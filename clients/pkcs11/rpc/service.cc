@@ -115,45 +115,45 @@ void decode_keys(const std::string& answer, std::vector<KeyRecord>& keys) {
 }  // namespace
 
 Result<std::string> Service::fetch(std::string_view method, std::string_view request,
-                                   std::chrono::milliseconds at_least) {
-  return value_of(PUDICA_TRY(channel_.call(method, request, at_least)), kPayload);
+                                   CallOptions options) {
+  return value_of(PUDICA_TRY(channel_.call(method, request, options)), kPayload);
 }
 
 Result<std::string> Service::sign_pkcs1(const KeyRecord& key, Hash hash, std::string_view input) {
   const uint32_t field = hash == Hash::kNone ? sign_request::kDigestInfo : sign_request::kDigest;
-  return fetch("Sign", about(key)
-                           .bytes(field, input)
-                           .number(sign_request::kHash, hash)
-                           .number(sign_request::kPadding, sign_request::kPkcs1));
+  return use_key("Sign", about(key)
+                             .bytes(field, input)
+                             .number(sign_request::kHash, hash)
+                             .number(sign_request::kPadding, sign_request::kPkcs1));
 }
 
 Result<std::string> Service::sign_pss(const KeyRecord& key, const PaddingParameters& padding,
                                       std::string_view digest) {
-  return fetch("Sign", about(key)
-                           .bytes(sign_request::kDigest, digest)
-                           .number(sign_request::kHash, padding.hash)
-                           .number(sign_request::kPadding, sign_request::kPss)
-                           .number(sign_request::kSaltLength, padding.salt_length)
-                           .number(sign_request::kMgf1Hash, padding.mgf1_hash));
+  return use_key("Sign", about(key)
+                             .bytes(sign_request::kDigest, digest)
+                             .number(sign_request::kHash, padding.hash)
+                             .number(sign_request::kPadding, sign_request::kPss)
+                             .number(sign_request::kSaltLength, padding.salt_length)
+                             .number(sign_request::kMgf1Hash, padding.mgf1_hash));
 }
 
 Result<std::string> Service::sign_ecdsa(const KeyRecord& key, std::string_view digest) {
-  return fetch("Sign", about(key)
-                           .bytes(sign_request::kDigest, digest)
-                           .number(sign_request::kEcdsaEncoding, sign_request::kRawEcdsa));
+  return use_key("Sign", about(key)
+                             .bytes(sign_request::kDigest, digest)
+                             .number(sign_request::kEcdsaEncoding, sign_request::kRawEcdsa));
 }
 
 Result<std::string> Service::decrypt(const KeyRecord& key, const PaddingParameters& padding,
                                      std::string_view ciphertext) {
-  return fetch("Decrypt", about(key)
-                              .bytes(decrypt_request::kInput, ciphertext)
-                              .number(decrypt_request::kHash, padding.hash)
-                              .number(decrypt_request::kMgf1Hash, padding.mgf1_hash)
-                              .bytes(decrypt_request::kLabel, padding.oaep_label));
+  return use_key("Decrypt", about(key)
+                                .bytes(decrypt_request::kInput, ciphertext)
+                                .number(decrypt_request::kHash, padding.hash)
+                                .number(decrypt_request::kMgf1Hash, padding.mgf1_hash)
+                                .bytes(decrypt_request::kLabel, padding.oaep_label));
 }
 
 Result<std::string> Service::raw_rsa(const KeyRecord& key, std::string_view input) {
-  return fetch("RawRsa", about(key).bytes(decrypt_request::kInput, input));
+  return use_key("RawRsa", about(key).bytes(decrypt_request::kInput, input));
 }
 
 Result<KeyRecord> Service::get(const KeyRecord& key) {
@@ -196,7 +196,7 @@ Result<KeyRecord> Service::add(std::string_view method, std::string_view id,
       .bytes(new_key::kSource, source)
       .bytes(new_key::kSettings, initial)
       .bytes(new_key::kRequestId, to_hex(random_bytes(16)));
-  return decode_key(PUDICA_TRY(fetch(method, request, kTimeToAddKey)));
+  return decode_key(PUDICA_TRY(fetch(method, request, {.at_least = kTimeToAddKey})));
 }
 
 Result<KeyRecord> Service::create(std::string_view id, std::string_view type,

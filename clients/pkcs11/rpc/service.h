@@ -78,7 +78,10 @@ class Service {
  private:
   // Field 1 of the answer, which is the payload of most.
   Result<std::string> fetch(std::string_view method, std::string_view request,
-                            std::chrono::milliseconds at_least = {});
+                            CallOptions options = {});
+  Result<std::string> use_key(std::string_view method, std::string_view request) {
+    return fetch(method, request, {.spread = true});
+  }
   Result<KeyRecord> add(std::string_view method, std::string_view id, std::string_view source,
                         const KeySettings& settings);
 

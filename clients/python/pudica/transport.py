@@ -1,5 +1,8 @@
 """Calls that outlast dead connections, restarts and the loss of a node."""
 
+import dataclasses
+import itertools
+import os
 import time
 from pathlib import Path
 from typing import TypeVar, cast
@@ -14,6 +17,10 @@ Response = TypeVar("Response", bound=Message)
 
 _FIRST_PAUSE = 0.01
 _LONGEST_PAUSE = 0.25
+_SHORTEST_REST = 1
+_REST_PER_TIME_LOST = 20  # So a silent node takes a twentieth of a caller's time.
+# Other calls keep to the first endpoint that works, and so see their own changes.
+_SPREAD = ("Sign", "Decrypt")
 # A daemon that stops cancels the calls that it holds.
 _TRANSIENT = (
     grpc.StatusCode.UNAVAILABLE,
@@ -54,25 +61,44 @@ def _describe(failure: grpc.RpcError, endpoint: str) -> Error:
     )
 
 
+@dataclasses.dataclass
+class _Node:
+    endpoint: str
+    channel: grpc.Channel
+    resting_until: float = 0  # After a failure it is tried last, until then.
+
+    def exchange(self, method: str, request: bytes, timeout: float) -> bytes:
+        send: grpc.UnaryUnaryMultiCallable[bytes, bytes]
+        send = self.channel.unary_unary(f"/pudica.v1.Pudica/{method}")
+        start = time.monotonic()
+        try:
+            answer = send(request, timeout=timeout)
+        except grpc.RpcError as failure:
+            if failure.code() in _TRANSIENT:
+                now = time.monotonic()
+                self.resting_until = now + max(_SHORTEST_REST, _REST_PER_TIME_LOST * (now - start))
+            raise _describe(failure, self.endpoint) from None
+        self.resting_until = 0
+        return answer
+
+
 class Transport:
     """One channel for each endpoint. Threads may share it."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self._channels = [_open(endpoint, settings) for endpoint in settings.endpoints]
-        self._preferred = 0
+        self._timeout = settings.timeout
+        self._nodes = [_Node(each, _open(each, settings)) for each in settings.endpoints]
+        # Programs that sign once must not all pick the same node.
+        self._turns = itertools.count(os.getpid())
 
     def close(self) -> None:
-        for channel in self._channels:
-            channel.close()
+        for node in self._nodes:
+            node.channel.close()
 
-    def _attempt(self, index: int, method: str, request: bytes, timeout: float) -> bytes:
-        send: grpc.UnaryUnaryMultiCallable[bytes, bytes]
-        send = self._channels[index].unary_unary(f"/pudica.v1.Pudica/{method}")
-        try:
-            return send(request, timeout=timeout)
-        except grpc.RpcError as failure:
-            raise _describe(failure, self.settings.endpoints[index]) from None
+    def _nodes_to_try(self, method: str) -> list[_Node]:
+        ready = [node for node in self._nodes if node.resting_until <= time.monotonic()]
+        first = next(self._turns) % len(ready) if ready and method in _SPREAD else 0
+        return ready[first:] + ready[:first] + [node for node in self._nodes if node not in ready]
 
     def call(
         self, method: str, request: Message, response: type[Response], at_least: float = 0
@@ -81,27 +107,23 @@ class Transport:
 
         So the request must be safe to repeat. `at_least` raises the configured timeout.
         """
-        timeout = max(self.settings.timeout, at_least)
+        timeout = max(self._timeout, at_least)
         deadline = time.monotonic() + timeout
-        count = len(self._channels)
+        share = timeout / len(self._nodes)  # A silent endpoint must leave time for the others.
         encoded = request.SerializeToString()
-        index, failures, pause = self._preferred, 0, _FIRST_PAUSE
+        pause = _FIRST_PAUSE
         while True:
-            # A silent endpoint must leave time for the others.
-            limit = min(timeout / count, deadline - time.monotonic())
-            try:
-                answer = self._attempt(index, method, encoded, limit)
-            except Error as error:
-                wait = error.retry_after
-                if error.code in _TRANSIENT:
-                    index, failures, wait = (index + 1) % count, failures + 1, 0
-                    if failures % count == 0:
-                        wait, pause = pause, min(2 * pause, _LONGEST_PAUSE)
-                elif not wait:
-                    raise
-                if time.monotonic() + wait + _FIRST_PAUSE >= deadline:
-                    raise
-                time.sleep(wait)
-            else:
-                self._preferred = index
-                return response.FromString(answer)
+            for node in self._nodes_to_try(method):
+                try:
+                    limit = min(share, deadline - time.monotonic())
+                    return response.FromString(node.exchange(method, encoded, limit))
+                except Error as error:
+                    last = error
+                if last.code not in _TRANSIENT or time.monotonic() >= deadline:
+                    break
+            wait = max(pause, last.retry_after)
+            is_final = last.code not in _TRANSIENT and not last.retry_after
+            if is_final or time.monotonic() + wait + _FIRST_PAUSE >= deadline:
+                raise last
+            time.sleep(wait)
+            pause = min(2 * pause, _LONGEST_PAUSE)

@@ -109,3 +109,11 @@ def start_twins(start_daemon):
     copy = first.folder.with_name(first.folder.name + "-twin")
     shutil.copytree(first.folder, copy, ignore=shutil.ignore_patterns("*.sock"))
     return first.start(), start_daemon(folder=copy)
+
+
+def requests_to(daemon, *methods):
+    return sum(
+        each.value
+        for each in daemon.api.GetMetrics().samples
+        if each.name == "pudica_requests_total" and set(methods) & set(each.labels.values())
+    )

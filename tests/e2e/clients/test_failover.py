@@ -11,7 +11,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from e2e.clients.cryptoki import Failed, Session, fails, initialized, mechanism
-from e2e.clients.pki import CLIENT, ROOT, Authority, pem, start_twins, start_with_tls
+from e2e.clients.pki import CLIENT, ROOT, Authority, pem, requests_to, start_twins, start_with_tls
 
 ECDSA = mechanism("ECDSA_SHA256")
 FAILURES = (Failed, pudica.Error)
@@ -75,13 +75,22 @@ def test_a_silent_daemon_costs_the_deadline_and_no_more(served, signer):
         sign()
 
 
+def test_signatures_are_spread(start_daemon, signer):
+    twins = start_twins(start_daemon)
+    with signer(",".join(each.endpoint for each in twins)) as sign:
+        for _ in range(10):
+            sign()
+    assert [requests_to(each, "Sign") for each in twins] == [5, 5]
+
+
 def test_failover(start_daemon, signer):
     first, second = start_twins(start_daemon)
     endpoints = f"unix:{first.folder}/absent.sock,{first.endpoint},{second.endpoint}"
     with signer(endpoints, timeout=4) as sign:
         sign()
         with frozen(first):
-            sign()
+            for _ in range(4):
+                sign()
         second.cli("seal")
         sign()
         second.restart()

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from e2e.clients.cryptoki import UNAVAILABLE, Session, ck, fails, initialized, mechanism, template
-from e2e.clients.pki import ISSUER, ROOT, der, public_key_of, start_with_tls
+from e2e.clients.pki import ISSUER, ROOT, der, public_key_of, requests_to, start_with_tls
 from support.api import pb
 
 P256 = bytes.fromhex("06082a8648ce3d030107")
@@ -74,12 +74,7 @@ def test_finding_by_name_is_one_call_and_needs_no_right_to_list(start_daemon, tm
         daemon.api.CreateKey(id=name, type="p256", settings={"pkcs11_id": name.encode()})
 
     def calls():
-        samples = daemon.api.GetMetrics().samples
-        return sum(
-            each.value
-            for each in samples
-            if each.name == "pudica_requests_total" and "GetMetrics" not in each.labels.values()
-        )
+        return requests_to(daemon, "GetPublicKey", "FindKeys", "GetKey", "ListKeys")
 
     with initialized(**settings) as session:
         assert session.find() == []

@@ -86,7 +86,9 @@ def test_a_host_whose_openssl_loads_the_module_for_everything(shell, tmp_path):
         init = 1
     """)
     shell("""
-        OPENSSL_CONF=openssl.cnf openssl dgst -engine pkcs11 -keyform engine -sign "$KEY" -out s release.tar
+        export OPENSSL_CONF=openssl.cnf
+        openssl dgst -engine pkcs11 -keyform engine -sign "$KEY" -out s release.tar
+        unset OPENSSL_CONF
         openssl dgst -verify <(pudica key public "$ID") -signature s release.tar
     """)
 
@@ -105,7 +107,8 @@ def test_openssh(shell, tmp_path):
         unset SSH_AGENT_PID
         trap 'ssh-agent -k' EXIT
         {agent}
-        ssh-keygen -Y verify -n file -I me -f <(echo "me $(cat web.pub)") -s release.tar.sig < release.tar
+        echo "me $(cat web.pub)" > signers
+        ssh-keygen -Y verify -n file -I me -f signers -s release.tar.sig < release.tar
     """)
     assert 'Good "file" signature for me' in output
 
@@ -115,9 +118,8 @@ def test_java(shell, chains, label, tmp_path):
     (tmp_path / "pudica.cfg").write_text(settings)
     with zipfile.ZipFile(tmp_path / "app.jar", "w") as jar:
         jar.writestr("hello.txt", "hello")
-    output = shell(
-        f"export JAVA_TOOL_OPTIONS='-Xshare:auto -XX:TieredStopAtLevel=1'\n{script}jarsigner -verify app.jar"
-    )
+    quick_start = "export JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1\n"
+    output = shell(quick_start + script + "jarsigner -verify app.jar")
     assert "web, PrivateKeyEntry" in output and output.count("PrivateKeyEntry") == 2
     assert "jar verified" in output
     with zipfile.ZipFile(tmp_path / "app.jar") as jar:
