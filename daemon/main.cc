@@ -11,6 +11,7 @@
 #include "common/text.h"
 #include "custody/child.h"
 #include "node.h"
+#include "signer/cpus.h"
 #include "systemd.h"
 
 namespace pudica {
@@ -50,6 +51,7 @@ void reload(Node& node) {
 Result<> serve(const config::Flags& flags, const config::Config& config) {
   PUDICA_TRY(protect_process());
   const sigset_t signals = take_signals();
+  avoid_cpus(config.helper.cpus);
   Node node(flags, config);
   PUDICA_TRY(node.start());
 

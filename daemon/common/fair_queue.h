@@ -28,10 +28,13 @@ class FairQueue {
     return size_ + size + held <= capacity_;
   }
 
-  // The cost that would be served before an item that this client pushed now, at most.
+  // The cost that would be served before an item that this client pushed now, roughly: every
+  // waiting client gets as much as this one's backlog, and one item more.
   [[nodiscard]] uint64_t cost_ahead(const std::string& name) const {
+    if (empty()) return 0;
     const auto found = clients_.find(name);
-    return found == clients_.end() ? 0 : std::min(cost_, found->second.cost * waiting_.size());
+    const uint64_t backlog = found == clients_.end() ? 0 : found->second.cost;
+    return std::min(cost_, (backlog + cost_ / size_) * waiting_.size());
   }
 
   // `size` is the item's share of the capacity.

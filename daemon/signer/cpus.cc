@@ -50,6 +50,13 @@ std::vector<int> smt_siblings(int cpu) {
   return siblings;
 }
 
+void avoid_cpus(const std::vector<int>& cpus) {
+  cpu_set_t set{};
+  if (sched_getaffinity(0, sizeof set, &set) != 0) return;
+  for (const int cpu : cpus) CPU_CLR(cpu, &set);
+  if (CPU_COUNT(&set) > 0) sched_setaffinity(0, sizeof set, &set);
+}
+
 Result<> pin_thread(pthread_t thread, int cpu) {
   cpu_set_t set{};
   CPU_SET(cpu, &set);

@@ -22,4 +22,7 @@ std::vector<int> smt_siblings(int cpu);
 
 Result<> pin_thread(pthread_t thread, int cpu);
 
+// Keeps this thread, and those that it starts, off these CPUs if it has any others.
+void avoid_cpus(const std::vector<int>& cpus);
+
 }  // namespace pudica

@@ -174,7 +174,10 @@ void Signer::work(size_t core) {
     // What nobody will wait for is not computed.
     const Clock::time_point now = Clock::now();
     std::erase_if(batch, [now](Ticket& ticket) {
-      const auto wanted = ticket.order->patience.check(now);
+      // An estimate alone never drops a task, or one that is too high could not be corrected.
+      const auto needed =
+          std::min(nanoseconds(ticket.task->key->cost_ns), now - ticket.order->submitted);
+      const auto wanted = ticket.order->patience.check(now + needed);
       if (!wanted.ok()) finish(ticket, wanted.error());
       return !wanted.ok();
     });

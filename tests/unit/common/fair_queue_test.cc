@@ -20,7 +20,8 @@ TEST(FairQueue, ServesANewcomerAheadOfABacklog) {
   FairQueue<int> queue(1000);
   for (int i = 0; i < 100; ++i) queue.push("flood", i, 5);
   EXPECT_EQ(queue.pop(), 0);
-  EXPECT_EQ(queue.cost_ahead("newcomer"), 0U);
+  EXPECT_EQ(queue.cost_ahead("newcomer"), 5U);
+  EXPECT_EQ(queue.cost_ahead("flood"), 99U * 5);
   queue.push("newcomer", -1, 5);
   EXPECT_EQ(queue.pop(), -1);
   EXPECT_EQ(queue.pop(), 1);
