@@ -51,7 +51,7 @@ def servers(folder):
     with contextlib.ExitStack() as stack:
         stack.callback(daemon.start().stop)
         for label, (key_type, _, _) in KEYS.items():
-            flags = f"--login --pin 1234 --keypairgen --usage-sign --key-type {key_type} --label {label}"
+            flags = f"-l -p 1234 --keypairgen --usage-sign --key-type {key_type} --label {label}"
             for name in (OURS, LOCAL):
                 run("pkcs11-tool", "--module", MODULES[name], *flags.split())
         command = [
@@ -83,10 +83,8 @@ def main(seconds=2, rounds=5):
             for name, module in MODULES.items():
                 rates[label, name].append(float(run(*timer, module, label, str(seconds))))
 
-    print(
-        f"Signatures a second from one thread: the median of {rounds} rounds of {seconds} s, with the"
-    )
-    print(f"{engine} engine, the caller on CPU {CALLER_CPU} and the servers on CPU {SERVER_CPU}.\n")
+    print(f"Signatures a second from one thread: the median of {rounds} rounds of {seconds} s,")
+    print(f"{engine} engine, caller on CPU {CALLER_CPU}, servers on CPU {SERVER_CPU}.\n")
     print(f"| Key | {' | '.join(MODULES)} | Ratio | Target |\n{'| --- ' * 6}|")
     for label, (_, peer, target) in KEYS.items():
         medians = {name: statistics.median(rates[label, name]) for name in MODULES}
