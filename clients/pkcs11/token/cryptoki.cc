@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "common/text.h"
 
@@ -66,6 +67,12 @@ CK_RV return_value_of(const Error& error) {
   if (reason != kReasons.end()) return reason->value;
   // Not CKR_DEVICE_REMOVED or the like: after that, programs give up their sessions and handles.
   return error.category == Category::kResourceExhausted ? CKR_FUNCTION_FAILED : CKR_DEVICE_ERROR;
+}
+
+std::string in_hex(CK_ULONG constant) {
+  std::array<char, 2 * sizeof constant> digits{};
+  return "0x" +
+         std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), constant, 16).ptr);
 }
 
 Result<> require(const void* pointer) {

@@ -17,6 +17,9 @@ Error failure(CK_RV value, std::string message);
 // The return value for a failure(), or for an error of the daemon or of the way to it.
 CK_RV return_value_of(const Error& error);
 
+// "0x103", as the standard lists attributes and mechanisms.
+std::string in_hex(CK_ULONG constant);
+
 // Fails as CKR_ARGUMENTS_BAD if `pointer` is null.
 Result<> require(const void* pointer);
 

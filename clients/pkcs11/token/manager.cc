@@ -8,6 +8,8 @@
 namespace pudica::pkcs11 {
 namespace {
 
+constexpr std::string_view kUnnamed = "pkcs11";  // Begins the ID of a key that came with no label.
+
 // The daemon's refusal of a change, in the standard's terms.
 Error explain(const Error& error) {
   const std::string message = cat(error.reason, ": ", error.message);
@@ -37,8 +39,8 @@ std::string id_for(std::string_view label, bool with_suffix) {
       id += alphanumeric || letter == '.' || letter == '_' ? letter : '-';
   }
   if (!with_suffix && id == label && !id.empty() && id.size() <= kLongestId) return id;
-  return cat(id.empty() ? "pkcs11" : id.substr(0, kLongestId - 2 * kSuffixBytes - 1), "-",
-             to_hex(random_bytes(kSuffixBytes)));
+  return cat(id.empty() ? std::string(kUnnamed) : id.substr(0, kLongestId - 2 * kSuffixBytes - 1),
+             "-", to_hex(random_bytes(kSuffixBytes)));
 }
 
 std::optional<std::string> name_in(const Template& attributes, CK_ATTRIBUTE_TYPE type) {
@@ -121,6 +123,11 @@ Result<Manager::SharedKey> Manager::note(Result<KeyRecord> answer) {
   return catalog_.remember(*std::move(answer));
 }
 
+bool Manager::is_held_by_deleted_key(std::string_view label) {
+  const Result<KeyRecord> holder = service_.get_by_label(label);
+  return holder.ok() ? holder->deleted : holder.error().reason == "KEY_DELETED";
+}
+
 // A destroyed key keeps its ID and label for as long as it can be restored, and a key whose label
 // has moved keeps its ID. Neither may stand in the way of a new key with that label.
 template <typename Add>
@@ -130,10 +137,7 @@ Result<Manager::SharedKey> Manager::add_key(KeySettings settings, const Add& add
   if (added.ok() || added.error().category != Category::kAlreadyExists)
     return note(std::move(added));
 
-  const Result<KeyRecord> holder = service_.get_by_label(label);
-  const bool held_by_deleted =
-      holder.ok() ? holder->deleted : holder.error().reason == "KEY_DELETED";
-  if (!held_by_deleted) return note(add(id_for(label, true), settings));
+  if (!is_held_by_deleted_key(label)) return note(add(id_for(label, true), settings));
   settings.label.reset();
   const SharedKey key = PUDICA_TRY(note(add(id_for(label, true), settings)));
   return note(service_.update(key->record, {.label = label, .move_label = true}));
@@ -221,7 +225,13 @@ Result<CK_OBJECT_HANDLE> Manager::add_certificate(const Template& attributes) {
     std::vector<std::string> chain = key->record.chain;
     if (chain.size() < 2 || !issued(chain[1], der)) chain.resize(1);
     chain[0] = der;
-    const SharedKey changed = PUDICA_TRY(note(service_.update(key->record, {.chain = chain})));
+    KeySettings settings{.chain = chain};
+    // Java labels the certificate alone.
+    if (key->record.label == key->record.id && key->record.id.starts_with(cat(kUnnamed, "-"))) {
+      settings.label = name_in(attributes, CKA_LABEL);
+      settings.move_label = settings.label && is_held_by_deleted_key(*settings.label);
+    }
+    const SharedKey changed = PUDICA_TRY(note(service_.update(key->record, settings)));
     return catalog_.handle_of({Kind::kCertificate, changed, der});
   }
   for (const SharedKey& key : keys) {
@@ -231,6 +241,8 @@ Result<CK_OBJECT_HANDLE> Manager::add_certificate(const Template& attributes) {
     const SharedKey changed = PUDICA_TRY(note(service_.update(key->record, {.chain = chain})));
     return catalog_.handle_of({Kind::kIssuer, changed, der});
   }
+  const auto present = PUDICA_TRY(catalog_.find({{CKA_VALUE, der}}));
+  if (!present.empty()) return present[0];
   return failure(CKR_TEMPLATE_INCONSISTENT,
                  "the certificate is for no key in the token, and continues no key's chain");
 }
@@ -259,7 +271,8 @@ Result<> Manager::change(CK_OBJECT_HANDLE handle, const Template& attributes) {
   KeySettings settings;
   for (const auto& [type, value] : attributes) {
     const std::optional<std::string> present = object.attribute(type);
-    if (!present) return failure(CKR_ATTRIBUTE_TYPE_INVALID, cat("there is no attribute ", type));
+    if (!present)
+      return failure(CKR_ATTRIBUTE_TYPE_INVALID, cat("there is no attribute ", in_hex(type)));
     if (*present == value) continue;
     if (type == CKA_LABEL) {
       settings.label = value;
@@ -269,7 +282,8 @@ Result<> Manager::change(CK_OBJECT_HANDLE handle, const Template& attributes) {
       if (!settings.uses) settings.uses = object.key->record.uses;
       PUDICA_TRY(change_use(attributes, type, *settings.uses));
     } else {
-      return failure(CKR_ATTRIBUTE_READ_ONLY, cat("attribute ", type, " cannot be changed"));
+      return failure(CKR_ATTRIBUTE_READ_ONLY,
+                     cat("attribute ", in_hex(type), " cannot be changed"));
     }
   }
   if (settings.label || settings.pkcs11_id || settings.uses) {

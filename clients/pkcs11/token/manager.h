@@ -27,6 +27,7 @@ class Manager {
 
   [[nodiscard]] Result<> check_writable() const;
   [[nodiscard]] Result<> check_on_token(const Template& attributes) const;
+  bool is_held_by_deleted_key(std::string_view label);
   template <typename Add>
   Result<SharedKey> add_key(KeySettings settings, const Add& add);
   Result<SharedKey> note(Result<KeyRecord> answer);

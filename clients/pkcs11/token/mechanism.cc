@@ -137,7 +137,7 @@ Result<const Mechanism*> find_mechanism(CK_MECHANISM_TYPE type, CK_FLAGS functio
   return failure(CKR_MECHANISM_INVALID,
                  type == CKM_RSA_PKCS && functions == CKF_DECRYPT
                      ? "Pudica leaves out PKCS#1 v1.5 decryption; use OAEP, or ECDHE in TLS"
-                     : cat("mechanism ", type, " is not offered for this function"));
+                     : cat("mechanism ", in_hex(type), " is not offered for this function"));
 }
 
 bool allows(const KeyRecord& key, const Mechanism& mechanism, CK_FLAGS functions) {

@@ -152,7 +152,8 @@ Value certificate_attribute(const Object& object, CK_ATTRIBUTE_TYPE type) {
 }
 
 Error bad_size(CK_ATTRIBUTE_TYPE type) {
-  return failure(CKR_ATTRIBUTE_VALUE_INVALID, cat("attribute ", type, " has the wrong size"));
+  return failure(CKR_ATTRIBUTE_VALUE_INVALID,
+                 cat("attribute ", in_hex(type), " has the wrong size"));
 }
 
 }  // namespace
@@ -224,7 +225,7 @@ Result<> Object::read(std::span<CK_ATTRIBUTE> attributes) const {
     CK_RV cause =
         is_secret(*this, slot.type) ? CKR_ATTRIBUTE_SENSITIVE : CKR_ATTRIBUTE_TYPE_INVALID;
     if (value) cause = CKR_BUFFER_TOO_SMALL;
-    outcome = failure(cause, cat("cannot return attribute ", slot.type));
+    outcome = failure(cause, cat("cannot return attribute ", in_hex(slot.type)));
     slot.ulValueLen = CK_UNAVAILABLE_INFORMATION;
   }
   return outcome;
@@ -239,7 +240,7 @@ Result<Template> parse_template(const CK_ATTRIBUTE* attributes, CK_ULONG count) 
     const std::string_view value = PUDICA_TRY(bytes_at(attribute.pValue, attribute.ulValueLen));
     if (parsed.emplace(attribute.type, value).first->second != value) {
       return failure(CKR_TEMPLATE_INCONSISTENT,
-                     cat("attribute ", attribute.type, " has two values"));
+                     cat("attribute ", in_hex(attribute.type), " has two values"));
     }
   }
   return parsed;
@@ -252,7 +253,7 @@ std::optional<std::string_view> bytes_in(const Template& attributes, CK_ATTRIBUT
 
 Result<std::string_view> required_bytes(const Template& attributes, CK_ATTRIBUTE_TYPE type) {
   if (const auto value = bytes_in(attributes, type)) return *value;
-  return failure(CKR_TEMPLATE_INCOMPLETE, cat("attribute ", type, " is missing"));
+  return failure(CKR_TEMPLATE_INCOMPLETE, cat("attribute ", in_hex(type), " is missing"));
 }
 
 Result<CK_ULONG> required_number(const Template& attributes, CK_ATTRIBUTE_TYPE type) {

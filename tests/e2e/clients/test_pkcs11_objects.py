@@ -219,6 +219,7 @@ def test_import_ec_and_write_its_chain(session, api):
 
     chain = [der(each) for each in (ISSUER.issue("brought", key.public_key()), *ISSUER.chain)]
     handles = [write(each) for each in chain]
+    write(chain[1])
     assert stored() == chain
     with fails("CKR_TEMPLATE_INCONSISTENT"):
         write(der(ROOT.issue("stranger", ROOT.key.public_key())))

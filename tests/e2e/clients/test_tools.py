@@ -11,10 +11,11 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 from e2e.clients.cryptoki import MODULE
-from e2e.clients.pki import pem, public_key_of
+from e2e.clients.pki import ISSUER, pem, public_key_of
 from e2e.clients.recipes import blocks
 from support.api import pb
 from support.daemon import BUILD
+from vm.debian_packages import Archive, cached
 
 PROVIDER = Path("/usr/lib/x86_64-linux-gnu/ossl-modules/pkcs11.so")
 
@@ -50,14 +51,34 @@ def shell(daemon, label, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("way", ["engine", "provider"])
+def openssl_of_debian_13():
+    """A shell function that stands in for `openssl`, and has pkcs11-provider."""
+
+    def fill(folder):
+        archive = Archive("trixie")
+        archive.unpack(archive.closure("openssl", "pkcs11-provider"), folder)
+
+    root = cached("pkcs11-provider", fill)
+    lib = root / "usr/lib/x86_64-linux-gnu"
+    return f"""openssl() {{
+        OPENSSL_MODULES={lib}/ossl-modules {lib}/ld-linux-x86-64.so.2 --library-path {lib} \\
+          {root}/usr/bin/openssl "$@"
+    }}
+    """
+
+
+@pytest.mark.parametrize(
+    "way", ["engine", "provider", pytest.param("Debian 13", marks=pytest.mark.long)]
+)
 def test_openssl(shell, way, api, label, tmp_path):
     signing, settings, authority = blocks("OpenSSL with the engine")
     script = signing + authority
-    if way == "provider":
-        if not PROVIDER.exists():
-            pytest.skip("pkcs11-provider is not installed; Debian has it from version 13 on")
+    if way == "provider" and not PROVIDER.exists():
+        pytest.skip("pkcs11-provider is not installed; `tests/run --all` takes Debian 13's")
+    if way != "engine":
         [script] = blocks("OpenSSL with pkcs11-provider")
+    if way == "Debian 13":
+        script = openssl_of_debian_13() + script
     (tmp_path / "ca.cnf").write_text(settings)
     request = x509.CertificateSigningRequestBuilder(x509.Name.from_rfc4514_string("CN=host"))
     (tmp_path / "host.csr").write_bytes(
@@ -114,7 +135,7 @@ def test_openssh(shell, tmp_path):
 
 
 def test_java(shell, chains, label, tmp_path):
-    settings, script = blocks("Java")
+    settings, script, _ = blocks("Java")
     (tmp_path / "pudica.cfg").write_text(settings)
     with zipfile.ZipFile(tmp_path / "app.jar", "w") as jar:
         jar.writestr("hello.txt", "hello")
@@ -125,6 +146,24 @@ def test_java(shell, chains, label, tmp_path):
     with zipfile.ZipFile(tmp_path / "app.jar") as jar:
         block = jar.read(f"META-INF/WEB.{label.upper()}")
     assert set(pkcs7.load_der_pkcs7_certificates(block)) == set(chains[label])
+
+
+@pytest.mark.long
+def test_keytool_makes_certifies_and_deletes_a_key(shell, api, label, tmp_path):
+    settings, script, more_settings = blocks("Java")
+    (tmp_path / "pudica.cfg").write_text(settings + more_settings)
+    keytool = f"{script.splitlines()[0]}\nkeytool $TOKEN -alias java"
+    size = {"rsa": "-keysize 2048", "ec": "-groupname secp256r1"}[label]
+    shell(f"{keytool} -genkeypair -keyalg {label} {size} -dname CN=java")
+    key = api.GetKey(key={"label": "java"}).key
+
+    chain = [ISSUER.issue("java", public_key_of(api, key.id)), *ISSUER.chain]
+    (tmp_path / "reply.pem").write_bytes(pem(*chain))
+    shell(f"{keytool} -importcert -noprompt -file reply.pem")
+    assert "Certificate chain length: 3" in shell(f"{keytool} -list -v")
+    shell(f"{keytool} -delete")
+    assert api.GetKey(key={"id": key.id}).key.state == pb.KEY_STATE_DELETED
+    assert len(api.GetKey(key={"id": label}).key.certificate_chain) == 3
 
 
 def test_p11tool(shell, chains, label, tmp_path):
