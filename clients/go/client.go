@@ -2,6 +2,7 @@
 package pudica
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -110,19 +111,36 @@ func connect(endpoint string, config Config) (*grpc.ClientConn, error) {
 		}))
 }
 
+func readPEM(path string) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	return bytes.TrimPrefix(text, []byte("\ufeff")), err
+}
+
+func loadIdentity(config Config) (tls.Certificate, error) {
+	chain, err := readPEM(config.Cert)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := readPEM(config.Key)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(chain, key)
+}
+
 func loadTLS(config Config) (*tls.Config, error) {
-	authorities, err := os.ReadFile(config.CA)
+	authorities, err := readPEM(config.CA)
 	if err != nil {
 		return nil, err
 	}
 	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(authorities), "\ufeff"))) {
+	if !roots.AppendCertsFromPEM(authorities) {
 		return nil, fmt.Errorf("%s holds no PEM certificate", config.CA)
 	}
 	if config.Key == "" {
 		config.Key = config.Cert
 	}
-	first, err := tls.LoadX509KeyPair(config.Cert, config.Key)
+	first, err := loadIdentity(config)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use %s and %s: %w", config.Cert, config.Key, err)
 	}
@@ -132,7 +150,7 @@ func loadTLS(config Config) (*tls.Config, error) {
 		MinVersion: tls.VersionTLS12,
 		// Each new connection uses the renewed certificate, if the files can still be read.
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			if renewed, err := tls.LoadX509KeyPair(config.Cert, config.Key); err == nil {
+			if renewed, err := loadIdentity(config); err == nil {
 				return &renewed, nil
 			}
 			return &first, nil

@@ -85,6 +85,16 @@ Result<Catalog::Keys> Catalog::fetch_keys(const Template& wanted) {
   for (KeyRecord& record : records) {
     if (record.enabled) keys.push_back(PUDICA_TRY(remember(std::move(record))));
   }
+  if (wanted.contains(CKA_LABEL) && wanted.contains(CKA_ID) && !keys.empty() &&
+      keys[0]->record.pkcs11_id != wanted.at(CKA_ID)) {
+    // The label has moved. OpenSSL's engine finds its key again in each new worker, by the ID and
+    // the label that the parent saw, and a server must last until it is reloaded.
+    for (const auto& key : known_keys()) {
+      if (key->record.pkcs11_id == wanted.at(CKA_ID) && key->record.label == wanted.at(CKA_LABEL)) {
+        keys.push_back(key);
+      }
+    }
+  }
   return keys;
 }
 

@@ -1,5 +1,6 @@
 """Calls that outlast dead connections, restarts and the loss of a node."""
 
+import codecs
 import dataclasses
 import itertools
 import os
@@ -29,6 +30,17 @@ _TRANSIENT = (
 )
 
 
+def _read_pem(path: str) -> bytes:
+    """gRPC would report a bad file only as an endpoint that cannot be reached."""
+    try:
+        text = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
+    except OSError as error:
+        raise ConfigError(f"cannot read a TLS file: {error}") from error
+    if b"-----BEGIN " not in text or b"ENCRYPTED" in text:
+        raise ConfigError(f"{path} must be PEM, and not encrypted")
+    return text
+
+
 def _open(endpoint: str, settings: Settings) -> grpc.Channel:
     options: list[tuple[str, int | str]] = [
         ("grpc.enable_http_proxy", 0),
@@ -40,10 +52,7 @@ def _open(endpoint: str, settings: Settings) -> grpc.Channel:
     if endpoint.startswith("unix:"):
         return grpc.insecure_channel(endpoint, options)
     files = (settings.tls_ca, settings.tls_key or settings.tls_cert, settings.tls_cert)
-    try:
-        credentials = grpc.ssl_channel_credentials(*(Path(file).read_bytes() for file in files))
-    except OSError as error:
-        raise ConfigError(f"cannot read a TLS file: {error}") from error
+    credentials = grpc.ssl_channel_credentials(*map(_read_pem, files))
     if settings.tls_server_name:
         options.append(("grpc.ssl_target_name_override", settings.tls_server_name))
     return grpc.secure_channel(f"dns:///{endpoint}", credentials, options)

@@ -95,6 +95,9 @@ def start_with_tls(start_daemon, folder, roles='["use", "read"]', keys='["*"]'):
         """
     )
     files = {"tls_ca": "ca.pem", "tls_cert": "client.pem", "tls_key": "client.key"}
+    for file in files.values():  # As an editor on Windows saves them.
+        text = (folder / file).read_text()
+        (folder / file).write_text(text, encoding="utf-8-sig", newline="\r\n")
     return daemon, {
         "endpoint": endpoint,
         **{name: str(folder / file) for name, file in files.items()},

@@ -138,16 +138,29 @@ def serve_through_reload_and_restart(server, daemon, settings, key_type, folder)
     port = free_port()
     command, reload = server(folder, port)
 
+    def reload_workers(master):
+        before = workers(master).keys()
+        master.send_signal(reload)
+        wait_for(lambda: (now := workers(master)) and not now.keys() & before, "new workers")
+
     with running(command, folder) as master:
         wait_for(lambda: master.poll() is not None or listens(port), "the server")
         expect_service(port)
         uid = WWW_DATA if IS_ROOT else os.geteuid()
         wait_for(lambda: list(workers(master).values()) == [uid, uid], "two unprivileged workers")
-        before = workers(master).keys()
-        master.send_signal(reload)
-        wait_for(lambda: (now := workers(master)) and not now.keys() & before, "new workers")
+        reload_workers(master)
         expect_service(port)
         daemon.restart()
+        expect_service(port)
+
+        # A rotation. The workers are new, so they look for the old key after its label has moved.
+        reload_workers(master)
+        daemon.api.CreateKey(id="web-2", type="p384")
+        daemon.api.UpdateKey(key={"id": "web-2"}, label="web", move_label=True)
+        expect_service(port)
+        (folder / "web.pem").write_bytes(pem(*ISSUER.certify(daemon.api, "web-2")))
+        reload_workers(master)
+        daemon.api.DisableKey(key={"id": "web"})
         expect_service(port)
 
 
