@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 PATIENCE = 600  # seconds; an emulator on a loaded machine is very slow
 DIES_WITH_PARENT = [shutil.which("setpriv"), "--pdeathsig", "KILL"]
-KERNEL_FLAGS = "console=ttyS0 quiet panic=0 log_buf_len=1M no_timer_check nowatchdog"
+# With the same addresses each time, QEMU translates a program only once.
+KERNEL_FLAGS = "norandmaps console=ttyS0 quiet panic=0 log_buf_len=1M no_timer_check nowatchdog"
 
 
 def wait_for(condition, what):

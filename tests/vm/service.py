@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, padding
 from leak.keys import key_of
 from leak.records import KEY_TYPES
 from support.daemon import PUDICA, PUDICAD
-from vm.guest import wait_for
+from vm.guest import PATIENCE
 
 PROGRAMS = [PUDICAD, PUDICA]
 PASSPHRASE = "sixteen leaves fold at a touch, 4f9c2e71"
@@ -19,8 +19,10 @@ socket = "pudica.sock"
 path = "keys.db"
 [audit]
 path = "audit"
+[limits]
+queue_ms = 600000
 """
-ENDPOINT = f"--endpoint unix:{FOLDER}/pudica.sock"
+OPTIONS = f"--endpoint unix:{FOLDER}/pudica.sock --timeout 600"
 MESSAGE = "/init"
 
 
@@ -42,6 +44,7 @@ class Service:
 
     def start(self, flags=""):
         self.run(
+            "rm -f /tmp/log\n"
             f"pudicad --config {FOLDER}/pudicad.toml {flags} >/tmp/log 2>&1 & echo $! >/tmp/pid\n"
             "until grep -qs 'ready on' /tmp/log; do\n"
             "  grep -qs '^State:.[^Z]' /proc/$!/status || { cat /tmp/log; exit 1; }; sleep 0.2\n"
@@ -55,10 +58,10 @@ class Service:
         )
 
     def pudica(self, arguments):
-        return self.run(f"pudica {ENDPOINT} {arguments}")
+        return self.run(f"pudica {OPTIONS} {arguments}")
 
     def attempt(self, arguments):
-        return self.machine.attempt(f"pudica {ENDPOINT} {arguments}")
+        return self.machine.attempt(f"pudica {OPTIONS} {arguments}")
 
     def status(self):
         return json.loads(self.attempt("status --json").text)
@@ -66,7 +69,7 @@ class Service:
     def type_passphrase(self, arguments):
         """Types it at the prompt, so that no file, pipe or shell of the guest ever holds it."""
         guest = self.machine.guest
-        guest.send(f"setsid sh -c 'exec pudica {ENDPOINT} {arguments} <>/dev/ttyS2'")
+        guest.send(f"setsid sh -c 'exec pudica {OPTIONS} {arguments} <>/dev/ttyS2'")
         prompt = b""
         while not prompt.endswith(b"key: "):
             prompt += guest.terminal.read(1)
@@ -89,7 +92,7 @@ class Service:
         """Keeps one client at work for each key. They note each signature and each error."""
         self.run("rm -rf /tmp/results; mkdir /tmp/results")
         for key in keys:
-            once = f"pudica {ENDPOINT} sign --key {key} -o {key}.new {MESSAGE} 2>>errors"
+            once = f"pudica {OPTIONS} sign --key {key} -o {key}.new {MESSAGE} 2>>errors"
             keep = (
                 f"base64 -w0 {key}.new >{key}.line && echo >>{key}.line && cat {key}.line >>{key}"
             )
@@ -99,15 +102,14 @@ class Service:
 
     def await_signatures(self):
         """Waits until each client has made a signature wholly after this call."""
-
-        def counts():
-            names = " ".join(self.signing)
-            return self.run(f"cd /tmp/results; touch {names}; wc -l {names}").split()[0:-2:2]
-
-        before = [int(count) for count in counts()]
-        wait_for(
-            lambda: all(int(now) > then + 1 for now, then in zip(counts(), before, strict=True)),
-            "signatures",
+        names = " ".join(self.signing)
+        self.run(
+            f"cd /tmp/results; touch {names}; for key in {names}; do wc -l <$key >$key.seen; done\n"
+            f"end=$(($(date +%s) + {PATIENCE // 4})); for key in {names}; do\n"
+            "  until [ $(wc -l <$key) -gt $(($(cat $key.seen) + 1)) ]; do\n"
+            "    [ $(date +%s) -lt $end ] || { sort -u errors /tmp/log; ps; exit 1; }; sleep 0.5\n"
+            "  done\n"
+            "done"
         )
 
     def stop_signing(self):
@@ -123,4 +125,5 @@ class Service:
         return signatures, self.run("sort -u /tmp/results/errors").splitlines()
 
     def keep_busy(self, key):
-        self.machine.start_job(f"pudica {ENDPOINT} --timeout 600 bench --key {key} --seconds 3600")
+        bench = f"bench --key {key} --seconds 3600 --concurrency 2"
+        self.machine.start_job(f"pudica {OPTIONS} {bench}")
