@@ -6,6 +6,7 @@
 #include <grpcpp/support/sync_stream.h>
 
 #include <cstdlib>
+#include <thread>
 
 #include "common/file.h"
 #include "common/text.h"
@@ -18,6 +19,7 @@ using google::protobuf::MessageLite;
 using grpc::internal::RpcMethod;
 
 constexpr size_t kMaxPemSize = size_t{1024} * 1024;
+constexpr int kRotationRetries = 10;
 constexpr int kMaxResponseSize = 128 * 1024 * 1024;
 // How long an endpoint that does not answer at all may hold up the next one.
 constexpr int kConnectTimeoutMs = 3000;
@@ -111,6 +113,16 @@ void Client::allow_at_least(std::chrono::milliseconds timeout) {
 
 Result<> Client::call(const std::string& method, const Message& request, Message& response) {
   PUDICA_TRY(check_text(request));
+  // A rotation turns away the calls that are under way at the moment when it switches keys.
+  for (int retries = kRotationRetries;; --retries) {
+    Result<> result = call_at_each(method, request, response);
+    if (result.ok() || result.error().reason != "MASTER_KEY_CHANGED" || retries == 0) return result;
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+}
+
+Result<> Client::call_at_each(const std::string& method, const Message& request,
+                              Message& response) {
   const std::string path = "/pudica.v1.Pudica/" + method;
   const auto deadline = std::chrono::system_clock::now() + config_.timeout;
   Result<> best;

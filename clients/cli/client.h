@@ -57,6 +57,8 @@ class Client {
  private:
   Client() = default;
 
+  Result<> call_at_each(const std::string& method, const Message& request, Message& response);
+
   client::Config config_;
   bool timeout_is_fixed_ = false;
   std::vector<std::shared_ptr<grpc::Channel>> channels_;

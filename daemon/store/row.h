@@ -10,9 +10,8 @@ namespace pudica::store {
 
 // Each kind has its own names. These numbers are stored: add to them, never change one.
 enum class Kind : uint8_t {
-  kKey = 1,      // by key ID
-  kLabel = 2,    // by label
-  kRequest = 3,  // by request ID
+  kKey = 1,    // by key ID
+  kLabel = 2,  // by label
   kQuota = 4,
   kSetting = 5,
   kPkcs11Id = 6,  // by CKA_ID and key ID

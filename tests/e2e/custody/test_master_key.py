@@ -10,8 +10,9 @@ import termios
 import textwrap
 import threading
 
+import grpc
 import pytest
-from support.api import refused
+from support.api import refused, trailer
 from support.daemon import PUDICA
 from support.store import (
     CHEAP,
@@ -140,7 +141,10 @@ def test_rotation_under_load(blank, tmp_path):
 
     def keep_signing():
         while not done.is_set():
-            sign_all()
+            try:
+                sign_all()
+            except grpc.RpcError as error:
+                assert trailer(error, "pudica-reason") == "MASTER_KEY_CHANGED"
 
     with concurrent.futures.ThreadPoolExecutor() as pool:
         signers = [pool.submit(keep_signing) for _ in range(2)]

@@ -6,7 +6,7 @@
 namespace pudica::store::test {
 namespace {
 
-constexpr std::array kKinds{Kind::kKey,     Kind::kLabel,    Kind::kRequest, Kind::kQuota,
+constexpr std::array kKinds{Kind::kKey,     Kind::kLabel,    Kind::kQuota,
                             Kind::kSetting, Kind::kPkcs11Id, Kind::kDeletion};
 
 std::string flipped(std::string bytes, size_t at) {

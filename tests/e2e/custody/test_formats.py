@@ -1,0 +1,155 @@
+"""Stores and backups of every format still open, and are as docs/formats.md says.
+
+A new format adds a folder to tests/fixtures. The folders that are there never change.
+"""
+
+import json
+import shutil
+import struct
+from hashlib import sha256
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
+from leak.records import cmac, derive
+from leak.store import fields_of, hkdf, open_first_slot
+from support.api import ROOT
+from support.daemon import Daemon
+from support.store import (
+    PASSPHRASE,
+    assert_signs,
+    config,
+    entries,
+    json_of,
+    offline,
+    refusal_to_start,
+    unseal,
+)
+
+FIXTURES = sorted((ROOT / "tests/fixtures").glob("format-*"))
+
+
+@pytest.fixture(params=FIXTURES, ids=lambda folder: folder.name)
+def folder(request, daemon):
+    """A copy, where a socket's name is short enough."""
+    copy = shutil.copytree(request.param, daemon.folder / "copy")
+    yield copy
+    shutil.rmtree(copy)
+
+
+def assert_has_the_keys(daemon):
+    expected = json.loads((daemon.folder / "keys.json").read_text())
+    found = json_of(daemon, "key", "list")
+    assert [{name: key[name] for name in expected[0]} for key in found] == expected
+    for key in found:
+        if key["state"] == "enabled":
+            assert_signs(daemon, daemon.api.GetKey(key={"id": key["id"]}).key)
+    daemon.cli("store", "verify")
+    daemon.stop()
+
+
+def test_the_store_opens(folder, start_daemon):
+    daemon = start_daemon(folder=folder, dev=False, config=config())
+    unseal(daemon)
+    assert_has_the_keys(daemon)
+
+
+def test_the_backup_restores(folder, start_daemon):
+    for file in folder.glob("keys.db*"):
+        file.unlink()
+    recovery_key = (folder / "recovery-key").read_text()
+    offline("restore", folder / "backup", "--store", folder / "keys.db", secret=recovery_key)
+    daemon = start_daemon(folder=folder, dev=False, config=config())
+    unseal(daemon, recovery_key)
+    assert_has_the_keys(daemon)
+
+
+@pytest.mark.parametrize(
+    ("offset", "patch", "text"),
+    [(60, b"\0\0\1\0", "upgrade Pudica"), (68, b"else", "not a Pudica store")],
+)
+def test_a_newer_or_foreign_file_is_refused_untouched(folder, offset, patch, text):
+    with (folder / "keys.db").open("r+b") as file:
+        file.seek(offset)
+        file.write(patch)
+    before = {file: file.read_bytes() for file in folder.glob("keys.db*")}
+    daemon = Daemon(folder, dev=False, config=config())
+    assert text in refusal_to_start(daemon)
+    restore = ("restore", folder / "backup", "--config", daemon.config, "--force")
+    assert text in offline(*restore, status=1).stderr
+    assert {file: file.read_bytes() for file in folder.glob("keys.db*")} == before
+
+
+class Reader:
+    """docs/formats.md in Python. Fields go by their numbers in stored.proto."""
+
+    def __init__(self, header):
+        self.store_id = fields_of(header)[1]
+        self.master_key, _ = open_first_slot(fields_of(header), PASSPHRASE.encode())
+
+    def untagged(self, domain, tagged):
+        key = derive(self.master_key, b"storage", bytes(16))[32:]
+        message = tagged[:-16]
+        assert (
+            cmac(key, domain.ljust(16, b"\0") + self.store_id + sha256(message).digest())
+            == tagged[-16:]
+        )
+        return message
+
+    def rows(self, stored, head, digest):
+        page = stored[b"page/%b/%b" % (head[7], digest.hex().encode())]
+        assert sha256(page).digest() == digest
+        level, rest = page[0], page[1:]
+        while rest:
+            end = 2 + int.from_bytes(rest[:2], "little")
+            key, payload, rest = rest[2:end], rest[end : end + 32], rest[end + 32 :]
+            if level > 0:
+                yield from self.rows(stored, head, payload)
+                continue
+            entry = stored[b"row/%b/%d/%b" % (head[8], key[0], key[1:])]
+            row = fields_of(self.untagged(b"row", entry))
+            assert (bytes([row[4]]) + row[5], row[1] + struct.pack("<QQ", row[2], row[3])) == (
+                key,
+                payload,
+            )
+            yield entry
+
+    def backup_rows(self, data):
+        frames, at = [], 8
+        while at < len(data):
+            size = int.from_bytes(data[at : at + 4], "little")
+            frames.append(data[at + 4 : (at := at + 4 + size)])
+        digest = sha256(data[: 12 + len(frames[0])]).digest()
+        private = X25519PrivateKey.from_private_bytes(
+            hkdf(self.master_key, self.store_id, b"pudica backup key")
+        )
+        agreed = private.exchange(X25519PublicKey.from_public_bytes(fields_of(frames[0])[2]))
+        cipher = AESGCM(hkdf(agreed, digest, b"pudica backup"))
+        for number, box in enumerate(frames[1:]):
+            chunk = cipher.decrypt(struct.pack("<QI", number, 0), box, digest)
+            if box is frames[-1]:
+                self.untagged(b"backup", digest + fields_of(chunk)[2])
+            else:
+                yield from (field.data for field in UnknownFieldSet(Empty.FromString(chunk)))
+            digest = sha256(digest + box).digest()
+
+
+def test_the_documented_format_is_the_real_one(folder):
+    stored = entries(folder)
+    reader = Reader(stored[b"header"])
+    head = fields_of(reader.untagged(b"head", stored[b"head"]))
+    assert head[5] == sha256(stored[b"header"]).digest()
+    anchor = reader.untagged(b"anchor", (folder / "keys.db.anchor").read_bytes())
+    assert (
+        anchor[:64]
+        == b"PDKA\1\0\0\0" + head[2] + struct.pack("<Q", head[3]) + sha256(stored[b"head"]).digest()
+    )
+
+    rows = list(reader.rows(stored, head, head[6]))
+    assert sorted(rows) == sorted(
+        value for name, value in stored.items() if name.startswith(b"row/")
+    )
+    assert sum(name.startswith(b"page/") for name in stored) > 1
+    assert list(reader.backup_rows((folder / "backup").read_bytes())) == rows
