@@ -9,7 +9,6 @@ using Object = CK_OBJECT_HANDLE;
 using Bytes = CK_BYTE*;
 using Size = CK_ULONG;
 
-// NOLINTBEGIN(readability-named-parameter)
 PUDICA_UNSUPPORTED(C_InitToken, CK_SLOT_ID, Bytes, Size, Bytes)
 PUDICA_UNSUPPORTED(C_InitPIN, Session, Bytes, Size)
 PUDICA_UNSUPPORTED(C_SetPIN, Session, Bytes, Size, Bytes, Size)
@@ -57,4 +56,3 @@ PUDICA_UNSUPPORTED(C_MessageVerifyFinal, Session)
 
 CK_RV C_GetFunctionStatus(Session) { return CKR_FUNCTION_NOT_PARALLEL; }
 CK_RV C_CancelFunction(Session) { return CKR_FUNCTION_NOT_PARALLEL; }
-// NOLINTEND(readability-named-parameter)

@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
-#include <cstring>
 #include <new>
 
 #include "common/text.h"
@@ -21,7 +20,7 @@ std::string prefix_for(size_t size) {
 }
 
 nghttp2_nv header(std::string_view name, std::string_view value) {
-  // NOLINTNEXTLINE(*-const-cast): nghttp2 only copies them.
+  // nghttp2 only copies them.
   return {const_cast<uint8_t*>(byte_data(name)), const_cast<uint8_t*>(byte_data(value)),
           name.size(), value.size(), NGHTTP2_NV_FLAG_NONE};
 }
@@ -160,7 +159,6 @@ Result<std::string> Connection::call(std::string_view method, std::string_view r
     const size_t size = PUDICA_TRY(stream_.read(buffer_, deadline));
     const ssize_t used =
         nghttp2_session_mem_recv(session_.get(), byte_data(as_view(buffer_.data(), size)), size);
-    explicit_bzero(buffer_.data(), size);  // It may have held a decrypted message.
     if (used < 0) return http2_error(used);
     // What is due after the last frame, such as the answer to a ping, goes with the next call.
     if (!exchange_.finished) PUDICA_TRY(flush(deadline));

@@ -163,7 +163,13 @@ Result<> Stream::write(std::string_view bytes, Deadline deadline) {
 Result<size_t> Stream::read(std::span<char> buffer, Deadline deadline) {
   if (!ssl_) return receive_some(socket_, buffer, deadline);
   const int size = static_cast<int>(buffer.size());
-  return drive_tls([&] { return SSL_read(ssl_.get(), buffer.data(), size); }, deadline);
+  Result<size_t> got =
+      drive_tls([&] { return SSL_read(ssl_.get(), buffer.data(), size); }, deadline);
+  if (!std::exchange(has_read_, true) && !got.ok() && Clock::now() < deadline) {
+    // gRPC sends no alert when it refuses a client.
+    return unreachable(got.error().message + " after the handshake; check that it trusts tls_cert");
+  }
+  return got;
 }
 
 }  // namespace pudica::pkcs11

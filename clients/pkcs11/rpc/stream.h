@@ -39,6 +39,7 @@ class Stream {
 
   Fd socket_;
   Ssl ssl_;
+  bool has_read_ = false;
 };
 
 }  // namespace pudica::pkcs11

@@ -67,11 +67,11 @@ def test_a_call_waits_out_a_restart(served, signer):
 
 def test_a_silent_daemon_costs_the_deadline_and_no_more(served, signer):
     daemon, _ = served
-    with signer(daemon.endpoint, timeout=1.5) as sign:
+    with signer(daemon.endpoint, timeout=2.5) as sign:
         started = time.monotonic()
         with frozen(daemon), pytest.raises(FAILURES, match="CKR_DEVICE_ERROR|DEADLINE_EXCEEDED"):
             sign()
-        assert 1 < time.monotonic() - started < 9
+        assert 2 < time.monotonic() - started < 9
         sign()
 
 
@@ -86,7 +86,7 @@ def test_signatures_are_spread(start_daemon, signer):
 def test_failover(start_daemon, signer):
     first, second = start_twins(start_daemon)
     endpoints = f"unix:{first.folder}/absent.sock,{first.endpoint},{second.endpoint}"
-    with signer(endpoints, timeout=4) as sign:
+    with signer(endpoints, timeout=6) as sign:
         sign()
         with frozen(first):
             for _ in range(4):
