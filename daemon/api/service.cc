@@ -68,13 +68,13 @@ void Service::handle(const Method& method, const policy::Credential& credential,
   if (!attempt.ok()) {
     timed(attempt.error());
   } else if (method.read_uses != nullptr) {
-    start_uses(method, *std::move(attempt), request, patience, std::move(timed));
+    start_uses(method, *attempt, request, patience, std::move(timed));
   } else {
-    start_other(method, *std::move(attempt), std::move(request), patience, timed, std::move(send));
+    start_other(method, *attempt, std::move(request), patience, timed, std::move(send));
   }
 }
 
-void Service::start_uses(const Method& method, Attempt attempt, std::string_view request,
+void Service::start_uses(const Method& method, const Attempt& attempt, std::string_view request,
                          const Patience& patience, Reply reply) {
   Result<UseCall> call = method.read_uses(parts_.protection, request);
   if (!call.ok()) {
@@ -98,7 +98,7 @@ void Service::start_uses(const Method& method, Attempt attempt, std::string_view
   }
 }
 
-void Service::start_other(const Method& method, Attempt attempt, std::string request,
+void Service::start_other(const Method& method, const Attempt& attempt, std::string request,
                           const Patience& patience, const Reply& reply, Send send) {
   if (request.size() > kMaxOtherRequest) {
     reply(refused(attempt, {Category::kInvalidArgument, "TOO_LARGE",

@@ -32,9 +32,9 @@ class Service {
 
  private:
   Result<> check(const Method& method, const policy::Caller& caller) const;
-  void start_uses(const Method& method, policy::Attempt attempt, std::string_view request,
+  void start_uses(const Method& method, const policy::Attempt& attempt, std::string_view request,
                   const Patience& patience, Reply reply);
-  void start_other(const Method& method, policy::Attempt attempt, std::string request,
+  void start_other(const Method& method, const policy::Attempt& attempt, std::string request,
                    const Patience& patience, const Reply& reply, Send send);
   Error refused(const policy::Attempt& attempt, Error error);
 

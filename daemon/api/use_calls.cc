@@ -133,7 +133,7 @@ Result<UseCall> read_stream_message(const Protection& protection, std::string_vi
   const auto answer = [protection, tag = request->tag()](Answers answers) -> Result<std::string> {
     v1::SignStreamResponse response;
     response.set_tag(tag);
-    describe_item(answers.ok() ? std::move(answers->front()) : Answer{answers.error()},
+    describe_item(answers.ok() ? answers->front() : Answer{answers.error()},
                   *response.mutable_result());
     return finish(response, protection);
   };

@@ -1,5 +1,7 @@
 #include "keys/operation.h"
 
+#include <cstring>
+
 #include "common/text.h"
 #include "keys/checks.h"
 #include "keys/padding.h"
@@ -152,9 +154,11 @@ Result<Prepared> prepare(const Key& key, const Request& request) {
 Result<std::string> Prepared::finish(std::string output) const {
   if (der) return ecdsa_to_der(output);
   if (oaep_mask_hash == nullptr) return output;
-  std::optional<std::string> message = unpad_oaep(output, oaep_label_digest, *oaep_mask_hash);
-  if (!message) return decryption_failed();
-  return *std::move(message);
+  const size_t start = unmask_oaep(output, oaep_label_digest, *oaep_mask_hash);
+  Result<std::string> message =
+      start != 0 ? Result<std::string>(output.substr(start)) : decryption_failed();
+  explicit_bzero(output.data(), output.size());
+  return message;
 }
 
 }  // namespace pudica::keys

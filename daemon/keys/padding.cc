@@ -66,8 +66,7 @@ Result<std::string> pad_pss(std::string_view digest, const Digest& hash, const D
 }
 
 // block = 00 | masked seed | masked (label digest | zeros | 01 | message)
-std::optional<std::string> unpad_oaep(std::string& block, std::string_view label_digest,
-                                      const Digest& mask_hash) {
+size_t unmask_oaep(std::string& block, std::string_view label_digest, const Digest& mask_hash) {
   const size_t digest_size = label_digest.size();
   const std::span<char> seed = std::span(block).subspan(1, digest_size);
   const std::span<char> data = std::span(block).subspan(1 + digest_size);
@@ -84,11 +83,7 @@ std::optional<std::string> unpad_oaep(std::string& block, std::string_view label
     found |= one;
     good &= found | equal_mask(data[i], 0);
   }
-
-  std::optional<std::string> message;
-  if ((good & found) != 0) message.emplace(data.data() + start, data.size() - start);
-  wipe(block);
-  return message;
+  return good & found & (1 + digest_size + start);
 }
 
 }  // namespace pudica::keys

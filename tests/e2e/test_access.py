@@ -80,11 +80,8 @@ def calls(owner, key):
         ("DeleteKey", "manage", {"key": key}),
         ("RestoreKey", "manage", {"key": key}),
         ("GetStatus", "use read manage admin", {}),
-        *((name, "", {}) for name in WHOLE_DAEMON),
+        *((name, "", {}) for name in ("GetMetrics", "Backup", "VerifyStore")),
     ]
-
-
-WHOLE_DAEMON = ["GetMetrics"]
 
 
 def outcome(api, name, fields):
