@@ -11,7 +11,7 @@
 
 namespace pudica::store {
 
-inline constexpr size_t kAnchorSize = 96;
+inline constexpr size_t kAnchorSize = 112;
 
 class Anchor {
  public:

@@ -128,10 +128,10 @@ std::string encode(const AnchorRecord& record) {
              random_bytes(16));
 }
 
-std::optional<AnchorRecord> decode_anchor(std::string_view tagged) {
-  if (tagged.size() != kAnchorSize || !tagged.starts_with(kAnchorMagic)) return std::nullopt;
-  return AnchorRecord{std::string(tagged.substr(8, 16)), decode_u64(tagged.substr(24)),
-                      std::string(tagged.substr(32, 32))};
+std::optional<AnchorRecord> decode_anchor(std::string_view bytes) {
+  if (bytes.size() != kAnchorSize || !bytes.starts_with(kAnchorMagic)) return std::nullopt;
+  return AnchorRecord{std::string(bytes.substr(8, 16)), decode_u64(bytes.substr(24)),
+                      std::string(bytes.substr(32, 32))};
 }
 
 std::string new_space() { return to_hex(random_bytes(4)); }

@@ -87,9 +87,10 @@ struct AnchorRecord {
   std::string head_digest;
 };
 
-// Adds a random part, so that no two anchors are the same. The tag is the caller's to add.
+// Adds a random part, so that no two anchors are the same. The caller adds the tag, and the
+// check value after it.
 std::string encode(const AnchorRecord& record);
-std::optional<AnchorRecord> decode_anchor(std::string_view tagged);
+std::optional<AnchorRecord> decode_anchor(std::string_view bytes);
 
 // The backend's entries. A space is a random name under which a whole set of pages or rows lies.
 inline constexpr std::string_view kHeaderEntry = "header";

@@ -13,6 +13,10 @@ constexpr std::string_view kGoOn =
 constexpr std::string_view kReanchor =
     "; put it back or, if you trust that this database is the newest, run `pudica store reanchor`";
 
+std::string_view check_value_of(const Header& header) {
+  return as_view(header.master.check, sizeof header.master.check);
+}
+
 }  // namespace
 
 Result<> HeadKeeper::load() {
@@ -31,6 +35,14 @@ Result<> HeadKeeper::load() {
 
 AnchorRecord HeadKeeper::anchor_record() const {
   return decode_anchor(stored_anchor_).value_or(AnchorRecord());
+}
+
+std::string HeadKeeper::tagged_anchor() const {
+  return stored_anchor_.substr(0, kAnchorSize - PUDICA_TAG_SIZE);
+}
+
+bool HeadKeeper::anchor_allows(const Header& successor) const {
+  return stored_anchor_.ends_with(check_value_of(successor));
 }
 
 bool HeadKeeper::is_blank() const {
@@ -60,7 +72,8 @@ Result<> HeadKeeper::check_freshness() const {
   if (!is_whole()) return refusal("STORE_DAMAGED", cat("has a damaged head or header", kGoOn));
   if (backend_->shared() != nullptr) {
     if (record.generation == 0 || record.store_id == head_.store_id) return check_descent();
-  } else if (anchored_ || head_.previous_anchor == sha256(stored_anchor_)) {
+  } else if (anchored_ ||
+             (head_.previous_anchor == sha256(stored_anchor_) && anchor_allows(header_))) {
     return {};
   }
 
@@ -73,6 +86,10 @@ Result<> HeadKeeper::check_freshness() const {
     return refusal("ANCHOR_FOREIGN",
                    cat("cannot be checked: ", anchor, " belongs to store ", to_hex(record.store_id),
                        ", not ", to_hex(head_.store_id), "; give each store an anchor of its own"));
+  }
+  if (!anchor_allows(header_)) {
+    return refusal("STORE_ROLLED_BACK", cat("was rolled back or replaced: ", anchor,
+                                            " names another master key", kGoOn));
   }
   const std::string generations =
       cat(": it is at generation ", head_.generation, ", and ", anchor, " at ", record.generation);
@@ -95,7 +112,7 @@ Result<> HeadKeeper::authenticate(const Authenticator& authenticator) const {
   // There the head may have moved since it was loaded, and the anchor may be of any epoch.
   if (backend_->shared() != nullptr) return check_freshness();
   // An unanchored head vouches for the anchor before it, which may be an earlier master key's.
-  if (anchored_ && !PUDICA_TRY(authenticator.check(Domain::kAnchor, stored_anchor_))) {
+  if (anchored_ && !PUDICA_TRY(authenticator.check(Domain::kAnchor, tagged_anchor()))) {
     return refusal("ANCHOR_MISSING", cat("cannot be checked: its anchor, ", anchor_->location(),
                                          ", is not authentic", kReanchor));
   }
@@ -109,10 +126,15 @@ Result<bool> HeadKeeper::is_undisturbed() {
 }
 
 Result<> HeadKeeper::write_anchor(const AnchorRecord& record, const Authenticator& authenticator) {
-  std::string tagged = PUDICA_TRY(authenticator.tag(Domain::kAnchor, encode(record)));
+  return store_anchor(PUDICA_TRY(authenticator.tag(Domain::kAnchor, encode(record))), header_);
+}
+
+// The check value lies outside the tag, because a restore has not the key of the store it replaces.
+Result<> HeadKeeper::store_anchor(std::string_view tagged, const Header& successor) {
+  std::string bytes = cat(tagged, check_value_of(successor));
   anchored_ = false;
-  PUDICA_TRY(anchor_->write(tagged));
-  stored_anchor_ = std::move(tagged);
+  PUDICA_TRY(anchor_->write(bytes));
+  stored_anchor_ = std::move(bytes);
   return {};
 }
 
@@ -134,6 +156,8 @@ Result<> HeadKeeper::publish(Head head, Header header, Writes writes,
   if (shared) {
     head.generation = std::max(head.generation, std::min<uint64_t>(head_.generation, INT64_MAX));
     link_head(head, stored_head_, writes);
+  } else if (!anchor_allows(header)) {
+    PUDICA_TRY(store_anchor(tagged_anchor(), header));
   }
   head.store_id = header.store_id;
   head.generation = std::max(head.generation, anchor_record().generation) + 1;

@@ -3,6 +3,8 @@
 // A change commits a new head, then anchors it, and only then is acknowledged. Each head names the
 // anchor that was in force when it was written, so a head that a crash left unanchored is known for
 // the anchor's successor. Unsealing writes a new anchor, which voids any other such head.
+// The anchor ends with the master key that such a head must have, so that whoever kept a key from
+// before a rotation cannot make one.
 #pragma once
 
 #include <memory>
@@ -69,6 +71,9 @@ class HeadKeeper {
 
  private:
   Result<> write_anchor(const AnchorRecord& record, const Authenticator& authenticator);
+  Result<> store_anchor(std::string_view tagged, const Header& successor);
+  [[nodiscard]] std::string tagged_anchor() const;
+  [[nodiscard]] bool anchor_allows(const Header& successor) const;
   [[nodiscard]] Error refusal(std::string reason, std::string_view why) const;
 
   [[nodiscard]] Result<> check_descent() const;

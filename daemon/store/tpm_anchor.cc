@@ -89,8 +89,9 @@ class Session {
                             ESYS_TR_NONE, &no_password, &info, &handle_);
     if (!is_error(status, TPM2_RC_BAD_AUTH)) return check(status, "create");
     return Error{Category::kFailedPrecondition, "ANCHOR_FAILED",
-                 cat("the TPM has an owner password, so create ", location_, " yourself: ",
-                     "`tpm2_nvdefine -C o -P PASSWORD -s 96 -a 'authread|authwrite|no_da' INDEX`")};
+                 cat("the TPM has an owner password, so create ", location_,
+                     " yourself: ", "`tpm2_nvdefine -C o -P PASSWORD -s ", kAnchorSize,
+                     " -a 'authread|authwrite|no_da' INDEX`")};
   }
 
   Result<> check(TSS2_RC status, std::string_view action) const {

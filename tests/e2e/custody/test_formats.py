@@ -141,7 +141,9 @@ def test_the_documented_format_is_the_real_one(folder):
     reader = Reader(stored[b"header"])
     head = fields_of(reader.untagged(b"head", stored[b"head"]))
     assert head[5] == sha256(stored[b"header"]).digest()
-    anchor = reader.untagged(b"anchor", (folder / "keys.db.anchor").read_bytes())
+    anchor = (folder / "keys.db.anchor").read_bytes()
+    assert anchor[96:] == fields_of(stored[b"header"])[3][:16]
+    anchor = reader.untagged(b"anchor", anchor[:96])
     assert (
         anchor[:64]
         == b"PDKA\1\0\0\0" + head[2] + struct.pack("<Q", head[3]) + sha256(stored[b"head"]).digest()

@@ -54,6 +54,28 @@ TEST_F(Rotation, RefusesARecordOrRowOfTheOldEpoch) {
   EXPECT_EQ(outcome(site.unseal(old_engine)), "STORE_DAMAGED");
 }
 
+// Someone with the old master key and an old copy makes its head follow today's anchor.
+TEST_F(Rotation, CannotBeUndoneWithTheOldMasterKey) {
+  store.reset();
+  const Site old;
+  old.copy_from(site);
+  Engine old_engine;
+  const auto open_forgery = [&] {
+    const Site victim;
+    victim.copy_from(site);
+    victim.copy_database_from(old);
+    Head head = old.head();
+    head.generation = site.head().generation + 1;
+    head.previous_anchor = sha256(must(read_file(site.anchor_path(), kAnchorSize)));
+    const Authenticator forger(old_engine.holder(), head.store_id);
+    victim.write({{"head", must(forger.tag(Domain::kHead, encode(head)))}});
+    return outcome(victim.unseal(old_engine));
+  };
+  EXPECT_EQ(open_forgery(), "OK");
+  must(rotate(*must(site.unseal(engine)), engine));
+  EXPECT_EQ(open_forgery(), "STORE_ROLLED_BACK");
+}
+
 TEST_F(Rotation, ServesReadsMeanwhileAndCanBeAbandoned) {
   const auto abandon = [&](uint64_t, uint64_t) -> Result<> {
     return Error{.reason = value_of(*store, "key-0007")};

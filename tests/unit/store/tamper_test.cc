@@ -141,7 +141,7 @@ TEST_F(Tampering, WithTheHeadOrHeaderIsRefused) {
 TEST_F(Tampering, AnOldHeadCannotPoseAsTheAnchorsSuccessor) {
   Head forged = old.head();
   forged.generation = site.head().generation + 1;
-  forged.previous_anchor = sha256(must(read_file(site.anchor_path(), 100)));
+  forged.previous_anchor = sha256(must(read_file(site.anchor_path(), kAnchorSize)));
   const std::string tag = old.read("head").substr(without_tag(old.read("head")).size());
   EXPECT_EQ(outcome(attacked({{"head", encode(forged) + tag}})), "STORE_DAMAGED");
 }
@@ -156,14 +156,15 @@ TEST_F(Tampering, AnOldDatabaseIsRefusedAndCannotBeReanchored) {
 TEST_F(Tampering, AnAnchorForAnOldDatabaseCannotBeMadeUp) {
   site.copy_database_from(old);
   const AnchorRecord forged{old.head().store_id, old.head().generation, sha256(old.read("head"))};
-  must(replace_file(site.anchor_path(), encode(forged) + random_bytes(PUDICA_TAG_SIZE)));
+  must(replace_file(site.anchor_path(), encode(forged) + random_bytes(2 * PUDICA_TAG_SIZE)));
   EXPECT_EQ(outcome(site.unseal(engine)), "ANCHOR_MISSING");
 }
 
 TEST_F(Tampering, AMissingOrStaleAnchorTakesAReanchoringThatIsRecorded) {
-  const std::string anchor = must(read_file(site.anchor_path(), 100));
-  for (const std::string& bytes : {std::string(), anchor.substr(0, 50), flipped(anchor, 0),
-                                   flipped(anchor, 70), must(read_file(old.anchor_path(), 100))}) {
+  const std::string anchor = must(read_file(site.anchor_path(), kAnchorSize));
+  for (const std::string& bytes :
+       {std::string(), anchor.substr(0, 50), flipped(anchor, 0), flipped(anchor, 70),
+        must(read_file(old.anchor_path(), kAnchorSize))}) {
     victim.copy_from(site);
     must(replace_file(victim.anchor_path(), bytes));
     EXPECT_EQ(outcome(victim.unseal(engine)), "ANCHOR_MISSING");
@@ -185,7 +186,7 @@ TEST_F(Tampering, AMissingOrStaleAnchorTakesAReanchoringThatIsRecorded) {
 // The attacker catches a commit between database and anchor, and holds it back for later.
 TEST_F(Tampering, AChangeThatWasNeverAcknowledgedCannotBePlayedLater) {
   std::unique_ptr<Store> store = must(site.unseal(engine));
-  const std::string anchor = must(read_file(site.anchor_path(), 100));
+  const std::string anchor = must(read_file(site.anchor_path(), kAnchorSize));
   old.copy_from(site);
   must(put(*store, "target", "held back"));
   store.reset();
