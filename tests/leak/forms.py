@@ -40,6 +40,11 @@ def words(limbs: list[int]) -> bytes:
     return struct.pack(f"<{len(limbs)}Q", *limbs)
 
 
+def single_limbs(limbs: list[int]) -> Form:
+    """A short limb could be anything, such as a count."""
+    return Form("52-bit limb", words([limb for limb in limbs if limb >> 44]), 8)
+
+
 def limb_forms(number: int) -> Iterator[Form]:
     """How the engines hold a number: in 64-bit limbs, and in 52-bit limbs.
 
@@ -48,7 +53,7 @@ def limb_forms(number: int) -> Iterator[Form]:
     """
     limbs = limbs_of(number)
     yield Form("64-bit limbs", number.to_bytes((number.bit_length() + 7) // 8, "little"))
-    yield Form("52-bit limb", words([limb for limb in limbs if limb >> 44]), 8)
+    yield single_limbs(limbs)
     yield Form("52-bit limbs", words(limbs))
     for vector in range(VECTORS):
         yield Form("52-bit limbs, transposed", words(limbs[vector::VECTORS]))

@@ -36,6 +36,7 @@ class Needles:
         self._lines: dict[bytes, str] = {}
         self._master_keys: list[bytes] = []
         self._import_keys: list[Plain] = []
+        self._primes: dict[int, int] = {}  # each with its field size
         self.samples: dict[str, bytes] = {}  # the first form of the first secret of each kind
 
     def write(self, path: Path) -> Path:
@@ -86,6 +87,7 @@ class Needles:
             self._add(f"private key: {name}, d", forms.number_forms(d))
         # The constants of Montgomery arithmetic give a prime away as surely as the prime itself.
         for prime in (p, q):
+            self._primes[prime] = size
             for constant in (1, *forms.radixes(size)):
                 found = forms.montgomery_forms(constant, prime, size)
                 self._add(f"private key: {name}, a power of R", found)
@@ -116,8 +118,18 @@ class Needles:
             drawn = records.ctr(keys, bytes(fields[-1].stop))
             for field in fields:
                 self._add(name, forms.limb_forms(int.from_bytes(drawn[field], "little")))
+            if label == b"blinder":
+                self._add_reduced_blinding(drawn)
             if label == b"ecnonce" and (curve := CURVE_BY_CONTEXT_SIZE.get(len(context))):
                 self.add_nonce(records.scalar_of(keys, curve), curve)
+
+    def _add_reduced_blinding(self, drawn: bytes) -> None:
+        """Nothing says which key it served, so it is taken modulo each prime known so far."""
+        for prime, size in self._primes.items():
+            number = int.from_bytes(drawn[:size], "little")
+            portable, registers = (number * radix % prime for radix in forms.radixes(size))
+            in_words = forms.Form("Montgomery, 64-bit limbs", portable.to_bytes(size, "little"))
+            self._add("blinding value", [in_words, forms.single_limbs(forms.limbs_of(registers))])
 
     def add_record(self, record: bytes) -> Plain | None:
         """Adds what the record holds and the keys that seal it, if a known master key opens it."""

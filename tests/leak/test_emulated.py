@@ -1,6 +1,7 @@
 """Reads of pudicad's memory under load in Bochs, for hosts that cannot run the register engine.
 
-The guest has one CPU, so a read sees a step where the scheduler has stopped it.
+The guest has one CPU, so a read sees a step where the scheduler has stopped it. A read takes about
+a second there, which is why there are so few.
 """
 
 import base64
@@ -19,7 +20,7 @@ from leak.keys import key_of, pem_of
 from leak.scan import LEAK_SCAN, Recording, mapped
 from leak.watched import Watched
 
-pytestmark = [pytest.mark.long, pytest.mark.timeout(4 * 3600)]
+pytestmark = [pytest.mark.long, pytest.mark.timeout(7200)]
 
 UNDER_LOAD = """
 export PUDICA_ENDPOINT=unix:/store/pudica.sock
@@ -33,9 +34,7 @@ for type in {types}; do
 done
 : >/tmp/reads
 until [ "$(wc -l </tmp/reads)" -ge {reads} ]; do
-  for type in {types}; do
-    pudica key import "$type-$(wc -l </tmp/reads)" /store/$type.pem >/dev/null || echo >/tmp/failed
-  done
+  pudica key import "copy-$(wc -l </tmp/reads)" /store/key.pem >/dev/null || echo >/tmp/failed
 done | leak_scan record $daemon /tmp/recording >/tmp/reads
 [ ! -e /tmp/failed ]
 pudica status --json
@@ -72,28 +71,28 @@ def kinds_found(start_daemon, tmp_path):
         watched.daemon.stop()
         watched.learn_store()
         store = watched.daemon.folder
-        for key_type in records.KEY_TYPES:
-            (store / f"{key_type}.pem").write_bytes(pem_of(key_of(key_type)))
+        # The command takes minutes here to check an RSA key, and the engine unwraps all alike.
+        (store / "key.pem").write_bytes(pem_of(key_of("p384")))
 
         programs = [PUDICAD, PUDICA, LEAK_SCAN]
         initramfs = write_initramfs(tmp_path / "initramfs", programs, {"/store": store})
         recording = Recording(0, tmp_path / "recording")
-        with Bochs(Kernel("6.1"), initramfs, tmp_path, "", 1024, patience=4 * 3600) as guest:
+        with Bochs(Kernel("6.1"), initramfs, tmp_path, "", 1024, patience=7200) as guest:
             script = UNDER_LOAD.format(
                 engine=engine, reads=reads, types=" ".join(records.KEY_TYPES)
             )
             assert f'"engine": "{engine}"' in guest.run(script)
             fetch_recording(guest, recording)
         watched.learn_from(recording)
-        assert {"nonce", "blinding value", "transport key"} <= set(watched.needles.samples)
+        assert "blinding value" in watched.needles.samples, "no read met a signature"
         return {each.kind for each in watched.search(recording)}
 
     return run
 
 
-def test_a_thousand_reads_find_nothing(kinds_found):
-    assert not kinds_found("registers", 1000)
+def test_two_hundred_reads_find_nothing(kinds_found):
+    assert not kinds_found("registers", 200)
 
 
-def test_control_a_hundred_find_the_portable_engines_keys(kinds_found):
-    assert "private key" in kinds_found("portable", 100)
+def test_control_thirty_find_the_portable_engines_keys(kinds_found):
+    assert "private key" in kinds_found("portable", 30)

@@ -53,7 +53,9 @@ def arenas_in(recording: Recording) -> list[range]:
 
 class Watched:
     def __init__(self, start_daemon, folder, engine: str) -> None:
-        self.daemon = start_daemon("--engine", engine, prefix=readable_by_us())
+        # More cores would only make more secrets to search for.
+        cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+        self.daemon = start_daemon("--engine", engine, "--cores", cores, prefix=readable_by_us())
         self.api = self.daemon.api
         self.folder = folder
         self.passphrase_file = self.daemon.folder / "passphrase"
@@ -101,7 +103,7 @@ class Watched:
             while not done.is_set():
                 self.sign_with_each_type()
 
-        callers = min(2 * len(self.api.GetStatus().cores), 8)
+        callers = 2 * len(self.api.GetStatus().cores)
         with ThreadPoolExecutor(callers) as pool:
             futures = [pool.submit(sign) for _ in range(callers)]
             try:

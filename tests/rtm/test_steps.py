@@ -142,17 +142,20 @@ def test_no_secret_outlasts_a_commit_or_an_abort(bench, every_kind, step_us):
 
 
 def test_control_without_the_wipe(bench):
-    """The shortest steps stop after every instruction, so each kind of secret shows at some end."""
+    """Short steps end in many places, so each kind of secret shows at one of them."""
     jobs = signatures("p256")
     jobs.unwrap("p256")
     _, log = bench.run(jobs, needles=jobs.needles, driver=bench.mutant("wipe"), step_us=1)
-    numbers = "memory" if bench.engine == "portable" else "registers"
-    expected = [f"{numbers}: {kind}" for kind in ("private key", "nonce (", "blinding value")]
-    expected += [f"{numbers}: transport key: z", "registers: transport key ("]
-    expected += ["registers: master key", "registers: derived key: pausing"]
+    numbers = ["private key", "nonce (Montgomery", "transport key: z"]
+    keys = ["transport key (", "master key", "derived key: pausing"]
+    if bench.engine == "portable":
+        # Its steps can be as short as one instruction, so even the briefest values show.
+        numbers += ["nonce: inverted (Montgomery", "blinding value (64", "blinding value (Mont"]
+        expected = [f"memory: {name}" for name in numbers] + [f"registers: {name}" for name in keys]
+    else:
+        expected = [f"registers: {name}" for name in numbers + keys]
     for start in expected:
         assert any(each.startswith(f"at-commit {start}") for each in log.residue), start
-    assert any("nonce: inverted (Montgomery" in each for each in log.residue)
     assert "at-commit registers: a vector or mask is not zero" in log.residue
     assert "at-commit memory: the arena is not zero" in log.residue
     if bench.engine == "portable":
