@@ -61,6 +61,7 @@ class Recording:
         self.path = path
         self.reads = 0
         self.bytes_per_read = 0
+        self.last_began_ns = 0  # of the last complete read, on the monotonic clock
         self._pid = pid
         self._started = threading.Event()
         self._follower = threading.Thread(target=self._follow)
@@ -87,7 +88,7 @@ class Recording:
         assert self._reader.stdout
         with self._reader.stdout as lines:
             for line in lines:
-                self.reads, self.bytes_per_read = map(int, line.split())
+                self.reads, self.bytes_per_read, self.last_began_ns = map(int, line.split())
                 self._started.set()
         self._started.set()
 

@@ -6,6 +6,7 @@ import random
 import struct
 import subprocess
 import sys
+import time
 
 import pytest
 from cryptography.hazmat.primitives import hashes
@@ -156,8 +157,8 @@ def test_a_recording_keeps_what_a_process_has_since_wiped(tmp_path, flags):
             for _ in range(3):
                 child.stdin.write(b"\n")
                 child.stdout.readline()
-                enough = during.reads + 3
-                wait_for(lambda enough=enough: during.reads >= enough, "a whole read")
+                now = time.monotonic_ns()
+                wait_for(lambda now=now: during.last_began_ns > now, "a whole read")
         with Recording(child.pid, tmp_path / "after") as after:
             pass
         child.stdin.write(b"\n")

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -23,7 +24,8 @@ namespace {
 
 constexpr std::string_view kUsage =
     "usage: leak_scan record PID RECORDING\n"
-    "         reads until standard input ends, and once more; prints \"N BYTES\" after read N\n"
+    "         reads until standard input ends, and once more; prints \"N BYTES BEGAN\" after\n"
+    "         read N, with BEGAN in nanoseconds of the monotonic clock\n"
     "       leak_scan search NEEDLES RECORDING\n"
     "       leak_scan search-dump NEEDLES FILE\n"
     "         print \"ADDRESS TIMES NAME\" for each fragment\n";
@@ -49,8 +51,9 @@ void record(pid_t pid, const std::string& path) {
   bool last = false;
   for (uint64_t reads = 1; !last; ++reads) {
     last = input_has_ended();
+    const std::chrono::nanoseconds began = std::chrono::steady_clock::now().time_since_epoch();
     const size_t size = memory.sweep(keep);
-    std::cout << reads << ' ' << size << '\n' << std::flush;
+    std::cout << reads << ' ' << size << ' ' << began.count() << '\n' << std::flush;
   }
   file.close();
 }
