@@ -15,9 +15,9 @@ bool means_absent(const Error& error) {
 }
 
 Result<> collect(Result<KeyRecord> answer, std::vector<KeyRecord>& records) {
-  if (answer.ok()) records.push_back(*std::move(answer));
-  if (answer.ok() || means_absent(answer.error())) return {};
-  return answer.error();
+  if (!answer.ok()) return means_absent(answer.error()) ? Result<>() : answer.error();
+  records.push_back(*std::move(answer));
+  return {};
 }
 
 Result<std::vector<KeyRecord>> none_if_absent(Result<std::vector<KeyRecord>> answer) {
@@ -154,9 +154,9 @@ CK_OBJECT_HANDLE Catalog::handle_of(const Object& object) {
   return entry->second;
 }
 
-CK_OBJECT_HANDLE Catalog::add_session_object(CK_SESSION_HANDLE session, Object object) {
+CK_OBJECT_HANDLE Catalog::add_session_object(CK_SESSION_HANDLE session, const Object& object) {
   const std::scoped_lock lock(mutex_);
-  return session_objects_.try_emplace(new_handle(), session, std::move(object)).first->first;
+  return session_objects_.try_emplace(new_handle(), session, object).first->first;
 }
 
 void Catalog::remove_session_objects(CK_SESSION_HANDLE session) {

@@ -36,7 +36,7 @@ class Catalog {
   Result<std::shared_ptr<const Key>> remember(KeyRecord record);
   CK_OBJECT_HANDLE handle_of(const Object& object);
 
-  CK_OBJECT_HANDLE add_session_object(CK_SESSION_HANDLE session, Object object);
+  CK_OBJECT_HANDLE add_session_object(CK_SESSION_HANDLE session, const Object& object);
   void remove_session_objects(CK_SESSION_HANDLE session);
 
   // The handle stays invalid for good. If its object comes back, it gets another.
