@@ -36,6 +36,8 @@ void add_objects(const std::shared_ptr<const Key>& key, bool issuers_only,
   for (size_t i = 1; i < chain.size(); ++i) objects.push_back({Kind::kIssuer, key, chain[i]});
 }
 
+bool is_deleted(const std::shared_ptr<const Key>& key) { return key->record.deleted; }
+
 bool can_match(const Template& wanted, CK_OBJECT_CLASS object_class) {
   const auto given = bytes_in(wanted, CKA_CLASS);
   return !given || *given == encode_number(object_class);
@@ -122,6 +124,21 @@ Result<std::vector<CK_OBJECT_HANDLE>> Catalog::find(const Template& wanted) {
   return found;
 }
 
+Catalog::Keys Catalog::holders_of(const Identity& identity) const {
+  const auto& [uid, kind, certificate] = identity;
+  const auto [first, end] =
+      uid.empty() ? std::pair(keys_.begin(), keys_.end()) : keys_.equal_range(uid);
+  Keys holders;
+  for (auto entry = first; entry != end; ++entry) {
+    const std::vector<std::string>& chain = entry->second->record.chain;
+    const auto place = std::ranges::find(chain, certificate);
+    const bool holds =
+        place != chain.end() && (place == chain.begin()) == (kind == Kind::kCertificate);
+    if (certificate.empty() || holds) holders.push_back(entry->second);
+  }
+  return holders;
+}
+
 Result<Object> Catalog::get(CK_OBJECT_HANDLE handle, CK_RV if_invalid) {
   const std::scoped_lock lock(mutex_);
   if (const auto owned = session_objects_.find(handle); owned != session_objects_.end()) {
@@ -129,10 +146,9 @@ Result<Object> Catalog::get(CK_OBJECT_HANDLE handle, CK_RV if_invalid) {
   }
   if (const auto entry = identities_.find(handle); entry != identities_.end()) {
     const auto& [uid, kind, certificate] = entry->second;
-    const std::shared_ptr<const Key>& key = keys_.at(uid);
-    const std::vector<std::string>& chain = key->record.chain;
-    const bool exists = certificate.empty() || std::ranges::find(chain, certificate) != chain.end();
-    if (exists && !key->record.deleted) return Object{kind, key, certificate};
+    for (const auto& key : holders_of(entry->second)) {
+      if (!key->record.deleted) return Object{kind, key, certificate};
+    }
   }
   return failure(if_invalid, cat("no object has the handle ", handle));
 }
@@ -145,8 +161,8 @@ Result<std::shared_ptr<const Key>> Catalog::remember(KeyRecord record) {
 
 CK_OBJECT_HANDLE Catalog::handle_of(const Object& object) {
   const std::scoped_lock lock(mutex_);
-  const auto [entry, is_new] =
-      handles_.try_emplace({object.key->record.uid, object.kind, object.certificate});
+  const std::string uid = object.kind == Kind::kIssuer ? "" : object.key->record.uid;
+  const auto [entry, is_new] = handles_.try_emplace({uid, object.kind, object.certificate});
   if (is_new) {
     entry->second = new_handle();
     identities_.emplace(entry->second, entry->first);
@@ -173,7 +189,15 @@ void Catalog::retire(CK_OBJECT_HANDLE handle) {
 bool Catalog::is_orphan(CK_OBJECT_HANDLE handle) {
   const std::scoped_lock lock(mutex_);
   const auto entry = identities_.find(handle);
-  return entry != identities_.end() && keys_.at(std::get<0>(entry->second))->record.deleted;
+  const Keys holders = entry != identities_.end() ? holders_of(entry->second) : Keys();
+  return !holders.empty() && std::ranges::all_of(holders, is_deleted);
+}
+
+bool Catalog::is_shared(const Object& issuer) {
+  const std::scoped_lock lock(mutex_);
+  Keys holders = holders_of({"", Kind::kIssuer, issuer.certificate});
+  std::erase_if(holders, is_deleted);
+  return holders.size() > 1;
 }
 
 }  // namespace pudica::pkcs11

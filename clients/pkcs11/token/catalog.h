@@ -45,9 +45,15 @@ class Catalog {
   // Whether the object went with a private key that this process has destroyed.
   bool is_orphan(CK_OBJECT_HANDLE handle);
 
- private:
-  using Identity = std::tuple<std::string, Kind, std::string>;  // uid, kind, certificate
+  // Whether the certificate is an issuer in more than one known chain.
+  bool is_shared(const Object& issuer);
 
+ private:
+  // The uid, the kind and the certificate. An issuer has no uid, since chains share it.
+  using Identity = std::tuple<std::string, Kind, std::string>;
+
+  // The keys that have the object now. The caller holds the mutex.
+  [[nodiscard]] Keys holders_of(const Identity& identity) const;
   Result<std::vector<KeyRecord>> list_records();
   Keys known_keys();
 

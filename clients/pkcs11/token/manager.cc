@@ -300,6 +300,9 @@ Result<> Manager::destroy(CK_OBJECT_HANDLE handle) {
     if (!record.uid.empty()) PUDICA_TRY(check_writable());
     if (object.kind == Kind::kPrivateKey) {
       PUDICA_TRY(note(service_.remove(record)));
+    } else if (object.kind == Kind::kIssuer && catalog_.is_shared(object)) {
+      return failure(CKR_ACTION_PROHIBITED,
+                     "several keys have this issuer; use `pudica key set-chain`");
     } else if (!object.certificate.empty()) {
       std::vector<std::string> chain = PUDICA_TRY(note(service_.get(record)))->record.chain;
       chain.erase(std::ranges::find(chain, object.certificate), chain.end());

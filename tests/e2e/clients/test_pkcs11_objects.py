@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from e2e.clients.cryptoki import UNAVAILABLE, Session, ck, fails, initialized, mechanism, template
-from e2e.clients.pki import ISSUER, ROOT, der, public_key_of, requests_to, start_with_tls
+from e2e.clients.pki import ROOT, Authority, der, public_key_of, requests_to, start_with_tls
 from support.api import pb
 
 P256 = bytes.fromhex("06082a8648ce3d030107")
@@ -66,6 +66,8 @@ def test_chains_can_be_walked_and_shared_issuers_appear_once(session, chains):
         )
         [handle] = session.find(CLASS=ck.CKO_CERTIFICATE, SUBJECT=session.get(handle, "ISSUER"))
     assert session.find(LABEL="CN=Test root") == [handle]
+    with fails("CKR_ACTION_PROHIBITED"):
+        session.DestroyObject(handle)
 
 
 def test_finding_by_name_is_one_call_and_needs_no_right_to_list(start_daemon, tmp_path):
@@ -217,7 +219,8 @@ def test_import_ec_and_write_its_chain(session, api):
     def stored():
         return list(api.GetKey(key={"id": "brought"}).key.certificate_chain)
 
-    chain = [der(each) for each in (ISSUER.issue("brought", key.public_key()), *ISSUER.chain)]
+    issuer = Authority("Its issuer", Authority("Its root"))
+    chain = [der(each) for each in (issuer.issue("brought", key.public_key()), *issuer.chain)]
     handles = [write(each) for each in chain]
     write(chain[1])
     assert stored() == chain
