@@ -73,7 +73,7 @@ struct Tally {
 Tally sign_on_stream(const Client& client, const v1::SignRequest& request,
                      const Arguments& arguments) {
   const Clock::time_point begin = Clock::now();
-  const auto channels = client.channels();
+  const auto& channels = client.channels();
   const auto ready = std::ranges::find(
       channels, GRPC_CHANNEL_READY, [](const auto& channel) { return channel->GetState(false); });
   grpc::ClientContext context;

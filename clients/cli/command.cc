@@ -138,11 +138,12 @@ Option Command::number(const std::string& names, Target& target, Range<double> r
     }
     target = value;
   };
-  std::string text = help;
+  std::string fallback;
   if constexpr (std::is_same_v<Target, Value>) {
-    if (target != 0) text += cat(" (default: ", show(static_cast<double>(target)), ")");
+    if (target != 0) fallback = cat(" (default: ", show(static_cast<double>(target)), ")");
   }
-  return Option(app_->add_option_function<std::string>(names, take, text)->type_name("N"));
+  return Option(
+      app_->add_option_function<std::string>(names, take, help + fallback)->type_name("N"));
 }
 
 using Text = const std::string&;

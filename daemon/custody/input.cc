@@ -133,6 +133,15 @@ Result<Secret> read_password_file(const std::string& path) {
   return read_password(file.get(), quote(path));
 }
 
+std::string_view advice_on_wrong_password(std::string_view password) {
+  if (password.empty()) return "it is empty, so put it on the first line";
+  const auto is_blank = [](char byte) { return byte == ' ' || byte == '\t'; };
+  if (is_blank(password.front()) || is_blank(password.back())) {
+    return "it begins or ends with white space, so check that this belongs to it";
+  }
+  return "check it and try again";
+}
+
 Result<Secret> prompt_for_password(std::string_view prompt, std::string_view advice) {
   // A script that has redirected both streams is not watching the terminal, if it has one.
   const bool attended = isatty(STDIN_FILENO) == 1 || isatty(STDERR_FILENO) == 1;

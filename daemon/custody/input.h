@@ -24,6 +24,9 @@ Result<Secret> read_password(int fd, std::string_view name);
 // The first line of the file, or the next of standard input for "-".
 Result<Secret> read_password_file(const std::string& path);
 
+// Spaces belong to a password, but editors and `echo` on Windows also leave them unseen.
+std::string_view advice_on_wrong_password(std::string_view password);
+
 // Asks on the terminal, without echo. Where there is none, the error ends with `advice`.
 Result<Secret> prompt_for_password(std::string_view prompt, std::string_view advice);
 

@@ -46,12 +46,12 @@ Error missing_cipher() {
 }
 
 // For a decryption that has just failed.
-Error decryption_error() {
+Error decryption_error(const Secret& password) {
   while (const auto code = ERR_get_error()) {
     if (ERR_GET_REASON(code) == ERR_R_UNSUPPORTED) return missing_cipher();
   }
   return {Category::kInvalidArgument, "WRONG_PASSWORD",
-          "wrong password for the key file; check it and try again"};
+          cat("wrong password for the key file; ", advice_on_wrong_password(password.view()))};
 }
 
 // Gathers the private key and the certificates of one file.
@@ -86,7 +86,7 @@ class Collector {
     if (encrypted) PUDICA_TRY(decrypt_pem(block.dek_info, *der));
     if (PUDICA_TRY(take_der(der->view()))) return {};
     ERR_clear_error();
-    return encrypted ? decryption_error() : damaged();
+    return encrypted ? decryption_error(*password_) : damaged();
   }
 
   [[nodiscard]] bool has_key() const { return key_ != nullptr; }
@@ -151,7 +151,7 @@ class Collector {
     if (attempt(password.empty() ? "" : password.data(), static_cast<int>(password.size()))) {
       return {};
     }
-    return decryption_error();
+    return decryption_error(*password_);
   }
 
   Result<> take_encrypted(const X509_SIG* encrypted) {
@@ -174,7 +174,7 @@ class Collector {
     ERR_clear_error();
     auto size = static_cast<int64_t>(der.size());
     if (PEM_do_header(&cipher, der.data(), &size, supply, &*password_) != 1) {
-      return decryption_error();
+      return decryption_error(*password_);
     }
     der.resize(size);
     return {};

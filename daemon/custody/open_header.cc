@@ -5,6 +5,7 @@
 
 #include "common/cipher.h"
 #include "common/text.h"
+#include "custody/input.h"
 #include "custody/private_key.h"
 #include "pudica/v1/stored.pb.h"
 #include "store/formats.h"
@@ -98,7 +99,8 @@ Result<OpenHeader> OpenHeader::open(std::string_view header, std::string_view se
     }
   }
   return Error{Category::kUnauthenticated, "WRONG_SECRET",
-               "wrong passphrase or recovery key: it opens no slot; check it and try again"};
+               cat("wrong passphrase or recovery key: it opens no slot; ",
+                   advice_on_wrong_password(secret))};
 }
 
 Result<> OpenHeader::make_keys(uint32_t epoch) {

@@ -74,7 +74,10 @@ def store_work_while_signing(daemon):
 
 
 def measure(folder, size, seed):
-    names = [name_of(number) for number in random.Random(seed).sample(range(size), 3 * SAMPLES)]
+    names = [
+        name_of(number)
+        for number in random.Random(seed).sample(range(size), min(size, 3 * SAMPLES))
+    ]
     daemon = Daemon(folder, "--cores", str(SIGNING_CPU), prefix=pinned(OTHER_CPU, SIGNING_CPU))
     figures = {"Start-up and unseal, ms": microseconds(Daemon.start, [daemon]) / 1000}
     api = daemon.api

@@ -67,6 +67,7 @@ def test_from_init_through_seal_and_restart(blank, tmp_path):
     assert json_of(blank, "status")["sealed"]
     assert "pudica unseal" in failure(blank, "sign", "--key", "a", "-")
     assert "wrong passphrase" in failure(blank, "unseal", input=b"guess\n")
+    assert "white space" in failure(blank, "unseal", input=lines(PASSPHRASE + " "))
     unseal(blank, recovery_key.upper().replace("-", " "))
     assert_signs(blank, key)
 
@@ -79,7 +80,7 @@ def test_from_init_through_seal_and_restart(blank, tmp_path):
         blank.cli("unseal", "--passphrase-fd", str(opened.fileno()), pass_fds=[opened.fileno()])
     assert_signs(blank, key)
     outcomes = [record["outcome"] for record in audited(blank, "unseal")]
-    assert sorted(outcomes) == ["OK", "OK", "WRONG_SECRET"]
+    assert outcomes.count("OK") == 2 and "WRONG_SECRET" in outcomes
     assert len(audited(blank, "init")) == len(audited(blank, "seal")) == 1
 
 
