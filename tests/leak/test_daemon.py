@@ -114,11 +114,12 @@ def read_under_load(watched, reads):
 
 
 @pytest.mark.timeout(3600)
-def test_ten_thousand_reads_under_load_find_nothing(start_daemon, tmp_path):
+@pytest.mark.parametrize("reads", [1000, pytest.param(10_000, marks=pytest.mark.long)])
+def test_reads_under_load_find_nothing(start_daemon, tmp_path, reads):
     watched = watch(start_daemon, tmp_path, "registers")
     assert watched.api.GetStatus().protection.registers_only
     watched.import_files()
-    findings, _ = read_under_load(watched, 10_000)
+    findings, _ = read_under_load(watched, reads)
     assert not findings
     assert len(watched.signatures) > 100
 
