@@ -63,8 +63,7 @@ Result<> Node::start() {
 Result<> Node::make_folders() const {
   if (!config_.dev_folder.empty()) PUDICA_TRY(make_folder(config_.dev_folder));
   PUDICA_TRY(make_parent(config_.server.socket, 0755));
-  const bool is_file = config_.store.path.string().find("://") == std::string::npos;
-  return is_file ? make_parent(config_.store.path, 0700) : Result<>();
+  return make_parent(config_.store.path, 0700);
 }
 
 Result<> Node::open_keys() {
@@ -124,7 +123,8 @@ Result<> Node::record(const keys::CustodyEvent& event) {
 }
 
 bool Node::can_serve() const {
-  return !catalog_->sealed() && signer_->has_working_core() && audit_->writable().ok();
+  return !catalog_->sealed() && signer_->has_working_core() && audit_->writable().ok() &&
+         store_->check_in_touch().ok();
 }
 
 void Node::publish_health() {
@@ -135,7 +135,7 @@ void Node::publish_health() {
 void Node::tend() {
   reloader_.watch_tls_files();
   if (const Result<HelperState> state = helper_->state();
-      state.ok() && state->sealed && !catalog_->sealed()) {
+      state.ok() && state->sealed != catalog_->sealed() && (state->sealed || store_->is_shared())) {
     warn_if_failed("cannot follow the master key", master_key_->resume());
   }
   publish_health();
@@ -159,6 +159,7 @@ std::string Node::condition() {
   }
   if (!signer_->has_working_core()) return "the master key is lost: run `pudica unseal`";
   if (const Result<> writable = audit_->writable(); !writable.ok()) return writable.error().message;
+  if (!store_->check_in_touch().ok()) return "not signing: cut off from the store";
   const bool in_kernel = protection_.master_key == MasterKeyHome::kDebugRegisters;
   return cat("signing, with the master key in ", in_kernel ? "debug" : "user", " registers");
 }
@@ -177,6 +178,8 @@ observe::Snapshot Node::snapshot() {
       .store = store_->summary(),
       .store_counters = store_->counters(),
       .audit = audit_->report()};
+  snapshot.store_in_touch = store_->check_in_touch().ok();
+  snapshot.store_silence_seconds = store_->seconds_out_of_touch();
   if (const auto trust = gate_.settings().trust) snapshot.certificates = trust->expiries;
   const std::lock_guard lock(server_mutex_);
   if (live_server_ != nullptr) snapshot.connections = live_server_->connections();

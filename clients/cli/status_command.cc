@@ -50,6 +50,7 @@ Json json_of(const v1::Status& status) {
           {"master_key_epoch", status.master_key_epoch()},
           {"anchor", status.anchor()},
           {"generation", status.generation()},
+          {"root", status.root()},
           {"audit_public_key", audit_key.empty() ? "" : to_pem("PUBLIC KEY", audit_key)},
           {"cores", cores},
           {"caller", to_vector(status.caller())},
@@ -100,6 +101,7 @@ Result<> show_status(const Globals& globals) {
   table.push_back({"Anchor", status.anchor() == "file"
                                  ? "file: it does not stop a rollback of the whole disk"
                                  : status.anchor()});
+  if (!status.root().empty()) table.push_back({"Root", status.root()});
   for (const v1::Core& core : status.cores()) table.push_back({"Core", describe(core)});
   table.push_back({"You are", join(to_vector(status.caller()), ", ")});
   for (const std::string& warning : status.warnings()) table.push_back({"Warning", warning});

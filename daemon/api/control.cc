@@ -32,10 +32,7 @@ store::Progress progress_to(const Fd& socket) {
 Result<> carry_out(const Fd& socket, keys::MasterKey& master_key) {
   const uid_t uid = PUDICA_TRY(custody::peer_uid(socket));
   custody::Packet packet = PUDICA_TRY(custody::receive_packet(socket));
-  if (uid != 0 && uid != geteuid()) {
-    return Error{Category::kPermissionDenied, "NOT_OWNER",
-                 "run this as root or as the daemon's user"};
-  }
+  if (uid != 0 && uid != geteuid()) return master_key.refuse_stranger(uid);
   control::Request request;
   if (!request.ParseFromString(packet.bytes)) request.Clear();
 

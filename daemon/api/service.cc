@@ -44,7 +44,10 @@ Result<> Service::check(const Method& method, const policy::Caller& caller) cons
   PUDICA_TRY(caller.authenticate(unix_seconds()));
   PUDICA_TRY(caller.require_over_some_key(method.roles));
   if (stopping_) return stopping_error();
-  if (parts_.catalog.sealed() && !method.works_while_sealed) return sealed_error();
+  if (!method.works_while_sealed) {
+    if (parts_.catalog.sealed()) return sealed_error();
+    PUDICA_TRY(parts_.store.check_in_touch());
+  }
   return method.read_uses != nullptr ? parts_.witness.audit().writable() : Result<>();
 }
 

@@ -47,6 +47,9 @@ void add_warnings(const observe::Snapshot& snapshot, v1::Status& status) {
   if (!snapshot.audit.writable) {
     status.add_warnings("the audit log cannot be written, so signing has stopped; free its disk");
   }
+  if (!snapshot.store_in_touch) {
+    status.add_warnings("this node is cut off from etcd, so signing has stopped; see the log");
+  }
   if (!snapshot.last_reload_ok) {
     status.add_warnings("the last reload failed and older settings are in force; see the log");
   }
@@ -63,6 +66,7 @@ Result<> get_status(Call& call, const v1::GetStatusRequest& /*request*/, v1::Sta
   status.set_store_id(to_hex(snapshot.store.store_id));
   status.set_anchor(snapshot.store.anchor);
   status.set_generation(snapshot.store.generation);
+  status.set_root(snapshot.store.root);
   if (!snapshot.sealed) {
     status.set_master_key_epoch(snapshot.store.master.epoch);
     if (const auto key = call.parts.audit_public_key(); key.ok()) status.set_audit_public_key(*key);

@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "config/file.h"
 #include "signer/cpus.h"
+#include "store/etcd_address.h"
 
 namespace pudica::config {
 namespace {
@@ -96,7 +97,10 @@ Result<> set_option(Config& config, std::string_view name, const std::string& va
     if (!value.empty()) PUDICA_TRY(check_address(value));
     config.metrics = value;
   } else if (name == "store") {
-    config.store.path = value;
+    const bool is_url = value.find("://") != std::string::npos;
+    if (is_url) PUDICA_TRY(store::parse_etcd_address(value));
+    config.store.etcd = is_url ? value : "";
+    if (!is_url) config.store.path = value;
   }
   return {};
 }

@@ -5,6 +5,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "config/table.h"
+#include "store/etcd_address.h"
 
 namespace pudica::config {
 namespace {
@@ -28,10 +29,24 @@ void read_signing(Table& top, Config& config) {
 
 void read_store(Table& table, store::Options& store) {
   store.path = table.path("path").value_or(store.path);
+  if (store.path.string().find("://") != std::string::npos) {
+    table.reject("path", "must be a file; an etcd:// address goes in `etcd`");
+  }
   store.anchor_file = table.path("anchor_file").value_or(store.anchor_file);
   table.read("tpm", store.tpm);
   table.read("tpm_index", store.tpm_index, 0x01000000, 0x01ffffff);
   table.read("cached_pages", store.cached_pages, 16, 1 << 20);
+
+  table.read("etcd", store.etcd);
+  if (table.has("etcd")) {
+    const Result<store::EtcdAddress> address = store::parse_etcd_address(store.etcd);
+    if (!address.ok()) table.reject("etcd", address.error().message);
+  }
+  store.etcd_ca = table.path("etcd_ca").value_or("");
+  store.etcd_certificate = table.path("etcd_certificate").value_or("");
+  store.etcd_key = table.path("etcd_key").value_or("");
+  table.read("cutoff_seconds", store.cutoff_seconds, 2, 86400);
+  table.read("root", store.root);
 }
 
 void read_audit(Table& table, observe::AuditOptions& audit) {
@@ -39,7 +54,7 @@ void read_audit(Table& table, observe::AuditOptions& audit) {
   table.read("file_kib", audit.file_kib, 1, 1 << 30);
   table.read("keep_files", audit.keep_files, 0, 1 << 30);
   table.read("keep_days", audit.keep_days, 0, 36500);
-  table.read("checkpoint_seconds", audit.checkpoint_seconds, 1, 86400);
+  table.read("checkpoint_seconds", audit.checkpoint_seconds, 1, 3600);
 }
 
 void read_tls(Table& table, Config& config) {

@@ -59,7 +59,8 @@ Result<KeyPointer> Catalog::by_id(std::string_view id) {
   if (row) key = std::make_shared<const Key>(PUDICA_TRY(key_of_row(*row)));
 
   lock.lock();
-  if (changes == changes_) keys_.put(id, key, bytes_held_by(key.get()));
+  if (changes == changes_ && (row || caches_absence()))
+    keys_.put(id, key, bytes_held_by(key.get()));
   return key;
 }
 
@@ -73,7 +74,7 @@ Result<std::string> Catalog::id_for_label(std::string_view label) {
   std::string id = row ? row->contents.value : "";
 
   lock.lock();
-  if (changes == changes_) labels_.put(label, id);
+  if (changes == changes_ && (row || caches_absence())) labels_.put(label, id);
   return id;
 }
 

@@ -47,6 +47,8 @@ class Catalog {
   static constexpr size_t kKeyCacheBytes = size_t{32} << 20;
   static constexpr size_t kCachedLabels = 16384;
 
+  // A key that another node has just made must work here before word of it has come.
+  [[nodiscard]] bool caches_absence() const { return !store_.is_shared(); }
   void forget_all();
 
   store::Store& store_;

@@ -5,6 +5,7 @@
 #include "keys/key_row.h"
 #include "signer/errors.h"
 #include "signer/signer.h"
+#include "store/rivalry.h"
 
 namespace pudica::keys {
 namespace {
@@ -17,13 +18,6 @@ Error label_taken(std::string_view label) {
           cat("another key has the label ", quote(label), "; choose another, or move the label")};
 }
 
-// Changes take turns, so only a rotation of the master key can come between a read and its commit.
-Result<> commit(store::Store& store, std::span<const store::Change> changes) {
-  Result<> committed = store.commit(changes);
-  if (committed.ok() || committed.error().category != Category::kAborted) return committed;
-  return engine_error(PUDICA_WRONG_EPOCH);
-}
-
 }  // namespace
 
 Error already_exists(std::string_view id) {
@@ -31,7 +25,24 @@ Error already_exists(std::string_view id) {
           cat("key ", quote(id), " exists already; choose another ID")};
 }
 
+// Other nodes take no lock of ours, so a turn that one of them spoiled is taken again.
+template <typename Work>
+std::invoke_result_t<Work> Lifecycle::in_turn(const Work& work) {
+  const std::lock_guard lock(mutex_);
+  for (store::Rivalry rivalry;;) {
+    caught_up_ = PUDICA_TRY(store_.catch_up());
+    auto result = work();
+    if (result.ok() || result.error().category != Category::kAborted) return result;
+    // Otherwise only a rotation of the master key can have come between a read and its commit.
+    if (PUDICA_TRY(store_.catch_up()) == caught_up_) return engine_error(PUDICA_WRONG_EPOCH);
+    PUDICA_TRY(rivalry.back_off());
+  }
+}
+
+Result<> Lifecycle::commit(const Changes& changes) { return store_.commit(changes, caught_up_); }
+
 Result<KeyPointer> Lifecycle::find_earlier(const NewKey& request) {
+  PUDICA_TRY(store_.catch_up());
   KeyPointer key = PUDICA_TRY(catalog_.by_id(request.id));
   if (key) {
     if (!request.request_id.empty() && key->request_id == request.request_id) return key;
@@ -60,26 +71,28 @@ Result<Key> Lifecycle::add(const NewKey& request, std::string record, Provenance
   Changes changes;
   add_changes(nullptr, &key, changes);
 
-  const std::lock_guard lock(mutex_);
-  if (const KeyPointer earlier = PUDICA_TRY(find_earlier(request))) return *earlier;
-  PUDICA_TRY(commit(store_, changes));
-  return key;
+  return in_turn([&]() -> Result<Key> {
+    if (const KeyPointer earlier = PUDICA_TRY(find_earlier(request))) return *earlier;
+    PUDICA_TRY(commit(changes));
+    return key;
+  });
 }
 
 Result<Key> Lifecycle::change(const KeyRef& ref, const Editor& editor) {
-  const std::lock_guard lock(mutex_);
-  const KeyPointer before = PUDICA_TRY(catalog_.by_id(ref.name));
-  PUDICA_TRY(check_match(before.get(), ref));
-  Key after = *before;
-  Changes changes;
-  PUDICA_TRY(editor(after, changes));
-  const bool destroyed = after.state == State::kDestroyed;
-  add_changes(before.get(), destroyed ? nullptr : &after, changes);
-  PUDICA_TRY(commit(store_, changes));
-  if (destroyed) return after;
-  const State live = after.disabled ? State::kDisabled : State::kEnabled;
-  after.state = after.destroy_time != 0 ? State::kDeleted : live;
-  return after;
+  return in_turn([&]() -> Result<Key> {
+    const KeyPointer before = PUDICA_TRY(catalog_.by_id(ref.name));
+    PUDICA_TRY(check_match(before.get(), ref));
+    Key after = *before;
+    Changes changes;
+    PUDICA_TRY(editor(after, changes));
+    const bool destroyed = after.state == State::kDestroyed;
+    add_changes(before.get(), destroyed ? nullptr : &after, changes);
+    PUDICA_TRY(commit(changes));
+    if (destroyed) return after;
+    const State live = after.disabled ? State::kDisabled : State::kEnabled;
+    after.state = after.destroy_time != 0 ? State::kDeleted : live;
+    return after;
+  });
 }
 
 Result<KeyPointer> Lifecycle::holder_of(const std::string& label) {
@@ -145,16 +158,20 @@ Result<Key> Lifecycle::destroy(const KeyRef& ref) {
   if (destroyed.ok() || destroyed.error().category != Category::kDataLoss || !ref.uid.empty()) {
     return destroyed;
   }
-  const std::lock_guard lock(mutex_);
-  if (catalog_.by_id(ref.name).ok()) return destroyed;
-  PUDICA_TRY(commit(store_, Changes{{Kind::kKey, ref.name, std::nullopt, std::nullopt}}));
-  return Key{.id = ref.name, .state = State::kDestroyed};
+  return in_turn([&]() -> Result<Key> {
+    if (catalog_.by_id(ref.name).ok()) return destroyed;
+    PUDICA_TRY(commit(Changes{{Kind::kKey, ref.name, std::nullopt, std::nullopt}}));
+    return Key{.id = ref.name, .state = State::kDestroyed};
+  });
 }
 
 Result<std::vector<Key>> Lifecycle::destroy_expired(int64_t now) {
+  return in_turn([&] { return destroy_due(now); });
+}
+
+Result<std::vector<Key>> Lifecycle::destroy_due(int64_t now) {
   constexpr size_t kAtOnce = 16;
   const std::string not_yet = deletion_prefix(now + 1);
-  const std::lock_guard lock(mutex_);
   const std::vector<store::Row> rows = PUDICA_TRY(store_.list(Kind::kDeletion, "", kAtOnce));
   std::vector<Key> destroyed;
   for (const store::Row& row : rows) {
@@ -165,7 +182,7 @@ Result<std::vector<Key>> Lifecycle::destroy_expired(int64_t now) {
     const bool due = key.ok() && *key && (*key)->destroy_time != 0 && (*key)->destroy_time <= now;
     Changes changes{{Kind::kDeletion, row.name, std::nullopt, std::nullopt}};
     if (due) add_changes(key->get(), nullptr, changes);
-    if (const Result<> committed = commit(store_, changes); !committed.ok()) {
+    if (const Result<> committed = commit(changes); !committed.ok()) {
       if (destroyed.empty()) return committed.error();
       break;
     }

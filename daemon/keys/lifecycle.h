@@ -42,13 +42,19 @@ class Lifecycle {
   // Edits a copy of the key, and may add changes to other keys.
   using Editor = std::function<Result<>(Key&, Changes&)>;
 
+  // Runs `work`, which reads keys and commits once, with no other change in between.
+  template <typename Work>
+  std::invoke_result_t<Work> in_turn(const Work& work);
+  Result<> commit(const Changes& changes);
+  Result<std::vector<Key>> destroy_due(int64_t now);
   Result<Key> change(const KeyRef& ref, const Editor& editor);
   Result<KeyPointer> holder_of(const std::string& label);
   Result<> take_label(const Key& holder, Changes& changes);
 
   store::Store& store_;
   Catalog& catalog_;
-  std::mutex mutex_;  // One change at a time keeps labels unique.
+  std::mutex mutex_;        // One change at a time keeps labels unique.
+  uint64_t caught_up_ = 0;  // with the other nodes, when this turn began
 };
 
 Error already_exists(std::string_view id);

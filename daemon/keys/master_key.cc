@@ -42,6 +42,8 @@ MasterKey::MasterKey(store::Store& store, Helper& helper, Signer& signer, Record
 MasterKey::~MasterKey() { store_.ledger().release(); }
 
 Result<MasterKey::State> MasterKey::state() {
+  // Another node may have made the store, or changed its slots or its master key.
+  if (store_.is_shared() && store_.catch_up().ok()) (void)resume();
   const HelperState helper = PUDICA_TRY(helper_.state());
   return State{store_.ledger().header().bytes, helper.sealed || !store_.summary().unsealed,
                helper.protection.master_key == MasterKeyHome::kDebugRegisters};
@@ -60,7 +62,7 @@ Result<> MasterKey::resume() {
     signer_.forget_lost_keys();
     PUDICA_TRY(store_.ledger().unseal(holder_));
     record_offline_events();
-    return record({"unseal", geteuid(), "the kernel module had kept the master key"}, {});
+    return record({"unseal", geteuid(), "the helper had kept the master key"}, {});
   }
   if (unsealed) {
     store_.ledger().seal();
@@ -69,7 +71,7 @@ Result<> MasterKey::resume() {
   if (!helper.sealed && helper.store_id == header.store_id) {
     // A rotation was cut off just before the registers switched, or a backup was restored.
     log_warning("wiping a master key of another epoch of this store; run `pudica unseal`");
-    return helper_.wipe();
+    return record({"seal", geteuid(), "the store has another master key"}, helper_.wipe());
   }
   return {};
 }
@@ -136,6 +138,11 @@ Result<> MasterKey::rotate(uint32_t uid, const std::string& tagged_header,
 
 Result<> MasterKey::record_wrong_secret(uint32_t uid) {
   return record_({"unseal", uid, "the secret opened no slot", "WRONG_SECRET"});
+}
+
+Result<> MasterKey::refuse_stranger(uint32_t uid) {
+  return record({"control", uid}, Error{Category::kPermissionDenied, "NOT_OWNER",
+                                        "run this as root or as the daemon's user"});
 }
 
 // They stay in the store until they are in the log, so a failure here only delays them.

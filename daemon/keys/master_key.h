@@ -52,6 +52,7 @@ class MasterKey {
   Result<> rotate(uint32_t uid, const std::string& tagged_header, const std::string& next_master,
                   const store::Progress& progress);
   Result<> record_wrong_secret(uint32_t uid);
+  Result<> refuse_stranger(uint32_t uid);  // Always fails.
 
   struct State {
     std::string header;

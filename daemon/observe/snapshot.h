@@ -33,6 +33,8 @@ struct Snapshot {
   store::Summary store;
   store::Counters store_counters;
   AuditReport audit;
+  bool store_in_touch = true;
+  double store_silence_seconds = 0;
 };
 
 }  // namespace pudica::observe

@@ -100,6 +100,8 @@ void add_store(Families& out, const Snapshot& now) {
   out.add("master_key_epoch", "1, and one more after each rotation.", now.store.master.epoch);
   out.add("store_generation", "The newest generation of the store that this daemon has seen.",
           now.store.generation);
+  out.add("store_out_of_touch_seconds", "Since the newest state of etcd was last confirmed.",
+          now.store_silence_seconds);
   out.add("store_commits_total", "Changes written to the store.", counted.commits);
   out.add("store_damaged_reads_total", "Rows and pages that failed verification.",
           counted.damaged_reads);

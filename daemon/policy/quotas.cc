@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "pudica/v1/stored_key.pb.h"
+#include "store/rivalry.h"
 
 namespace pudica::policy {
 namespace {
@@ -14,6 +15,25 @@ constexpr int64_t kDaySeconds = 86400;
 
 // A crash loses at most one block, and a day's cap costs this many commits.
 constexpr uint64_t kBlocksInCap = 100;
+
+// Other nodes reserve from the same row, so the edit is made again if one of them came first.
+Result<> change_reserve(store::Store& store, const std::string& name,
+                        const std::function<void(v1::stored::DailyUse&)>& edit) {
+  for (store::Rivalry rivalry;;) {
+    const store::Row row = PUDICA_TRY(store.get(store::Kind::kQuota, name)).value_or(store::Row());
+    v1::stored::DailyUse use;
+    if (!use.ParseFromString(row.contents.value)) {
+      return Error{Category::kDataLoss, "KEY_DAMAGED", "the record of a daily cap cannot be read"};
+    }
+    edit(use);
+    const store::Change change{store::Kind::kQuota, name, row.version,
+                               store::Contents{use.SerializeAsString()}};
+    if (change.contents->value == row.contents.value) return {};
+    Result<> committed = store.commit({&change, 1});
+    if (committed.ok() || committed.error().category != Category::kAborted) return committed;
+    PUDICA_TRY(rivalry.back_off());
+  }
+}
 
 }  // namespace
 
@@ -145,32 +165,24 @@ Result<> Quotas::reserve(Meter& meter, int64_t today) {
   const uint64_t cap = meter.limits.daily;
   lock.unlock();
 
-  const std::optional<store::Row> row =
-      PUDICA_TRY(store_.get(store::Kind::kQuota, meter.row_name()));
-  v1::stored::DailyUse stored;
-  if (row && !stored.ParseFromString(row->contents.value)) {
-    return Error{Category::kDataLoss, "KEY_DAMAGED", "the record of a daily cap cannot be read"};
-  }
-  const int64_t day = std::max(today, stored.day());
-  const uint64_t before = stored.day() == day ? stored.reserved() : 0;
-  const uint64_t block = std::max<uint64_t>(1, cap / kBlocksInCap);
-  const uint64_t after = std::max(before, std::min(cap, before + block));
-  if (after != before) PUDICA_TRY(write_reserve(meter, day, after));
+  int64_t day = 0;
+  uint64_t before = 0;
+  uint64_t after = 0;
+  PUDICA_TRY(change_reserve(store_, meter.row_name(), [&](v1::stored::DailyUse& use) {
+    day = std::max(today, use.day());
+    before = use.day() == day ? use.reserved() : 0;
+    after = std::max(before, std::min(cap, before + std::max<uint64_t>(1, cap / kBlocksInCap)));
+    use.set_day(day);
+    use.set_reserved(after);
+  }));
 
   lock.lock();
-  if (meter.day != day) meter.used = before;
+  // What other nodes have reserved meanwhile counts as used.
+  const uint64_t unspent = meter.day == day ? meter.reserved - meter.used : 0;
+  meter.used = before - std::min(before, unspent);
   meter.day = day;
   meter.reserved = after;
   return {};
-}
-
-Result<> Quotas::write_reserve(const Meter& meter, int64_t day, uint64_t reserved) {
-  v1::stored::DailyUse use;
-  use.set_day(day);
-  use.set_reserved(reserved);
-  const store::Change change{store::Kind::kQuota, meter.row_name(), std::nullopt,
-                             store::Contents{use.SerializeAsString()}};
-  return store_.commit({&change, 1});
 }
 
 void Quotas::finish(const Lease& lease) {
@@ -198,7 +210,12 @@ void Quotas::release_reserves() {
   const std::scoped_lock locks(reserving_, mutex_);
   for (const auto& [name, meter] : meters_) {
     if (meter->used >= meter->reserved) continue;
-    if (const Result<> written = write_reserve(*meter, meter->day, meter->used); !written.ok()) {
+    const auto give_back = [&held = *meter](v1::stored::DailyUse& use) {
+      if (use.day() != held.day) return;
+      use.set_reserved(use.reserved() - std::min(use.reserved(), held.reserved - held.used));
+    };
+    if (const Result<> written = change_reserve(store_, meter->row_name(), give_back);
+        !written.ok()) {
       log_warning(cat("unused daily allowance is lost: ", written.error().message));
       return;
     }

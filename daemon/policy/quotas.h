@@ -68,7 +68,6 @@ class Quotas {
   void add_meter(Meters& meters, Kind kind, const std::string& subject, const keys::Limits& limits);
   Result<> take(Attempt& attempt, const Meters& meters, std::unique_lock<std::mutex>& lock);
   Result<> reserve(Meter& meter, int64_t today);
-  Result<> write_reserve(const Meter& meter, int64_t day, uint64_t reserved);
   void forget_idle_meters();
 
   store::Store& store_;

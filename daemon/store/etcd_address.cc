@@ -39,7 +39,7 @@ Result<EtcdAddress> parse_etcd_address(std::string_view url) {
     return address;
   }
   return Error{Category::kInvalidArgument, "BAD_CONFIG",
-               cat(quote(url), " names no etcd; write etcd://HOST:PORT,HOST:PORT[/PREFIX]")};
+               cat("must be etcd://HOST:PORT,...[/PREFIX], not ", quote(url))};
 }
 
 }  // namespace pudica::store

@@ -54,7 +54,7 @@ Result<HeadKeeper::News> Ledger::adopt(const SharedBackend::State& newest) {
   const auto is_key = [](const RowName& row) { return row.first == Kind::kKey; };
   if (news.replaced || std::ranges::any_of(news.changed, is_key)) ++foreign_key_changes_;
   if (news.replaced) {
-    log_warning("another node rotated the master key or restored a backup; run `pudica unseal`");
+    log_warning("another node rotated the master key or restored a backup");
     holder_ = nullptr;
   } else if (const Result<> anchored = settle(); !anchored.ok()) {
     log_warning(anchored.error().message);

@@ -113,18 +113,20 @@ tests:
           - {labels: '{alertname="PudicaMasterKeyLost", instance="c", core="3"}', value: 1}
           - {labels: '{alertname="PudicaReloadFailed", instance="c"}', value: 1}
 
-  - name: a single read of a damaged record, and a failing TPM
+  - name: a single read of a damaged record, a failing TPM and a lost etcd
     interval: 15s
     input_series:
       - *up
       - {series: pudica_store_damaged_reads_total, values: 1x80}
       - {series: 'pudica_damaged_key_requests_total{key="root-ca"}', values: _x60 1x20}
+      - {series: pudica_store_out_of_touch_seconds, values: 0.4x70 15+15x10}
       - {series: pudica_store_anchor_failures_total, values: 0x60 1x20}
     promql_expr_test:
       - <<: *firing
         exp_samples:
           - {labels: '{alertname="PudicaStoreDamaged"}', value: 1}
           - {labels: '{alertname="PudicaKeyDamaged", key="root-ca"}', value: 1}
+          - {labels: '{alertname="PudicaStoreOutOfTouch"}', value: 1}
           - {labels: '{alertname="PudicaAnchorFailing"}', value: 1}
 
   - name: a certificate has eleven days left

@@ -115,6 +115,12 @@ groups:
         annotations:
           summary: >-
             Key {{ or $labels.key "(unknown)" }} on {{ $labels.instance }} is damaged
+      - alert: PudicaStoreOutOfTouch
+        expr: pudica_store_out_of_touch_seconds > 10
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.instance }} cannot follow its store in etcd
       - alert: PudicaAnchorFailing
         expr: increase(pudica_store_anchor_failures_total[15m]) > 0
         labels: {severity: warning}

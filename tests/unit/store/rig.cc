@@ -5,8 +5,10 @@
 
 #include "custody/handover.h"
 #include "custody/plain_holder.h"
+#include "etcd/v3.pb.h"
 #include "signer/backend.h"
 #include "signer/cpus.h"
+#include "store/etcd_client.h"
 #include "store/recovery.h"
 
 namespace pudica::store::test {
@@ -57,6 +59,17 @@ Site::Site() : folder_(fast_folder() / cat("pudica-", to_hex(random_bytes(8)))) 
   fs::create_directory(folder_);
 }
 
+std::string etcd_under_test() {
+  const char* member = std::getenv("PUDICA_TEST_ETCD");
+  return member != nullptr ? member : "";
+}
+
+Options Site::options() const {
+  const std::string member = etcd_under_test();
+  return {.path = folder_ / "keys.db",
+          .etcd = member.empty() ? "" : cat("etcd://", member, etcd_prefix())};
+}
+
 Result<std::unique_ptr<Store>> Site::unseal(Engine& engine) const {
   std::unique_ptr<Store> store = PUDICA_TRY(Store::open(options()));
   PUDICA_TRY(store->summary().initialized
@@ -81,10 +94,27 @@ std::string Site::row_entry(Kind kind, std::string_view name) const {
 void Site::copy_from(const Site& other) const {
   fs::remove_all(folder_);
   fs::copy(other.folder_, folder_);
+  if (!etcd_under_test().empty()) copy_database_from(other);
 }
 
 void Site::copy_database_from(const Site& other) const {
-  fs::copy_file(other.options().path, options().path, fs::copy_options::overwrite_existing);
+  if (etcd_under_test().empty()) {
+    fs::copy_file(other.options().path, options().path, fs::copy_options::overwrite_existing);
+    return;
+  }
+  const std::string prefix = other.etcd_prefix();
+  etcdserverpb::TxnRequest request;
+  etcdserverpb::RangeRequest& all = *request.add_success()->mutable_range();
+  all.set_key(prefix);
+  all.set_range_end(prefix + "\xff");
+  const auto response =
+      must(must(EtcdClient::create({}, {etcd_under_test()}, ""))->transact(request));
+  Writes copies;
+  for (const auto& entry : response.responses(0).range().kvs()) {
+    copies[entry.key().substr(prefix.size())] = entry.value();
+  }
+  must(must(open_backend(options()))->remove_range("", "\xff"));
+  write(copies);
 }
 
 std::string name_of(int number) { return cat("key-", cat(10000 + number).substr(1)); }

@@ -56,6 +56,9 @@ class Engine {
   keys::EngineHolder holder_{signer_};
 };
 
+// The HOST:PORT of an etcd in which every Site is to keep its store, or "" for SQLite.
+std::string etcd_under_test();
+
 // The store's files, in a folder that goes when this does.
 class Site {
  public:
@@ -64,7 +67,7 @@ class Site {
   Site& operator=(const Site&) = delete;
   ~Site() { std::filesystem::remove_all(folder_); }
 
-  [[nodiscard]] Options options() const { return {.path = folder_ / "keys.db"}; }
+  [[nodiscard]] Options options() const;
   [[nodiscard]] std::string anchor_path() const { return folder_ / "keys.db.anchor"; }
 
   // Opens and unseals the store, or initialises it if it is new.
@@ -79,6 +82,10 @@ class Site {
   void copy_database_from(const Site& other) const;
 
  private:
+  [[nodiscard]] std::string etcd_prefix() const {
+    return cat("/", folder_.filename().string(), "/");
+  }
+
   std::filesystem::path folder_;
 };
 
