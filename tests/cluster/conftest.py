@@ -1,0 +1,36 @@
+import secrets
+import tempfile
+from pathlib import Path
+
+import pytest
+from cluster.etcd import Etcd
+
+
+@pytest.fixture(scope="package")
+def etcd(tmp_path_factory):
+    """One member, for tests that leave it running."""
+    with Etcd(tmp_path_factory.mktemp("etcd")) as running:
+        yield running
+
+
+@pytest.fixture
+def url(etcd):
+    """Of a store that is the test's own."""
+    return etcd.url(f"/{secrets.token_hex(4)}")
+
+
+@pytest.fixture
+def start_node(start_daemon):
+    """start_node(url, "a line of [store]", ...) gives a Daemon. All have one passphrase."""
+    with tempfile.TemporaryDirectory(prefix="pudica-") as root:
+        nodes = []
+
+        def start(url, *settings, passphrase="the same on every node"):
+            folder = Path(tempfile.mkdtemp(dir=root))
+            (folder / "passphrase").write_text(passphrase)
+            config = "\n".join(["[store]", *settings])
+            nodes.append(start_daemon("--store", url, folder=folder, config=config))
+            return nodes[-1]
+
+        yield start
+        assert not [n.log for n in nodes if n.process.poll() is None and n.stop() != 0]
