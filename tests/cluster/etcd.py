@@ -79,7 +79,9 @@ class Etcd:
         return None if result.returncode else result.stdout
 
     def _statuses(self):
-        return {each["Endpoint"]: each["Status"] for each in json.loads(self.ctl("endpoint", "status"))}
+        return {
+            each["Endpoint"]: each["Status"] for each in json.loads(self.ctl("endpoint", "status"))
+        }
 
     def leader(self):
         for endpoint, status in self._statuses().items():

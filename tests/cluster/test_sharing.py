@@ -157,7 +157,11 @@ def test_an_etcd_from_an_old_snapshot_is_refused(start_node, tmp_path):
 
 def test_etcd_with_mutual_tls(start_node, tmp_path):
     ca = tmp_path / "ca"
-    for words in (["init"], ["issue", "etcd", "--server", "--ip", "127.0.0.1"], ["issue", "client"]):
+    for words in (
+        ["init"],
+        ["issue", "etcd", "--server", "--ip", "127.0.0.1"],
+        ["issue", "client"],
+    ):
         subprocess.run([PUDICA, "ca", words[0], ca, *words[1:]], check=True)
     trust = f'etcd_ca = "{ca}/ca.pem"'
     own = (f'etcd_certificate = "{ca}/client.pem"', f'etcd_key = "{ca}/client.key"')

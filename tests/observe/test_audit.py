@@ -55,7 +55,9 @@ def test_every_use_and_change_is_recorded_before_its_reply(start_daemon):
     uses = {
         "Sign": lambda: api.raw.Sign(request),
         "SignBatch": lambda: api.SignBatch(requests=[request]),
-        "SignStream": lambda: list(api.raw.SignStream(iter([pb.SignStreamRequest(request=request)]))),
+        "SignStream": lambda: list(
+            api.raw.SignStream(iter([pb.SignStreamRequest(request=request)]))
+        ),
         "Decrypt": decrypt,
         "RawRsa": lambda: api.RawRsa(key=KEY, input=number),
     }
@@ -223,7 +225,10 @@ def pruned(start_module_daemon):
         (lambda _: None, None),
         (lambda files: files[0].unlink(), "no signed record says"),
         (lambda files: files[1].unlink(), "missing or moved"),
-        (lambda files: files[1].write_text(files[1].read_text().replace('"k"', '"j"', 1)), "edited"),
+        (
+            lambda files: files[1].write_text(files[1].read_text().replace('"k"', '"j"', 1)),
+            "edited",
+        ),
     ],
 )
 def test_verify_across_rotated_and_pruned_files(pruned, tmp_path, damage, complaint):
@@ -240,12 +245,17 @@ def test_verify_takes_the_key_as_people_save_it_and_names_a_wrong_one(pruned, tm
     key, folder = pruned
     pem = key.read_text()
     saved = tmp_path / "key"
-    for text, encoding in ((pem.replace("\n", "\r\n"), "utf-8-sig"), (f"Audit key:\n{pem}", "utf-16")):
+    for text, encoding in (
+        (pem.replace("\n", "\r\n"), "utf-8-sig"),
+        (f"Audit key:\n{pem}", "utf-16"),
+    ):
         saved.write_bytes(text.encode(encoding))
         assert verify(saved, folder).returncode == 0
     other = ec.generate_private_key(ec.SECP256R1()).public_key()
     saved.write_bytes(
-        other.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
+        other.public_bytes(
+            serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
+        )
     )
     assert "another key" in verify(saved, folder).stderr
     assert verify(saved, "--key", key, folder).returncode == 0

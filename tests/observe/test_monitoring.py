@@ -69,7 +69,9 @@ def watched(start_module_daemon, tmp_path_factory):
     daemon.cli("key", "update", "scarce", "--rate", "1", "--burst", "1")
     endpoint = re.search(r"ready on .*(127\.0\.0\.1:\d+)", daemon.log)[1]
     files = (f"--tls-ca={ca}/ca.pem", f"--tls-cert={ca}/guest.pem", f"--tls-key={ca}/guest.key")
-    daemon.as_guest = lambda *words: daemon.cli(*words, f"--endpoint={endpoint}", *files, check=False)
+    daemon.as_guest = lambda *words: daemon.cli(
+        *words, f"--endpoint={endpoint}", *files, check=False
+    )
     return daemon
 
 
@@ -115,7 +117,9 @@ def test_a_quiet_run_fires_nothing_and_a_flood_names_its_caller(watched, tmp_pat
 def test_modelled_aborts_fire_the_alert_for_their_cause(start_daemon, tmp_path):
     model = Model(tmp_path)
     config = "fixed_steps = true"
-    daemon = start_daemon(*METRICS, "--cores", str(max(os.sched_getaffinity(0))), config=config, prefix=model.prefix)
+    daemon = start_daemon(
+        *METRICS, "--cores", str(max(os.sched_getaffinity(0))), config=config, prefix=model.prefix
+    )
     daemon.api.CreateKey(id="k", type="p256")
     core = str(daemon.api.GetStatus().cores[0].cpu)
 
