@@ -4,12 +4,9 @@ import base64
 import contextlib
 import json
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
-
-sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 import grpc
 from cluster.etcd import Etcd
@@ -68,7 +65,3 @@ def main() -> None:
     )
     print(f"| The same, slowest of {KEYS} | {max(delays):.1f} ms |")
     print(f"| Bytes in etcd for each P-256 key | {size:.0f} |")
-
-
-if __name__ == "__main__":
-    main()

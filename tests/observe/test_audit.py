@@ -131,9 +131,10 @@ def test_the_documented_format_is_enough_to_verify_it(start_daemon):
         assert (record["seq"], record["prev"]) == (len(hashes_so_far), hashes_so_far[-1])
         hashes_so_far.append(hashlib.sha256(line).hexdigest())
     for each in records(daemon, "checkpoint"):
-        text = f"pudica audit checkpoint 1 {each['covers']} {hashes_so_far[each['covers']]} {each['time']}"
+        covers = each["covers"]
+        text = f"pudica audit checkpoint 1 {covers} {hashes_so_far[covers]} {each['time']}"
         public.verify(bytes.fromhex(each["signature"]), text.encode(), ec.ECDSA(hashes.SHA256()))
-    assert each["covers"] == records(daemon, "stop")[-1]["seq"]
+    assert covers == records(daemon, "stop")[-1]["seq"]
     assert [r["key"] for r in records(daemon, "refusal")] == [label, "a\nb\x1b[2J"]
 
 

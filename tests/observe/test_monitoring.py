@@ -164,13 +164,14 @@ def test_metrics_say_sealed_and_claim_no_more_than_status(start_daemon):
     daemon.cli("seal")
     with refused("UNAVAILABLE", "SEALED"):
         daemon.api.Sign(key={"id": "k"}, data=b"")
+    protection = daemon.api.GetStatus().protection
     expected = {
         "pudica_sealed": 1,
         "pudica_serving": 0,
         'pudica_errors_total{reason="SEALED"}': 1,
         'pudica_protection{fact="debug_registers"}': 0,
         'pudica_protection{fact="transactional"}': 0,
-        'pudica_protection{fact="registers_only"}': daemon.api.GetStatus().protection.registers_only,
+        'pudica_protection{fact="registers_only"}': protection.registers_only,
     }
     assert {series: value(daemon, series) for series in expected} == expected
     assert set(re.findall(r"^pudica_transaction_.* (\S+)$", scrape(daemon), re.MULTILINE)) == {"0"}
