@@ -18,7 +18,7 @@ SECTIONS = {
     "https": https.handshakes,
 }
 # These are programs of their own, with options of their own.
-PROGRAMS = ["pkcs11", "store", "overload"]
+PROGRAMS = ["pkcs11", "store", "overload", "cluster"]
 
 
 def main():
