@@ -125,6 +125,10 @@ Result<> Client::call_at_each(const std::string& method, const Message& request,
                               Message& response) {
   const std::string path = "/pudica.v1.Pudica/" + method;
   const auto deadline = std::chrono::system_clock::now() + config_.timeout;
+  // Each command is a process of its own, so only chance can spread their load.
+  if (method == "Sign" || method == "Decrypt") {
+    current_ = static_cast<uint8_t>(random_bytes(1)[0]) % channels_.size();
+  }
   Result<> best;
   for (int left = static_cast<int>(channels_.size()); left > 0; --left) {
     // An endpoint that hangs must leave time for those after it.

@@ -48,12 +48,18 @@ void Catalog::forget_all() {
   sealed_ = !store_.summary().unsealed;
 }
 
+// News of the very row that is wanted must come before the count, or that row would not be cached.
+Result<uint64_t> Catalog::begin_read(std::unique_lock<std::mutex>& lock) {
+  lock.unlock();
+  PUDICA_TRY(store_.catch_up());
+  const std::lock_guard again(mutex_);
+  return changes_;
+}
+
 Result<KeyPointer> Catalog::by_id(std::string_view id) {
   std::unique_lock lock(mutex_);
   if (const KeyPointer* known = keys_.find(id)) return *known;
-  const uint64_t changes = changes_;
-  lock.unlock();
-
+  const uint64_t changes = PUDICA_TRY(begin_read(lock));
   const std::optional<store::Row> row = PUDICA_TRY(store_.get(Kind::kKey, id));
   KeyPointer key;
   if (row) key = std::make_shared<const Key>(PUDICA_TRY(key_of_row(*row)));
@@ -67,9 +73,7 @@ Result<KeyPointer> Catalog::by_id(std::string_view id) {
 Result<std::string> Catalog::id_for_label(std::string_view label) {
   std::unique_lock lock(mutex_);
   if (const std::string* known = labels_.find(label)) return *known;
-  const uint64_t changes = changes_;
-  lock.unlock();
-
+  const uint64_t changes = PUDICA_TRY(begin_read(lock));
   const std::optional<store::Row> row = PUDICA_TRY(store_.get(Kind::kLabel, label));
   std::string id = row ? row->contents.value : "";
 

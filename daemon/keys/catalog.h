@@ -49,6 +49,8 @@ class Catalog {
 
   // A key that another node has just made must work here before word of it has come.
   [[nodiscard]] bool caches_absence() const { return !store_.is_shared(); }
+  // Lets go of the lock, and returns `changes_`.
+  Result<uint64_t> begin_read(std::unique_lock<std::mutex>& lock);
   void forget_all();
 
   store::Store& store_;

@@ -43,6 +43,9 @@ Result<> Lifecycle::commit(const Changes& changes) { return store_.commit(change
 
 Result<KeyPointer> Lifecycle::find_earlier(const NewKey& request) {
   PUDICA_TRY(store_.catch_up());
+  // The label is read first, so that a key made between the two reads is known by its ID.
+  const std::string label = request.settings.label.value_or(request.id);
+  const Result<KeyPointer> holder = holder_of(label);
   KeyPointer key = PUDICA_TRY(catalog_.by_id(request.id));
   if (key) {
     if (!request.request_id.empty() && key->request_id == request.request_id) return key;
@@ -50,8 +53,7 @@ Result<KeyPointer> Lifecycle::find_earlier(const NewKey& request) {
     if (key->destroy_time != 0) error.message += ", or destroy the deleted key with --now";
     return error;
   }
-  const std::string label = request.settings.label.value_or(request.id);
-  if (PUDICA_TRY(holder_of(label))) return label_taken(label);
+  if (PUDICA_TRY(holder)) return label_taken(label);
   return KeyPointer();
 }
 

@@ -12,7 +12,7 @@ void Contact::note(Clock::time_point asked, const Error* failure) {
   if (failure == nullptr) {
     confirmed_ = std::max(confirmed_.load(), asked);
     if (std::exchange(failure_, std::nullopt)) log_info("in touch with the store again");
-  } else if (asked > confirmed_.load()) {
+  } else if (asked > confirmed_.load() && failure->reason != "STOPPING") {
     if (!failure_ || failure_->reason != failure->reason) log_error(failure->message);
     failure_ = *failure;
   }

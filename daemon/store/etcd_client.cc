@@ -150,9 +150,11 @@ Result<etcdserverpb::TxnResponse> EtcdClient::transact(const etcdserverpb::TxnRe
     // A slow cluster needs longer attempts, and a dead member shorter ones.
     if (status.error_code() == grpc::DEADLINE_EXCEEDED) patience += patience / 2;
     const bool round_is_over = (tries + 1) % channels_.size() == 0;
-    if (!may_pass(status.error_code()) || Clock::now() + kBetweenRounds >= deadline ||
-        !pause(round_is_over ? kBetweenRounds : milliseconds(0))) {
+    if (!may_pass(status.error_code()) || Clock::now() + kBetweenRounds >= deadline) {
       return error_of(status, location_);
+    }
+    if (!pause(round_is_over ? kBetweenRounds : milliseconds(0))) {
+      return Error{Category::kUnavailable, "STOPPING", "the store is being closed"};
     }
   }
 }

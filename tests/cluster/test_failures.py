@@ -3,58 +3,59 @@
 import contextlib
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
-import pudica
 import pytest
 from cluster.etcd import Cable, Etcd
+from e2e.clients.test_failover import through_module, through_python
 from support.api import refused
 from support.daemon import wait_for
 
-KEY = {"id": "k"}
+KEY = {"id": "key"}
 
 
 @contextlib.contextmanager
-def signing_load(*nodes):
+def signing_load(signer, *nodes):
     """One client that knows every node. Yields a function that waits for more signatures."""
     stop = threading.Event()
-    signatures, failures = [], []
+    done = threading.Semaphore(0)
 
-    def sign():
-        with pudica.Client(",".join(node.endpoint for node in nodes)) as client:
+    def keep_signing():
+        with signer(",".join(node.endpoint for node in nodes)) as sign:
             while not stop.wait(0.01):
-                try:
-                    signatures.append(client.sign("k", b""))
-                except pudica.Error as error:
-                    failures.append(error)
+                sign()
+                done.release()
 
     def goes_on():
-        count = len(signatures)
-        wait_for(lambda: failures or len(signatures) > count + 20, "more signatures")
-        assert not failures
+        while done.acquire(blocking=False):
+            pass
+        for _ in range(20):
+            wait_for(lambda: load.done() or done.acquire(timeout=0.1), "a signature")
+        assert not load.done(), load.exception()
 
-    thread = threading.Thread(target=sign)
-    thread.start()
-    try:
-        yield goes_on
-        goes_on()
-    finally:
-        stop.set()
-        thread.join()
+    with ThreadPoolExecutor(1) as pool:
+        load = pool.submit(keep_signing)
+        try:
+            yield goes_on
+            goes_on()
+        finally:
+            stop.set()
 
 
 @pytest.mark.long
-def test_no_signature_fails_and_no_change_is_lost(start_node, tmp_path):
+@pytest.mark.parametrize("signer", [through_module, through_python])
+def test_no_signature_fails_and_no_change_is_lost(start_node, tmp_path, signer):
     with Etcd(tmp_path, size=3) as etcd, Cable(etcd) as cable:
         first = start_node(etcd.url())
         second = start_node(cable.url, "cutoff_seconds = 10")
-        first.api.CreateKey(id="k", type="p256")
-        made = {"k"}
+        first.api.CreateKey(id="key", type="p256")
+        made = {"key"}
 
         def change(node):
             for _ in range(5):
                 made.add(node.api.CreateKey(id=f"k{len(made)}", type="p256").key.id)
 
-        with signing_load(first, second) as goes_on:
+        with signing_load(signer, first, second) as goes_on:
             change(first)
             first.stop(signal.SIGKILL)
             goes_on()
@@ -86,7 +87,7 @@ def test_a_node_that_is_cut_off_signs_for_a_while_and_then_catches_up(start_node
     with Cable(etcd) as cable:
         first = start_node(etcd.url("/cut"))
         second = start_node(cable.url + "/cut", "cutoff_seconds = 5")
-        first.api.CreateKey(id="k", type="p256")
+        first.api.CreateKey(id="key", type="p256")
         second.api.Sign(key=KEY, data=b"")
 
         cable.cut = True
@@ -103,4 +104,4 @@ def test_a_node_that_is_cut_off_signs_for_a_while_and_then_catches_up(start_node
         wait_for(lambda: second.api.GetStatus().serving, "the node to come back")
         with refused("FAILED_PRECONDITION", "KEY_DISABLED"):
             second.api.Sign(key=KEY, data=b"")
-        assert [key.id for key in second.api.ListKeys().keys] == ["k"]
+        assert [key.id for key in second.api.ListKeys().keys] == ["key"]

@@ -63,7 +63,7 @@ class Prometheus:
     def _is_scraping(self):
         assert self.process.poll() is None
         try:
-            return self.query("up == 1")
+            return self.query("up == 1") and not self.query('ALERTS{alertname="PudicaAbsent"}')
         except urllib.error.URLError:
             return False
 

@@ -94,7 +94,7 @@ def test_the_control_socket_is_audited_and_old_logs_outlive_rotation_and_restore
     secret = ("--passphrase-file", daemon.folder / "passphrase")
     key = save_key(daemon)
     daemon.cli("backup", daemon.folder / "backup")
-    daemon.cli("slot", "add", "spare", "--recovery", *secret)
+    daemon.cli("slot", "add", "spare", "--generate", *secret)
     daemon.cli("slot", "remove", "spare", *secret)
     daemon.cli("store", "rotate", *secret)
     daemon.cli("seal")

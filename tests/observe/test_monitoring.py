@@ -94,9 +94,8 @@ def test_a_quiet_run_fires_nothing_and_a_flood_names_its_caller(watched, tmp_pat
         while time.monotonic() < end:
             watched.api.Sign(key={"id": "free"}, data=b"")
             time.sleep(0.05)
+            assert prometheus.firing().keys() <= OF_THE_HOST
         assert prometheus.query("rate(pudica_key_operations_total[1m]) > 0")
-        ever = prometheus.query('last_over_time(ALERTS{alertstate="firing"}[1h])')
-        assert {each["metric"]["alertname"] for each in ever} <= OF_THE_HOST
 
         def flood():
             sign(watched.api, "scarce", 50)
