@@ -12,6 +12,7 @@ namespace {
 struct VerifyArguments {
   observe::VerifyOptions options;
   std::vector<std::string> key_files;
+  std::string through;
   bool strict = false;
 };
 
@@ -48,6 +49,7 @@ Json json_of(const observe::Verdict& verdict, bool ok) {
           {"files", verdict.files},
           {"checkpoints", verdict.checkpoints},
           {"signed_through", verdict.signed_through},
+          {"signed_hash", verdict.signed_hash},
           {"signed_time", verdict.signed_time},
           {"uncovered", uncovered},
           {"torn_end", verdict.torn_end}};
@@ -58,8 +60,8 @@ std::string text_of(const observe::Verdict& verdict) {
   std::string text = cat("The chain is whole: ", describe(verdict.records), " in ", verdict.files,
                          verdict.files == 1 ? " file.\n" : " files.\n");
   if (verdict.checkpoints > 0) {
-    text += cat("Signed through record ", verdict.signed_through, " at ",
-                printable(verdict.signed_time), ".\n");
+    text += cat("Signed through ", verdict.signed_through, ":", printable(verdict.signed_hash),
+                " at ", printable(verdict.signed_time), ".\n");
   }
   for (const observe::RecordRange& range : verdict.uncovered) {
     const bool at_end = range.last >= verdict.signed_through;
@@ -70,6 +72,15 @@ std::string text_of(const observe::Verdict& verdict) {
 }
 
 Result<> verify(const Globals& globals, VerifyArguments arguments) {
+  if (!arguments.through.empty()) {
+    const std::vector<std::string> parts = split(arguments.through, ':');
+    arguments.options.through = parse_number(parts.front()).value_or(0);
+    arguments.options.through_hash = to_hex(from_hex(parts.back()).value_or(""));
+    if (parts.size() != 2 || arguments.options.through == 0 ||
+        arguments.options.through_hash.size() != 64) {
+      return usage_error("--through takes N:HASH, as an earlier `audit verify` printed it");
+    }
+  }
   arguments.options.public_keys = PUDICA_TRY(load_keys(globals, arguments.key_files));
   const observe::Verdict verdict = PUDICA_TRY(observe::verify_audit_log(arguments.options));
   std::string failure;
@@ -104,7 +115,9 @@ void add_audit_commands(Command top) {
   command.option("--key", arguments->key_files, "The audit key; without it the daemon is asked")
       .placeholder("FILE");
   command.number("--from", options.from, kRecords, "Expect no record before this one");
-  command.number("--through", options.through, kRecords, "Fail unless this record is signed");
+  command
+      .option("--through", arguments->through, "Fail unless this record is still there, and signed")
+      .placeholder("N:HASH");
   command.flag("--strict", arguments->strict, "Fail if any record is unsigned");
   command.action([arguments](const Globals& globals) { return verify(globals, *arguments); });
 }

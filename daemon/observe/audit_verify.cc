@@ -77,7 +77,8 @@ bool signed_by(EVP_PKEY* key, std::string_view digest, std::string_view signatur
 
 class Verifier {
  public:
-  explicit Verifier(std::vector<Pkey> keys) : keys_(std::move(keys)) {}
+  Verifier(const VerifyOptions& options, std::vector<Pkey> keys)
+      : options_(options), keys_(std::move(keys)) {}
 
   Result<> read(const std::string& path, bool is_last) {
     LineReader reader(path);
@@ -94,16 +95,20 @@ class Verifier {
     return {};
   }
 
-  Verdict finish(const VerifyOptions& options) {
+  Verdict finish() {
     end_run();
     verdict_.records.last = head_.sequence;
-    const uint64_t owed = std::max(options.from, pruned_through_ + 1);
+    const uint64_t owed = std::max(options_.from, pruned_through_ + 1);
     if (verdict_.records.first > owed) {
       report(cat("missing: ", describe({owed, verdict_.records.first - 1}),
                  ", and no signed record says that they were pruned"));
     }
-    if (verdict_.signed_through < options.through) {
-      report(cat("no checkpoint covers record ", options.through, ": the log's end was cut off"));
+    const uint64_t known = options_.through;
+    if (known > verdict_.signed_through) {
+      report(cat("no checkpoint covers record ", known, ": the log's end was cut off"));
+    } else if (known != 0 && known < verdict_.records.first) {
+      report(
+          cat("record ", known, " is older than this log, so it proves nothing; give a later one"));
     }
     if (problems_ > kMostProblems) {
       verdict_.problems.push_back(cat("and ", problems_ - kMostProblems, " more"));
@@ -142,6 +147,10 @@ class Verifier {
     const ChainHead before{record.as_head().sequence - 1, std::string(record.text("prev"))};
     check_link(before);
     head_ = record.as_head();
+    if (head_.sequence == options_.through && head_.hash != options_.through_hash) {
+      report_here(cat("record ", head_.sequence, " is not the one seen before: the log was cut, ",
+                      "and has grown again"));
+    }
 
     const std::string_view event = record.text("event");
     if (event == "start") end_run();
@@ -187,6 +196,7 @@ class Verifier {
     }
     ++verdict_.checkpoints;
     verdict_.signed_through = covered.sequence;
+    verdict_.signed_hash = covered.hash;
     verdict_.signed_time = time;
   }
 
@@ -216,6 +226,7 @@ class Verifier {
     unsigned_.clear();
   }
 
+  const VerifyOptions& options_;
   const std::vector<Pkey> keys_;
   Verdict verdict_;
   size_t problems_ = 0;
@@ -245,9 +256,9 @@ Result<Verdict> verify_audit_log(const VerifyOptions& options) {
     }
   }
   const std::vector<std::string> files = PUDICA_TRY(files_in_order(options.paths));
-  Verifier verifier(std::move(keys));
+  Verifier verifier(options, std::move(keys));
   for (const std::string& file : files) PUDICA_TRY(verifier.read(file, &file == &files.back()));
-  Verdict verdict = verifier.finish(options);
+  Verdict verdict = verifier.finish();
   if (verdict.records.first == 0 && verdict.problems.empty()) {
     return Error{Category::kNotFound, "NOT_FOUND",
                  cat("no audit records in ", quote(join(options.paths, ", ")),

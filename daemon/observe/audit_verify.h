@@ -13,7 +13,8 @@ struct VerifyOptions {
   std::vector<std::string> paths;        // folders, or files in any order
   std::vector<std::string> public_keys;  // SubjectPublicKeyInfo in DER; any of them may sign
   uint64_t from = 1;                     // records before this one need not be there
-  uint64_t through = 0;                  // a checkpoint must cover this record
+  uint64_t through = 0;                  // a checkpoint must cover this record,
+  std::string through_hash;              // whose line must have this hash, in hex
 };
 
 struct RecordRange {
@@ -29,6 +30,7 @@ struct Verdict {
   uint64_t files = 0;
   uint64_t checkpoints = 0;
   uint64_t signed_through = 0;
+  std::string signed_hash;
   std::string signed_time;  // of the last checkpoint
   // Records that no checkpoint of the run that wrote them covers. Whoever could write the files may
   // have changed them: the last ones at any time, the others until the next run began.

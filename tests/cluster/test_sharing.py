@@ -12,6 +12,20 @@ from support.api import refused, trailer
 from support.daemon import BUILD, PUDICA, wait_for
 from support.keys import verify
 
+# The crash tests are left out too: they fork, which gRPC does not survive.
+FOR_SQLITE_ALONE = [
+    # These are about its files.
+    "Rows.OneProcessHasTheStoreAtATime",
+    "Rotation.LeavesNothingOfTheOldEpochInTheFiles",
+    # A node may join etcd without an anchor, and other nodes move the store past its own. The
+    # tests in Shared take the place of these, and docs/cluster.md says what is lost.
+    "Rotation.CannotBeUndoneWithTheOldMasterKey",
+    "Tampering.AnOldHeadCannotPoseAsTheAnchorsSuccessor",
+    "Tampering.AnAnchorForAnOldDatabaseCannotBeMadeUp",
+    "Tampering.AMissingOrStaleAnchorTakesAReanchoringThatIsRecorded",
+    "Tampering.AChangeThatWasNeverAcknowledgedCannotBePlayedLater",
+]
+
 
 def outcome(call, **fields):
     try:
@@ -43,7 +57,8 @@ def nodes(start_node, url):
     ["Shared.*", pytest.param("Rows.*:Tampering.*:Backups.*:Rotation.*", marks=pytest.mark.long)],
 )
 def test_the_stores_own_tests_pass_on_etcd(etcd, tests):
-    command = [BUILD / "tests/bin/store_test", "--gtest_brief=1", f"--gtest_filter={tests}"]
+    chosen = f"--gtest_filter={tests}-{':'.join(FOR_SQLITE_ALONE)}"
+    command = [BUILD / "tests/bin/store_test", "--gtest_brief=1", chosen]
     env = {**os.environ, "PUDICA_TEST_ETCD": etcd.members[0]}
     result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=900)
     assert result.returncode == 0, result.stdout[-5000:]

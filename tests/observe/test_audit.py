@@ -203,6 +203,9 @@ def test_verify_names_what_a_crash_left_unsigned(start_daemon):
     verdict = json.loads(verify(key, "--json", folder).stdout)
     assert verdict["ok"]
     assert verdict["uncovered"] == [{"first": last - 1, "last": last}]
+    known = f"{verdict['signed_through']}:{verdict['signed_hash']}"
+    marks = (known, known[:-8] + "0" * 8, known.split(":")[0])
+    assert [verify(key, "--through", mark, folder).returncode for mark in marks] == [0, 1, 2]
 
 
 @pytest.fixture(scope="module")

@@ -78,12 +78,18 @@ TEST_F(AuditVerifyTest, AnotherKeyVerifiesNothing) {
 
 TEST_F(AuditVerifyTest, ACutEndShowsAgainstAKnownCheckpoint) {
   write_short_log();
+  const VerifyOptions known{.through = 6, .through_hash = verify().signed_hash};
+  EXPECT_TRUE(verify(known).problems.empty());
   auto cut = lines();
   cut.resize(5);
   rewrite_lines(cut);
   EXPECT_EQ(problems(), "");
   EXPECT_EQ(verify().uncovered, (std::vector<RecordRange>{{5, 5}}));
-  EXPECT_EQ(verify({.through = 6}).problems.size(), 1);
+  EXPECT_NE(verify(known).problems.at(0).find("cut off"), std::string::npos);
+  open();
+  log.reset();
+  EXPECT_GT(verify().signed_through, 6);
+  EXPECT_NE(verify(known).problems.at(0).find("grown again"), std::string::npos);
 }
 
 TEST_F(AuditVerifyTest, ARestartDoesNotVouchForWhatWasForgedMeanwhile) {
