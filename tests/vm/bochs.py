@@ -2,12 +2,12 @@
 
 import os
 import pty
+import re
 import signal
 import socket
 import subprocess
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 from vm import pvh
 from vm.debian_packages import Archive, cached
@@ -98,16 +98,13 @@ class Bochs(Guest):
         raise AssertionError((self.folder / "bochs.errors").read_text())
 
     def dump_ram(self):
-        """Stops the emulator wherever it is, and copies out the mapping that is the guest's RAM."""
+        """Stops the emulator wherever it is, and copies the guest's RAM but not its registers."""
         path = self.folder / "ram"
-        process = Path(f"/proc/{self.process.pid}")
+        start = re.search(r"vector=(0x\w+)", (self.folder / "bochs.log").read_text())[1]
         self.process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
-        mappings = [line.split()[0] for line in (process / "maps").read_text().splitlines()]
-        spans = [[int(address, 16) for address in span.split("-")] for span in mappings]
-        (ram,) = [span for span in spans if span[1] - span[0] >= self.megabytes << 20]
-        with (process / "mem").open("rb") as memory:
-            memory.seek(ram[0])
-            path.write_bytes(memory.read(ram[1] - ram[0]))
+        with open(f"/proc/{self.process.pid}/mem", "rb") as memory:
+            memory.seek(int(start, 16))
+            path.write_bytes(memory.read(self.megabytes << 20))
         self.process.send_signal(signal.SIGCONT)
         return path

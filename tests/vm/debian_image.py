@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import zlib
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -64,7 +65,7 @@ class Server:
 
     def __init__(self, folder, files):
         self.folder = folder
-        base = cached("bookworm", bootstrap)
+        base = cached(f"bookworm-{zlib.crc32(str(PACKAGES).encode()):08x}", bootstrap)
         (image,) = base.glob("boot/vmlinuz-*")
         self.kernel = SimpleNamespace(image=image)
         root = folder / "root"

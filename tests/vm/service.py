@@ -124,6 +124,6 @@ class Service:
                 verify(key_of(key).public_key(), signature, self.message)
         return signatures, self.run("sort -u /tmp/results/errors").splitlines()
 
-    def keep_busy(self, key):
-        bench = f"bench --key {key} --seconds 3600 --concurrency 2"
+    def keep_busy(self, key, batch=1):
+        bench = f"bench --key {key} --seconds 3600 --concurrency 2 --batch {batch}"
         self.machine.start_job(f"pudica {OPTIONS} {bench}")

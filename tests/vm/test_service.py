@@ -91,9 +91,10 @@ def test_a_cpu_goes_offline_and_returns_under_load(service):
     assert service.machine.probe("state")["cpus"][1]["steps"] > before
 
 
+@pytest.mark.long  # It makes a new RSA import key.
 def test_rotation_switches_the_registers_under_load(service):
     old, _ = service.machine.guest.debug_registers()
-    service.start_signing(QUICK_KEYS)
+    service.start_signing(["p256"])
     service.type_passphrase("store rotate")
     service.await_signatures()
     _, errors = service.stop_signing()
