@@ -105,6 +105,7 @@ bool take_over_openssl_heap() {
 // The kernel keeps the registers that it saved at the last context switch, even after the process
 // has gone. Registers that are all zero it may not save again, so fill them with ones, and sleep.
 [[gnu::noinline]] void sweep_vector_registers() {
+  // NOLINTNEXTLINE(bugprone-branch-clone): it does not look into the assembly
   if (__builtin_cpu_supports("avx512f")) {
     asm volatile(R"(.irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
                       vpternlogd $255, %zmm\n, %zmm\n, %zmm\n
