@@ -26,6 +26,10 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;-Wformat=2>"
   "$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers;-fstack-protector-strong>")
+# GCC 12 reports both falsely, inside std::string, when it optimises.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-maybe-uninitialized>")
+endif()
 add_compile_definitions($<$<COMPILE_LANGUAGE:CXX>:_GLIBCXX_ASSERTIONS>)
 # Lazy binding saves the vector registers on the stack, so it is a leak as well as a risk.
 add_link_options(LINKER:-z,now LINKER:-z,relro LINKER:-z,noexecstack LINKER:--as-needed)
