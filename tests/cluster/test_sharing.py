@@ -154,12 +154,15 @@ def test_the_recipes_of_the_manual(start_daemon, start_node, url):
     signs(start_daemon(folder=second.folder, config=""), key)
 
 
-def test_an_etcd_from_an_old_snapshot_is_refused(start_node, tmp_path):
+def test_an_etcd_from_an_old_snapshot_is_refused_until_a_restore(start_node, tmp_path):
     with Etcd(tmp_path) as etcd:
         node = start_node(etcd.url(), "cutoff_seconds = 2")
         node.api.CreateKey(id="k", type="p256")
         etcd.ctl("snapshot", "save", tmp_path / "snapshot")
         node.api.DisableKey(key={"id": "k"})
+        node.cli("backup", tmp_path / "backup")
+        other = start_node(etcd.url())
+        other.stop()
         etcd.go_back_to(tmp_path / "snapshot")
 
         wait_for(lambda: "rolled back" in node.log, "the alarm")
@@ -168,6 +171,14 @@ def test_an_etcd_from_an_old_snapshot_is_refused(start_node, tmp_path):
             node.api.Sign(key={"id": "k"}, data=b"")
         with pytest.raises(AssertionError, match="rolled back.*pudica restore"):
             node.restart()
+
+        place = ("--dev", node.folder, "--store", etcd.url(), "--force")
+        node.cli("restore", tmp_path / "backup", *place, *secret(node))
+        root = node.start().api.GetStatus().root
+        with pytest.raises(AssertionError, match="cannot be traced back"):
+            other.start()
+        other.config.write_text(f'store.root = "{root}"')
+        assert signing(other.start(), "k") == "KEY_DISABLED"
 
 
 def test_etcd_with_mutual_tls(start_node, tmp_path):

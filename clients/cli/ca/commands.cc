@@ -27,6 +27,7 @@ struct Arguments {
 // As a grant names them, and then the addresses.
 std::vector<std::string> names_of(const ca::Holder& holder) {
   std::vector<std::string> names;
+  names.reserve(holder.uris.size() + holder.dns_names.size() + holder.addresses.size());
   for (const std::string& uri : holder.uris) names.push_back("uri:" + uri);
   for (const std::string& name : holder.dns_names) names.push_back("dns:" + name);
   for (const std::string& address : holder.addresses) names.push_back("ip:" + address);

@@ -48,9 +48,9 @@ TEST_F(AuditLogTest, ManyThreadsMakeOneChain) {
   options.file_kib = 16;
   options.keep_files = 0;
   open();
-  std::vector<std::jthread> threads;
-  for (int thread = 0; thread < 4; ++thread) {
-    threads.emplace_back([&] {
+  std::vector<std::jthread> threads(4);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
       for (int i = 0; i < 200; ++i) {
         use(2);
         log->record_refusal({.who = "uid:8", .outcome = "DENIED"});
