@@ -106,7 +106,7 @@ static int reserve_breakpoints(unsigned int cpu)
 	int i;
 
 	hw_breakpoint_init(&attr);
-	attr.bp_addr = (unsigned long)&shallow_idle;
+	attr.bp_addr = PAGE_SIZE; /* an address in the kernel would need CAP_SYS_ADMIN */
 	attr.bp_len = HW_BREAKPOINT_LEN_1;
 	attr.bp_type = HW_BREAKPOINT_W;
 	attr.disabled = 1;

@@ -40,6 +40,11 @@ def test_only_root_may_open_it(machine):
     machine.run("chmod 600 /dev/pudica")
 
 
+def test_root_needs_no_capability_to_load_a_key(machine):
+    assert machine.load(OTHER, prefix="without-capabilities") == 0
+    assert machine.tags() == [OTHER.tag] * 2
+
+
 def test_ptrace_and_perf_neither_read_nor_take_the_registers(machine, master):
     attempts = ["ptrace_write", "perf_task", "perf_cpu0", "perf_cpu1"]
     assert machine.probe("debug") == {"ptrace_read": 0} | dict.fromkeys(attempts, errno.ENOSPC)

@@ -1,8 +1,10 @@
 // vm_probe state | wipe | load HEX | mac [COUNT [ABORT_LIMIT]] | fuzz SEED ROUNDS
-//          | debug | with-breakpoint COMMAND... | open-as UID | load-halt ADDRESS kexec|crash |
+//          | debug | with-breakpoint COMMAND... | open-as UID | without-capabilities ...
+//          | load-halt ADDRESS kexec|crash |
 //          kexec
 // It prints JSON, and an errno as its number.
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/kexec.h>
 #include <sys/ioctl.h>
 #include <sys/reboot.h>
@@ -148,7 +150,13 @@ int use_device(const std::vector<std::string>& words) {
 }  // namespace probe
 
 int main(int argc, char** argv) {
-  const std::vector<std::string> words(argv, argv + argc);
+  std::vector<std::string> words(argv, argv + argc);
+  if (words.at(1) == "without-capabilities") {
+    __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+    const std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
+    if (syscall(SYS_capset, &header, none.data()) != 0) return 2;
+    words.erase(words.begin());
+  }
   if (words.at(1) == "debug") {
     probe::try_debugging();
     return 0;
