@@ -17,7 +17,8 @@ foreach(object ${ENGINE_OBJECTS})
   list(APPEND sources ${source})
 endforeach()
 
-# The library holds one relocatable object, so that the order of its code is fixed.
+# The library holds one relocatable object, so that the order of its code is fixed. cpu.c stays
+# apart, for programs that only ask about the CPU and are no host to the engine.
 function(add_engine name)
   add_library(${name}_parts OBJECT ${sources})
   target_compile_options(${name}_parts PRIVATE ${ENGINE_FLAGS} -fPIE -fcf-protection=none)
@@ -31,10 +32,11 @@ function(add_engine name)
   target_compile_definitions(${name}_parts PRIVATE ${ARGN})
   add_custom_command(
     OUTPUT ${name}.o
-    COMMAND ${CMAKE_LINKER} -r -z noexecstack -o ${name}.o $<TARGET_OBJECTS:${name}_parts>
+    COMMAND ${CMAKE_LINKER} -r -z noexecstack -o ${name}.o
+            "$<FILTER:$<TARGET_OBJECTS:${name}_parts>,EXCLUDE,/cpu\\.c>"
     DEPENDS ${name}_parts $<TARGET_OBJECTS:${name}_parts>
     COMMAND_EXPAND_LISTS)
-  add_library(${name} STATIC ${name}.o)
+  add_library(${name} STATIC ${name}.o "$<FILTER:$<TARGET_OBJECTS:${name}_parts>,INCLUDE,/cpu\\.c>")
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
   target_compile_definitions(${name} INTERFACE ${ARGN})
   target_include_directories(${name} INTERFACE ${PROJECT_SOURCE_DIR}/kernel-helper)

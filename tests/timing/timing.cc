@@ -74,7 +74,7 @@ double oaep(bool leaky, size_t samples) {
   };
   const auto run = [&] {
     if (leaky && block[0] == 0) (void)hash(label);
-    (void)pudica::keys::unpad_oaep(block, label, hash);
+    (void)pudica::keys::unmask_oaep(block, label, hash);
   };
   return largest_t({prepare, run}, samples);
 }
