@@ -32,6 +32,7 @@ Bio reader_of(std::string_view text) {
 Result<std::string> read_pem(const std::string& path) {
   constexpr std::string_view kMark = "\xef\xbb\xbf";
   std::string text = PUDICA_TRY(read_file(path, kMaxFileSize));
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   for (size_t at = 0; (at = text.find(kMark, at)) != std::string::npos;) {
     text.replace(at, kMark.size(), "\n");
   }

@@ -121,11 +121,12 @@ def test_changed_files_take_effect_by_themselves_and_drop_nothing(serve, network
     stream.close()
 
 
-def test_files_as_windows_saves_them(serve, network):
+def test_files_as_other_systems_save_them(serve, network):
     def saved(pem):
         return b"\xef\xbb\xbf" + pem.replace(b"\n", b"\r\n").rstrip()
 
-    for name in ("server.pem", "server.key", "crl.pem"):
+    network.write("crl.pem", network.ca.crl().replace(b"\n", b"\r"))
+    for name in ("server.pem", "server.key"):
         network.write(name, saved((network.folder / name).read_bytes()))
     network.write("ca.pem", saved(Holder.root().pem) + saved(network.ca.pem))
     assert network.connect(serve(), "dns:web").Sign(**SIGN).signature
