@@ -1,6 +1,7 @@
 #include "keys/factory.h"
 
 #include <array>
+#include <future>
 
 #include "common/openssl.h"
 #include "common/text.h"
@@ -37,6 +38,19 @@ bool ecdsa_verifies(const PublicKey& key, std::string_view digest, std::string_v
                          digest.size()) == 1;
 }
 
+// Callers cause these jobs, so they share one place in the fair queue instead of going ahead of it.
+Result<std::string> run_in_turn(Signer& signer, pudica_operation operation, std::string_view key,
+                                std::string_view input) {
+  const auto order = std::make_shared<Order>();
+  order->client = "new keys";
+  order->tasks = {{operation, std::make_shared<SealedKey>(std::string(key)), std::string(input)}};
+  const auto output = std::make_shared<std::promise<Result<std::string>>>();
+  auto future = output->get_future();
+  order->done = [output](Order& finished) { output->set_value(finished.tasks[0].output); };
+  PUDICA_TRY(signer.submit(order));
+  return future.get();
+}
+
 Error inconsistent() {
   return {Category::kInvalidArgument, "INCONSISTENT_KEY",
           "the key made no valid signature: its parts do not belong together; check it with "
@@ -69,7 +83,7 @@ Result<KeyType> KeyType::named(std::string_view name) {
 Result<std::string> Factory::generate(const KeyType& type, const Patience& patience) {
   if (type.rsa_bits == 0) {
     const std::string shape(1, static_cast<char>(type.shape));
-    std::string record = PUDICA_TRY(signer_.run(PUDICA_GENERATE, "", shape));
+    std::string record = PUDICA_TRY(run_in_turn(signer_, PUDICA_GENERATE, "", shape));
     PUDICA_TRY(prove(record));
     return record;
   }
@@ -88,7 +102,7 @@ Result<std::string> Factory::unwrap(std::string_view envelope) {
     return Error{Category::kInvalidArgument, "BAD_ENVELOPE",
                  "that is no envelope; `pudica key import` makes one from a key file"};
   }
-  Result<std::string> record = signer_.run(PUDICA_UNWRAP, summary.import_key, envelope);
+  Result<std::string> record = run_in_turn(signer_, PUDICA_UNWRAP, summary.import_key, envelope);
   if (!record.ok() && record.error().reason == engine_error(PUDICA_BAD_REQUEST).reason) {
     return engine_error(PUDICA_BAD_ENVELOPE);
   }
@@ -103,10 +117,12 @@ Result<> Factory::prove(std::string_view record) {
 
   const std::string message = '\0' + random_bytes(key->bytes() - 1);
   const Result<std::string> signature =
-      signer_.run(key->is_rsa() ? PUDICA_RSA : PUDICA_ECDSA, record, message);
+      run_in_turn(signer_, key->is_rsa() ? PUDICA_RSA : PUDICA_ECDSA, record, message);
   if (!signature.ok()) {
-    return signature.error().category == Category::kUnavailable ? signature.error()
-                                                                : inconsistent();
+    const Category category = signature.error().category;
+    const bool passing =
+        category == Category::kUnavailable || category == Category::kResourceExhausted;
+    return passing ? signature.error() : inconsistent();
   }
   const bool good = (key->is_rsa() ? rsa_verifies : ecdsa_verifies)(*key, message, *signature);
   ERR_clear_error();

@@ -58,7 +58,7 @@ Result<KeyPointer> Lifecycle::find_earlier(const NewKey& request) {
 }
 
 Result<Key> Lifecycle::add(const NewKey& request, std::string record, Provenance provenance,
-                           int64_t now) {
+                           int64_t now, const MayTake& may_take_key) {
   const std::string uid = random_bytes(16);
   Key key{.id = request.id,
           .uid = to_hex(uid),
@@ -70,14 +70,25 @@ Result<Key> Lifecycle::add(const NewKey& request, std::string record, Provenance
   key.public_key = PUDICA_TRY(PublicKey::of_record(record));
   key.sealed = std::make_shared<SealedKey>(std::move(record));
   PUDICA_TRY(apply(request.settings, key));
-  Changes changes;
-  add_changes(nullptr, &key, changes);
 
   return in_turn([&]() -> Result<Key> {
     if (const KeyPointer earlier = PUDICA_TRY(find_earlier(request))) return *earlier;
+    Changes changes;
+    add_changes(nullptr, &key, changes);
+    if (provenance != Provenance::kEngine) PUDICA_TRY(claim_origin(key, may_take_key, changes));
     PUDICA_TRY(commit(changes));
     return key;
   });
+}
+
+Result<> Lifecycle::claim_origin(const Key& key, const MayTake& may_take_key, Changes& changes) {
+  const std::string name = "origin/" + to_hex(sha256(key.public_key.der));
+  const std::optional<store::Row> first = PUDICA_TRY(store_.get(Kind::kSetting, name));
+  if (!first) changes.push_back({Kind::kSetting, name, store::Version{}, store::Contents{key.id}});
+  if (!first || may_take_key(first->contents.value)) return {};
+  return Error{Category::kPermissionDenied, "ACCESS_DENIED",
+               "this private key came in before under another ID; importing it again needs the "
+               "roles manage and admin over that ID"};
 }
 
 Result<Key> Lifecycle::change(const KeyRef& ref, const Editor& editor) {
@@ -100,11 +111,16 @@ Result<Key> Lifecycle::change(const KeyRef& ref, const Editor& editor) {
 Result<KeyPointer> Lifecycle::holder_of(const std::string& label) {
   const std::string id = PUDICA_TRY(catalog_.id_for_label(label));
   if (id.empty()) return KeyPointer();
-  const KeyPointer key = PUDICA_TRY(catalog_.by_id(id));
+  const Result<KeyPointer> read = catalog_.by_id(id);
+  if (!read.ok() && read.error().category == Category::kDataLoss) {
+    return std::make_shared<const Key>(Key{.id = id, .state = State::kDamaged});
+  }
+  const KeyPointer key = PUDICA_TRY(read);
   return key && key->label == label ? key : KeyPointer();
 }
 
 Result<> Lifecycle::take_label(const Key& holder, Changes& changes) {
+  if (holder.state == State::kDamaged) return {};  // Only the label's own row can change.
   Key relabelled = holder;
   for (const std::string& label : {holder.id, cat(holder.id, "@", holder.uid)}) {
     if (PUDICA_TRY(holder_of(label))) continue;
@@ -115,8 +131,7 @@ Result<> Lifecycle::take_label(const Key& holder, Changes& changes) {
   return label_taken(holder.label);
 }
 
-Result<Key> Lifecycle::update(const KeyRef& ref, const Edit& edit,
-                              const MayTakeLabel& may_take_label) {
+Result<Key> Lifecycle::update(const KeyRef& ref, const Edit& edit, const MayTake& may_take_label) {
   PUDICA_TRY(check_edit(edit));
   return change(ref, [&](Key& key, Changes& changes) -> Result<> {
     PUDICA_TRY(check_not_deleted(key));

@@ -16,8 +16,8 @@ class Lifecycle {
  public:
   static constexpr int64_t kGraceSeconds = int64_t{7} * 24 * 60 * 60;
 
-  // Whether the caller may take a label from the key with this ID.
-  using MayTakeLabel = std::function<bool(std::string_view id)>;
+  // Whether the caller may take a label, or the private key, from the key with this ID.
+  using MayTake = std::function<bool(std::string_view id)>;
 
   Lifecycle(store::Store& store, Catalog& catalog) : store_(store), catalog_(catalog) {}
 
@@ -25,9 +25,12 @@ class Lifecycle {
   Result<KeyPointer> find_earlier(const NewKey& request);
 
   // Stores a sealed record as a new key, unless find_earlier() has an answer by now.
-  Result<Key> add(const NewKey& request, std::string record, Provenance provenance, int64_t now);
+  // An envelope passes through RAM and names no ID, so whoever reads one could import it as their
+  // own. A key that came in one therefore stays tied to its first ID, even once it is destroyed.
+  Result<Key> add(const NewKey& request, std::string record, Provenance provenance, int64_t now,
+                  const MayTake& may_take_key);
 
-  Result<Key> update(const KeyRef& ref, const Edit& edit, const MayTakeLabel& may_take_label);
+  Result<Key> update(const KeyRef& ref, const Edit& edit, const MayTake& may_take_label);
   Result<Key> set_disabled(const KeyRef& ref, bool disabled);
   Result<Key> schedule_destruction(const KeyRef& ref, int64_t now);
   Result<Key> restore(const KeyRef& ref, int64_t now);
@@ -48,6 +51,7 @@ class Lifecycle {
   Result<> commit(const Changes& changes);
   Result<std::vector<Key>> destroy_due(int64_t now);
   Result<Key> change(const KeyRef& ref, const Editor& editor);
+  Result<> claim_origin(const Key& key, const MayTake& may_take_key, Changes& changes);
   Result<KeyPointer> holder_of(const std::string& label);
   Result<> take_label(const Key& holder, Changes& changes);
 

@@ -48,6 +48,12 @@ Result<> authorize_label(const Caller& caller, const Edit& edit) {
   return edit.label ? caller.require(kManage, *edit.label) : Result<>();
 }
 
+// The commit can have landed although its anchor, or a shared store's answer, did not.
+bool may_have_taken_effect(const Error& error) {
+  return error.category == Category::kUnavailable &&
+         (error.reason == "ANCHOR_FAILED" || error.reason.starts_with("STORE_"));
+}
+
 }  // namespace
 
 Result<KeyPointer> Management::get(Attempt& attempt, Roles roles, const KeyRef& ref) {
@@ -111,11 +117,19 @@ Result<KeyPointer> Management::admit_new(Attempt& attempt, const NewKey& request
 
 Result<Key> Management::add(Attempt& attempt, const NewKey& request, std::string record,
                             keys::Provenance provenance) {
-  Key key = PUDICA_TRY(lifecycle_.add(request, std::move(record), provenance, unix_seconds()));
+  const keys::PublicKey half = PUDICA_TRY(keys::PublicKey::of_record(record));
   const std::string detail =
-      cat("type=", key.public_key.type(), " public_key_sha256=", to_hex(sha256(key.public_key.der)),
+      cat("type=", half.type(), " public_key_sha256=", to_hex(sha256(half.der)),
           describe(request.settings));
-  return audited(attempt, std::move(key), detail);
+  // A copy under another ID is free of the first one's limits, which only an admin may lift.
+  const auto may_take_key = [&](std::string_view first_id) {
+    const Caller& caller = *attempt.caller;
+    return first_id == request.id ||
+           (caller.may(kManage, first_id) && caller.may(kAdmin, first_id));
+  };
+  return audited(
+      attempt, lifecycle_.add(request, std::move(record), provenance, unix_seconds(), may_take_key),
+      detail);
 }
 
 Result<Key> Management::create(Attempt& attempt, const NewKey& request, std::string_view type_name,
@@ -136,6 +150,7 @@ Result<Key> Management::create(Attempt& attempt, const NewKey& request, std::str
 
 Result<Key> Management::import(Attempt& attempt, const NewKey& request, std::string_view envelope) {
   const KeyPointer earlier = PUDICA_TRY(admit_new(attempt, request));
+  if (earlier) PUDICA_TRY(quotas_.charge_creation(attempt));  // A repeat costs as much.
   std::string record = PUDICA_TRY(factory_.unwrap(envelope));
   const keys::PublicKey offered = PUDICA_TRY(keys::PublicKey::of_record(record));
   Result<Key> key =
@@ -203,10 +218,11 @@ Result<> Management::destroy_expired(int64_t now) {
 }
 
 Result<Key> Management::audited(Attempt& attempt, Result<Key> changed, std::string_view detail) {
-  if (!changed.ok()) return changed;
-  attempt.concerns(*changed);
+  if (!changed.ok() && !may_have_taken_effect(changed.error())) return changed;
+  if (changed.ok()) attempt.concerns(*changed);
   observe::AuditEvent event = Witness::event_of(attempt);
   event.detail = detail;
+  if (!changed.ok()) event.outcome = changed.error().reason;
   record(event);
   return changed;
 }

@@ -10,7 +10,7 @@ import uuid
 import grpc
 import pytest
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import padding
+from cryptography.hazmat.primitives.asymmetric import ec, padding
 from leak.keys import key_of
 from leak.records import plain_of
 from support.api import ROOT, SERVICE, Stream, pb, refused, trailer
@@ -49,7 +49,7 @@ def calls(owner, key):
     """For each call or field: the roles that allow it, and a request that is otherwise good."""
     sign = {"key": key, "data": b""}
     ciphertext = key_of("rsa-2048").public_key().encrypt(b"", OAEP)
-    envelope = envelope_for(owner, plain_of(key_of("p256")))
+    envelope = envelope_for(owner, plain_of(ec.generate_private_key(ec.SECP256R1())))
     return [
         ("Sign", "use", sign),
         ("SignBatch", "use", {"requests": [sign]}),
@@ -136,6 +136,18 @@ def test_no_call_lists_finds_or_displaces_another_teams_key(daemon, network):
     with refused("ALREADY_EXISTS", "LABEL_TAKEN") as caught:
         caller.UpdateKey(key={"id": "a-key"}, label="a-label", move_label=True)
     assert "b-odd" not in caught.value.details()
+
+
+def test_another_teams_envelope_cannot_be_imported_even_after_its_key_is_gone(daemon, network):
+    caller = network.connect(daemon, "uri:spiffe://example.org/a/web")
+    envelope = envelope_for(daemon.api, plain_of(key_of("p384")))
+    daemon.api.ImportKey(id="b-victim", envelope=envelope)
+    for change in (daemon.api.DisableKey, lambda key: daemon.api.DeleteKey(key=key, now=True)):
+        change(key={"id": "b-victim"})
+        with refused("PERMISSION_DENIED", "ACCESS_DENIED", "came in before") as caught:
+            caller.ImportKey(id="a-copy", envelope=envelope)
+        assert "b-victim" not in caught.value.details()
+    assert daemon.api.ImportKey(id="b-again", envelope=envelope).key.type == "p384"
 
 
 def test_pages_follow_scattered_grants(daemon, network):

@@ -44,6 +44,17 @@ TEST_F(LifecycleTest, AnUnreadableKeyCanBeDestroyedAndFreesItsLabel) {
   EXPECT_EQ(sign({"wanted", true}), "OK");
 }
 
+TEST_F(LifecycleTest, ALabelCanMoveOffAnUnreadableKey) {
+  create("broken", {.label = "wanted"});
+  create("heir");
+  const store::Change garble{store::Kind::kKey, "broken", std::nullopt, store::Contents{"\xff"}};
+  must(store_->commit({&garble, 1}));
+  policy::Attempt call = attempt();
+  EXPECT_EQ(outcome(management_.update(call, {"heir"}, {.label = "wanted"}, false)), "LABEL_TAKEN");
+  must(management_.update(call, {"heir"}, {.label = "wanted"}, true));
+  EXPECT_EQ(sign({"wanted", true}), "OK");
+}
+
 TEST_F(LifecycleTest, SigningWithACachedKeyRunsOneJobAndNoCheckOfTheStore) {
   const auto jobs = [this] {
     uint64_t total = 0;
