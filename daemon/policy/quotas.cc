@@ -168,13 +168,25 @@ Result<> Quotas::reserve(Meter& meter, int64_t today) {
   int64_t day = 0;
   uint64_t before = 0;
   uint64_t after = 0;
-  PUDICA_TRY(change_reserve(store_, meter.row_name(), [&](v1::stored::DailyUse& use) {
+  Result<> changed = change_reserve(store_, meter.row_name(), [&](v1::stored::DailyUse& use) {
     day = std::max(today, use.day());
     before = use.day() == day ? use.reserved() : 0;
     after = std::max(before, std::min(cap, before + std::max<uint64_t>(1, cap / kBlocksInCap)));
     use.set_day(day);
     use.set_reserved(after);
-  }));
+  });
+  if (!changed.ok() && changed.error().category == Category::kDataLoss) {
+    // The count is lost, so today's cap counts as spent. Tomorrow's is whole again.
+    day = today;
+    before = after = cap;
+    v1::stored::DailyUse spent;
+    spent.set_day(day);
+    spent.set_reserved(cap);
+    const store::Change repair{store::Kind::kQuota, meter.row_name(), std::nullopt,
+                               store::Contents{spent.SerializeAsString()}};
+    changed = store_.commit({&repair, 1});
+  }
+  PUDICA_TRY(changed);
 
   lock.lock();
   // What other nodes have reserved meanwhile counts as used.

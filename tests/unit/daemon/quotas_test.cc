@@ -102,6 +102,17 @@ TEST_F(QuotasTest, EachCrashLosesAtMostAHundredthOfACap) {
   EXPECT_EQ(total, 1000 - 9 - 5);
 }
 
+TEST_F(QuotasTest, AnUnreadableCountCostsTheRestOfTheDayOnly) {
+  key_.limits = {.daily = 5};
+  const store::Change garble{store::Kind::kQuota, "key/" + to_hex(sha256(key_.id)), std::nullopt,
+                             store::Contents{"\xff"}};
+  must(store_->commit({&garble, 1}));
+  Quotas quotas = fresh_quotas();
+  EXPECT_EQ(granted(quotas, 9), 0);
+  unix_time_ += 86400;
+  EXPECT_EQ(granted(quotas, 9), 5);
+}
+
 TEST_F(QuotasTest, ManyOtherKeysDoNotMakeItForgetADebt) {
   Quotas quotas = fresh_quotas();
   key_.limits = {.rate = 1};
