@@ -106,7 +106,7 @@ static int reserve_breakpoints(unsigned int cpu)
 	int i;
 
 	hw_breakpoint_init(&attr);
-	attr.bp_addr = PAGE_SIZE; /* an address in the kernel would need CAP_SYS_ADMIN */
+	attr.bp_addr = PAGE_SIZE;
 	attr.bp_len = HW_BREAKPOINT_LEN_1;
 	attr.bp_type = HW_BREAKPOINT_W;
 	attr.disabled = 1;
@@ -126,7 +126,7 @@ static int reserve_breakpoints(unsigned int cpu)
 	return 0;
 }
 
-int pudica_guard_raise(void)
+static int raise_guard(void *unused)
 {
 	unsigned int cpu, i;
 	int error;
@@ -144,6 +144,12 @@ int pudica_guard_raise(void)
 	if (!cpu_latency_qos_request_active(&shallow_idle))
 		cpu_latency_qos_add_request(&shallow_idle, IDLE_LATENCY_US);
 	return 0;
+}
+
+/* perf wants capabilities that the caller need not have, and a kernel worker has them. */
+int pudica_guard_raise(void)
+{
+	return smp_call_on_cpu(cpumask_first(cpu_online_mask), raise_guard, NULL, false);
 }
 
 void pudica_guard_lower(void)

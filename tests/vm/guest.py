@@ -98,7 +98,7 @@ class Guest:
 
     def take_log(self):
         """What the kernel has logged since the last call."""
-        return self.run("dmesg -r -c")
+        return self.run("dmesg -r && dmesg -c >/dev/null")
 
     def console(self):
         return (self.folder / "console").read_text(errors="replace")
