@@ -22,6 +22,7 @@ Error decryption_failed() {
 }
 
 const Digest& digest_or(Hash hash, const Digest& fallback) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): every Digest is static
   return hash == Hash::kNone ? fallback : Digest::of(hash);
 }
 

@@ -1,7 +1,4 @@
-"""One thread's signatures a second through the PKCS#11 module, beside SoftHSM2.
-
-After `tests/prepare long`: PYTHONPATH=tests .venv/bin/python -m bench.pkcs11
-"""
+"""One thread's signatures a second through the PKCS#11 module, beside SoftHSM2."""
 
 import collections
 import contextlib
