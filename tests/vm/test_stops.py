@@ -16,7 +16,8 @@ def load_and_keep_busy(machine):
 
 @pytest.fixture
 def doomed(boot):
-    with boot(flags=f"crashkernel=16M@{CRASH_KERNEL}") as machine:
+    # A kernel at a random address may lie where the crash kernel is to go.
+    with boot(flags=f"nokaslr crashkernel=16M@{CRASH_KERNEL}") as machine:
         machine.run("insmod /pudica.ko")
         load_and_keep_busy(machine)
         yield machine
