@@ -17,6 +17,7 @@ from bench.engines import ENGINES, RATE, engine, openssl
 from bench.measure import (
     OTHER_CPU,
     SIGNING_CPU,
+    cpu_ns,
     daemon_on,
     in_background,
     memory_streaming,
@@ -124,17 +125,10 @@ def with_neighbours(plan):
     """Each neighbour has a core of its own: what is shared is the cache and the memory."""
 
     def sorting():
-        command = [
-            "stress-ng",
-            "--radixsort",
-            1,
-            "--timeout",
-            plan.seconds,
-            "--yaml",
-            "/dev/stdout",
-        ]
-        report = output_of(*pinned(OTHER_CPU), *command, "--metrics", "--quiet")
-        return {RATE: float(re.search(r"bogo-ops-per-second-real-time: ([\d.]+)", report)[1])}
+        with tempfile.NamedTemporaryFile("r") as report:
+            options = ["--timeout", plan.seconds, "--metrics", "--yaml", report.name]
+            output_of(*pinned(OTHER_CPU), "stress-ng", "--radixsort", 1, *options)
+            return {RATE: float(re.search(r"per-second-real-time: ([\d.]+)", report.read())[1])}
 
     with daemon_with_keys(SIGNING_CPU) as daemon:
         signing = partial(load, plan, daemon.env, "rsa-2048", BATCHED)
@@ -159,14 +153,9 @@ def idle(plan):
     with daemon_with_keys(OTHER_CPU, SIGNING_CPU) as daemon:
         process = Path(f"/proc/{daemon.process.pid}")
 
-        def cpu_ns():
-            return sum(
-                int(each.read_text().split()[0]) for each in process.glob("task/*/schedstat")
-            )
-
         time.sleep(2)
-        before = cpu_ns()
+        before = cpu_ns(daemon.process)
         time.sleep(seconds)
-        used = (cpu_ns() - before) / seconds / 1e7
+        used = (cpu_ns(daemon.process) - before) / seconds / 1e7
         resident = int(re.search(r"VmRSS:\s*(\d+)", (process / "status").read_text())[1]) / 1024
     print_table(["Daemon", "CPU (%)", "Resident (MiB)"], [["Idle, two cores", used, resident]])

@@ -16,6 +16,7 @@ from bench.calls import KEY_TYPES, QUOTA
 from bench.measure import (
     OTHER_CPU,
     SIGNING_CPU,
+    cpu_ns,
     daemon_on,
     in_background,
     memory_streaming,
@@ -52,12 +53,14 @@ def nginx(folder, daemon, key):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    with in_background(*pinned(SIGNING_CPU), *command, env=env):
+    with in_background(*pinned(SIGNING_CPU), *command, env=env) as process:
         wait_for(listens, "nginx", seconds=20)
-        yield port
+        yield port, (process, daemon.process)
 
 
-def visit(plan, folder, port, neighbour):
+def visit(plan, folder, server, neighbour):
+    port, processes = server
+    before = cpu_ns(*processes)
     options = ["-q", "-c", 4, "-t", plan.seconds, "-e", folder / "percentiles"]
     with neighbour():
         report = output_of(*pinned(OTHER_CPU), "ab", *options, f"https://127.0.0.1:{port}/")
@@ -66,7 +69,13 @@ def visit(plan, folder, port, neighbour):
     percentiles = dict(
         line.split(",") for line in (folder / "percentiles").read_text().splitlines()
     )
-    return {"rate": float(facts["Requests per second"].split()[0]), "p95": float(percentiles["95"])}
+    return {
+        "Handshakes/s": float(facts["Requests per second"].split()[0]),
+        "p95 (ms)": float(percentiles["95"]),
+        "Server CPU each (ms)": (cpu_ns(*processes) - before)
+        / 1e6
+        / int(facts["Complete requests"]),
+    }
 
 
 def handshakes(plan):
@@ -85,15 +94,11 @@ def handshakes(plan):
             (folder / "chain.pem").write_bytes(Holder.root().issue("ip:127.0.0.1", key=key).pem)
             uri = f"engine:pkcs11:pkcs11:token=pudica;object={key_type};type=private"
             with nginx(folder, daemon, uri) as ours, nginx(folder, daemon, "key.pem") as plain:
-                for load, neighbour in neighbours.items():
-                    turns = {
-                        port: partial(visit, plan, folder, port, neighbour)
-                        for port in (ours, plain)
-                    }
-                    pudica, file = plan.medians(turns).values()
-                    rates = [pudica["rate"], file["rate"], pudica["rate"] / file["rate"]]
-                    rows.append([f"{key_type}, {load}", *rates, pudica["p95"], file["p95"]])
-    print_table(
-        ["Key, host", "Handshakes/s", "With a key file", "Ratio", "p95 (ms)", "With a key file"],
-        rows,
-    )
+                turns = {
+                    (load, place): partial(visit, plan, folder, server, neighbour)
+                    for load, neighbour in neighbours.items()
+                    for place, server in {"Pudica": ours, "A file": plain}.items()
+                }
+                for names, figures in plan.medians(turns).items():
+                    rows.append([key_type, *names, *figures.values()])
+    print_table(["Key", "Host", "Key in", *figures], rows)

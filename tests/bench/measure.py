@@ -64,6 +64,11 @@ def output_of(*command, env=None):
     return result.stdout
 
 
+def cpu_ns(*processes):
+    threads = (each for one in processes for each in Path(f"/proc/{one.pid}/task").iterdir())
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads)
+
+
 @contextlib.contextmanager
 def daemon_on(*cpus, config=None):
     """A daemon as it is deployed, with its audit log and metrics, and every thread on `cpus`."""
