@@ -65,3 +65,7 @@ def main() -> None:
     )
     print(f"| The same, slowest of {KEYS} | {max(delays):.1f} ms |")
     print(f"| Bytes in etcd for each P-256 key | {size:.0f} |")
+
+
+if __name__ == "__main__":
+    main()

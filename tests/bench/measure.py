@@ -84,7 +84,10 @@ def daemon_on(*cpus, config=None):
 @contextlib.contextmanager
 def in_background(*command, env=None):
     process = subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.DEVNULL, env=os.environ | (env or {})
+        list(map(str, command)),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | (env or {}),
     )
     try:
         yield process
