@@ -44,7 +44,7 @@ class Plan:
             set terminal svg size 720,320 background "white" font "sans-serif,13"
             set output "{name}.svg"; set title "{title}"; set datafile separator tab
             set style data histograms; set style fill solid noborder; set yrange [0:*]
-            set border 3; set tics nomirror; set key outside bottom horizontal
+            set border 3; set tics nomirror; set key top left
             plot for [i=2:{len(header)}] $data using i:xtic(1) title columnhead, \\
                 1 notitle dashtype 2 linecolor "gray30"
         """
