@@ -202,6 +202,7 @@ from support.api import Api, pb
 from support.daemon import CHANNEL_OPTIONS
 uid = int(sys.argv[2])
 request = pb.SignRequest(key={"id": f"k{uid}"}, digest=uid.to_bytes(2))
+import grpc._channel  # Now, as the other uid may be unable to read the checkout.
 os.setuid(uid)
 for _ in range(50):
     api = Api(grpc.insecure_channel(sys.argv[1], CHANNEL_OPTIONS))
