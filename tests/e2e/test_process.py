@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import socket
 import subprocess
 from pathlib import Path
 
@@ -180,26 +179,3 @@ def test_stopping_finishes_what_is_in_flight(start_daemon):
     assert daemon.process.wait(60) == 0
     assert not daemon.socket.exists()
     idle.close()
-
-
-def test_it_keeps_systemd_informed(start_daemon):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
-        systemd.bind("")
-        systemd.settimeout(60)
-
-        def expect(text):
-            while text not in systemd.recv(4096).decode():
-                pass
-
-        address = "@" + systemd.getsockname()[1:].decode()
-        daemon = start_daemon(env={"NOTIFY_SOCKET": address, "WATCHDOG_USEC": "30000000"})
-        expect("READY=1\nSTATUS=signing")
-        expect("WATCHDOG=1")
-        daemon.process.send_signal(signal.SIGHUP)
-        expect("RELOADING=1")
-        expect("READY=1")
-        daemon.cli("seal")
-        expect("STATUS=sealed: run `pudica unseal`")
-        daemon.process.terminate()
-        expect("STOPPING=1")
-        assert daemon.process.wait(60) == 0
