@@ -164,17 +164,17 @@ static void multiply_generator(struct pudica_core *core) {
   for (uint32_t distance = 1; distance < width; distance *= 2) add_other_column(core, distance);
 }
 
-/* SLOT_INVERSE = 1 / `slot`, by Fermat's little theorem. For a narrow machine. */
-static void invert(struct pudica_core *core, uint32_t slot, enum curve_modulus which) {
+/* SLOT_INVERSE = 1 / `slot`, on a narrow machine. */
+static void invert_one(struct pudica_core *core, uint32_t slot) {
   load(core, slot);
-  pudica_emit(core, OP_PUBLIC_POWER, slot, CURVE_NUMBER(which, minus_two),
-              (8 * core->geometry.field_size) - 1);
+  invert(core, SLOT_R_SQUARED);
   store(core, SLOT_INVERSE);
 }
 
 /*
- * SLOT_INVERSE = 1 / Z in column 0 and 1 / scalar in column 2. The exponents are read from the
- * right, so that one multiplication squares the odd columns and accumulates in the even ones.
+ * SLOT_INVERSE = 1 / Z in column 0 and 1 / scalar in column 2, by Fermat's little theorem. The
+ * exponents are read from the right, so that one multiplication squares the odd columns and
+ * accumulates in the even ones.
  */
 static void invert_both(struct pudica_core *core) {
   const struct curve_numbers *curve = pudica_curve_numbers(core->program.recipe.shape);
@@ -208,7 +208,7 @@ static void compute_point(struct pudica_core *core) {
   if (is_wide(core))
     invert_both(core);
   else
-    invert(core, SLOT_Z, MODULO_P);
+    invert_one(core, SLOT_Z);
   square(core);
   multiply(core, SLOT_X);
   pudica_emit_leave_montgomery(core);
@@ -229,7 +229,7 @@ void pudica_emit_ecdsa(struct pudica_core *core) {
   if (!is_wide(core)) {
     store(core, SLOT_X);
     enter_modulus(core, MODULO_N);
-    invert(core, SLOT_SCALAR_MONTGOMERY, MODULO_N);
+    invert_one(core, SLOT_SCALAR_MONTGOMERY);
     load(core, SLOT_X);
   }
   multiply(core, SLOT_R_SQUARED);

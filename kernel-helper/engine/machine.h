@@ -53,7 +53,9 @@
 /* Root keys are never checkpointed, so after either of these the program ends within the step. */
 #define OP_TRANSPORT 24   /* the reading root = the transport key of z in S, S + 1; loses A and M */
 #define OP_NEXT_MASTER 25 /* the writing root = the key in S, which must match its check value */
-#define OPCODES 26
+
+#define OP_INVERT 26 /* A = S / A mod M, where S is R^2; only for EC on a machine of width 1 */
+#define OPCODES 27
 
 #define DIGIT_BITS 4
 #define DIGIT_VALUES 16

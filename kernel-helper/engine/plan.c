@@ -46,7 +46,7 @@ static struct costs portable_costs(const struct geometry *geometry, bool adx) {
       .square = adx ? multiply - (limbs * limbs * 2 / 3) : multiply,
       .add = 5 * limbs,
       .slot = 8 + limbs,
-      .scan = 24 * limbs,
+      .scan = 12 * limbs,
       .cipher = 400 + (20 * limbs),
       .mac = 400 + (60 * geometry->field_size),
       .overhead = 1500 + (320 * limbs),
@@ -68,6 +68,7 @@ void pudica_plan_estimate_costs(struct pudica_core *core) {
   cycles[OP_PUBLIC_POWER] = cost.square + (cost.multiply / 2);
   cycles[OP_SELECT] = cost.scan;
   cycles[OP_LADDER] = cost.multiply;
+  cycles[OP_INVERT] = 280 * core->geometry.field_size;
   cycles[OP_FETCH] = cycles[OP_PUT] = cycles[OP_NEXT_MASTER] = cost.cipher;
   cycles[OP_OPEN] = cycles[OP_TAG] = cycles[OP_TRANSPORT] = cost.mac;
   core->step_overhead = cost.overhead;

@@ -2,7 +2,8 @@
 # The engine's sources and flags. Kbuild includes this file, and CMakeLists.txt reads it.
 
 # A transaction preloads the portable engine's code as one range, so these link in this order.
-ENGINE_OBJECTS := portable/step.o portable/machine.o portable/bignum.o portable/adx.o portable/aes.o
+ENGINE_OBJECTS := portable/step.o portable/machine.o portable/bignum.o portable/invert.o
+ENGINE_OBJECTS += portable/short.o portable/long.o portable/aes.o
 ENGINE_OBJECTS += registers/machine.o master_key.o
 ENGINE_OBJECTS += core.o cpu.o curves.o ecdsa.o geometry.o plan.o program.o request.o rsa.o run.o
 ENGINE_OBJECTS += self_test.o

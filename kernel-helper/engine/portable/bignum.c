@@ -13,10 +13,11 @@ _Static_assert(offsetof(struct modulus, value) == MODULUS_VALUE &&
                    offsetof(struct modulus, limbs) == MODULUS_LIMBS,
                "modulus");
 
-/* pudica_bignum_multiply for a multiple of 4, 6 or 8 limbs. */
-typedef void multiplier(uint64_t *out, const uint64_t *a, const uint64_t *b,
-                        const struct modulus *m);
-multiplier pudica_adx_multiply_4, pudica_adx_multiply_6, pudica_adx_multiply_8;
+/* In assembly: for 4 limbs, for 6, and for a multiple of 8. */
+typedef void operation(uint64_t *out, const uint64_t *a, const uint64_t *b,
+                       const struct modulus *m);
+operation pudica_short_multiply_4, pudica_short_multiply_6, pudica_long_multiply;
+operation pudica_short_subtract_4, pudica_short_subtract_6;
 
 /* sum += a * factor, over `limbs` limbs. Returns the limb that carries out. */
 INLINE uint64_t add_row(uint64_t *sum, const uint64_t *a, size_t limbs, uint64_t factor) {
@@ -87,12 +88,22 @@ void pudica_bignum_add(uint64_t *out, const uint64_t *a, const uint64_t *b,
   reduce_once(out, m->product, add_limbs(m->product, a, b, m->limbs), m);
 }
 
-void pudica_bignum_subtract(uint64_t *out, const uint64_t *a, const uint64_t *b,
-                            const struct modulus *m) {
+static void subtract_long(uint64_t *out, const uint64_t *a, const uint64_t *b,
+                          const struct modulus *m) {
   const uint64_t borrow = subtract_limbs(out, a, b, m->limbs);
 
   add_limbs(m->product, out, m->value, m->limbs);
   take_if(out, m->product, m->limbs, borrow);
+}
+
+void pudica_bignum_subtract(uint64_t *out, const uint64_t *a, const uint64_t *b,
+                            const struct modulus *m) {
+  if (m->limbs == 4)
+    pudica_short_subtract_4(out, a, b, m);
+  else if (m->limbs == 6)
+    pudica_short_subtract_6(out, a, b, m);
+  else
+    subtract_long(out, a, b, m);
 }
 
 static void add_product(const uint64_t *a, const uint64_t *b, const struct modulus *m) {
@@ -124,9 +135,9 @@ void pudica_bignum_multiply(uint64_t *out, const uint64_t *a, const uint64_t *b,
   if (!m->adx)
     multiply_without_adx(out, a, b, m);
   else if (m->limbs == 4)
-    pudica_adx_multiply_4(out, a, b, m);
+    pudica_short_multiply_4(out, a, b, m);
   else if (m->limbs == 6)
-    pudica_adx_multiply_6(out, a, b, m);
+    pudica_short_multiply_6(out, a, b, m);
   else
-    pudica_adx_multiply_8(out, a, b, m);
+    pudica_long_multiply(out, a, b, m);
 }

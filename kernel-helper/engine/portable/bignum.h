@@ -34,9 +34,13 @@ void pudica_bignum_add(uint64_t *out, const uint64_t *a, const uint64_t *b,
 void pudica_bignum_subtract(uint64_t *out, const uint64_t *a, const uint64_t *b,
                             const struct modulus *m);
 
-/* out = a * b / R mod M, for any a. It is faster where a and b are the same pointer. */
+/* out = a * b / R mod M, for any a. RSA's sizes are faster where a and b are one pointer. */
 void pudica_bignum_multiply(uint64_t *out, const uint64_t *a, const uint64_t *b,
                             const struct modulus *m);
+
+/* out = R^2 / a mod M, or 0 if a is 0. M is one of the curves' primes. */
+void pudica_bignum_invert(uint64_t *out, const uint64_t *a, const uint64_t *r_squared,
+                          const struct modulus *m);
 
 /* m->product = a * b + c, not reduced, for any a, b and c. */
 void pudica_bignum_multiply_add(const uint64_t *a, const uint64_t *b, const uint64_t *c,

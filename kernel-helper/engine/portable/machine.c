@@ -69,14 +69,25 @@ static uint64_t digit_of(const uint64_t *number, uint32_t index) {
   return (number[bit / 64] >> (bit % 64)) % DIGIT_VALUES;
 }
 
+/* out = the first two limbs of entry `digit`. CMOV reads its source whether or not it moves it. */
+static void select_pair(uint64_t *out, const uint64_t *entries, size_t stride, uint64_t digit) {
+  uint64_t low = 0, high = 0;
+
+#pragma GCC unroll 16
+  for (int j = 0; j < DIGIT_VALUES; j++, entries += stride) {
+    __asm__("cmp %[j], %[digit]\n\tcmove %[first], %[low]\n\tcmove %[second], %[high]"
+            : [low] "+&r"(low), [high] "+&r"(high)
+            : [j] "re"((uint64_t)j), [digit] "r"(digit), [first] "m"(entries[0]),
+              [second] "m"(entries[1])
+            : "cc");
+  }
+  out[0] = low;
+  out[1] = high;
+}
+
 /* out = entry `digit` of DIGIT_VALUES entries, all of which it reads. */
 static void select_entry(uint64_t *out, const uint64_t *entries, size_t limbs, uint64_t digit) {
-  for (size_t i = 0; i < limbs; i++) out[i] = 0;
-  for (uint64_t j = 0; j < DIGIT_VALUES; j += 2, entries += 2 * limbs) {
-    const uint64_t even = mask_if_zero(j ^ digit), odd = mask_if_zero((j + 1) ^ digit);
-
-    for (size_t i = 0; i < limbs; i++) out[i] |= (entries[i] & even) | (entries[limbs + i] & odd);
-  }
+  for (size_t i = 0; i < limbs; i += 2) select_pair(out + i, entries + i, limbs, digit);
 }
 
 static void multiply_by(struct machine *machine, const uint64_t *factor) {
@@ -87,12 +98,12 @@ static void square(struct machine *machine) { multiply_by(machine, machine->accu
 
 static void secret_power(struct machine *machine, uint64_t digit) {
   uint64_t *power = machine->core->arena.operand;
-  uint64_t counter;
+  uint64_t counter_and_next[2];
 
-  select_entry(&counter, machine->core->slot_counters + SLOT_POWERS, 1, digit);
+  select_pair(counter_and_next, machine->core->slot_counters + SLOT_POWERS, 1, digit);
   select_entry(power, (const uint64_t *)sealed_slot(machine, SLOT_POWERS), machine->modulus.limbs,
                digit);
-  unseal(power, power, machine->size, counter);
+  unseal(power, power, machine->size, counter_and_next[0]);
   for (int i = 0; i < DIGIT_BITS; i++) square(machine);
   multiply_by(machine, power);
 }
@@ -222,6 +233,10 @@ static uint32_t execute(struct machine *machine, const struct instruction *instr
     case OP_RELEASE:
       copy_limbs(bytes_at(machine, offset), machine->accumulator, size);
       MAKE_PUBLIC(bytes_at(machine, offset), size);
+      return PUDICA_OK;
+    case OP_INVERT:
+      pudica_bignum_invert(machine->accumulator, machine->accumulator,
+                           variable(machine, instruction->slot), &machine->modulus);
       return PUDICA_OK;
     case OP_TRANSPORT:
       pudica_aes_extract_reading_root(variable(machine, instruction->slot));

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Montgomery multiplication with MULX and ADX; bignum.h has the contract.
+ * Montgomery multiplication of RSA's sizes with MULX and ADX; bignum.h has the contract.
  *
- * One operand is cut into blocks of `width` limbs. The other streams past a block limb by limb,
+ * One operand is cut into blocks of eight limbs. The other streams past a block limb by limb,
  * while the part of the sum that is still growing, the window, stays in R8 and up.
  */
 #include "../assembly.h"
+
+#define BLOCK_LIMBS 8
+#define BLOCK_BYTES 64
 
 #define LOW %rax
 #define LEAVING %rbx
@@ -26,11 +29,9 @@
 #define FRAME_SIZE 136
 
 /* Invokes `action` with each limb's offset and register. */
-.macro OVER_WINDOW width, action
+.macro OVER_WINDOW action
 	.irp n, 8, 9, 10, 11, 12, 13, 14, 15
-	.if \n - 8 < \width
 	\action (8*\n-64), %r\n
-	.endif
 	.endr
 .endm
 
@@ -58,7 +59,10 @@
 	.endif
 .endm
 
-/* window = (window + RDX * block + limb) / 2^64, where `limb`, if given, takes the remainder. */
+/*
+ * window = (window + RDX * the block's first `width` limbs + limb) / 2^64, where `limb`, if given,
+ * takes the remainder.
+ */
 .macro ROW width, limb
 	xor	%eax, %eax
 	mov	%r8, LEAVING
@@ -79,13 +83,13 @@
 .endm
 
 /* sum += block * the limbs up to STREAM_END, whose count is even. The window keeps the top. */
-.macro STREAM width
+.macro STREAM
 	jmp	.Ltest\@
 .Lrows\@:
 	mov	(LIMBS), %rdx
-	ROW	\width, (SUM)
+	ROW	BLOCK_LIMBS, (SUM)
 	mov	8(LIMBS), %rdx
-	ROW	\width, 8(SUM)
+	ROW	BLOCK_LIMBS, 8(SUM)
 	add	$16, LIMBS
 	add	$16, SUM
 .Ltest\@:
@@ -105,9 +109,9 @@
 	add	BLOCK, \register
 .endm
 
-.macro NEXT_BLOCK width, again
+.macro NEXT_BLOCK again
 	mov	BLOCK, %rax
-	add	$8*\width, %rax
+	add	$BLOCK_BYTES, %rax
 	mov	%rax, BLOCK
 	cmp	SIZE, %rax
 	jb	\again
@@ -121,37 +125,35 @@
 .Ldone\@:
 .endm
 
-.macro MULTIPLY width
+.macro MULTIPLY
 	BEGIN_BLOCKS FIRST
 .Lblock\@:
 	AT_BLOCK SECOND, FACTORS
 	AT_BLOCK PRODUCT, SUM
 	mov	FIRST, LIMBS
-	OVER_WINDOW \width, CLEAR_LIMB
-	STREAM	\width
-	OVER_WINDOW \width, STORE_LIMB
-	NEXT_BLOCK \width, .Lblock\@
+	OVER_WINDOW CLEAR_LIMB
+	STREAM
+	OVER_WINDOW STORE_LIMB
+	NEXT_BLOCK .Lblock\@
 .endm
 
 /* Each limb meets only the limbs below it. Then the sum is doubled, and the squares are added. */
-.macro SQUARE width
+.macro SQUARE
 	BEGIN_BLOCKS FIRST
 .Lblock\@:
 	AT_BLOCK FIRST, FACTORS
 	AT_BLOCK PRODUCT, SUM
 	add	BLOCK, SUM
-	OVER_WINDOW \width, CLEAR_LIMB
+	OVER_WINDOW CLEAR_LIMB
 	.irp below, 1, 2, 3, 4, 5, 6, 7
-	.if \below < \width
 	mov	8*\below(FACTORS), %rdx
 	ROW	\below, 8*\below(SUM)
-	.endif
 	.endr
-	lea	8*\width(FACTORS), LIMBS
-	add	$8*\width, SUM
-	STREAM	\width
-	OVER_WINDOW \width, STORE_LIMB
-	NEXT_BLOCK \width, .Lblock\@
+	lea	BLOCK_BYTES(FACTORS), LIMBS
+	add	$BLOCK_BYTES, SUM
+	STREAM
+	OVER_WINDOW STORE_LIMB
+	NEXT_BLOCK .Lblock\@
 
 	mov	PRODUCT, SUM
 	mov	SIZE, %rcx
@@ -160,7 +162,7 @@
 	xor	%eax, %eax
 .Ldouble\@:
 	.set	.Lat, 0
-	.rept \width
+	.rept BLOCK_LIMBS
 	mov	.Lat(%rsi, %rcx), %rdx
 	mulx	%rdx, %r8, %r9
 	mov	2*.Lat(SUM), %r10
@@ -173,36 +175,36 @@
 	mov	%r11, 2*.Lat+8(SUM)
 	.set	.Lat, .Lat + 8
 	.endr
-	lea	16*\width(SUM), SUM
-	UNTIL_ZERO 8*\width, .Ldouble\@
+	lea	2*BLOCK_BYTES(SUM), SUM
+	UNTIL_ZERO BLOCK_BYTES, .Ldouble\@
 .endm
 
 /* Clears the product's low half block by block. Each cleared block keeps its own last window. */
-.macro REDUCE width
+.macro REDUCE
 	BEGIN_BLOCKS MODULUS
 .Lblock\@:
 	AT_BLOCK PRODUCT, SUM
-	OVER_WINDOW \width, LOAD_LIMB
+	OVER_WINDOW LOAD_LIMB
 	mov	MODULUS, FACTORS
 	.set	.Lat, QUOTIENTS
-	.rept \width
+	.rept BLOCK_LIMBS
 	mov	NEGATED_INVERSE, %rdx
 	imul	%r8, %rdx
 	mov	%rdx, .Lat(%rsp)
-	ROW	\width
+	ROW	BLOCK_LIMBS
 	.set	.Lat, .Lat + 8
 	.endr
-	lea	8*\width(FACTORS), LIMBS
+	lea	BLOCK_BYTES(FACTORS), LIMBS
 	lea	QUOTIENTS(%rsp), FACTORS
-	add	$8*\width, SUM
-	STREAM	\width
+	add	$BLOCK_BYTES, SUM
+	STREAM
 	sub	SIZE, SUM
-	OVER_WINDOW \width, STORE_LIMB
-	NEXT_BLOCK \width, .Lblock\@
+	OVER_WINDOW STORE_LIMB
+	NEXT_BLOCK .Lblock\@
 .endm
 
 /* out = the two halves' sum, less M unless that borrows. The overflow flag chains sum + ~M + 1. */
-.macro FINISH width
+.macro FINISH
 	mov	SIZE, %rdx
 	mov	PRODUCT, %r8
 	add	%rdx, %r8
@@ -216,7 +218,7 @@
 	add	$1, %eax
 .Lsubtract\@:
 	.set	.Lat, 0
-	.rept \width
+	.rept BLOCK_LIMBS
 	mov	.Lat(%r9, %rcx), %rax
 	adcx	.Lat(%r8, %rcx), %rax
 	mov	%rax, .Lat(%r9, %rcx)
@@ -226,24 +228,23 @@
 	mov	%rbx, .Lat(%r11, %rcx)
 	.set	.Lat, .Lat + 8
 	.endr
-	UNTIL_ZERO 8*\width, .Lsubtract\@
+	UNTIL_ZERO BLOCK_BYTES, .Lsubtract\@
 	mov	%rdx, %rcx
 	setc	%al
 	seto	%bl
 	or	%bl, %al
 .Lchoose\@:
 	.set	.Lat, 0
-	.rept \width
+	.rept BLOCK_LIMBS
 	mov	.Lat(%r11, %rcx), %rax
 	cmovz	.Lat(%r9, %rcx), %rax
 	mov	%rax, .Lat(%r11, %rcx)
 	.set	.Lat, .Lat + 8
 	.endr
-	UNTIL_ZERO 8*\width, .Lchoose\@
+	UNTIL_ZERO BLOCK_BYTES, .Lchoose\@
 .endm
 
-.macro MONTGOMERY width
-GLOBAL_ROUTINE pudica_adx_multiply_\width
+GLOBAL_ROUTINE pudica_long_multiply
 	.irp saved, %rbx, %r12, %r13, %r14, %r15
 	push	\saved
 	.endr
@@ -260,27 +261,22 @@ GLOBAL_ROUTINE pudica_adx_multiply_\width
 	mov	MODULUS_LIMBS(%rcx), %eax
 	shl	$3, %eax
 	mov	%rax, SIZE
-	OVER_WINDOW \width, CLEAR_LIMB
-1:	OVER_WINDOW \width, STORE_LIMB
-	add	$8*\width, SUM
-	sub	$8*\width, %eax
+	OVER_WINDOW CLEAR_LIMB
+1:	OVER_WINDOW STORE_LIMB
+	add	$BLOCK_BYTES, SUM
+	sub	$BLOCK_BYTES, %eax
 	jnz	1b
 
 	cmp	%rsi, %rdx
 	je	2f
-	MULTIPLY \width
+	MULTIPLY
 	jmp	3f
-2:	SQUARE	\width
-3:	REDUCE	\width
-	FINISH	\width
+2:	SQUARE
+3:	REDUCE
+	FINISH
 	add	$FRAME_SIZE, %rsp
 	.irp saved, %r15, %r14, %r13, %r12, %rbx
 	pop	\saved
 	.endr
 	RET
-END_ROUTINE pudica_adx_multiply_\width
-.endm
-
-MONTGOMERY 4
-MONTGOMERY 6
-MONTGOMERY 8
+END_ROUTINE pudica_long_multiply

@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Arithmetic on the curves' numbers, whose 4 or 6 limbs fit in registers; bignum.h has the
+ * contracts. Only the multiplication needs MULX and ADX.
+ */
+#include "../assembly.h"
+
+#define LOW %rax
+#define HIGH %rbx
+#define MODULUS %rcx
+#define FIRST %rsi
+#define SECOND %rdi
+#define NEGATED_INVERSE (%rsp)
+
+/* Applies `lowest` to limb 0 at `base` and the first register, and `others` to the rest in turn. */
+.macro FROM_MEMORY lowest, others, base, at, limb, more:vararg
+	\lowest	\at(\base), \limb
+	.ifnb \more
+	FROM_MEMORY \others, \others, \base, (\at+8), \more
+	.endif
+.endm
+
+.macro TO_MEMORY base, at, limb, more:vararg
+	mov	\limb, \at(\base)
+	.ifnb \more
+	TO_MEMORY \base, (\at+8), \more
+	.endif
+.endm
+
+.macro CLEAR limbs:vararg
+	.irp limb, \limbs
+	xor	\limb, \limb
+	.endr
+.endm
+
+/* The number at RDI = top and limbs, which are below 2M, less M unless that borrows. */
+.macro REDUCE_ONCE top, limbs:vararg
+	TO_MEMORY %rdi, 0, \limbs
+	FROM_MEMORY sub, sbb, MODULUS, 0, \limbs
+	sbb	$0, \top
+	FROM_MEMORY cmovc, cmovc, %rdi, 0, \limbs
+	TO_MEMORY %rdi, 0, \limbs
+.endm
+
+/* The registers += RDX * the number at `base`, which has two limbs fewer. Both flags start clear. */
+.macro ADD_PRODUCT base, at, lower, upper, next, more:vararg
+	mulx	\at(\base), LOW, HIGH
+	adcx	LOW, \lower
+	adox	HIGH, \upper
+	.ifnb \more
+	ADD_PRODUCT \base, (\at+8), \upper, \next, \more
+	.else
+	mov	$0, %eax
+	adcx	LOW, \upper
+	adox	LOW, \next
+	adcx	LOW, \next
+	.endif
+.endm
+
+.macro FINISH_PRODUCT_4 a, b, c, d, top, zero
+	REDUCE_ONCE \top, \a, \b, \c, \d
+.endm
+
+.macro FINISH_PRODUCT_6 a, b, c, d, e, f, top, zero
+	REDUCE_ONCE \top, \a, \b, \c, \d, \e, \f
+.endm
+
+/*
+ * sum = (sum + limb `row` of first * second + quotient * M) / 2^64, and so on for the later rows.
+ * The quotient clears the lowest register, which then serves as the highest.
+ */
+.macro ROWS limbs, row, lowest, more:vararg
+	.if \row < \limbs
+	mov	8*\row(FIRST), %rdx
+	xor	%eax, %eax
+	ADD_PRODUCT SECOND, 0, \lowest, \more
+	mov	NEGATED_INVERSE, %rdx
+	imul	\lowest, %rdx
+	xor	%eax, %eax
+	ADD_PRODUCT MODULUS, 0, \lowest, \more
+	ROWS	\limbs, (\row+1), \more, \lowest
+	.else
+	pop	%rax
+	pop	%rdi
+	FINISH_PRODUCT_\limbs \lowest, \more
+	.endif
+.endm
+
+.macro PUSH_ALL register, more:vararg
+	push	\register
+	.ifnb \more
+	PUSH_ALL \more
+	.endif
+.endm
+
+.macro POP_ALL register, more:vararg
+	.ifnb \more
+	POP_ALL	\more
+	.endif
+	pop	\register
+.endm
+
+/* `saved` are the callee's registers among the limbs + 2 that hold the sum. */
+.macro MULTIPLY limbs, saved:vararg
+GLOBAL_ROUTINE pudica_short_multiply_\limbs
+	PUSH_ALL HIGH, \saved, %rdi
+	pushq	MODULUS_NEGATED_INVERSE(%rcx)
+	mov	MODULUS_VALUE(%rcx), MODULUS
+	mov	%rdx, SECOND
+	CLEAR	%r8, %r9, %r10, %r11, \saved
+	ROWS	\limbs, 0, %r8, %r9, %r10, %r11, \saved
+	POP_ALL	HIGH, \saved
+	RET
+END_ROUTINE pudica_short_multiply_\limbs
+.endm
+
+/* Adds M to the difference, and takes that back unless the difference had borrowed. */
+.macro SUBTRACT limbs, registers:vararg
+GLOBAL_ROUTINE pudica_short_subtract_\limbs
+	push	%rbx
+	mov	MODULUS_VALUE(%rcx), MODULUS
+	FROM_MEMORY mov, mov, FIRST, 0, \registers
+	FROM_MEMORY sub, sbb, %rdx, 0, \registers
+	sbb	%edx, %edx
+	TO_MEMORY %rdi, 0, \registers
+	FROM_MEMORY add, adc, MODULUS, 0, \registers
+	test	%edx, %edx
+	FROM_MEMORY cmovz, cmovz, %rdi, 0, \registers
+	TO_MEMORY %rdi, 0, \registers
+	pop	%rbx
+	RET
+END_ROUTINE pudica_short_subtract_\limbs
+.endm
+
+MULTIPLY 4, %r12, %r13
+MULTIPLY 6, %r12, %r13, %r14, %r15
+SUBTRACT 4, %r8, %r9, %r10, %r11
+SUBTRACT 6, %r8, %r9, %r10, %r11, %rax, %rbx
