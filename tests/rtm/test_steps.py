@@ -11,8 +11,8 @@ from rtm.modelled import CAUSES, Model
 from rtm.mutants import Frame, mutant
 
 WITH_AVX512 = ROOT / "tests/vm/with-avx512"
-ALL_OPCODES = set(range(26))
-WIDE_OPCODES = {13, 14, 15}
+ALL_OPCODES = set(range(27))
+UNUSED_OPCODES = {"portable": {13, 14, 15}, "registers": {26}}
 ARENA_STACK_BYTES = 1024
 
 
@@ -195,7 +195,7 @@ def test_each_kind_of_step_fits_a_transaction(bench, every_kind, step_us):
     assert not [trace for trace in log.traces if faults_of(trace)]
     assert {int(trace["operation"]) for trace in log.traces} == set(Operation)
     opcodes = {int(code) for trace in log.traces for code in trace["opcodes"].split(",")[:-1]}
-    assert opcodes == ALL_OPCODES - (WIDE_OPCODES if bench.engine == "portable" else set())
+    assert opcodes == ALL_OPCODES - UNUSED_OPCODES[bench.engine]
 
 
 # Each takes the place of the preload, so it also shows what is missed without one.

@@ -2,6 +2,7 @@
 #include "bignum.h"
 
 #include "../offsets.h"
+#include "../testing.h"
 
 __extension__ typedef unsigned __int128 wide;
 
@@ -13,10 +14,11 @@ _Static_assert(offsetof(struct modulus, value) == MODULUS_VALUE &&
                    offsetof(struct modulus, limbs) == MODULUS_LIMBS,
                "modulus");
 
-/* In assembly: for 4 limbs, for 6, and for a multiple of 8. */
+/* In assembly: for P-256's prime, for 4 limbs, for 6, and for a multiple of 8. */
 typedef void operation(uint64_t *out, const uint64_t *a, const uint64_t *b,
                        const struct modulus *m);
-operation pudica_short_multiply_4, pudica_short_multiply_6, pudica_long_multiply;
+operation pudica_short_multiply_p256, pudica_short_multiply_4, pudica_short_multiply_6;
+operation pudica_long_multiply;
 operation pudica_short_subtract_4, pudica_short_subtract_6;
 
 /* sum += a * factor, over `limbs` limbs. Returns the limb that carries out. */
@@ -81,6 +83,9 @@ void pudica_bignum_set_modulus(struct modulus *m, const uint64_t *odd_value) {
   for (int i = 0; i < 5; i++) inverse *= 2 - (odd_value[0] * inverse);
   m->value = odd_value;
   m->negated_inverse = 0 - inverse;
+  /* The only moduli of four limbs are that curve's two, which are public. */
+  m->is_p256 = m->limbs == 4 && m->negated_inverse == 1;
+  MAKE_PUBLIC(&m->is_p256, sizeof(m->is_p256));
 }
 
 void pudica_bignum_add(uint64_t *out, const uint64_t *a, const uint64_t *b,
@@ -134,6 +139,8 @@ void pudica_bignum_multiply(uint64_t *out, const uint64_t *a, const uint64_t *b,
                             const struct modulus *m) {
   if (!m->adx)
     multiply_without_adx(out, a, b, m);
+  else if (m->is_p256)
+    pudica_short_multiply_p256(out, a, b, m);
   else if (m->limbs == 4)
     pudica_short_multiply_4(out, a, b, m);
   else if (m->limbs == 6)

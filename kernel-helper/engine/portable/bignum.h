@@ -13,7 +13,8 @@ struct modulus {
   uint64_t negated_inverse; /* -1 / M mod 2^64 */
   uint64_t *product;        /* room for 2 * limbs, which the routines overwrite */
   uint32_t limbs;
-  bool adx; /* MULX and ADX may be used */
+  bool adx;     /* MULX and ADX may be used */
+  bool is_p256; /* M is the prime of that curve's field */
 };
 
 /* Hides a value from the optimiser, which might otherwise turn a mask back into a branch. */
@@ -38,7 +39,8 @@ void pudica_bignum_subtract(uint64_t *out, const uint64_t *a, const uint64_t *b,
 void pudica_bignum_multiply(uint64_t *out, const uint64_t *a, const uint64_t *b,
                             const struct modulus *m);
 
-/* out = R^2 / a mod M, or 0 if a is 0. M is one of the curves' primes. */
+/* out = R^2 / a mod M, or 0 if a is 0. M is a curve's prime, and m->product has more room. */
+#define INVERSION_LIMBS 42
 void pudica_bignum_invert(uint64_t *out, const uint64_t *a, const uint64_t *r_squared,
                           const struct modulus *m);
 

@@ -18,6 +18,8 @@ __extension__ typedef __int128 signed_wide;
 /* In two's complement, with one limb more than the modulus. */
 typedef uint64_t integer[CURVE_LIMBS_MAX + 1];
 
+_Static_assert(6 * sizeof(integer) == 8 * (size_t)INVERSION_LIMBS, "the room for inverting");
+
 /* The number (of_first * first + of_second * second) / 2^STEPS_PER_BATCH. */
 struct mixture {
   uint64_t of_first, of_second;
@@ -25,7 +27,8 @@ struct mixture {
 
 static uint64_t negate_if(uint64_t value, uint64_t mask) { return (value ^ mask) - mask; }
 
-/* Finds from the lowest limbs of f and g what a batch makes of each. Returns twice the new delta. */
+/* Finds from the lowest limbs of f and g what a batch makes of each. Returns twice the new delta.
+ */
 static uint64_t divide(uint64_t twice_delta, uint64_t f, uint64_t g, struct mixture *new_f,
                        struct mixture *new_g) {
   struct mixture for_f = {1, 0}, for_g = {0, 1};
@@ -87,12 +90,10 @@ static void mix_both(integer first, integer second, struct mixture new_first,
 
 /*
  * out = sign * d mod M, where |d| is at most 16M. One more division, with M / 2 added, makes it
- * positive and less than 2R. Montgomery multiplication then undoes the division.
+ * positive and less than 2R. Montgomery multiplication by `factor` then undoes the division.
  */
-static void finish(uint64_t *out, integer d, uint64_t sign, const uint64_t *r_squared,
-                   const struct modulus *m) {
-  integer factor;
-
+static void finish(uint64_t *out, integer d, uint64_t sign, integer factor,
+                   const uint64_t *r_squared, const struct modulus *m) {
   widen(factor, m->value, m->limbs);
   mix(d, (struct mixture){sign, 1ULL << (STEPS_PER_BATCH - 1)}, d, factor, m);
   widen(factor, NULL, 0);
@@ -105,8 +106,10 @@ static void finish(uint64_t *out, integer d, uint64_t sign, const uint64_t *r_sq
 
 void pudica_bignum_invert(uint64_t *out, const uint64_t *a, const uint64_t *r_squared,
                           const struct modulus *m) {
+  /* Not on the stack, which is small; and clear of the room that other routines use. */
+  integer *room = (integer *)m->product + 2;
+  uint64_t *f = room[0], *g = room[1], *d = room[2], *e = room[3];
   uint64_t twice_delta = 1;
-  integer f, g, d, e;
 
   widen(f, m->value, m->limbs);
   widen(g, a, m->limbs);
@@ -120,5 +123,5 @@ void pudica_bignum_invert(uint64_t *out, const uint64_t *a, const uint64_t *r_sq
     mix_both(d, e, new_f, new_g, m);
   }
 
-  finish(out, d, f[0], r_squared, m);
+  finish(out, d, f[0], e, r_squared, m);
 }

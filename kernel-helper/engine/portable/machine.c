@@ -18,14 +18,20 @@ struct machine {
   uint32_t size; /* of a number, in bytes */
 };
 
+_Static_assert(INVERSION_LIMBS <= 2 * LIMBS_MAX, "the arena's product has room for inverting");
+
 uint32_t pudica_portable_machine(struct pudica_core *core);
 
 static uint8_t *bytes_at(const struct machine *machine, uint32_t offset) {
   return (uint8_t *)machine->core + offset;
 }
 
+/* Every size is a multiple of two limbs. */
 static void copy_limbs(void *to, const void *from, size_t size) {
-  for (size_t i = 0; i < size / 8; i++) ((uint64_t *)to)[i] = ((const uint64_t *)from)[i];
+  for (size_t i = 0; i < size / 8; i += 2) {
+    ((uint64_t *)to)[i] = ((const uint64_t *)from)[i];
+    ((uint64_t *)to)[i + 1] = ((const uint64_t *)from)[i + 1];
+  }
 }
 
 static uint64_t *variable(const struct machine *machine, size_t slot) {

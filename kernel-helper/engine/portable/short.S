@@ -57,6 +57,28 @@
 	.endif
 .endm
 
+/* These add the multiple of M that clears the lowest register. */
+.macro CLEAR_LOWEST lowest, more:vararg
+	mov	NEGATED_INVERSE, %rdx
+	imul	\lowest, %rdx
+	xor	%eax, %eax
+	ADD_PRODUCT MODULUS, 0, \lowest, \more
+.endm
+
+/* P-256's prime is its top limb * 2^192 + 2^96 - 1, so the factor is the lowest register itself. */
+.macro CLEAR_LOWEST_P256 lowest, a, b, c, d, top
+	mov	\lowest, %rdx
+	mulx	24(MODULUS), LOW, HIGH
+	shl	$32, \lowest
+	shr	$32, %rdx
+	add	\lowest, \a
+	adc	%rdx, \b
+	adc	LOW, \c
+	adc	HIGH, \d
+	adc	$0, \top
+	xor	\lowest, \lowest
+.endm
+
 .macro FINISH_PRODUCT_4 a, b, c, d, top, zero
 	REDUCE_ONCE \top, \a, \b, \c, \d
 .endm
@@ -66,19 +88,16 @@
 .endm
 
 /*
- * sum = (sum + limb `row` of first * second + quotient * M) / 2^64, and so on for the later rows.
- * The quotient clears the lowest register, which then serves as the highest.
+ * sum = (sum + limb `row` of first * second) / 2^64 mod M, and so on for the later rows. The lowest
+ * register, once cleared, serves as the highest.
  */
-.macro ROWS limbs, row, lowest, more:vararg
+.macro ROWS limbs, clear_lowest, row, lowest, more:vararg
 	.if \row < \limbs
 	mov	8*\row(FIRST), %rdx
 	xor	%eax, %eax
 	ADD_PRODUCT SECOND, 0, \lowest, \more
-	mov	NEGATED_INVERSE, %rdx
-	imul	\lowest, %rdx
-	xor	%eax, %eax
-	ADD_PRODUCT MODULUS, 0, \lowest, \more
-	ROWS	\limbs, (\row+1), \more, \lowest
+	\clear_lowest \lowest, \more
+	ROWS	\limbs, \clear_lowest, (\row+1), \more, \lowest
 	.else
 	pop	%rax
 	pop	%rdi
@@ -101,17 +120,17 @@
 .endm
 
 /* `saved` are the callee's registers among the limbs + 2 that hold the sum. */
-.macro MULTIPLY limbs, saved:vararg
-GLOBAL_ROUTINE pudica_short_multiply_\limbs
+.macro MULTIPLY name, limbs, clear_lowest, saved:vararg
+GLOBAL_ROUTINE pudica_short_multiply_\name
 	PUSH_ALL HIGH, \saved, %rdi
 	pushq	MODULUS_NEGATED_INVERSE(%rcx)
 	mov	MODULUS_VALUE(%rcx), MODULUS
 	mov	%rdx, SECOND
 	CLEAR	%r8, %r9, %r10, %r11, \saved
-	ROWS	\limbs, 0, %r8, %r9, %r10, %r11, \saved
+	ROWS	\limbs, \clear_lowest, 0, %r8, %r9, %r10, %r11, \saved
 	POP_ALL	HIGH, \saved
 	RET
-END_ROUTINE pudica_short_multiply_\limbs
+END_ROUTINE pudica_short_multiply_\name
 .endm
 
 /* Adds M to the difference, and takes that back unless the difference had borrowed. */
@@ -132,7 +151,8 @@ GLOBAL_ROUTINE pudica_short_subtract_\limbs
 END_ROUTINE pudica_short_subtract_\limbs
 .endm
 
-MULTIPLY 4, %r12, %r13
-MULTIPLY 6, %r12, %r13, %r14, %r15
+MULTIPLY p256, 4, CLEAR_LOWEST_P256, %r12, %r13
+MULTIPLY 4, 4, CLEAR_LOWEST, %r12, %r13
+MULTIPLY 6, 6, CLEAR_LOWEST, %r12, %r13, %r14, %r15
 SUBTRACT 4, %r8, %r9, %r10, %r11
 SUBTRACT 6, %r8, %r9, %r10, %r11, %rax, %rbx
