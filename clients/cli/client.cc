@@ -1,5 +1,6 @@
 #include "cli/client.h"
 
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/impl/codegen/client_unary_call.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
@@ -97,6 +98,7 @@ Result<Client> Client::connect(const Globals& globals) {
   // An error is one line, and ours. Those who want gRPC's own account can ask for it.
   if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
   google::protobuf::SetLogHandler(nullptr);
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 
   Client client;
   client.config_ = PUDICA_TRY(load_config(globals));

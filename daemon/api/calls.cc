@@ -6,6 +6,7 @@
 #include <deque>
 #include <future>
 
+#include "api/event.h"
 #include "common/text.h"
 #include "pudica/v1/pudica.grpc.pb.h"
 
@@ -41,9 +42,6 @@ struct Calls::Shared {
 };
 
 namespace {
-
-// A queue's tag is the address of one of these.
-using Event = std::function<void(bool ok)>;
 
 // One method on one queue.
 struct Route {

@@ -1,15 +1,16 @@
 #include "api/server.h"
 
+#include <absl/synchronization/mutex.h>
 #include <google/protobuf/stubs/logging.h>
 #include <grpc/grpc_security.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
-#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server_posix.h>
 
 #include <latch>
 
 #include "api/calls.h"
+#include "api/health.h"
 #include "api/listener.h"
 #include "common/log.h"
 #include "common/text.h"
@@ -99,7 +100,7 @@ class GrpcServer final : public Server {
 
   ~GrpcServer() override {
     if (!server_) return;
-    server_->GetHealthCheckService()->Shutdown();
+    health_.stop();
     listener_.reset();
     service_.drain(kLongestDrain);
     // What is left by now is the last answers on their way, and idle streams.
@@ -111,11 +112,11 @@ class GrpcServer final : public Server {
   }
 
   Result<> start(const ServerOptions& options, const policy::Gate& gate) {
-    grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     set_limits(builder, options);
     builder.RegisterService(&calls_.grpc_service());
+    builder.RegisterService(&health_.grpc_service());
     if (!options.listen.empty()) {
       credentials_ = std::make_shared<ReloadingCredentials>(gate);
       tls_ = builder.experimental().AddExternalConnectionAcceptor(
@@ -127,10 +128,10 @@ class GrpcServer final : public Server {
     if (!server_) {
       return Error{Category::kInternal, "SYSTEM_ERROR", "gRPC cannot start; the log says why"};
     }
-    set_serving(false);
 
     const auto ready = std::make_shared<std::latch>(queues_.size());
     for (const auto& queue : queues_) {
+      health_.await_calls(*queue);
       pollers_.emplace_back(
           [this, &queue, ready] { calls_.serve(*queue, [&ready] { ready->count_down(); }); });
       pthread_setname_np(pollers_.back().native_handle(), "pudica-grpc");
@@ -158,11 +159,7 @@ class GrpcServer final : public Server {
     return listener_->endpoints();
   }
 
-  void set_serving(bool serving) override {
-    for (const char* name : {"", "pudica.v1.Pudica"}) {
-      server_->GetHealthCheckService()->SetServingStatus(name, serving);
-    }
-  }
+  void set_serving(bool serving) override { health_.set_serving(serving); }
 
   size_t connections() override { return connections_.count(); }
 
@@ -171,6 +168,7 @@ class GrpcServer final : public Server {
   std::unique_ptr<Listener> listener_;
   Connections connections_;
   Calls calls_;
+  Health health_;
   std::shared_ptr<grpc::ServerCredentials> credentials_;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> tls_;
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues_;
@@ -183,6 +181,8 @@ class GrpcServer final : public Server {
 Result<std::unique_ptr<Server>> Server::open(const ServerOptions& options, Service& service,
                                              const policy::Gate& gate) {
   tame_library_logs();
+  // Debian builds Abseil with this on, at a cost to every lock that gRPC takes.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   auto server = std::make_unique<GrpcServer>(options, service, PUDICA_TRY(Listener::open(options)));
   PUDICA_TRY(server->start(options, gate));
   return server;

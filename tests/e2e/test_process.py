@@ -6,6 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
@@ -145,6 +146,7 @@ def test_reflection_describes_the_api(api):
     assert {SERVICE.full_name, "grpc.health.v1.Health"} <= set(database.get_services())
     (service,) = database.FindFileContainingSymbol(SERVICE.full_name).service
     assert len(service.method) == len(SERVICE.methods)
+    assert database.FindFileContainingSymbol("grpc.health.v1.Health").service
 
 
 def test_a_sealed_daemon_serves_only_its_status(start_daemon):
@@ -164,6 +166,35 @@ def test_a_sealed_daemon_serves_only_its_status(start_daemon):
     daemon.cli("unseal", "--passphrase-file", daemon.folder / "passphrase")
     assert health(api) == health(api, SERVICE.full_name) == "SERVING"
     assert api.Sign(key={"id": "k"}, data=b"").signature
+
+
+def test_watchers_hear_of_each_change_of_health(start_daemon):
+    daemon = start_daemon()
+    stub = health_pb2_grpc.HealthStub(daemon.api.channel)
+    kept, dropped, unknown = (
+        stub.Watch(health_pb2.HealthCheckRequest(service=name), timeout=300)
+        for name in ("", SERVICE.full_name, "other")
+    )
+    status = health_pb2.HealthCheckResponse
+    assert next(kept).status == next(dropped).status == status.SERVING
+    assert next(unknown).status == status.SERVICE_UNKNOWN
+    dropped.cancel()
+    daemon.cli("seal")
+    assert next(kept).status == status.NOT_SERVING
+    daemon.cli("unseal", "--passphrase-file", daemon.folder / "passphrase")
+    assert next(kept).status == status.SERVING
+    daemon.process.terminate()
+    assert next(kept).status == status.NOT_SERVING
+    assert daemon.process.wait(timeout=120) == 0
+
+
+def test_health_refuses_what_it_cannot_answer_and_goes_on(api):
+    with pytest.raises(grpc.RpcError, match="NOT_FOUND"):
+        health(api, "other")
+    for method in ("Check", "Watch"):
+        with pytest.raises(grpc.RpcError, match="INTERNAL"):
+            list(api.channel.unary_stream(f"/grpc.health.v1.Health/{method}")(b"\xff", timeout=60))
+    assert health(api) == "SERVING"
 
 
 def test_stopping_finishes_what_is_in_flight(start_daemon):
