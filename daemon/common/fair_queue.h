@@ -29,12 +29,16 @@ class FairQueue {
   }
 
   // The cost that would be served before an item that this client pushed now, roughly: every
-  // waiting client gets as much as this one's backlog, and one item more.
+  // waiting client gets as much as this one's debt and backlog, and one item more.
   [[nodiscard]] uint64_t cost_ahead(const std::string& name) const {
     if (empty()) return 0;
     const auto found = clients_.find(name);
-    const uint64_t backlog = found == clients_.end() ? 0 : found->second.cost;
-    return std::min(cost_, (backlog + cost_ / size_) * waiting_.size());
+    if (found == clients_.end()) return std::min(cost_, cost_ / size_ * waiting_.size());
+    const Client& client = found->second;
+    const uint64_t debt = std::max(client.served, clock_) - clock_;
+    const size_t others = waiting_.size() - (client.entries.empty() ? 0 : 1);
+    // The debt is owed to newcomers too, so what waits now is no bound on it.
+    return std::min(cost_, (client.cost + cost_ / size_) * waiting_.size()) + debt * others;
   }
 
   // `size` is the item's share of the capacity.
@@ -64,7 +68,8 @@ class FairQueue {
     cost_ -= entry.cost;
     size_ -= entry.size;
 
-    clock_ = client.served;
+    // The clock runs on, or a stream of newcomers would starve whoever has been served once.
+    clock_ = std::max(clock_, client.served) + entry.cost / (waiting_.size() + 2);
     client.served += entry.cost;
     if (!client.entries.empty()) {
       place.key() = client.served;

@@ -27,6 +27,24 @@ TEST(FairQueue, ServesANewcomerAheadOfABacklog) {
   EXPECT_EQ(queue.pop(), 1);
 }
 
+TEST(FairQueue, AStreamOfNewcomersStarvesNobody) {
+  constexpr int kWaiting = 50;
+  constexpr uint64_t kCost = 1000;
+  FairQueue<std::string> queue(1000);
+  int newcomers = 0;
+  const auto add_newcomer = [&] { queue.push(std::to_string(++newcomers), "newcomer", kCost); };
+  queue.push("regular", "first", kCost);
+  while (newcomers < kWaiting) add_newcomer();
+  EXPECT_EQ(queue.pop(), "first");
+
+  const uint64_t expected = queue.cost_ahead("regular") / kCost;
+  queue.push("regular", "second", kCost);
+  uint64_t passed = 0;
+  for (; passed < 10000 && queue.pop() != "second"; ++passed) add_newcomer();
+  EXPECT_NEAR(passed, 2 * kWaiting, 5);
+  EXPECT_NEAR(passed, expected, 5);
+}
+
 TEST(FairQueue, LeavesRoomForOthersAndStaysBounded) {
   FairQueue<int> queue(100);
   for (const char* name : {"a", "b", "c", "d", "e"}) {
