@@ -24,6 +24,7 @@ add_executable(pudica
   recovery_commands.cc
   seal_commands.cc
   secret_source.cc
+  signature_sample.cc
   signing_commands.cc
   status_command.cc
   top/command.cc

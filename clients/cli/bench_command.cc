@@ -8,6 +8,7 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/signature_sample.h"
 #include "common/patience.h"
 #include "common/text.h"
 #include "pudica/v1/pudica.grpc.pb.h"
@@ -54,8 +55,13 @@ struct Tally {
     if (result.has_error()) {
       fail(1, result.error().message());
     } else {
-      ++operations;
+      succeed(result.signature());
     }
+  }
+
+  void succeed(const std::string& signature) {
+    ++operations;
+    sample.offer(signature);
   }
 
   void fail(uint64_t items, const std::string& message) {
@@ -67,6 +73,7 @@ struct Tally {
   uint64_t errors = 0;
   std::string first_error;
   Histogram latencies;  // of calls that succeeded
+  SignatureSample sample;
 };
 
 // Keeps a number of messages in flight on one stream, to the first endpoint that answers.
@@ -179,7 +186,7 @@ class Load {
       return;
     }
     tally_.latencies.add(Clock::now() - call.started);
-    if (batch_.requests_size() == 1) ++tally_.operations;
+    if (batch_.requests_size() == 1) tally_.succeed(call.single.signature());
     for (const v1::SignResult& result : call.batch.results()) tally_.count(result);
   }
 
@@ -200,11 +207,16 @@ Result<> bench(const Globals& globals, const Arguments& arguments) {
   Client client = PUDICA_TRY(Client::connect(globals));
   // It connects, has the key cached, and turns a wrong key into one clear error.
   const auto first = PUDICA_TRY(client.call<v1::SignResponse>("Sign", request));
+  request.mutable_key()->set_uid(first.key_uid());
+  v1::GetKeyRequest lookup;
+  *lookup.mutable_key() = request.key();
+  const auto found = PUDICA_TRY(client.call<v1::KeyResponse>("GetPublicKey", lookup));
 
   const Clock::time_point begin = Clock::now();
   const Tally load = arguments.stream ? sign_on_stream(client, request, arguments)
                                       : Load(client, request, arguments).run(arguments.seconds);
   const double seconds = to_seconds(Clock::now() - begin);
+  PUDICA_TRY(load.sample.verify(found.key().public_key(), request.digest()));
   const double rate = std::round(10 * static_cast<double>(load.operations) / seconds) / 10;
   const double p50 = load.latencies.quantile_us(0.5);
   const double p99 = load.latencies.quantile_us(0.99);
@@ -215,13 +227,15 @@ Result<> bench(const Globals& globals, const Arguments& arguments) {
                        {"p99_us", p99},
                        {"errors", load.errors},
                        {"operations", load.operations},
+                       {"verified", load.sample.size()},
                        {"seconds", seconds},
                        {"protection", json_of(first.protection())}});
   }
   return print_table(
       {{"Signatures a second", cat(std::lround(rate))},
        {"Latency of a call", cat(std::lround(p50), " µs at p50, ", std::lround(p99), " µs at p99")},
-       {"Errors", cat(load.errors)}});
+       {"Errors", cat(load.errors)},
+       {"Verified", cat("a sample of ", load.sample.size())}});
 }
 
 }  // namespace

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from leak.keys import pem_of
 from support.daemon import PUDICA
-from support.keys import verify
 from support.pki import Network, grant, port_of
 
 from bench.engines import ENGINES, RATE, engine, openssl
@@ -36,10 +35,9 @@ WAYS = {"unary": UNARY, "streamed": [*UNARY, "--stream"], "batched": BATCHED}
 @contextlib.contextmanager
 def daemon_with_keys(*cpus, config=""):
     with daemon_on(*cpus, config=config + QUOTA) as daemon:
-        keys = [daemon.api.CreateKey(id=each, type=each).key for each in KEY_TYPES]
+        for key_type in KEY_TYPES:
+            daemon.api.CreateKey(id=key_type, type=key_type)
         yield daemon
-        for key in keys:
-            verify(key, daemon.api.Sign(key={"id": key.id}, data=b"sample").signature, b"sample")
 
 
 def load_command(key_type, seconds, options, cpus):
@@ -49,7 +47,7 @@ def load_command(key_type, seconds, options, cpus):
 def load(plan, env, key_type, options, cpus=(SIGNING_CPU,)):
     command = load_command(key_type, plan.seconds, options, cpus)
     report = json.loads(output_of(*command, "--json", env=env))
-    assert report["errors"] == 0
+    assert report["errors"] == 0 < report["verified"]
     return {figure: report[figure] for figure in (RATE, "p50_us")}
 
 
@@ -100,6 +98,13 @@ def through_the_daemon(plan):
     )
 
 
+def lone_calls(plan, daemon, key_type):
+    before = cpu_ns(daemon.process)
+    figures = load(plan, daemon.env, key_type, ["--concurrency", 1])
+    used_us = (cpu_ns(daemon.process) - before) / 1000
+    return figures | {"daemon_us": used_us / (figures[RATE] * plan.seconds)}
+
+
 def cost_of_a_call(plan):
     rows = []
     with daemon_with_keys(SIGNING_CPU) as daemon:
@@ -107,12 +112,14 @@ def cost_of_a_call(plan):
             found = plan.medians(
                 {
                     "engine": partial(engine, plan, ENGINES[-1], key_type),
-                    "call": partial(load, plan, daemon.env, key_type, ["--concurrency", 1]),
+                    "call": partial(lone_calls, plan, daemon, key_type),
                 }
             )
-            alone, call = 1e6 / found["engine"][RATE], found["call"]["p50_us"]
-            rows.append([key_type, alone, call, call - alone])
-    print_table(["Key", "Engine (µs)", "Unary call, p50 (µs)", "Difference"], rows)
+            alone, call = 1e6 / found["engine"][RATE], found["call"]
+            rows.append(
+                [key_type, alone, call["p50_us"], call["p50_us"] - alone, call["daemon_us"] - alone]
+            )
+    print_table(["Key", "Engine (µs)", "Call, p50 (µs)", "Difference", "The daemon's part"], rows)
 
 
 def beside(neighbour, measure):

@@ -5,6 +5,8 @@
 
 int main(int argc, char** argv) {
   using Clock = std::chrono::steady_clock;
+  using Signature = pudica::testing::LoadedModule::Signature;
+  constexpr int kVerifyEvery = 64;
   if (argc != 4) return 2;
   const pudica::testing::LoadedModule module(argv[1], argv[2]);
   const double seconds = std::strtod(argv[3], nullptr);
@@ -12,11 +14,13 @@ int main(int argc, char** argv) {
 
   const Clock::time_point start = Clock::now();
   std::chrono::duration<double> elapsed{};
-  double count = 0;
+  std::vector<Signature> sample;
+  int count = 0;
   for (; elapsed.count() < seconds; elapsed = Clock::now() - start) {
-    module.sign(module.session, false);
-    ++count;
+    Signature signature = module.signature_of({}, module.session);
+    if (count++ % kVerifyEvery == 0) sample.push_back(std::move(signature));
   }
+  for (const Signature& signature : sample) module.verify({}, signature, module.session);
   std::printf("%f\n", count / elapsed.count());
   pudica::testing::expect(module.call->C_Finalize(nullptr), "C_Finalize");
 }

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <string>
+#include <vector>
 
 namespace pudica::testing {
 
@@ -18,6 +19,9 @@ inline void expect(CK_RV result, const char* call, CK_RV expected = CKR_OK) {
 }
 
 struct LoadedModule {
+  using Digest = std::array<CK_BYTE, 32>;
+  using Signature = std::vector<CK_BYTE>;
+
   // Logs in to the first token, and finds the private key that has the label.
   LoadedModule(const char* path, const std::string& label) : library(dlopen(path, RTLD_NOW)) {
     if (library == nullptr) expect(CKR_GENERAL_ERROR, dlerror());
@@ -59,20 +63,28 @@ struct LoadedModule {
     return found;
   }
 
-  // Signs a digest that is new each time, so that an answer meant for another caller fails
-  // `verify`.
-  void sign(CK_SESSION_HANDLE in, bool verify = true) const {
-    std::array<CK_BYTE, 32> digest{};
-    std::array<CK_BYTE, 512> signature{};
+  [[nodiscard]] Signature signature_of(Digest digest, CK_SESSION_HANDLE in) const {
+    Signature signature(512);
     CK_ULONG size = signature.size();
     CK_MECHANISM how{mechanism, nullptr, 0};
-    if (verify)
-      expect(call->C_GenerateRandom(in, digest.data(), digest.size()), "C_GenerateRandom");
     expect(call->C_SignInit(in, &how, key), "C_SignInit");
     expect(call->C_Sign(in, digest.data(), digest.size(), signature.data(), &size), "C_Sign");
-    if (!verify) return;
+    signature.resize(size);
+    return signature;
+  }
+
+  void verify(Digest digest, Signature signature, CK_SESSION_HANDLE in) const {
+    CK_MECHANISM how{mechanism, nullptr, 0};
     expect(call->C_VerifyInit(in, &how, public_key), "C_VerifyInit");
-    expect(call->C_Verify(in, digest.data(), digest.size(), signature.data(), size), "C_Verify");
+    expect(call->C_Verify(in, digest.data(), digest.size(), signature.data(), signature.size()),
+           "C_Verify");
+  }
+
+  // The digest is new each time, so that an answer meant for another caller does not verify.
+  void sign(CK_SESSION_HANDLE in) const {
+    Digest digest{};
+    expect(call->C_GenerateRandom(in, digest.data(), digest.size()), "C_GenerateRandom");
+    verify(digest, signature_of(digest, in), in);
   }
 
   void* library;

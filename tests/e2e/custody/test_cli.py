@@ -4,9 +4,11 @@ import hashlib
 import os
 import resource
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pytest
-from support.api import ROOT
+from support.api import ROOT, pb
 from support.daemon import BUILD, PUDICA
 from support.store import failure, json_of, states
 
@@ -157,6 +159,35 @@ def test_bench_counts_real_signatures(daemon, folder, batch):
     )
     assert 0 < result["operations"] <= operations() - before
     assert result["errors"] == 0 and 0 < result["p50_us"] <= result["p99_us"]
+    assert min(result["operations"], 64) <= result["verified"] <= 128
+
+
+def test_bench_fails_when_a_relay_spoils_later_signatures(daemon, folder):
+    class Relay(grpc.GenericRpcHandler):
+        signed = 0
+
+        def service(self, call):
+            def relay(request, _context):
+                answer = daemon.api.channel.unary_unary(call.method)(request)
+                self.signed += call.method.endswith("/Sign")
+                if self.signed < 3:
+                    return answer
+                spoilt = pb.SignResponse.FromString(answer)
+                spoilt.signature = spoilt.signature[::-1]
+                return spoilt.SerializeToString()
+
+            return grpc.unary_unary_rpc_method_handler(relay)
+
+    server = grpc.server(ThreadPoolExecutor(1), [Relay()])
+    server.add_insecure_port(f"unix:{folder}/relay")
+    server.start()
+    try:
+        flags = ["--key", "rsa", "--seconds", "0.1", "--endpoint", f"unix:{folder}/relay"]
+        result = daemon.cli("bench", *flags, check=False, text=True)
+    finally:
+        server.stop(None).wait()
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "sampled signatures do not verify" in result.stderr
 
 
 def test_an_absent_endpoint_is_passed_over(daemon, folder):

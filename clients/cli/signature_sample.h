@@ -1,0 +1,29 @@
+// A few of the signatures that a benchmark gets, kept to be verified once the clock has stopped.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/result.h"
+
+namespace pudica::cli {
+
+// The sample is spread evenly over the run, however long that is.
+class SignatureSample {
+ public:
+  void offer(const std::string& signature);
+
+  [[nodiscard]] size_t size() const { return kept_.size(); }
+
+  // Each must sign this SHA-256 digest in the key's default scheme. `public_key` is in DER.
+  [[nodiscard]] Result<> verify(std::string_view public_key, std::string_view digest) const;
+
+ private:
+  std::vector<std::string> kept_;
+  uint64_t offered_ = 0;
+  uint64_t stride_ = 1;
+};
+
+}  // namespace pudica::cli
