@@ -36,6 +36,8 @@ http {{
     }}
 }}
 """
+# A host's own settings may prefer a key exchange so slow that it hides the signature.
+OPENSSL_DEFAULTS = {"OPENSSL_CONF": os.devnull}
 TEMPORARY = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
 
 
@@ -46,7 +48,11 @@ def nginx(folder, daemon, key):
     engine = "ssl_engine pkcs11;" if key.startswith("engine:") else ""
     temporary = "".join(f"{use}_temp_path {use};" for use in TEMPORARY)
     config.write_text(CONFIG.format(engine=engine, temporary=temporary, port=port, key=key))
-    env = daemon.env | {"PKCS11_MODULE_PATH": str(BUILD / "lib/libpudica-pkcs11.so")}
+    env = (
+        daemon.env
+        | {"PKCS11_MODULE_PATH": str(BUILD / "lib/libpudica-pkcs11.so")}
+        | OPENSSL_DEFAULTS
+    )
     command = ["/usr/sbin/nginx", "-e", os.devnull, "-p", folder, "-c", config]
 
     def listens():
@@ -63,9 +69,10 @@ def visit(plan, folder, server, neighbour):
     before = cpu_ns(*processes)
     options = ["-q", "-c", 4, "-t", plan.seconds, "-e", folder / "percentiles"]
     with neighbour():
-        report = output_of(*pinned(OTHER_CPU), "ab", *options, f"https://127.0.0.1:{port}/")
+        command = [*pinned(OTHER_CPU), "ab", *options, f"https://127.0.0.1:{port}/"]
+        report = output_of(*command, env=OPENSSL_DEFAULTS)
     facts = dict(line.split(":", 1) for line in report.splitlines() if ":" in line)
-    assert int(facts["Failed requests"]) == 0
+    assert int(facts["Failed requests"]) == 0 and "X25519" in facts["Server Temp Key"]
     percentiles = dict(
         line.split(",") for line in (folder / "percentiles").read_text().splitlines()
     )
