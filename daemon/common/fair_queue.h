@@ -29,19 +29,22 @@ class FairQueue {
   }
 
   // The cost that would be served before an item that this client pushed now, roughly: every
-  // waiting client gets as much as this one's debt and backlog, and one item more.
+  // waiting client catches up with the clock, and gets this one's backlog and one item more. Its
+  // debt lets newcomers pass as well, who may bring as much again as waits now.
   [[nodiscard]] uint64_t cost_ahead(const std::string& name) const {
     if (empty()) return 0;
     const auto found = clients_.find(name);
-    if (found == clients_.end()) return std::min(cost_, cost_ / size_ * waiting_.size());
-    const Client& client = found->second;
-    const uint64_t debt = std::max(client.served, clock_) - clock_;
-    const size_t others = waiting_.size() - (client.entries.empty() ? 0 : 1);
-    // The debt is owed to newcomers too, so what waits now is no bound on it.
-    return std::min(cost_, (client.cost + cost_ / size_) * waiting_.size()) + debt * others;
+    const bool known = found != clients_.end();
+    const uint64_t backlog = known ? found->second.cost : 0;
+    const uint64_t debt = known ? std::max(found->second.served, clock_) - clock_ : 0;
+    const uint64_t lag = clock_ - std::min(clock_, waiting_.begin()->first);
+    const size_t others = waiting_.size() - (backlog != 0 ? 1 : 0);
+    return std::min(cost_, (backlog + cost_ / size_) * waiting_.size() + lag * others) +
+           std::min(cost_, debt * others);
   }
 
-  // `size` is the item's share of the capacity.
+  // `size` is the item's share of the capacity. The clock needs costs far above the number of
+  // clients.
   void push(const std::string& name, Item item, uint64_t cost, size_t size = 1) {
     Client& client = clients_[name];
     if (client.entries.empty()) {

@@ -35,12 +35,14 @@ class WorkPool {
   [[nodiscard]] bool post(const std::string& client, size_t size, std::function<void()> job) {
     const std::lock_guard lock(mutex_);
     if (!queue_.has_room(client, size)) return false;
-    queue_.push(client, std::move(job), 1, size);
+    queue_.push(client, std::move(job), kCostOfAnyJob, size);
     changed_.notify_one();
     return true;
   }
 
  private:
+  static constexpr uint64_t kCostOfAnyJob = 1 << 20;
+
   void work() {
     while (true) {
       std::unique_lock lock(mutex_);

@@ -45,6 +45,14 @@ TEST(FairQueue, AStreamOfNewcomersStarvesNobody) {
   EXPECT_NEAR(passed, expected, 5);
 }
 
+TEST(FairQueue, ADebtDoesNotMakeAShortQueueLookLong) {
+  FairQueue<int> queue(1000);
+  queue.push("costly", 0, 5'000'000);
+  for (int i = 0; i < 100; ++i) queue.push(std::to_string(i), 1, 50'000);
+  EXPECT_EQ(queue.pop(), 0);
+  EXPECT_LE(queue.cost_ahead("costly"), 2U * 100 * 50'000);
+}
+
 TEST(FairQueue, LeavesRoomForOthersAndStaysBounded) {
   FairQueue<int> queue(100);
   for (const char* name : {"a", "b", "c", "d", "e"}) {
