@@ -6,7 +6,7 @@
 #include <deque>
 #include <future>
 
-#include "api/event.h"
+#include "api/raw_call.h"
 #include "common/text.h"
 #include "pudica/v1/pudica.grpc.pb.h"
 
@@ -50,22 +50,6 @@ struct Route {
   int index;
   const Method& method;
 };
-
-std::string take_bytes(ByteBuffer& buffer) {
-  std::vector<grpc::Slice> slices;
-  std::string bytes;
-  bytes.reserve(buffer.Length());
-  if (buffer.Dump(&slices).ok()) {
-    for (const grpc::Slice& slice : slices) bytes += as_view(slice.begin(), slice.size());
-  }
-  buffer.Clear();
-  return bytes;
-}
-
-ByteBuffer to_buffer(const std::string& bytes) {
-  const grpc::Slice slice(bytes);
-  return {&slice, 1};
-}
 
 // What unary calls and streams have in common.
 class CallBase {

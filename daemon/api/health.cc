@@ -3,28 +3,43 @@
 #include <mutex>
 #include <set>
 
-#include "api/event.h"
+#include "api/raw_call.h"
 #include "health/v1.grpc.pb.h"
 
 namespace pudica::api {
 namespace {
 
-using Request = grpc::health::v1::HealthCheckRequest;
+using Protocol = grpc::health::v1::Health;
 using Response = grpc::health::v1::HealthCheckResponse;
+
+// These calls need no role, so they must cost little.
+constexpr size_t kMaxRequestBytes = 1024;
+constexpr size_t kMaxWatches = 4096;
+
+bool names_this_server(grpc::ByteBuffer& buffer) {
+  grpc::health::v1::HealthCheckRequest request;
+  const bool read =
+      buffer.Length() <= kMaxRequestBytes && request.ParseFromString(take_bytes(buffer));
+  buffer.Clear();
+  return read && (request.service().empty() || request.service() == "pudica.v1.Pudica");
+}
+
+grpc::ByteBuffer response_of(Response::ServingStatus status) {
+  Response response;
+  response.set_status(status);
+  return to_buffer(response.SerializeAsString());
+}
 
 class WatchCall;
 
 }  // namespace
 
 struct Health::Shared {
-  [[nodiscard]] Response::ServingStatus status_of(const Request& request) const {
-    if (!request.service().empty() && request.service() != "pudica.v1.Pudica") {
-      return Response::SERVICE_UNKNOWN;
-    }
+  [[nodiscard]] Response::ServingStatus status() const {
     return serving && !stopped ? Response::SERVING : Response::NOT_SERVING;
   }
 
-  grpc::health::v1::Health::AsyncService service;
+  Protocol::WithRawMethod_Check<Protocol::WithRawMethod_Watch<Protocol::Service>> service;
   std::mutex mutex;  // Also for the state of every watch.
   bool serving = false;
   bool stopped = false;
@@ -44,20 +59,19 @@ class CheckCall {
  private:
   void answer() {
     new CheckCall(health_, queue_);
-    Response response;
-    const std::lock_guard lock(health_.mutex);
-    response.set_status(health_.status_of(request_));
-    const grpc::Status unknown(grpc::NOT_FOUND, "this server has no such service");
-    writer_.Finish(response,
-                   response.status() == Response::SERVICE_UNKNOWN ? unknown : grpc::Status::OK,
-                   &ended_);
+    if (names_this_server(request_)) {
+      const std::lock_guard lock(health_.mutex);
+      writer_.Finish(response_of(health_.status()), grpc::Status::OK, &ended_);
+    } else {
+      writer_.FinishWithError({grpc::NOT_FOUND, "this server has no such service"}, &ended_);
+    }
   }
 
   Health::Shared& health_;
   grpc::ServerCompletionQueue& queue_;
   grpc::ServerContext context_;
-  Request request_;
-  grpc::ServerAsyncResponseWriter<Response> writer_{&context_};
+  grpc::ByteBuffer request_;
+  grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> writer_{&context_};
   Event arrived_ = [this](bool ok) { ok ? answer() : delete this; };
   Event ended_ = [this](bool) { delete this; };
 };
@@ -73,18 +87,27 @@ class WatchCall {
 
   // The caller holds the mutex.
   void send_if_changed() {
-    const Response::ServingStatus status = health_.status_of(request_);
-    if (writing_ || cancelled_ || status == last_.status()) return;
-    last_.set_status(status);
+    const Response::ServingStatus status = known_ ? health_.status() : Response::SERVICE_UNKNOWN;
+    if (writing_ || over_ || status == last_) return;
+    last_ = status;
     writing_ = true;
     ++events_left_;
-    writer_.Write(last_, &sent_);
+    writer_.Write(response_of(status), &sent_);
   }
 
  private:
   void begin() {
     new WatchCall(health_, queue_);
-    after_event([this] { health_.watches.insert(this); });
+    after_event([this] {
+      known_ = names_this_server(request_);
+      if (health_.watches.size() < kMaxWatches) {
+        health_.watches.insert(this);
+        return;
+      }
+      over_ = true;
+      ++events_left_;
+      writer_.Finish({grpc::RESOURCE_EXHAUSTED, "too many are watching; call Check"}, &ended_);
+    });
   }
 
   void after_event(const std::function<void()>& update) {
@@ -100,15 +123,16 @@ class WatchCall {
   Health::Shared& health_;
   grpc::ServerCompletionQueue& queue_;
   grpc::ServerContext context_;
-  Request request_;
-  Response last_;
-  grpc::ServerAsyncWriter<Response> writer_{&context_};
-  int events_left_ = 2;  // The arrival and the end; a write counts from when it starts.
+  grpc::ByteBuffer request_;
+  Response::ServingStatus last_ = Response::UNKNOWN;
+  grpc::ServerAsyncWriter<grpc::ByteBuffer> writer_{&context_};
+  int events_left_ = 2;  // The arrival and the end; others count from when they start.
   bool writing_ = false;
-  bool cancelled_ = false;
+  bool known_ = false;
+  bool over_ = false;
   Event arrived_ = [this](bool ok) { ok ? begin() : delete this; };
   Event sent_ = [this](bool) { after_event([this] { writing_ = false; }); };
-  Event ended_ = [this](bool) { after_event([this] { cancelled_ = true; }); };
+  Event ended_ = [this](bool) { after_event([this] { over_ = true; }); };
 };
 
 }  // namespace

@@ -1,11 +1,52 @@
 #include "api/translate.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
 #include "common/text.h"
 
 namespace pudica::api {
+namespace {
 
-Result<> parse(std::string_view bytes, google::protobuf::MessageLite& message) {
-  if (message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return {};
+using google::protobuf::Descriptor;
+using google::protobuf::internal::WireFormatLite;
+using google::protobuf::io::CodedInputStream;
+
+// Twice what the largest batch needs.
+constexpr int kMaxFields = 32768;
+
+// Counts fields at every depth, until there are too many. False if the bytes are malformed.
+// NOLINTNEXTLINE(misc-no-recursion): no message of the API contains itself
+bool count_fields(CodedInputStream& in, const Descriptor& type, int& count) {
+  for (uint32_t tag = 0; count <= kMaxFields && (tag = in.ReadTag()) != 0; ++count) {
+    const WireFormatLite::WireType form = WireFormatLite::GetTagWireType(tag);
+    if (form == WireFormatLite::WIRETYPE_START_GROUP) return false;  // proto3 has none.
+    const auto* field = type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
+    const Descriptor* inner = field != nullptr ? field->message_type() : nullptr;
+    if (inner != nullptr && form == WireFormatLite::WIRETYPE_LENGTH_DELIMITED) {
+      const CodedInputStream::Limit outer = in.ReadLengthAndPushLimit();
+      if (!count_fields(in, *inner, count)) return false;
+      in.PopLimit(outer);
+    } else if (!WireFormatLite::SkipField(&in, tag)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+Result<> parse(std::string_view bytes, google::protobuf::Message& message) {
+  const int size = static_cast<int>(bytes.size());
+  // First, because two bytes on the wire can become a whole object in memory.
+  CodedInputStream in(byte_data(bytes), size);
+  int count = 0;
+  const bool counted = size <= 2 * kMaxFields || count_fields(in, *message.GetDescriptor(), count);
+  if (count > kMaxFields) {
+    return Error{Category::kInvalidArgument, "TOO_LARGE",
+                 cat("a request may have ", kMaxFields, " fields in all; split this one")};
+  }
+  if (counted && message.ParseFromArray(bytes.data(), size)) return {};
   return Error{Category::kInvalidArgument, "BAD_MESSAGE",
                cat("the request is no valid ", message.GetTypeName())};
 }

@@ -9,7 +9,7 @@
 
 namespace pudica::api {
 
-Result<> parse(std::string_view bytes, google::protobuf::MessageLite& message);
+Result<> parse(std::string_view bytes, google::protobuf::Message& message);
 
 keys::KeyRef to_ref(const v1::KeyRef& ref);
 

@@ -1,7 +1,4 @@
 // Sign, SignBatch, SignStream, Decrypt and RawRsa.
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
-
 #include "api/translate.h"
 #include "common/text.h"
 #include "pudica/v1/operations.pb.h"
@@ -98,20 +95,10 @@ Result<UseCall> read_single(const Protection& protection, std::string_view bytes
   return UseCall{request, {to_use(*request)}, answer};
 }
 
-// Before parsing, because two bytes on the wire would become a whole SignRequest in memory.
-int count_fields(std::string_view bytes, int limit) {
-  google::protobuf::io::CodedInputStream in(byte_data(bytes), static_cast<int>(bytes.size()));
-  int count = 0;
-  for (uint32_t tag = 0; count <= limit && (tag = in.ReadTag()) != 0; ++count) {
-    if (!google::protobuf::internal::WireFormatLite::SkipField(&in, tag)) break;
-  }
-  return count;
-}
-
 Result<UseCall> read_batch(const Protection& protection, std::string_view bytes) {
   const auto request = std::make_shared<v1::SignBatchRequest>();
-  if (count_fields(bytes, kMaxBatch) <= kMaxBatch) PUDICA_TRY(parse(bytes, *request));
-  if (request->requests().empty()) {
+  PUDICA_TRY(parse(bytes, *request));
+  if (request->requests().empty() || request->requests_size() > kMaxBatch) {
     return Error{Category::kInvalidArgument, "BAD_BATCH",
                  cat("a batch has 1 to ", kMaxBatch, " items; split a longer one")};
   }

@@ -191,9 +191,19 @@ def test_watchers_hear_of_each_change_of_health(start_daemon):
 def test_health_refuses_what_it_cannot_answer_and_goes_on(api):
     with pytest.raises(grpc.RpcError, match="NOT_FOUND"):
         health(api, "other")
-    for method in ("Check", "Watch"):
-        with pytest.raises(grpc.RpcError, match="INTERNAL"):
-            list(api.channel.unary_stream(f"/grpc.health.v1.Health/{method}")(b"\xff", timeout=60))
+    for request in (b"\xff", b"\x78\x00" * 2_000_000):
+        with pytest.raises(grpc.RpcError, match="NOT_FOUND"):
+            api.channel.unary_unary("/grpc.health.v1.Health/Check")(request, timeout=60)
+    assert health(api) == "SERVING"
+
+
+def test_the_number_of_watchers_is_limited(start_daemon):
+    api = start_daemon(config="[limits]\nstreams = 5000\n").api
+    stub = health_pb2_grpc.HealthStub(api.channel)
+    watches = [stub.Watch(health_pb2.HealthCheckRequest(), timeout=300) for _ in range(4096)]
+    assert all(next(watch).status for watch in watches)
+    with pytest.raises(grpc.RpcError, match="too many are watching"):
+        next(stub.Watch(health_pb2.HealthCheckRequest(), timeout=300))
     assert health(api) == "SERVING"
 
 

@@ -6,6 +6,7 @@ import random
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa, utils
+from google.protobuf.wrappers_pb2 import BytesValue
 from leak.keys import key_of
 from leak.records import KEY_TYPES
 from support.api import pb, refused
@@ -251,12 +252,27 @@ def test_stated_limits(api):
         api.Decrypt(key=RSA, ciphertext=bytes(255))
 
 
+@pytest.mark.parametrize(("method", "depth"), [("Sign", 0), ("Sign", 1), ("SignBatch", 2)])
+def test_a_swarm_of_tiny_fields_is_refused_at_any_depth(api, method, depth):
+    message = b"\x78\x00" * 2_000_000
+    for _ in range(depth):
+        message = BytesValue(value=message).SerializeToString()  # as field 1
+    with refused("INVALID_ARGUMENT", "TOO_LARGE", "32768 fields"):
+        api.channel.unary_unary(f"/pudica.v1.Pudica/{method}")(message)
+
+
+def test_the_largest_batch_is_within_the_limit_on_fields(api):
+    key = P256 | {"uid": api.GetKey(key=P256).key.uid}
+    results = api.SignBatch(requests=[{"key": key, "data": bytes(1000)}] * 1024).results
+    assert sum(bool(each.signature) for each in results) == 1024
+
+
 def test_bytes_that_are_no_message(api):
     with refused("INVALID_ARGUMENT", "BAD_MESSAGE"):
         api.channel.unary_unary("/pudica.v1.Pudica/Sign")(b"\xff\xff\xff")
     with refused("INVALID_ARGUMENT", "BAD_MESSAGE"):
         list(api.channel.stream_stream("/pudica.v1.Pudica/SignStream")(iter([b"\xff"])))
-    with refused("INVALID_ARGUMENT", "BAD_BATCH"):
-        api.channel.unary_unary("/pudica.v1.Pudica/SignBatch")(b"\x0a\x00" * 2_000_000)
+    with refused("INVALID_ARGUMENT", "BAD_MESSAGE"):
+        api.channel.unary_unary("/pudica.v1.Pudica/Sign")(b"\x7b\x7c" * 2_000_000)
     with refused("UNIMPLEMENTED"):
         api.channel.unary_unary("/pudica.v1.Pudica/Export")(b"")
