@@ -54,6 +54,14 @@ Result<std::shared_ptr<grpc::Channel>> open_channel(const client::Endpoint& endp
                                    arguments);
 }
 
+std::string_view way_to_reach(const client::Endpoint& endpoint, std::string_view cause) {
+  if (!endpoint.is_unix()) return "check that pudicad runs there, and both certificates";
+  if (cause == "Permission denied") {
+    return "run as the daemon's user, or name your uid in a [[grant]] in its config";
+  }
+  return "start pudicad, or set PUDICA_ENDPOINT to its socket";
+}
+
 Result<> to_result(const grpc::Status& status, const grpc::ClientContext& context,
                    const client::Endpoint& endpoint) {
   if (status.ok()) return {};
@@ -62,13 +70,11 @@ Result<> to_result(const grpc::Status& status, const grpc::ClientContext& contex
   if (const auto reason = trailers.find("pudica-reason"); reason != trailers.end()) {
     error.reason.assign(reason->second.data(), reason->second.size());
   } else if (error.category == Category::kUnavailable) {
-    const size_t cause = error.message.rfind(": ");
+    const size_t colon = error.message.rfind(": ");
+    const std::string cause = error.message.substr(colon == std::string::npos ? 0 : colon + 2);
     error.reason = "UNREACHABLE";
     error.message =
-        cat("cannot reach ", endpoint.text, " (",
-            error.message.substr(cause == std::string::npos ? 0 : cause + 2), "); ",
-            endpoint.is_unix() ? "start pudicad, or set PUDICA_ENDPOINT to its socket"
-                               : "check that pudicad runs there, and both certificates");
+        cat("cannot reach ", endpoint.text, " (", cause, "); ", way_to_reach(endpoint, cause));
   } else if (error.category == Category::kDeadlineExceeded) {
     error.message = cat(endpoint.text, " did not answer in time; allow more with --timeout");
   }

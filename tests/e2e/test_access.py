@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, padding
 from leak.keys import key_of
 from leak.records import plain_of
 from support.api import ROOT, SERVICE, Stream, pb, refused, trailer
+from support.daemon import PUDICA
 from support.keys import envelope_for, import_key
 from support.pki import Network, grant
 
@@ -194,6 +195,15 @@ def test_the_socket_is_the_owners_until_a_grant_names_a_uid(start_daemon):
     for config, mode in [("", 0o600), (grant("uid:7", "*", "use"), 0o666), ("", 0o600)]:
         daemon.reload(config)
         assert stat.S_IMODE(daemon.socket.stat().st_mode) == mode
+
+
+def test_a_user_who_may_not_open_the_socket_is_told_of_grants(start_daemon):
+    daemon = start_daemon()
+    daemon.socket.chmod(0)
+    powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    refusal = subprocess.run([*powerless, PUDICA, "status"], env=daemon.env, capture_output=True)
+    assert refusal.returncode == 1
+    assert b"name your uid in a [[grant]]" in refusal.stderr
 
 
 RECONNECT = """
