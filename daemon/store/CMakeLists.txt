@@ -25,3 +25,7 @@ add_library(pudica_store STATIC
   tree.cc)
 target_link_libraries(pudica_store PUBLIC pudica_common
                                    PRIVATE pudica_grpc PkgConfig::SQLITE PkgConfig::TSS)
+
+# Where it inlines the tree's recursion, GCC 14 mixes up the two halves of a Result.
+set_source_files_properties(tree.cc PROPERTIES COMPILE_OPTIONS
+                            $<$<CXX_COMPILER_ID:GNU>:-Wno-free-nonheap-object>)

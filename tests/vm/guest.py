@@ -149,6 +149,10 @@ class Qemu(Guest):
     def human_monitor(self, line):
         return self.qmp("human-monitor-command", **{"command-line": line})
 
+    def single_step(self, setting):
+        names = ("one-insn-per-tb", "singlestep")  # Debian 12's QEMU knows only the second.
+        assert any(self.human_monitor(f"{name} {setting}") == "" for name in names)
+
     def await_state(self, state):
         wait_for(lambda: self.qmp("query-status")["status"] == state, f"the guest to be {state}")
 

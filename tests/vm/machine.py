@@ -82,9 +82,9 @@ class Machine:
 
         def has_hit():
             if single_step:
-                self.guest.human_monitor("singlestep on")
+                self.guest.single_step("on")
                 time.sleep(2)
-                self.guest.human_monitor("singlestep off")
+                self.guest.single_step("off")
             return self.run(f"cat {HAZARDS}/raining") == "N"
 
         wait_for(has_hit, "an NMI to hit its target")
