@@ -38,6 +38,7 @@ AGENT = """
 Environment=HOME=/root
 ExecStart=/serve-commands
 """
+POST_MORTEM = "sync; systemctl --failed; journalctl --boot --lines 60 --unit 'pudica*'"
 
 
 def bootstrap(root):
@@ -61,20 +62,24 @@ def bootstrap(root):
 
 
 class Server:
-    """`files` maps a path on its disk to a folder here. The disk and the TPM outlast a boot."""
+    """Its disk and its TPM are files in `folder`, which outlast a boot."""
 
-    def __init__(self, folder, files):
+    def __init__(self, folder):
         self.folder = folder
-        base = cached(f"bookworm-{zlib.crc32(str(PACKAGES).encode()):08x}", bootstrap)
-        (image,) = base.glob("boot/vmlinuz-*")
+        self.base = cached(f"bookworm-{zlib.crc32(str(PACKAGES).encode()):08x}", bootstrap)
+        (image,) = self.base.glob("boot/vmlinuz-*")
         self.kernel = SimpleNamespace(image=image)
-        root = folder / "root"
-        output_of("cp", "--archive", base, root)
+
+    def make_disk(self, files):
+        """`files` maps a path on the disk to a folder here."""
+        root = self.folder / "root"
+        output_of("cp", "--archive", self.base, root)
         shutil.copy(Path(__file__).with_name("serve-commands"), root)
         (root / "etc/systemd/system/agent.service").write_text(AGENT)
+        (root / "etc/apt/sources.list").write_text("")  # It has no network.
         for name, source in files.items():
             shutil.copytree(source, root / name.lstrip("/"))
-        output_of("mkfs.ext4", "-q", "-d", root, folder / "disk", "3G")
+        output_of("mkfs.ext4", "-q", "-d", root, self.folder / "disk", "3G")
         shutil.rmtree(root)
 
     @contextmanager
@@ -100,6 +105,10 @@ class Server:
             devices += ["-device", "nvme,drive=disk,serial=1"]
             with Qemu(self.kernel, None, self.folder, flags, 1024, 3600, devices) as guest:
                 guest.attempt("systemctl is-system-running --wait")
-                yield guest
+                try:
+                    yield guest
+                except AssertionError as failure:
+                    failure.add_note(guest.attempt(POST_MORTEM).text)
+                    raise
                 guest.send("systemctl poweroff")
                 guest.await_state("shutdown")

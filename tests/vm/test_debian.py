@@ -2,29 +2,32 @@
 
 import json
 import os
+import platform
 import re
 
 import pytest
 from vm.debian_image import Server
 from vm.debian_packages import output_of
+from vm.guest import wait_for
 from vm.kernels import ROOT
 from vm.machine import NO_KEY
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(7200)]
 PASSPHRASE = "a passphrase for this test only"
+MODULE_LOADED = "pudica: self-tests passed"
 
 
-def commands_under(page, heading):
+def lines_under(page, heading, language="sh"):
     section = (ROOT / "docs" / page).read_text().partition(f"## {heading}\n")[2]
-    blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", section.partition("\n## ")[0])
-    assert blocks, f"{page} has no commands under {heading}"
+    blocks = re.findall(rf"(?ms)^```{language}\n(.*?)^```", section.partition("\n## ")[0])
+    assert blocks, f"{page} has no {language} under {heading}"
     return "".join(blocks).splitlines()
 
 
 def follow(guest, page, heading, folder="/root/first"):
     """Runs the page's own commands, and answers any that asks for the passphrase."""
     shell = f"cd {folder}; export DEBIAN_FRONTEND=noninteractive; echo {PASSPHRASE} | {{\n%s\n}}"
-    return "\n".join(guest.run(shell % line) for line in commands_under(page, heading))
+    return "\n".join(guest.run(shell % line) for line in lines_under(page, heading))
 
 
 def status(guest):
@@ -42,33 +45,65 @@ def assert_signs_with_the_first_key(guest):
 def server(tmp_path):
     if os.geteuid() != 0:
         pytest.skip("debootstrap needs root")
+    if platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm":
+        pytest.skip("the guest is Debian 12, and its packages must be built on that release")
     files = {}
     for revision, name in enumerate(["first", "second"], 1):
         environment = os.environ | {"PUDICA_REVISION": str(revision)}
         output_of(ROOT / "deploy/package", tmp_path / name / "packages", env=environment)
         files[f"/root/{name}"] = tmp_path / name
-    yield Server(tmp_path, files)
-    (tmp_path / "disk").unlink()
+    server = Server(tmp_path)
+    server.make_disk(files)
+    return server
+
+
+def install_and_sign(guest):
+    follow(guest, "install.md", "Install")
+    assert "installed" in guest.run("dkms status pudica")
+    follow(guest, "install.md", "Start")
+    assert "Verified OK" in follow(guest, "install.md", "Sign")
+    assert "pudica_sealed 0" in follow(guest, "install.md", "Monitor")
+    process = guest.run("cat /proc/$(systemctl show -P MainPID pudicad)/status")
+    assert re.search(r"CapBnd:\s0{16}", process)
+    guest.run("systemctl restart pudicad")
+    assert_signs_with_the_first_key(guest)
+
+
+def let_a_program_sign(guest):
+    guest.run("pudica key create web-1 --type p256")
+    sign = "runuser -u www-data -- pudica sign /etc/hostname --key"
+    assert guest.attempt(f"{sign} web-1").status == 1
+    grant = "\n".join(lines_under("configure.md", "Let a program sign", "toml"))
+    guest.run(f"echo '{grant}' >> /etc/pudica/pudicad.toml")
+    follow(guest, "configure.md", "Apply a change")
+    wait_for(lambda: guest.attempt(f"{sign} web-1").status == 0, "the grant to apply")
+    assert guest.attempt(f"{sign} first").status == 1
+
+
+def seal_and_unseal(guest):
+    guest.run("pudica seal")
+    assert guest.debug_registers() == [NO_KEY] * 2
+    wait_for(lambda: 'Status: "sealed' in guest.run("systemctl status pudicad"), "its status")
+    follow(guest, "unsealing.md", "By hand")
+
+
+def upgrade_beside_the_old_module(guest):
+    daemon = guest.run("systemctl show -P MainPID pudicad")
+    follow(guest, "upgrade.md", "Upgrade the packages", "/root/second")
+    assert guest.run("dpkg-query -W -f '${Version}' pudica").endswith("-2")
+    assert "installed" in guest.run("dkms status pudica")
+    assert guest.run("systemctl show -P MainPID pudicad") != daemon
+    assert guest.take_log().count(MODULE_LOADED) == 1  # At boot.
+    assert guest.run("journalctl --boot --unit pudica-unseal | grep -c Finished") == "1"
 
 
 def test_from_a_bare_server_to_an_upgraded_one(server):
     with server.boot() as guest:
-        follow(guest, "install.md", "Install")
-        assert "installed" in guest.run("dkms status pudica")
-        follow(guest, "install.md", "Start")
-        assert "Verified OK" in follow(guest, "install.md", "Sign")
-        assert "pudica_sealed 0" in follow(guest, "install.md", "Monitor")
+        install_and_sign(guest)
         master_key, _ = guest.debug_registers()
         assert master_key != NO_KEY
-        process = guest.run("cat /proc/$(systemctl show -P MainPID pudicad)/status")
-        assert re.search(r"CapBnd:\s0{16}", process)
-
-        guest.run("systemctl reload pudicad && systemctl restart pudicad")
-        assert_signs_with_the_first_key(guest)
-
-        guest.run("pudica seal")
-        guest.run("until systemctl status pudicad | grep -q 'Status: .sealed'; do sleep 1; done")
-        follow(guest, "unsealing.md", "By hand")
+        let_a_program_sign(guest)
+        seal_and_unseal(guest)
         follow(guest, "unsealing.md", "Unattended")
         assert "unattended" in guest.run("pudica slot list")
 
@@ -76,19 +111,21 @@ def test_from_a_bare_server_to_an_upgraded_one(server):
         assert guest.run("systemctl is-system-running") == "running"
         assert_signs_with_the_first_key(guest)
 
-        daemon = guest.run("systemctl show -P MainPID pudicad")
-        follow(guest, "upgrade.md", "Upgrade the packages", "/root/second")
-        assert guest.run("dpkg-query -W -f '${Version}' pudica").endswith("-2")
-        assert guest.run("systemctl show -P MainPID pudicad") != daemon
-        assert guest.take_log().count("pudica: self-tests passed") == 1
+        upgrade_beside_the_old_module(guest)
         assert guest.debug_registers() == [master_key] * 2
         assert_signs_with_the_first_key(guest)
 
         follow(guest, "upgrade.md", "Load the new module")
+        assert guest.take_log().count(MODULE_LOADED) == 1
         follow(guest, "backup.md", "Make one")
         follow(guest, "backup.md", "Restore one")
         assert_signs_with_the_first_key(guest)
 
+        guest.run(f"echo {PASSPHRASE} | pudica slot remove unattended")
+        guest.run("pudica-unattended disable; test ! -e /etc/pudica/unattended.cred")
+
         guest.run("apt-get -y purge pudica pudica-clients pudica-dkms")
         assert guest.debug_registers() == [NO_KEY] * 2
         guest.run("test -s /var/lib/pudica/keys.db -a -s /var/lib/pudica/keys.db.anchor")
+
+    (server.folder / "disk").unlink()  # After a failure it stays, for `Server(folder).boot()`.
