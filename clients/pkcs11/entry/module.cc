@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <new>
+#include <protozero/exception.hpp>
 
 #include "pkcs11/rpc/log.h"
 
@@ -72,6 +73,9 @@ CK_RV translate(const std::string& log, std::string_view function, const Body& b
     return return_value_of(outcome.error());
   } catch (const std::bad_alloc&) {
     return CKR_HOST_MEMORY;
+  } catch (const protozero::exception& exception) {
+    log_line(log, cat(function, ": BAD_ANSWER: the answer is malformed: ", exception.what()));
+    return CKR_DEVICE_ERROR;
   } catch (const std::exception& exception) {
     log_line(log, cat(function, ": ", exception.what()));
     return CKR_GENERAL_ERROR;

@@ -167,6 +167,10 @@ Result<std::string> Operation::finish(std::string_view last, Service& service) c
   if (function_ == CKF_ENCRYPT) return encrypt(*key_, mechanism_.scheme, padding_, input);
   Result<std::string> output = ask_daemon(input, service);
   if (!output.ok()) return explain(output.error());
+  if (output_size_is_exact() ? output->size() != output_size() : output->size() > output_size()) {
+    return Error{Category::kInternal, "BAD_ANSWER",
+                 cat("a result of ", output->size(), " bytes does not fit the key")};
+  }
   return output;
 }
 

@@ -20,6 +20,7 @@ constexpr std::array<Curve, 2> kCurves = {{
     {"p384", "P-384", "\x06\x05\x2b\x81\x04\x00\x22"sv, 48},
 }};
 constexpr std::string_view kRsaEncryption = "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x01\x01";
+constexpr size_t kShortestModulus = 32;  // It has room for the padding of PKCS#1 v1.5.
 
 struct Element {
   std::string_view whole;
@@ -73,13 +74,14 @@ std::optional<PublicKey> parse_public_key(std::string_view subject_public_key_in
   if (algorithm.size() != 2) return std::nullopt;
 
   if (const Curve* curve = find_curve(algorithm[1].whole)) {
+    if (key.empty() || key.size() > 2 * curve->size + 1) return std::nullopt;
     return PublicKey{.curve = curve, .point = std::string(key)};
   }
   const std::vector<Element> numbers = members_of(key);
   if (algorithm[0].whole != kRsaEncryption || numbers.size() != 2) return std::nullopt;
   PublicKey rsa{.modulus = std::string(without_leading_zeros(numbers[0].content)),
                 .exponent = std::string(without_leading_zeros(numbers[1].content))};
-  if (rsa.modulus.empty()) return std::nullopt;
+  if (rsa.modulus.size() < kShortestModulus) return std::nullopt;
   return rsa;
 }
 
