@@ -108,7 +108,10 @@ std::string encode(const StoredRow& row) {
 
 std::optional<StoredRow> decode_row(std::string_view bytes) {
   stored::Row message;
-  if (!parse(message, bytes)) return std::nullopt;
+  if (!parse(message, bytes) || message.identifier().size() != kIdentifierSize ||
+      message.name().size() > kMaxNameSize) {
+    return std::nullopt;
+  }
   return StoredRow{{static_cast<Kind>(message.kind()),
                     message.name(),
                     message.identifier(),

@@ -30,6 +30,17 @@ Binding binding_of(std::string_view key, std::string_view payload) {
           {decode_u64(payload.substr(16)), decode_u64(payload.substr(24))}};
 }
 
+// Only the master key's holder can put a page in the tree, but it may be a faulty program.
+bool is_well_formed(std::string_view page) {
+  size_t at = 1;
+  while (at < page.size()) {
+    const size_t key_size = decode_u64(page.substr(at, 2));
+    if (key_size == 0) return false;
+    at += key_size + kItemOverhead;
+  }
+  return at > 1 && at == page.size();
+}
+
 }  // namespace
 
 struct Tree::Item {
@@ -73,7 +84,7 @@ Result<Tree::Page> Tree::load(std::string_view digest) {
   if (PageBytes cached = cache_.find(digest)) return Page(std::move(cached));
   auto page =
       std::make_shared<const std::string>(PUDICA_TRY(view_.read_one(page_entry(space_, digest))));
-  if (sha256(*page) != digest) {
+  if (sha256(*page) != digest || !is_well_formed(*page)) {
     return Error{Category::kDataLoss, "STORE_DAMAGED",
                  cat("page ", to_hex(digest.substr(0, 8)), " of the store's index is missing or ",
                      "was changed; run `pudica store verify`, and restore a backup")};
