@@ -1,5 +1,6 @@
 #include "api/control.h"
 
+#include <malloc.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -111,6 +112,8 @@ void ControlServer::accept_connections() {
       Connection& connection = connections_.emplace_back(std::move(socket));
       connection.thread = std::jthread([this, &connection] {
         serve(connection.socket, master_key_);
+        // Each thread gets another of malloc's arenas, which would keep what a rotation has freed.
+        malloc_trim(0);
         connection.finished = true;
       });
     }

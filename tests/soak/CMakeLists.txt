@@ -1,0 +1,1 @@
+add_library(leaky_free MODULE leaky_free.c)

@@ -1,0 +1,1 @@
+"""Millions of operations through one daemon, while everything around them changes."""
