@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import platform
 import signal
 import socket
 import ssl
@@ -51,7 +52,11 @@ def nginx(folder, port):
         f"daemon off; pid {folder}/pid;\n"
         + recipe.replace("http {", f"http {{ access_log off; {paths}")
     )
-    return ["/usr/sbin/nginx", "-e", "stderr", "-c", folder / "nginx.conf"], signal.SIGHUP
+    command = ["/usr/sbin/nginx", "-e", "stderr", "-c", folder / "nginx.conf"]
+    if platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm":
+        (folder / "openssl.cnf").write_text(blocks("nginx")[2])
+        command = ["env", f"OPENSSL_CONF={folder}/openssl.cnf", *command]
+    return command, signal.SIGHUP
 
 
 def apache(folder, port):
