@@ -200,7 +200,10 @@ class FolderLog final : public AuditLog {
   void keep_synced() {
     Lock lock(mutex_);
     while (true) {
-      changed_.wait(lock, [&] { return stopping_ || unsynced_ || failing_ || !sums_.empty(); });
+      // Another thread may have synced the records that filled the file.
+      changed_.wait(lock, [&] {
+        return stopping_ || unsynced_ || file_is_full() || failing_ || !sums_.empty();
+      });
       changed_.wait_for(lock, kSyncPeriod,
                         [&] { return stopping_ || (file_is_full() && !failing_); });
       if (stopping_) return;

@@ -134,6 +134,18 @@ TEST_F(AuditLogTest, GoesOnInANewFileWhenItsOwnIsRemoved) {
   EXPECT_NE(problems().find("missing: record"), std::string::npos);
 }
 
+TEST_F(AuditLogTest, ClosesAFullFileWhoseRecordsAreAllSynced) {
+  options.file_kib = 1;
+  sealed = true;
+  open();
+  for (size_t count = 1; count <= 3; ++count) {
+    while (std::filesystem::file_size(files()[count - 1].path) < 1024) {
+      ASSERT_TRUE(log->record_management({.action = "DisableKey"}).ok());
+    }
+    ASSERT_TRUE(eventually([&] { return files().size() > count; }));
+  }
+}
+
 TEST_F(AuditLogTest, PrunesByCountAndStillVerifies) {
   options.file_kib = 1;
   options.keep_files = 4;
