@@ -100,7 +100,8 @@ def test_a_flood_is_shed_holds_up_nobody_and_ends_when_cancelled(serve, network)
     flooder, polite = (network.connect(daemon, name) for name in ("dns:flood", "dns:polite"))
     polite.GetStatus()
     backlog = flooder.raw.SignBatch.future(pb.SignBatchRequest(requests=[SLOW] * 1024))
-    wait_for(lambda: metric(daemon.api, "pudica_queue_depth") > 0, "the backlog")
+    # An audit checkpoint passes through the queue too.
+    wait_for(lambda: metric(daemon.api, "pudica_queue_depth") > 10, "the backlog")
     with refused("RESOURCE_EXHAUSTED", "OVERLOADED", "retry in"):
         flooder.Sign(**SLOW)
     assert polite.Sign(**SLOW).signature
