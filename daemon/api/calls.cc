@@ -52,7 +52,7 @@ struct Route {
 };
 
 // What unary calls and streams have in common.
-class CallBase {
+class CallBase : LiveCall {
  protected:
   explicit CallBase(const Route& route) : route_(route) {}
 

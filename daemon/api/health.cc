@@ -49,7 +49,7 @@ struct Health::Shared {
 namespace {
 
 // Each kind of call deletes itself after its last event.
-class CheckCall {
+class CheckCall : LiveCall {
  public:
   CheckCall(Health::Shared& health, grpc::ServerCompletionQueue& queue)
       : health_(health), queue_(queue) {
@@ -77,7 +77,7 @@ class CheckCall {
 };
 
 // It lasts until the caller or the server's shutdown cancels it.
-class WatchCall {
+class WatchCall : LiveCall {
  public:
   WatchCall(Health::Shared& health, grpc::ServerCompletionQueue& queue)
       : health_(health), queue_(queue) {

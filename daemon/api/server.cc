@@ -12,6 +12,7 @@
 #include "api/calls.h"
 #include "api/health.h"
 #include "api/listener.h"
+#include "api/raw_call.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "policy/trust.h"
@@ -105,6 +106,7 @@ class GrpcServer final : public Server {
     service_.drain(kLongestDrain);
     // What is left by now is the last answers on their way, and idle streams.
     server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+    LiveCall::await_none();
     for (const auto& queue : queues_) queue->Shutdown();
     for (std::thread& poller : pollers_) poller.join();
     tls_.reset();

@@ -1,19 +1,14 @@
 """What pudicad tells systemd: its state, and that its workers make progress."""
 
-import ctypes
 import os
 import signal
 import socket
-from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 from leak.watched import readable_by_us
 from support.api import pb
 from support.daemon import wait_for
-
-PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
-ANY_THREAD = 0x40000000  # __WALL
+from support.threads import stopped_thread
 
 
 class Manager:
@@ -46,33 +41,6 @@ def manager(start_daemon):
         inbox.bind("")
         inbox.settimeout(120)
         yield Manager(inbox)
-
-
-@contextmanager
-def stopped_thread(daemon, name):
-    """Holds one thread still, as a debugger does, while the others run."""
-
-    def ptrace(request):
-        done = libc.ptrace(request, thread, None, None)
-        assert done == 0, os.strerror(ctypes.get_errno())
-
-    libc = ctypes.CDLL(None, use_errno=True)
-    tasks = Path(f"/proc/{daemon.process.pid}/task").iterdir()
-    (thread,) = (int(task.name) for task in tasks if name_of(task) == name)
-    ptrace(PTRACE_SEIZE)
-    ptrace(PTRACE_INTERRUPT)
-    os.waitpid(thread, ANY_THREAD)
-    try:
-        yield
-    finally:
-        ptrace(PTRACE_DETACH)
-
-
-def name_of(task):
-    try:
-        return (task / "comm").read_text().strip()
-    except (FileNotFoundError, ProcessLookupError):  # gRPC's threads come and go.
-        return None
 
 
 def test_it_keeps_systemd_informed(start_daemon, manager):

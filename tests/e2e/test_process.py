@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import grpc
@@ -13,9 +14,11 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 from leak.keys import key_of
+from leak.watched import readable_by_us
 from support.api import ROOT, SERVICE, Stream, pb, refused
 from support.daemon import PUDICAD, wait_for
 from support.keys import import_key
+from support.threads import stopped_thread
 
 CPU_FLAGS = set(re.search(r"flags\s*:(.*)", Path("/proc/cpuinfo").read_text())[1].split())
 
@@ -219,4 +222,17 @@ def test_stopping_finishes_what_is_in_flight(start_daemon):
     assert [bool(item.signature) for item in batch.result().results] == [True] * 100
     assert daemon.process.wait(60) == 0
     assert not daemon.socket.exists()
+    idle.close()
+
+
+def test_stopping_waits_for_a_cancelled_stream_to_finish(start_daemon):
+    daemon = start_daemon(prefix=readable_by_us())
+    daemon.api.CreateKey(id="k", type="p256")
+    idle = Stream(daemon.api)
+    assert idle.sign(key={"id": "k"}, data=b"").signature
+    with stopped_thread(daemon, "pudica-grpc"):
+        daemon.process.terminate()
+        wait_for(lambda: "stopping" in daemon.log, "the daemon to begin stopping")
+        time.sleep(3)  # Idle streams get one second, and are then cancelled.
+    assert daemon.process.wait(60) == 0, daemon.log
     idle.close()
