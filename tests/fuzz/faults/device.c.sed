@@ -1,0 +1,2 @@
+# An ioctl may be of any size.
+s/ || size > sizeof(request)//

@@ -1,0 +1,2 @@
+# Any authentic row passes for the one that the tree names.
+s/ && stored->binding == row.binding//

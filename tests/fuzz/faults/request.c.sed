@@ -1,0 +1,2 @@
+# A key serves any purpose.
+s/header->purpose != purpose/false/

@@ -1,0 +1,40 @@
+// A store's backend and anchor in memory. They take the place of SQLite and the file at link time.
+#pragma once
+
+#include <map>
+
+#include "custody/open_header.h"
+#include "custody/plain_holder.h"
+#include "fuzz.h"
+#include "store/backup.h"
+
+namespace pudica::fuzz {
+
+// The backend's entries, and the anchor under kAnchorEntry.
+using Disk = std::map<std::string, std::string>;
+inline constexpr const char* kAnchorEntry = "anchor";
+
+Disk& disk();
+
+// The store of tests/fixtures, opened with its recovery key.
+struct FixtureStore {
+  std::string backup;
+  std::string recovery_key;
+  custody::OpenHeader header;
+  custody::PlainHolder holder;
+
+  static FixtureStore& get();
+  store::Authenticator authenticator() { return {holder, header.store_id()}; }
+};
+
+// Restores the file to disk() as `pudica restore` does, and shows `on_rows` what it takes.
+Result<> restore_backup(std::string_view file, std::string_view secret,
+                        const store::Reader::OnRows& on_rows);
+
+// Opens and unseals what is on disk().
+Result<std::unique_ptr<store::Ledger>> unseal_disk();
+
+// Whether `pudica store verify` would find nothing.
+bool is_sound(store::Ledger& ledger);
+
+}  // namespace pudica::fuzz

@@ -1,0 +1,28 @@
+// A daemon for the PKCS#11 module, in memory. It takes the place of rpc/stream.cc at link time.
+// It has the keys "rsa", with a chain, and "ec", and it signs with filler of the right length.
+#pragma once
+
+#include "fuzz.h"
+
+namespace pudica::fuzz {
+
+// The layers of an answer, from the inside.
+enum ReplySite : uint8_t {
+  kKeyNumber,
+  kKeyInfo,
+  kCertificateDer,
+  kKeyField,
+  kKeyMessage,
+  kPayload,
+  kMessage,
+  kBody,
+  kStatus,
+  kTrailer,
+  kWire,
+  kReplySites,
+};
+
+// `spoil` must last while the module is called.
+void start_daemon(Spoiler& spoil);
+
+}  // namespace pudica::fuzz
