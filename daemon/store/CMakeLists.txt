@@ -9,6 +9,7 @@ add_library(pudica_store STATIC
   etcd_address.cc
   etcd_backend.cc
   etcd_client.cc
+  etcd_tls.cc
   formats.cc
   head_keeper.cc
   head_keeper_shared.cc

@@ -10,6 +10,8 @@
 namespace pudica::store {
 namespace {
 
+using etcdserverpb::RangeRequest;
+using etcdserverpb::RangeResponse;
 using etcdserverpb::TxnRequest;
 using etcdserverpb::TxnResponse;
 
@@ -17,12 +19,9 @@ using etcdserverpb::TxnResponse;
 constexpr size_t kOperationsAtOnce = 100;
 constexpr size_t kBytesAtOnce = size_t{1} << 20;
 
-// An empty one if the key is missing, or the answer is.
-const etcdserverpb::KeyValue& entry_in(const TxnResponse& response, int place) {
-  const bool found =
-      place < response.responses_size() && response.responses(place).range().kvs_size() > 0;
-  return found ? response.responses(place).range().kvs(0)
-               : etcdserverpb::KeyValue::default_instance();
+// An empty one if the key is missing.
+const etcdserverpb::KeyValue& entry_in(const RangeResponse& response) {
+  return response.kvs_size() > 0 ? response.kvs(0) : etcdserverpb::KeyValue::default_instance();
 }
 
 class EtcdView : public View {
@@ -35,28 +34,48 @@ class EtcdView : public View {
     std::vector<std::string> values;
     while (values.size() < names.size()) {
       const size_t count = std::min(kOperationsAtOnce, names.size() - values.size());
-      TxnRequest request;
-      for (const std::string& name : names.subspan(values.size(), count)) {
-        etcdserverpb::RangeRequest& range = *request.add_success()->mutable_range();
-        range.set_key(prefix_ + name);
-        range.set_revision(revision_);
-      }
-      const TxnResponse response = PUDICA_TRY(client_->transact(request));
-      newest_revision_ = response.header().revision();
-      for (int i = 0; i < request.success_size(); ++i)
-        values.push_back(entry_in(response, i).value());
+      PUDICA_TRY(read_some(names.subspan(values.size(), count), values));
     }
     return values;
   }
 
-  // As of the last read.
-  [[nodiscard]] int64_t newest_revision() const { return newest_revision_; }
+  Result<RangeResponse> look_up(std::string_view name) { return client_->read(request_for(name)); }
 
  private:
+  [[nodiscard]] RangeRequest request_for(std::string_view name) const {
+    RangeRequest request;
+    request.set_key(cat(prefix_, name));
+    request.set_revision(revision_);
+    return request;
+  }
+
+  // One by one if a transaction is refused: a full etcd must not stop the reading of keys.
+  Result<> read_some(std::span<const std::string> names, std::vector<std::string>& values) {
+    if (names.size() > 1) {
+      TxnRequest request;
+      for (const std::string& name : names) {
+        *request.add_success()->mutable_range() = request_for(name);
+      }
+      const Result<TxnResponse> response = client_->transact(request);
+      if (response.ok()) {
+        const size_t end = values.size() + names.size();
+        for (const auto& one : response->responses())
+          values.push_back(entry_in(one.range()).value());
+        values.resize(end);
+        return {};
+      }
+      if (response.error().reason != "STORE_REFUSED") return response.error();
+    }
+    for (const std::string& name : names) {
+      const RangeResponse response = PUDICA_TRY(look_up(name));
+      values.push_back(entry_in(response).value());
+    }
+    return {};
+  }
+
   const std::shared_ptr<EtcdClient> client_;
   const std::string prefix_;
   const int64_t revision_;
-  int64_t newest_revision_ = 0;
 };
 
 class EtcdBackend : public SharedBackend {
@@ -103,12 +122,10 @@ class EtcdBackend : public SharedBackend {
   }
 
   Result<> remove_range(std::string_view from, std::string_view to) override {
-    TxnRequest request;
-    etcdserverpb::DeleteRangeRequest& range = *request.add_success()->mutable_delete_range();
-    range.set_key(cat(prefix_, from));
-    range.set_range_end(cat(prefix_, to));
-    PUDICA_TRY(client_->transact(request));
-    return {};
+    etcdserverpb::DeleteRangeRequest request;
+    request.set_key(cat(prefix_, from));
+    request.set_range_end(cat(prefix_, to));
+    return client_->remove(request);
   }
 
   [[nodiscard]] std::string location() const override { return url_; }
@@ -116,9 +133,8 @@ class EtcdBackend : public SharedBackend {
   void read_at(int64_t revision) override { revision_ = revision; }
 
   Result<State> newest() override {
-    EtcdView view(client_, prefix_, 0);
-    std::string head = PUDICA_TRY(view.read_one(std::string(kHeadEntry)));
-    return State{view.newest_revision(), std::move(head)};
+    const RangeResponse response = PUDICA_TRY(EtcdView(client_, prefix_, 0).look_up(kHeadEntry));
+    return State{response.header().revision(), entry_in(response).value()};
   }
 
   std::unique_ptr<View> view_at(int64_t revision) override {
@@ -126,10 +142,8 @@ class EtcdBackend : public SharedBackend {
   }
 
   Result<int64_t> revision_of(const std::string& name, std::string_view value) override {
-    TxnRequest request;
-    request.add_success()->mutable_range()->set_key(prefix_ + name);
-    const TxnResponse response = PUDICA_TRY(client_->transact(request));
-    const etcdserverpb::KeyValue& found = entry_in(response, 0);
+    const RangeResponse response = PUDICA_TRY(EtcdView(client_, prefix_, 0).look_up(name));
+    const etcdserverpb::KeyValue& found = entry_in(response);
     return found.value() == value ? found.mod_revision() : 0;
   }
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "common/file.h"
 #include "common/patience.h"
 #include "common/text.h"
 #include "etcd/v3.grpc.pb.h"
+#include "store/etcd_tls.h"
 
 namespace pudica::store {
 namespace {
@@ -17,29 +17,6 @@ using std::chrono::milliseconds;
 constexpr milliseconds kFirstAttempt{1000};
 constexpr milliseconds kAllAttempts{8000};
 constexpr milliseconds kBetweenRounds{100};
-constexpr size_t kMaxPemSize = size_t{1} << 20;
-
-Result<std::string> read_pem(const std::string& path) {
-  if (path.empty()) return "";
-  std::string text = PUDICA_TRY(read_file(path, kMaxPemSize));
-  // Given nothing, gRPC would trust the system's CAs.
-  const size_t start = text.find("-----BEGIN ");
-  if (start != std::string::npos) return text.substr(start);
-  return Error{Category::kInvalidArgument, "BAD_CONFIG",
-               cat(quote(path), " is not PEM; convert it with openssl")};
-}
-
-Result<std::shared_ptr<grpc::ChannelCredentials>> credentials_of(const Options& options) {
-  if (options.etcd_certificate.empty() != options.etcd_key.empty() ||
-      (options.etcd_ca.empty() && !options.etcd_key.empty())) {
-    return Error{Category::kInvalidArgument, "BAD_CONFIG",
-                 "a client certificate for etcd needs etcd_certificate, etcd_key and etcd_ca"};
-  }
-  if (options.etcd_ca.empty()) return grpc::InsecureChannelCredentials();
-  return grpc::SslCredentials({PUDICA_TRY(read_pem(options.etcd_ca)),
-                               PUDICA_TRY(read_pem(options.etcd_key)),
-                               PUDICA_TRY(read_pem(options.etcd_certificate))});
-}
 
 grpc::ChannelArguments channel_arguments() {
   grpc::ChannelArguments arguments;
@@ -103,7 +80,10 @@ class EtcdClient::Call {
 Result<std::unique_ptr<EtcdClient>> EtcdClient::create(const Options& options,
                                                        const std::vector<std::string>& members,
                                                        std::string watched) {
-  const auto credentials = PUDICA_TRY(credentials_of(options));
+  const EtcdTls tls = PUDICA_TRY(read_etcd_tls(options));
+  const auto credentials = tls.ca.empty()
+                               ? grpc::InsecureChannelCredentials()
+                               : grpc::SslCredentials({tls.ca, tls.key, tls.certificate});
   std::unique_ptr<EtcdClient> client(new EtcdClient);
   client->location_ = options.etcd;
   client->watched_ = std::move(watched);
@@ -132,6 +112,29 @@ bool EtcdClient::pause(milliseconds duration) {
 }
 
 Result<etcdserverpb::TxnResponse> EtcdClient::transact(const etcdserverpb::TxnRequest& request) {
+  etcdserverpb::TxnResponse response;
+  PUDICA_TRY(try_members([&](const auto& channel, grpc::ClientContext& context) {
+    return etcdserverpb::KV::Stub(channel).Txn(&context, request, &response);
+  }));
+  return response;
+}
+
+Result<etcdserverpb::RangeResponse> EtcdClient::read(const etcdserverpb::RangeRequest& request) {
+  etcdserverpb::RangeResponse response;
+  PUDICA_TRY(try_members([&](const auto& channel, grpc::ClientContext& context) {
+    return etcdserverpb::KV::Stub(channel).Range(&context, request, &response);
+  }));
+  return response;
+}
+
+Result<> EtcdClient::remove(const etcdserverpb::DeleteRangeRequest& request) {
+  etcdserverpb::DeleteRangeResponse response;
+  return try_members([&](const auto& channel, grpc::ClientContext& context) {
+    return etcdserverpb::KV::Stub(channel).DeleteRange(&context, request, &response);
+  });
+}
+
+Result<> EtcdClient::try_members(const Attempt& attempt) {
   const Clock::time_point deadline = Clock::now() + kAllAttempts;
   milliseconds patience = kFirstAttempt;
   const size_t first = current_;
@@ -140,12 +143,10 @@ Result<etcdserverpb::TxnResponse> EtcdClient::transact(const etcdserverpb::TxnRe
     Call call(*this);
     call.context.set_deadline(std::chrono::system_clock::now() +
                               std::min<Clock::duration>(patience, deadline - Clock::now()));
-    etcdserverpb::TxnResponse response;
-    const grpc::Status status =
-        etcdserverpb::KV::Stub(channels_[member]).Txn(&call.context, request, &response);
+    const grpc::Status status = attempt(channels_[member], call.context);
     if (status.ok()) {
       if (member != first) current_ = member;
-      return response;
+      return {};
     }
     // A slow cluster needs longer attempts, and a dead member shorter ones.
     if (status.error_code() == grpc::DEADLINE_EXCEEDED) patience += patience / 2;

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -14,12 +15,16 @@
 #include "store/options.h"
 
 namespace etcdserverpb {
+class DeleteRangeRequest;
+class RangeRequest;
+class RangeResponse;
 class TxnRequest;
 class TxnResponse;
 }  // namespace etcdserverpb
 namespace grpc {
 class Channel;
 class ClientContext;
+class Status;
 }  // namespace grpc
 
 namespace pudica::store {
@@ -33,17 +38,24 @@ class EtcdClient {
                                                     std::string watched);
   ~EtcdClient();
 
-  // Tries one member after another for long enough to outlast an election. So the transaction may
+  // These try one member after another for long enough to outlast an election. So a request may
   // run more than once, and after an error it may have run.
   Result<etcdserverpb::TxnResponse> transact(const etcdserverpb::TxnRequest& request);
+  // An etcd that is over its quota refuses every transaction, and still takes these two.
+  Result<etcdserverpb::RangeResponse> read(const etcdserverpb::RangeRequest& request);
+  Result<> remove(const etcdserverpb::DeleteRangeRequest& request);
 
   // As in SharedBackend.
   void wait_for_change(std::chrono::milliseconds longest);
   void shut_down();
 
  private:
+  using Attempt =
+      std::function<grpc::Status(const std::shared_ptr<grpc::Channel>&, grpc::ClientContext&)>;
+
   EtcdClient() = default;
 
+  Result<> try_members(const Attempt& attempt);
   void keep_watching();
   void watch_until_broken(grpc::ClientContext& context);
   // False if the client was shut down.
