@@ -151,9 +151,14 @@ Result<> restore(const Globals& globals, const Arguments& arguments) {
   PUDICA_TRY(
       recovery.restore(backup.facts(), backup.authenticator(),
                        [&](const store::Reader::OnRows& on_rows) { return backup.read(on_rows); }));
-  if (globals.json) return print_json(backup.to_json());
-  return print(cat("Restored ", backup.describe(),
-                   ".\nStart pudicad, and unseal it with a secret of that time.\n"));
+  const std::string root = recovery.root();
+  Json json = backup.to_json();
+  if (!root.empty()) json["root"] = root;
+  if (globals.json) return print_json(json);
+  const std::string advice =
+      cat("Put this in the [store] table of every node:\n  root = \"", root, "\"\n");
+  return print(cat("Restored ", backup.describe(), ".\n", root.empty() ? "" : advice,
+                   "Start pudicad, and unseal it with a secret of that time.\n"));
 }
 
 Result<> reanchor(const Globals& globals, const Arguments& arguments) {

@@ -60,7 +60,7 @@ Result<> MasterKey::resume() {
   if (holds_key_of(helper, header)) {
     if (unsealed) return {};
     signer_.forget_lost_keys();
-    PUDICA_TRY(store_.ledger().unseal(holder_));
+    PUDICA_TRY(store_.ledger().unseal(holder_, header.master));
     record_offline_events();
     return record({"unseal", geteuid(), "the helper had kept the master key"}, {});
   }
@@ -103,7 +103,8 @@ Result<> MasterKey::take_key(const UnsealRequest& request) {
                  "the helper does not hold this store's master key; see `pudica status`"};
   }
   signer_.forget_lost_keys();
-  Result<> outcome = is_new ? ledger.initialize(*header, holder_) : ledger.unseal(holder_);
+  Result<> outcome =
+      is_new ? ledger.initialize(*header, holder_) : ledger.unseal(holder_, header->master);
   if (!outcome.ok() && !store_.summary().unsealed) PUDICA_TRY(helper_.wipe());
   return outcome;
 }

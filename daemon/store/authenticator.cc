@@ -12,7 +12,7 @@ Authenticator::Authenticator(MasterKeyHolder& holder, std::string store_id, std:
     : holder_(&holder), store_id_(std::move(store_id)), next_master_(std::move(next_master)) {}
 
 std::string Authenticator::input_for(Domain domain, std::string_view message) const {
-  static constexpr std::array kNames{"anchor", "backup", "head", "header", "row"};
+  static constexpr std::array kNames{"anchor", "backup", "head", "header", "row", "handover"};
   std::string name = kNames.at(static_cast<size_t>(domain));
   name.resize(16);
   return cat(name, store_id_, sha256(message));

@@ -24,7 +24,7 @@ class MasterKeyHolder {
 };
 
 // A tag is good for one of these alone.
-enum class Domain : uint8_t { kAnchor, kBackup, kHead, kHeader, kRow };
+enum class Domain : uint8_t { kAnchor, kBackup, kHead, kHeader, kRow, kHandover };
 
 // Makes and checks tagged messages: a message followed by its tag.
 class Authenticator {

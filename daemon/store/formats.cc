@@ -44,6 +44,10 @@ std::optional<Header> decode_header(std::string_view bytes) {
   return header;
 }
 
+std::string check_value_of(const Header& header) {
+  return std::string(as_view(header.master.check, sizeof header.master.check));
+}
+
 uint64_t count_rows(const Head& head) {
   uint64_t rows = 0;
   for (const auto& [kind, count] : head.counts) rows += count;
@@ -136,8 +140,6 @@ std::optional<AnchorRecord> decode_anchor(std::string_view bytes) {
   return AnchorRecord{std::string(bytes.substr(8, 16)), decode_u64(bytes.substr(24)),
                       std::string(bytes.substr(32, 32))};
 }
-
-std::string new_space() { return to_hex(random_bytes(4)); }
 
 std::string page_entry(std::string_view space, std::string_view digest) {
   return cat("page/", space, "/", to_hex(digest));

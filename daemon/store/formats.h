@@ -34,6 +34,9 @@ struct Header {
 
 std::optional<Header> decode_header(std::string_view bytes);
 
+// Names the header's master key. Unlike the epoch, no holder of another key can take it.
+std::string check_value_of(const Header& header);
+
 struct Event {
   std::string action;
   uint32_t uid = 0;
@@ -94,7 +97,7 @@ std::optional<AnchorRecord> decode_anchor(std::string_view bytes);
 
 // The backend's entries. A space is a random name under which a whole set of pages or rows lies.
 inline constexpr std::string_view kHeaderEntry = "header";
-std::string new_space();
+inline constexpr std::string_view kHandoverEntry = "handover";
 std::string page_entry(std::string_view space, std::string_view digest);
 std::string row_entry(std::string_view space, Kind kind, std::string_view name);
 

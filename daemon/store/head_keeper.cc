@@ -1,6 +1,7 @@
 #include "store/head_keeper.h"
 
 #include <algorithm>
+#include <array>
 
 #include "common/log.h"
 #include "common/text.h"
@@ -13,15 +14,20 @@ constexpr std::string_view kGoOn =
 constexpr std::string_view kReanchor =
     "; put it back or, if you trust that this database is the newest, run `pudica store reanchor`";
 
-std::string_view check_value_of(const Header& header) {
-  return as_view(header.master.check, sizeof header.master.check);
+// The start of the names of the spaces that are staged upon a generation. They sort as numbers do.
+std::string rank_of(uint64_t generation) {
+  const std::string digits = std::to_string(std::min<uint64_t>(generation, INT64_MAX));
+  return static_cast<char>('a' + digits.size()) + digits;
 }
 
 }  // namespace
 
 Result<> HeadKeeper::load() {
-  std::string stored_head = PUDICA_TRY(backend_->read_one(std::string(kHeadEntry)));
-  const std::string header = PUDICA_TRY(backend_->read_one(std::string(kHeaderEntry)));
+  // In one read, or another node could change both in between.
+  const std::array names{std::string(kHeadEntry), std::string(kHeaderEntry)};
+  std::vector<std::string> entries = PUDICA_TRY(backend_->read(names));
+  std::string& stored_head = entries.at(0);
+  const std::string& header = entries.at(1);
   Head head = decode_head(without_tag(stored_head)).value_or(Head());
   PUDICA_TRY(check_format(head.format, cat("the store ", backend_->location())));
   stored_anchor_ = PUDICA_TRY(anchor_->read());
@@ -110,7 +116,10 @@ Result<> HeadKeeper::authenticate_head(const Authenticator& authenticator) const
 Result<> HeadKeeper::authenticate(const Authenticator& authenticator) const {
   PUDICA_TRY(authenticate_head(authenticator));
   // There the head may have moved since it was loaded, and the anchor may be of any epoch.
-  if (backend_->shared() != nullptr) return check_freshness();
+  if (backend_->shared() != nullptr) {
+    PUDICA_TRY(check_freshness());
+    return check_master_key(authenticator);
+  }
   // An unanchored head vouches for the anchor before it, which may be an earlier master key's.
   if (anchored_ && !PUDICA_TRY(authenticator.check(Domain::kAnchor, tagged_anchor()))) {
     return refusal("ANCHOR_MISSING", cat("cannot be checked: its anchor, ", anchor_->location(),
@@ -145,6 +154,7 @@ Result<> HeadKeeper::reserve_anchor(const std::string& store_id,
 }
 
 Result<> HeadKeeper::anchor_head(const Authenticator& authenticator) {
+  seen_ = root();
   PUDICA_TRY(write_anchor({head_.store_id, head_.generation, sha256(stored_head_)}, authenticator));
   anchored_ = true;
   return {};
@@ -156,9 +166,8 @@ Result<> HeadKeeper::publish(Head head, Header header, Writes writes,
   if (shared) {
     head.generation = std::max(head.generation, std::min<uint64_t>(head_.generation, INT64_MAX));
     link_head(head, stored_head_, writes);
-  } else if (!anchor_allows(header)) {
-    PUDICA_TRY(store_anchor(tagged_anchor(), header));
   }
+  if (!anchor_allows(header)) PUDICA_TRY(store_anchor(tagged_anchor(), header));
   head.store_id = header.store_id;
   head.generation = std::max(head.generation, anchor_record().generation) + 1;
   head.previous_anchor = sha256(stored_anchor_);
@@ -171,7 +180,6 @@ Result<> HeadKeeper::publish(Head head, Header header, Writes writes,
   const Result<bool> committed = backend_->commit(stored_head_, writes);
   if (shared) {
     PUDICA_TRY(confirm_commit(committed, head.generation, stored_head));
-    doom_unless_live(head_);
   } else if (!committed.ok()) {
     const Result<std::string> found = backend_->read_one(std::string(kHeadEntry));
     if (!found.ok() || *found != stored_head) return committed.error();
@@ -186,20 +194,37 @@ Result<> HeadKeeper::publish(Head head, Header header, Writes writes,
   return {};
 }
 
+std::string HeadKeeper::new_space() const {
+  return cat(backend_->shared() != nullptr ? rank_of(head_.generation) : "",
+             to_hex(random_bytes(4)));
+}
+
+void HeadKeeper::remove_spaces(std::string_view from, std::string_view to) {
+  if (const Result<> removed = backend_->remove_range(from, to); !removed.ok()) {
+    log_warning(cat("cannot remove unused entries: ", removed.error().message));
+  }
+}
+
+// Another node may be staging upon this generation or a later one. What was staged upon an earlier
+// one has lost its race. '0' is the character after '/'.
 void HeadKeeper::sweep() {
-  if (backend_->shared() != nullptr) {
-    sweep_doomed();
-    return;
-  }
-  const auto keep_only = [&](std::string_view family, std::string_view space) -> Result<> {
-    // '0' is the character after '/'.
-    PUDICA_TRY(backend_->remove_range(cat(family, "/"), cat(family, "/", space, "/")));
-    return backend_->remove_range(cat(family, "/", space, "0"), cat(family, "0"));
+  const std::string end = backend_->shared() != nullptr ? "/" + rank_of(head_.generation) : "0";
+  const auto keep_only = [&](std::string_view family, std::string_view space) {
+    remove_spaces(cat(family, "/"), cat(family, "/", space, "/"));
+    remove_spaces(cat(family, "/", space, "0"), cat(family, end));
   };
-  for (const Result<>& kept :
-       {keep_only("page", head_.page_space), keep_only("row", head_.row_space)}) {
-    if (!kept.ok()) log_warning(cat("cannot remove unused entries: ", kept.error().message));
-  }
+  keep_only("page", head_.page_space);
+  keep_only("row", head_.row_space);
+  backend_->scrub();
+}
+
+void HeadKeeper::discard(const Head& staged) {
+  const auto drop = [&](std::string_view family, std::string_view space, std::string_view live) {
+    if (space.empty() || space == live) return;
+    remove_spaces(cat(family, "/", space, "/"), cat(family, "/", space, "0"));
+  };
+  drop("page", staged.page_space, head_.page_space);
+  drop("row", staged.row_space, head_.row_space);
   backend_->scrub();
 }
 

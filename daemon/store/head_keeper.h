@@ -40,8 +40,13 @@ class HeadKeeper {
   // Commits `head`, `header` and the writes as the next generation. Anchor the last head first.
   Result<> publish(Head head, Header header, Writes writes, const Authenticator& authenticator);
   Result<> anchor_head(const Authenticator& authenticator);
-  // Removes the pages and rows of all spaces but the head's. A failure is only logged.
+
+  // A name under which to stage pages or rows for the successor of this head.
+  [[nodiscard]] std::string new_space() const;
+  // Removes the spaces that no head leads to, nor ever can. In both, a failure is only logged.
   void sweep();
+  // Removes the spaces of a head that will not be published, but for those that are live.
+  void discard(const Head& staged);
 
   // These four are for a shared backend. What the other nodes have done since the last head:
   struct News {
@@ -50,11 +55,14 @@ class HeadKeeper {
   };
   // Moves on to another node's head. With no authenticator, it checks nothing.
   Result<News> follow(const SharedBackend::State& newest, const Authenticator* authenticator);
-  // From now on the store must descend from this head, unless the anchor is newer.
+  // What to publish with a rotation, so that the other nodes take its master key for the next one.
+  // `current` has the master key that is being retired.
+  Result<Writes> hand_over(const Header& next, const Authenticator& current) const;
+  // From now on the store must descend from this head, whatever an older anchor says.
   void trust(Root root) { trusted_root_ = std::move(root); }
-  // Lets sweep() remove these spaces, unless they are the head's by then.
-  void doom_unless_live(const Head& head);
-  [[nodiscard]] Root root() const { return {head_.generation, sha256(stored_head_)}; }
+  [[nodiscard]] Root root() const {
+    return {head_.generation, sha256(stored_head_), check_value_of(header_)};
+  }
 
   // There is no trace of a store.
   [[nodiscard]] bool is_blank() const;
@@ -75,12 +83,17 @@ class HeadKeeper {
   [[nodiscard]] std::string tagged_anchor() const;
   [[nodiscard]] bool anchor_allows(const Header& successor) const;
   [[nodiscard]] Error refusal(std::string reason, std::string_view why) const;
+  void remove_spaces(std::string_view from, std::string_view to);
 
+  [[nodiscard]] Root anchored_root() const;
+  [[nodiscard]] Root newest_known() const;
   [[nodiscard]] Result<> check_descent() const;
+  [[nodiscard]] Result<> check_master_key(const Authenticator& authenticator) const;
   [[nodiscard]] Error not_descended(const Root& known, uint64_t found) const;
+  [[nodiscard]] Error unknown_master_key() const;
+  Result<> accept_handover(View& view, const Header& next, const Authenticator& authenticator);
   Result<> confirm_commit(const Result<bool>& committed, uint64_t generation,
                           const std::string& stored_head);
-  void sweep_doomed();
 
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Anchor> anchor_;
@@ -90,7 +103,8 @@ class HeadKeeper {
   Header header_;
   bool anchored_ = false;  // `stored_anchor_` is in force, and names `stored_head_`
   Root trusted_root_;
-  std::set<std::string> doomed_spaces_;
+  Root seen_;  // the newest authentic head of this run: it outlasts a seal and a failing anchor
+  std::set<std::string> refused_heads_;  // digests of this head's successors that lost a race
 };
 
 // Another node's commit came first.

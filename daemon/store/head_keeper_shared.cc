@@ -1,4 +1,8 @@
 // The keeper's work where other nodes write too. See lineage.h.
+//
+// Whoever kept a retired master key can make a head that descends from any other, and a header that
+// the operator's secret opens. So a node takes a new master key only on the word of the one that it
+// holds, in a handover, or on the operator's, in a root.
 #include <cstring>
 
 #include "common/log.h"
@@ -21,18 +25,83 @@ Error HeadKeeper::not_descended(const Root& known, uint64_t found) const {
                      "; if a node that you trust shows its root, restart with that as `root`"));
 }
 
-Result<> HeadKeeper::check_descent() const {
+Error HeadKeeper::unknown_master_key() const {
+  return refusal("ANCHOR_MISSING",
+                 "has another master key than this node knows; if you rotated it or restored a "
+                 "backup, restart with the `root` of the node where you did");
+}
+
+Root HeadKeeper::anchored_root() const {
   const AnchorRecord anchor = anchor_record();
-  Root known{anchor.generation, anchor.head_digest};
-  if (trusted_root_.generation >= known.generation) known = trusted_root_;
+  if (anchor.generation == 0) return {};
+  return {anchor.generation, anchor.head_digest, stored_anchor_.substr(tagged_anchor().size())};
+}
+
+Root HeadKeeper::newest_known() const {
+  if (seen_.generation != 0) return seen_;
+  const Root anchored = anchored_root();
+  // Where both name one head, the anchor may also know of a handover after it.
+  const bool is_newer = anchored.generation > trusted_root_.generation ||
+                        anchored.head_digest == trusted_root_.head_digest;
+  return is_newer ? anchored : trusted_root_;
+}
+
+Result<> HeadKeeper::check_descent() const {
+  const Root known = newest_known();
   if (known.generation == 0) {
     // A node that joins has no anchor, which is not the same as a damaged one.
-    if (stored_anchor_.empty() || !anchor.store_id.empty()) return {};
+    if (stored_anchor_.empty() || !anchor_record().store_id.empty()) return {};
     return refusal("ANCHOR_MISSING", cat("cannot be checked: ", anchor_->location(),
                                          " is damaged; start with the store's `root`"));
   }
-  if (PUDICA_TRY(trace(*backend_, known, stored_head_))) return {};
-  return not_descended(known, head_.generation);
+  std::vector<Root> ancestors{known};
+  // A newer anchor may be made up, or from a fork. The root counts for as long as it can be traced.
+  if (seen_.generation == 0 && trusted_root_.generation != 0 && trusted_root_ != known &&
+      head_.generation <= trusted_root_.generation + kKeptHeads) {
+    ancestors.push_back(trusted_root_);
+  }
+  for (const Root& ancestor : ancestors) {
+    if (!PUDICA_TRY(trace(*backend_, ancestor, stored_head_))) {
+      return not_descended(ancestor, head_.generation);
+    }
+  }
+  return {};
+}
+
+Result<> HeadKeeper::check_master_key(const Authenticator& authenticator) const {
+  const Root known = newest_known();
+  if (known.generation == 0 || known.check_value == check_value_of(header_)) return {};
+  // This node's own rotation or restore names its key in the anchor first, and may then have
+  // failed. The anchor's tag shows which key was in force.
+  if (known == anchored_root() &&
+      PUDICA_TRY(authenticator.check(Domain::kAnchor, tagged_anchor()))) {
+    return {};
+  }
+  return unknown_master_key();
+}
+
+Result<Writes> HeadKeeper::hand_over(const Header& next, const Authenticator& current) const {
+  if (backend_->shared() == nullptr) return Writes();
+  std::string message = cat(encode_u64(head_.generation), check_value_of(next));
+  return Writes{{std::string(kHandoverEntry),
+                 PUDICA_TRY(current.tag(Domain::kHandover, std::move(message)))}};
+}
+
+Result<> HeadKeeper::accept_handover(View& view, const Header& next,
+                                     const Authenticator& authenticator) {
+  const std::string handover = PUDICA_TRY(view.read_one(std::string(kHandoverEntry)));
+  if (!PUDICA_TRY(authenticator.check(Domain::kHandover, handover)) ||
+      !without_tag(handover).ends_with(check_value_of(next)) ||
+      decode_u64(handover) < head_.generation) {
+    return unknown_master_key();
+  }
+  seen_ = root();
+  seen_.check_value = check_value_of(next);
+  // Without a tag, which would speak for the retired key.
+  const AnchorRecord record{head_.store_id, seen_.generation, seen_.head_digest};
+  const Result<> stored = store_anchor(encode(record) + std::string(PUDICA_TAG_SIZE, '\0'), next);
+  if (!stored.ok()) log_warning(cat("cannot anchor the new master key: ", stored.error().message));
+  return {};
 }
 
 Result<HeadKeeper::News> HeadKeeper::follow(const SharedBackend::State& newest,
@@ -49,7 +118,7 @@ Result<HeadKeeper::News> HeadKeeper::follow(const SharedBackend::State& newest,
 
   News news;
   if (authenticator != nullptr) {
-    auto changed = PUDICA_TRY(trace(*view, root(), newest.head));
+    auto changed = PUDICA_TRY(trace(*view, root(), newest.head, refused_heads_));
     if (!changed) return not_descended(root(), head.generation);
     const bool same_key = std::memcmp(&header.master, &header_.master, sizeof header.master) == 0;
     if (head.header_digest != sha256(header.bytes) ||
@@ -58,10 +127,14 @@ Result<HeadKeeper::News> HeadKeeper::follow(const SharedBackend::State& newest,
                      "has a head or header that is not authentic; find out who "
                      "wrote it, and restore a backup");
     }
-    // What this node has seen must outlast the seal, even if it could not be anchored.
+    if (same_key) {
+      seen_ = {head.generation, sha256(newest.head), check_value_of(header)};
+    } else {
+      PUDICA_TRY(accept_handover(*view, header, *authenticator));
+    }
     news = {*std::move(changed), !same_key || head.page_space != head_.page_space};
-    if (news.replaced) trusted_root_ = root();
   }
+  refused_heads_.clear();
   stored_head_ = newest.head;
   head_ = std::move(head);
   header_ = std::move(header);
@@ -70,40 +143,29 @@ Result<HeadKeeper::News> HeadKeeper::follow(const SharedBackend::State& newest,
   return news;
 }
 
-// The commit may have been tried more than once, so losing to the head in place proves nothing.
+// The commit may have been tried more than once, so losing to the head in place proves nothing. Nor
+// does a refusal: etcd can report its quota after it has made the writes.
 Result<> HeadKeeper::confirm_commit(const Result<bool>& committed, uint64_t generation,
                                     const std::string& stored_head) {
   if (committed.ok() && *committed) return {};
-  if (!committed.ok() && committed.error().reason == "STORE_REFUSED") return committed.error();
   SharedBackend& backend = *backend_->shared();
-  const Result<int64_t> landed = committed.ok()
-                                     ? backend.revision_of(past_head_entry(generation), stored_head)
-                                     : committed.error();
-  if (landed.ok()) {
-    if (*landed == 0) return head_moved();
+  const bool answered = committed.ok() || committed.error().reason == "STORE_REFUSED";
+  const Result<int64_t> landed =
+      answered ? backend.revision_of(past_head_entry(generation), stored_head) : committed.error();
+  if (!landed.ok()) {
+    Error doubt = landed.error();
+    doubt.message = cat("the change may or may not hold: ", doubt.message);
+    return doubt;
+  }
+  if (*landed != 0) {
     backend.read_at(*landed);
     return {};
   }
-  doomed_spaces_.clear();
-  Error doubt = landed.error();
-  doubt.message = cat("the change may or may not hold: ", doubt.message);
-  return doubt;
-}
-
-void HeadKeeper::doom_unless_live(const Head& head) {
-  if (backend_->shared() == nullptr || head.page_space.empty()) return;
-  doomed_spaces_.insert(cat("page/", head.page_space));
-  doomed_spaces_.insert(cat("row/", head.row_space));
-}
-
-// Any other space may be one that another node is filling.
-void HeadKeeper::sweep_doomed() {
-  for (const std::string& space : std::exchange(doomed_spaces_, {})) {
-    if (space == cat("page/", head_.page_space) || space == cat("row/", head_.row_space)) continue;
-    if (const Result<> removed = backend_->remove_range(space + "/", space + "0"); !removed.ok()) {
-      log_warning(cat("cannot remove unused entries: ", removed.error().message));
-    }
-  }
+  if (!committed.ok()) return committed.error();
+  // The caller will make its change again. Were this head to turn up after all, it would count
+  // twice.
+  refused_heads_.insert(sha256(stored_head));
+  return head_moved();
 }
 
 Error head_moved() {

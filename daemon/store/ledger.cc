@@ -2,6 +2,8 @@
 // whole store is in ledger_upkeep.cc.
 #include "store/ledger.h"
 
+#include <cstring>
+
 #include "common/text.h"
 
 namespace pudica::store {
@@ -45,7 +47,8 @@ Summary Ledger::summary() const {
           .import_public_key = header.import_public_key,
           .anchor = keeper_.anchor().kind(),
           .root = shared() != nullptr && outlook_.unsealed
-                      ? to_text({outlook_.generation, sha256(outlook_.stored_head)})
+                      ? to_text({outlook_.generation, sha256(outlook_.stored_head),
+                                 check_value_of(header)})
                       : ""};
 }
 
@@ -76,20 +79,23 @@ Result<> Ledger::initialize(const Header& header, MasterKeyHolder& holder) {
     }
     const Authenticator first(holder, header.store_id);
     PUDICA_TRY(keeper_.reserve_anchor(header.store_id, first));
-    PUDICA_TRY(
-        keeper_.publish({.page_space = new_space(), .row_space = new_space()}, header, {}, first));
+    const Head head{.page_space = keeper_.new_space(), .row_space = keeper_.new_space()};
+    PUDICA_TRY(keeper_.publish(head, header, {}, first));
     PUDICA_TRY(become_unsealed(holder));
   }
   announce_reset();
   return {};
 }
 
-Result<> Ledger::unseal(MasterKeyHolder& holder) {
+Result<> Ledger::unseal(MasterKeyHolder& holder, std::optional<pudica_master_info> held) {
   PUDICA_TRY(catch_up());
   {
     const std::lock_guard writing(write_mutex_);
     const StateLock lock(*this);
     if (holder_ != nullptr) return {};
+    if (held && std::memcmp(&*held, &keeper_.header().master, sizeof *held) != 0) {
+      return Error{Category::kAborted, "CONFLICT", "the master key changed meanwhile; try again"};
+    }
     // A head that was known to be anchored is the newest, whatever the disk has come to say.
     if (keeper_.is_anchored() && !PUDICA_TRY(keeper_.is_undisturbed())) {
       return Error{Category::kDataLoss, "STORE_DAMAGED",

@@ -50,7 +50,8 @@ class Ledger {
 
   // Both leave the store unsealed. `holder` has the header's master key, and lasts until seal().
   Result<> initialize(const Header& header, MasterKeyHolder& holder);
-  Result<> unseal(MasterKeyHolder& holder);
+  // A shared store's header may change at any time, so say there which master key `holder` has.
+  Result<> unseal(MasterKeyHolder& holder, std::optional<pudica_master_info> held = {});
   void seal();
   // Seals without telling the listeners, which may be gone when the daemon stops.
   bool release();

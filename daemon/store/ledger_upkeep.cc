@@ -144,6 +144,7 @@ Result<> Ledger::rotate(const std::string& tagged_header, const std::string& nex
                  "a backup or a verification is running; rotate when it has ended"};
   }
   std::unique_lock writing(write_mutex_);
+  Head head;
   bool published = false;
   bool in_doubt = false;  // The staged rows may be the live ones, so they must stay.
 
@@ -156,9 +157,8 @@ Result<> Ledger::rotate(const std::string& tagged_header, const std::string& nex
                     sizeof header.master) != 0) {
       return bad_header("does not name the next master key");
     }
-    Head head = keeper_.head();
-    head.row_space = new_space();
-    keeper_.doom_unless_live(head);
+    head = keeper_.head();
+    head.row_space = keeper_.new_space();
     lock.reset();
 
     const Findings findings = PUDICA_TRY(read_snapshot([&](const Snapshot& snapshot) {
@@ -174,9 +174,11 @@ Result<> Ledger::rotate(const std::string& tagged_header, const std::string& nex
     PUDICA_TRY(check_unsealed());
     if (keeper_.head().generation != head.generation) return head_moved();
     const Authenticator next(*holder_, header.store_id, next_master);
-    in_doubt = true;
-    PUDICA_TRY(keeper_.publish(std::move(head), header, {}, next));
-    in_doubt = false;
+    Writes handover = PUDICA_TRY(keeper_.hand_over(header, authenticator()));
+    if (Result<> put = keeper_.publish(head, header, std::move(handover), next); !put.ok()) {
+      in_doubt = put.error().reason != "HEAD_MOVED";
+      return put;
+    }
     published = true;
     ++counters_.commits;
     // The registers follow the database even if the anchor cannot yet; settle() tries it again.
@@ -196,7 +198,11 @@ Result<> Ledger::rotate(const std::string& tagged_header, const std::string& nex
     writing.lock();
   }
   const StateLock lock(*this);
-  if (!in_doubt) keeper_.sweep();
+  if (published) {
+    keeper_.sweep();
+  } else if (!in_doubt) {
+    keeper_.discard(head);
+  }
   return result;
 }
 

@@ -9,6 +9,7 @@ namespace pudica::store {
 namespace {
 
 constexpr uint64_t kHeadsAtOnce = 100;
+constexpr size_t kDigestSize = 32;
 
 // Moves `reached` on to the head, if that is its successor.
 bool step(Root& reached, const std::string& stored_head, std::set<RowName>& changed) {
@@ -26,16 +27,18 @@ bool step(Root& reached, const std::string& stored_head, std::set<RowName>& chan
 }  // namespace
 
 std::string to_text(const Root& root) {
-  return cat(root.generation, ":", to_hex(root.head_digest));
+  return cat(root.generation, ":", to_hex(root.head_digest + root.check_value));
 }
 
 std::optional<Root> parse_root(std::string_view text) {
   const std::vector<std::string> parts = split(text, ':');
-  Root root{parse_number(parts.front()).value_or(0), from_hex(parts.back()).value_or("")};
-  if (parts.size() != 2 || root.generation == 0 || root.head_digest.size() != 32) {
+  const uint64_t generation = parse_number(parts.front()).value_or(0);
+  const std::string bytes = from_hex(parts.back()).value_or("");
+  if (parts.size() != 2 || generation == 0 ||
+      bytes.size() != kDigestSize + sizeof pudica_master_info::check) {
     return std::nullopt;
   }
-  return root;
+  return Root{generation, bytes.substr(0, kDigestSize), bytes.substr(kDigestSize)};
 }
 
 std::string past_head_entry(uint64_t generation) { return cat("past/", generation); }
@@ -55,13 +58,17 @@ void keep_head(uint64_t generation, const std::string& stored_head, Writes& writ
 }
 
 Result<std::optional<std::set<RowName>>> trace(View& view, const Root& known,
-                                               const std::string& stored_head) {
+                                               const std::string& stored_head,
+                                               const std::set<std::string>& shunned) {
   std::set<RowName> changed;
-  if (sha256(stored_head) == known.head_digest) return changed;
   const uint64_t newest = decode_head(without_tag(stored_head)).value_or(Head()).generation;
+  if (newest == known.generation && sha256(stored_head) == known.head_digest) return changed;
   if (newest <= known.generation || newest - known.generation > kKeptHeads) return std::nullopt;
 
   Root reached = known;
+  const auto follow = [&](const std::string& next) {
+    return step(reached, next, changed) && !shunned.contains(reached.head_digest);
+  };
   while (reached.generation + 1 < newest) {
     std::vector<std::string> names;
     const uint64_t end = std::min(newest, reached.generation + 1 + kHeadsAtOnce);
@@ -69,10 +76,10 @@ Result<std::optional<std::set<RowName>>> trace(View& view, const Root& known,
       names.push_back(past_head_entry(each));
     }
     for (const std::string& between : PUDICA_TRY(view.read(names))) {
-      if (!step(reached, between, changed)) return std::nullopt;
+      if (!follow(between)) return std::nullopt;
     }
   }
-  if (!step(reached, stored_head, changed)) return std::nullopt;
+  if (!follow(stored_head)) return std::nullopt;
   return changed;
 }
 

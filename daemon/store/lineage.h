@@ -23,9 +23,12 @@ inline constexpr uint64_t kKeptHeads = 32768;
 struct Root {
   uint64_t generation = 0;
   std::string head_digest;
+  std::string check_value;  // of the master key that the heads after it must have
+
+  bool operator==(const Root&) const = default;
 };
 
-// "GENERATION:HEX"
+// "GENERATION:HEX", with the digest and then the check value.
 std::string to_text(const Root& root);
 std::optional<Root> parse_root(std::string_view text);
 
@@ -38,8 +41,10 @@ void link_head(Head& head, std::string_view previous_head, const Writes& writes)
 void keep_head(uint64_t generation, const std::string& stored_head, Writes& writes);
 
 // The rows that changed between `known` and `stored_head`, or nothing if the second cannot be shown
-// to descend from the first. The answer is as authentic as `stored_head` is.
+// to descend from the first, or only by a head whose digest is `shunned`. The answer is as
+// authentic as `stored_head` is.
 Result<std::optional<std::set<RowName>>> trace(View& view, const Root& known,
-                                               const std::string& stored_head);
+                                               const std::string& stored_head,
+                                               const std::set<std::string>& shunned = {});
 
 }  // namespace pudica::store

@@ -55,13 +55,14 @@ Result<> Recovery::check_can_restore(const BackupFacts& backup, bool overwrite) 
 
 Result<> Recovery::restore(const BackupFacts& backup, const Authenticator& authenticator,
                            const std::function<Result<>(const Reader::OnRows&)>& read) {
-  Head head{.generation = backup.generation, .page_space = new_space(), .row_space = new_space()};
-  keeper_.doom_unless_live(head);
+  Head head{.generation = backup.generation,
+            .page_space = keeper_.new_space(),
+            .row_space = keeper_.new_space()};
   PageCache cache(kCachedPages);
   Result<> staged = read(
       [&](std::span<CheckedRow> rows) { return stage_rows(keeper_.backend(), cache, head, rows); });
   if (!staged.ok()) {
-    if (keeper_.is_blank() || keeper_.check_freshness().ok()) keeper_.sweep();
+    keeper_.discard(head);
     return staged;
   }
 
@@ -79,6 +80,10 @@ Result<> Recovery::restore(const BackupFacts& backup, const Authenticator& authe
   PUDICA_TRY(take_effect(std::move(head), backup.header, authenticator));
   keeper_.sweep();
   return {};
+}
+
+std::string Recovery::root() const {
+  return keeper_.backend().shared() != nullptr ? to_text(keeper_.root()) : "";
 }
 
 Result<> Recovery::check_can_reanchor() const {

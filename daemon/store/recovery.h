@@ -28,6 +28,8 @@ class Recovery {
   Result<> reanchor(const Authenticator& authenticator);
 
   [[nodiscard]] const Header& header() const { return keeper_.header(); }
+  // As in Summary.
+  [[nodiscard]] std::string root() const;
 
  private:
   explicit Recovery(HeadKeeper keeper) : keeper_(std::move(keeper)) {}

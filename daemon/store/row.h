@@ -16,6 +16,7 @@ enum class Kind : uint8_t {
   kSetting = 5,
   kPkcs11Id = 6,  // by CKA_ID and key ID
   kDeletion = 7,  // by time of destruction and key ID
+  kRecall = 8,    // never stored: removing one only tells the listeners of every node
 };
 
 inline constexpr size_t kMaxNameSize = 512;

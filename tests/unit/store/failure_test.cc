@@ -83,7 +83,13 @@ TEST_P(FailingAnchor, IsNoAlarmAfterARestart) {
 INSTANTIATE_TEST_SUITE_P(, FailingAnchor,
                          testing::Values(Health::kLosesWrites, Health::kLosesAnswers));
 
-TEST(FullDisk, RefusesChangesAndKeepsTheRest) {
+struct FullDisk : testing::Test {
+  void SetUp() override {
+    if (on_etcd()) GTEST_SKIP() << "this fills SQLite's file; test_failures.py fills an etcd";
+  }
+};
+
+TEST_F(FullDisk, RefusesChangesAndKeepsTheRest) {
   Engine engine;
   for (const rlim_t room : {70'000, 101'000, 333'000}) {
     const Site site;
@@ -107,7 +113,7 @@ TEST(FullDisk, RefusesChangesAndKeepsTheRest) {
   }
 }
 
-TEST(FullDisk, LeavesARotationUndone) {
+TEST_F(FullDisk, LeavesARotationUndone) {
   Engine engine;
   const Site site;
   fill(*must(site.unseal(engine)), 600, &engine);

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/file.h"
 #include "custody/handover.h"
 #include "custody/plain_holder.h"
 #include "etcd/v3.pb.h"
@@ -91,28 +92,42 @@ std::string Site::row_entry(Kind kind, std::string_view name) const {
   return store::row_entry(head().row_space, kind, name);
 }
 
+Writes Site::etcd_entries() const {
+  const std::string prefix = etcd_prefix();
+  etcdserverpb::RangeRequest all;
+  all.set_key(prefix);
+  all.set_range_end(prefix + "\xff");
+  const auto response = must(must(EtcdClient::create({}, {etcd_under_test()}, ""))->read(all));
+  Writes entries;
+  for (const auto& entry : response.kvs())
+    entries[entry.key().substr(prefix.size())] = entry.value();
+  return entries;
+}
+
+std::string Site::contents() const {
+  std::string bytes;
+  if (on_etcd()) {
+    for (const auto& [name, value] : etcd_entries()) bytes += name + value.value_or("");
+    return bytes;
+  }
+  for (const char* file : {"keys.db", "keys.db-wal"}) {
+    if (fs::exists(folder_ / file)) bytes += must(read_file(folder_ / file, 1 << 30));
+  }
+  return bytes;
+}
+
 void Site::copy_from(const Site& other) const {
   fs::remove_all(folder_);
   fs::copy(other.folder_, folder_);
-  if (!etcd_under_test().empty()) copy_database_from(other);
+  if (on_etcd()) copy_database_from(other);
 }
 
 void Site::copy_database_from(const Site& other) const {
-  if (etcd_under_test().empty()) {
+  if (!on_etcd()) {
     fs::copy_file(other.options().path, options().path, fs::copy_options::overwrite_existing);
     return;
   }
-  const std::string prefix = other.etcd_prefix();
-  etcdserverpb::TxnRequest request;
-  etcdserverpb::RangeRequest& all = *request.add_success()->mutable_range();
-  all.set_key(prefix);
-  all.set_range_end(prefix + "\xff");
-  const auto response =
-      must(must(EtcdClient::create({}, {etcd_under_test()}, ""))->transact(request));
-  Writes copies;
-  for (const auto& entry : response.responses(0).range().kvs()) {
-    copies[entry.key().substr(prefix.size())] = entry.value();
-  }
+  const Writes copies = other.etcd_entries();
   must(must(open_backend(options()))->remove_range("", "\xff"));
   write(copies);
 }

@@ -58,6 +58,7 @@ class Engine {
 
 // The HOST:PORT of an etcd in which every Site is to keep its store, or "" for SQLite.
 std::string etcd_under_test();
+inline bool on_etcd() { return !etcd_under_test().empty(); }
 
 // The store's files, in a folder that goes when this does.
 class Site {
@@ -78,10 +79,13 @@ class Site {
   void write(const Writes& writes) const;
   [[nodiscard]] Head head() const;
   [[nodiscard]] std::string row_entry(Kind kind, std::string_view name) const;
+  // All that the database's files, or etcd's newest revision, hold.
+  [[nodiscard]] std::string contents() const;
   void copy_from(const Site& other) const;
   void copy_database_from(const Site& other) const;
 
  private:
+  [[nodiscard]] Writes etcd_entries() const;
   [[nodiscard]] std::string etcd_prefix() const {
     return cat("/", folder_.filename().string(), "/");
   }

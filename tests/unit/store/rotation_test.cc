@@ -27,15 +27,11 @@ TEST_F(Rotation, ResealsEveryKeyAndKeepsValuesAndVersions) {
   EXPECT_EQ(store->summary().master.epoch, 2U);
 }
 
-TEST_F(Rotation, LeavesNothingOfTheOldEpochInTheFiles) {
+TEST_F(Rotation, LeavesNothingOfTheOldEpoch) {
   const std::string sealed = must(store->get(Kind::kKey, "key-0123"))->contents.sealed;
-  const auto files = [&] {
-    const std::string path = site.options().path;
-    return must(read_file(path, 1 << 30)) + must(read_file(path + "-wal", 1 << 30));
-  };
-  ASSERT_NE(files().find(sealed), std::string::npos);
+  ASSERT_NE(site.contents().find(sealed), std::string::npos);
   must(rotate(*store, engine));
-  EXPECT_EQ(files().find(sealed), std::string::npos);
+  EXPECT_EQ(site.contents().find(sealed), std::string::npos);
 }
 
 TEST_F(Rotation, RefusesARecordOrRowOfTheOldEpoch) {
@@ -67,20 +63,25 @@ TEST_F(Rotation, CannotBeUndoneWithTheOldMasterKey) {
     Head head = old.head();
     head.generation = site.head().generation + 1;
     head.previous_anchor = sha256(must(read_file(site.anchor_path(), kAnchorSize)));
+    link_head(head, site.read("head"), {});
     const Authenticator forger(old_engine.holder(), head.store_id);
     victim.write({{"head", must(forger.tag(Domain::kHead, encode(head)))}});
     return outcome(victim.unseal(old_engine));
   };
   EXPECT_EQ(open_forgery(), "OK");
   must(rotate(*must(site.unseal(engine)), engine));
-  EXPECT_EQ(open_forgery(), "STORE_ROLLED_BACK");
+  EXPECT_EQ(open_forgery(), on_etcd() ? "ANCHOR_MISSING" : "STORE_ROLLED_BACK");
 }
 
 TEST_F(Rotation, ServesReadsMeanwhileAndCanBeAbandoned) {
   const auto abandon = [&](uint64_t, uint64_t) -> Result<> {
     return Error{.reason = value_of(*store, "key-0007")};
   };
+  const size_t size = site.contents().size();
   EXPECT_EQ(outcome(rotate(*store, engine, abandon)), "key-0007");
+  if (on_etcd()) {
+    EXPECT_EQ(site.contents().size(), size) << "staged rows are left";
+  }
   EXPECT_EQ(store->summary().master.epoch, 1U);
   EXPECT_TRUE(engine.sign(must(store->get(Kind::kKey, "key-0007"))->contents.sealed).ok());
 }

@@ -140,6 +140,7 @@ TEST_F(Rows, RacingWritersLoseNoUpdate) {
 }
 
 TEST_F(Rows, OneProcessHasTheStoreAtATime) {
+  if (on_etcd()) GTEST_SKIP() << "this is the lock on SQLite's file; etcd is there to be shared";
   EXPECT_EQ(outcome(Store::open(site.options())), "STORE_IN_USE");
 }
 

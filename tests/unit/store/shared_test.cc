@@ -1,4 +1,5 @@
 // Several nodes on one store, and an etcd that lies to them. tests/cluster starts the etcd.
+#include <atomic>
 #include <thread>
 
 #include "store/etcd_address.h"
@@ -10,18 +11,19 @@ namespace {
 
 struct Shared : testing::Test {
   void SetUp() override {
-    if (etcd_under_test().empty()) GTEST_SKIP() << "tests/cluster runs this with an etcd";
+    if (!on_etcd()) GTEST_SKIP() << "tests/cluster runs this with an etcd";
     first = must(site.unseal(engine));
     must(put(*first, "key", "enabled"));
   }
 
   // A node of `of`, which keeps its anchor in `home`.
-  Result<std::unique_ptr<Store>> join(const Site& of, const Site& home, std::string root = "") {
+  Result<std::unique_ptr<Store>> join(const Site& of, const Site& home, std::string root = "",
+                                      Engine* with = nullptr) {
     Options options = of.options();
     options.anchor_file = home.anchor_path();
     options.root = std::move(root);
     std::unique_ptr<Store> store = PUDICA_TRY(Store::open(options));
-    PUDICA_TRY(store->ledger().unseal(other_engine.holder()));
+    PUDICA_TRY(store->ledger().unseal((with != nullptr ? *with : other_engine).holder()));
     return store;
   }
 
@@ -33,8 +35,24 @@ struct Shared : testing::Test {
     for (const char* name : {"a", "b", "c"}) must(put(*misled, name, name));
   }
 
+  // Puts the store as it is in `fork` after the newest head, with a tag by the first master key.
+  void append_the_fork() {
+    const std::string genuine = site.read("head");
+    Head head = fork.head();
+    head.generation = site.head().generation + 1;
+    link_head(head, genuine, {});
+    const std::string forged =
+        must(Authenticator(other_engine.holder(), head.store_id).tag(Domain::kHead, encode(head)));
+    Writes writes{{"header", fork.read("header")}, {"head", forged}};
+    for (const std::string& name :
+         {fork.row_entry(Kind::kKey, "key"), page_entry(head.page_space, head.root_page)}) {
+      writes[name] = fork.read(name);
+    }
+    site.write(writes);
+  }
+
   Engine engine;
-  Engine other_engine;
+  Engine other_engine;  // It keeps the first master key.
   Site site;
   Site elsewhere;
   Site fork;
@@ -134,6 +152,134 @@ TEST_F(Shared, ANodeThatStartsLeavesAnothersStagedRowsAlone) {
     return {};
   }));
   EXPECT_EQ(value_of(*first, "key"), "enabled");
+}
+
+TEST_F(Shared, WhatAStagerLeftGoesOnceItCannotWin) {
+  HeadKeeper stager(must(open_backend(site.options())), make_anchor(elsewhere.options()));
+  must(stager.load());
+  const std::string left = row_entry(stager.new_space(), Kind::kKey, "key");
+  site.write({{left, "staged"}});
+  must(join(site, elsewhere));
+  EXPECT_EQ(site.read(left), "staged");
+  // Past generation 10, whose name is longer.
+  for (int i = 0; i < 10; ++i) must(put(*first, "key", "changed"));
+  EXPECT_EQ(value_of(*must(join(site, elsewhere)), "key"), "changed");
+  EXPECT_EQ(site.read(left), "");
+}
+
+TEST_F(Shared, ARootTakesANodeOffALongerFork) {
+  fork_before_a_disabling();
+  EXPECT_EQ(outcome(join(fork, fork)), "OK");
+  EXPECT_EQ(outcome(join(fork, fork, first->summary().root)), "ANCHOR_MISSING");
+}
+
+TEST_F(Shared, ARecallReachesTheOtherNode) {
+  const std::unique_ptr<Store> second = must(join(site, elsewhere));
+  const auto heard = std::make_shared<std::atomic<int>>(0);
+  second->listen({.changed = [heard](Kind kind, std::string_view name) {
+    if (kind == Kind::kRecall && name == "key/disabled") ++*heard;
+  }});
+  const Change recall{Kind::kRecall, "key/disabled"};
+  must(first->commit({&recall, 1}));
+  must(second->catch_up());
+  EXPECT_EQ(*heard, 1);
+}
+
+// `fork` is the copy that someone kept with the first master key.
+struct Retired : Shared {
+  void rotate_after_a_disabling() {
+    fork.copy_database_from(site);
+    must(put(*first, "key", "disabled"));
+    must(rotate(*first, engine));
+  }
+};
+
+TEST_F(Retired, BeforeTheRotationTheKeyCanDoAnything) {
+  fork.copy_database_from(site);
+  must(put(*first, "key", "disabled"));
+  append_the_fork();
+  EXPECT_EQ(value_of(*first, "key"), "enabled");
+}
+
+TEST_F(Retired, KeyNeitherMovesNorSealsARunningNode) {
+  rotate_after_a_disabling();
+  append_the_fork();
+  EXPECT_EQ(value_of(*first, "key"), "ANCHOR_MISSING");
+  EXPECT_TRUE(first->summary().unsealed);
+  first->ledger().seal();
+  EXPECT_EQ(outcome(first->ledger().unseal(other_engine.holder())), "ANCHOR_MISSING");
+}
+
+TEST_F(Retired, KeyIsRefusedByANodeThatSawTheRotation) {
+  std::unique_ptr<Store> second = must(join(site, elsewhere));
+  const std::string old_root = second->summary().root;
+  rotate_after_a_disabling();
+  EXPECT_EQ(value_of(*second, "key"), "SEALED");
+  const Site genuine;
+  genuine.copy_database_from(site);
+
+  append_the_fork();
+  EXPECT_EQ(outcome(second->ledger().unseal(other_engine.holder())), "ANCHOR_MISSING");
+  second.reset();
+  EXPECT_EQ(outcome(join(site, elsewhere, old_root)), "ANCHOR_MISSING");
+  EXPECT_EQ(value_of(*must(join(genuine, elsewhere, old_root, &engine)), "key"), "disabled");
+}
+
+TEST_F(Retired, KeyIsRefusedByANodeThatJoinsWithTheRoot) {
+  rotate_after_a_disabling();
+  const std::string root = first->summary().root;
+  append_the_fork();
+  EXPECT_EQ(outcome(join(site, elsewhere, root)), "ANCHOR_MISSING");
+}
+
+// To such a node, the true rotation looks like one that the retired key's holder made.
+TEST_F(Retired, ANodeThatMissedTheRotationNeedsTheRoot) {
+  must(join(site, elsewhere));
+  rotate_after_a_disabling();
+  EXPECT_EQ(outcome(join(site, elsewhere, "", &engine)), "ANCHOR_MISSING");
+  EXPECT_EQ(value_of(*must(join(site, elsewhere, first->summary().root, &engine)), "key"),
+            "disabled");
+}
+
+// etcd shows the old header until its key is loaded, and then the true one under a forged head.
+TEST_F(Retired, KeyCannotHideBehindTheTrueHeader) {
+  const pudica_master_info loaded = first->summary().master;
+  rotate_after_a_disabling();
+  first->ledger().seal();
+  Head head = fork.head();
+  head.header_digest = sha256(site.read("header"));
+  fork.write(
+      {{"header", site.read("header")}, {"head", encode(head) + random_bytes(PUDICA_TAG_SIZE)}});
+  append_the_fork();
+  EXPECT_EQ(outcome(first->ledger().unseal(other_engine.holder(), loaded)), "CONFLICT");
+}
+
+TEST_F(Shared, AHeaderWithAnotherMasterKeyNeedsItsOwnHandover) {
+  const std::unique_ptr<Store> second = must(join(site, elsewhere));
+  fork.copy_database_from(site);
+  const Site home;
+  must(rotate(*must(join(fork, home, "", &engine)), engine));
+  first.reset();
+  const std::string handover = fork.read("handover");
+  const Writes rotation{{"head", fork.read("head")}, {"header", fork.read("header")}};
+  const auto offer = [&](const std::string& offered) {
+    Writes writes = rotation;
+    writes["handover"] = offered;
+    site.write(writes);
+    return value_of(*second, "key");
+  };
+  const Authenticator holder(other_engine.holder(), site.head().store_id);
+  const auto tagged = [&](uint64_t generation, const std::string& check_value) {
+    return must(holder.tag(Domain::kHandover, encode_u64(generation) + check_value));
+  };
+  const uint64_t generation = decode_u64(handover);
+  const std::string check_value = check_value_of(decode_header(fork.read("header")).value());
+  for (const std::string& bad :
+       {std::string(), cat(without_tag(handover), random_bytes(PUDICA_TAG_SIZE)),
+        tagged(generation, random_bytes(16)), tagged(generation - 1, check_value)}) {
+    EXPECT_EQ(offer(bad), "ANCHOR_MISSING");
+  }
+  EXPECT_EQ(offer(tagged(generation, check_value)), "SEALED");
 }
 
 TEST(EtcdAddress, TakesMembersAndAPrefix) {

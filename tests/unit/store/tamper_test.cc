@@ -142,6 +142,7 @@ TEST_F(Tampering, AnOldHeadCannotPoseAsTheAnchorsSuccessor) {
   Head forged = old.head();
   forged.generation = site.head().generation + 1;
   forged.previous_anchor = sha256(must(read_file(site.anchor_path(), kAnchorSize)));
+  link_head(forged, site.read("head"), {});
   const std::string tag = old.read("head").substr(without_tag(old.read("head")).size());
   EXPECT_EQ(outcome(attacked({{"head", encode(forged) + tag}})), "STORE_DAMAGED");
 }
@@ -153,21 +154,38 @@ TEST_F(Tampering, AnOldDatabaseIsRefusedAndCannotBeReanchored) {
             "STORE_ROLLED_BACK");
 }
 
+// A node may join etcd without any anchor, so there it is `root` that a made-up one must not beat.
 TEST_F(Tampering, AnAnchorForAnOldDatabaseCannotBeMadeUp) {
+  Options options = site.options();
+  options.root = must(site.unseal(engine))->summary().root;
   site.copy_database_from(old);
-  const AnchorRecord forged{old.head().store_id, old.head().generation, sha256(old.read("head"))};
-  must(replace_file(site.anchor_path(), encode(forged) + random_bytes(2 * PUDICA_TAG_SIZE)));
-  EXPECT_EQ(outcome(site.unseal(engine)), "ANCHOR_MISSING");
+  const auto open = [&]() -> Result<> {
+    return PUDICA_TRY(Store::open(options))->ledger().unseal(engine.holder());
+  };
+  for (const uint64_t generation : {old.head().generation, uint64_t{1} << 40}) {
+    const AnchorRecord forged{old.head().store_id, generation, sha256(old.read("head"))};
+    const std::string check_value = check_value_of(decode_header(old.read("header")).value());
+    must(replace_file(site.anchor_path(),
+                      cat(encode(forged), random_bytes(PUDICA_TAG_SIZE), check_value)));
+    EXPECT_EQ(outcome(open()), on_etcd() ? "STORE_ROLLED_BACK" : "ANCHOR_MISSING");
+  }
 }
 
 TEST_F(Tampering, AMissingOrStaleAnchorTakesAReanchoringThatIsRecorded) {
   const std::string anchor = must(read_file(site.anchor_path(), kAnchorSize));
-  for (const std::string& bytes :
-       {std::string(), anchor.substr(0, 50), flipped(anchor, 0), flipped(anchor, 70),
-        must(read_file(old.anchor_path(), kAnchorSize))}) {
+  // With whether it may be on etcd, where nodes join without an anchor and others move the store
+  // on.
+  const std::map<std::string, bool> anchors{
+      {"", true},
+      {must(read_file(old.anchor_path(), kAnchorSize)), true},
+      {anchor.substr(0, 50), false},
+      {flipped(anchor, 0), false},
+      {on_etcd() ? flipped(flipped(anchor, 70), 100) : flipped(anchor, 70), false}};
+  for (const auto& [bytes, may_be_on_etcd] : anchors) {
     victim.copy_from(site);
     must(replace_file(victim.anchor_path(), bytes));
-    EXPECT_EQ(outcome(victim.unseal(engine)), "ANCHOR_MISSING");
+    EXPECT_EQ(outcome(victim.unseal(engine)),
+              on_etcd() && may_be_on_etcd ? "OK" : "ANCHOR_MISSING");
     must(must(Recovery::open(victim.options())).reanchor({engine.holder(), site.head().store_id}));
 
     const std::unique_ptr<Store> store = must(victim.unseal(engine));
@@ -194,9 +212,11 @@ TEST_F(Tampering, AChangeThatWasNeverAcknowledgedCannotBePlayedLater) {
   victim.copy_from(site);
   EXPECT_EQ(value_of(*must(victim.unseal(engine)), "target"), "held back");
 
+  // Unsealing voids it. On etcd, where it could be another node's, the next change does.
   EXPECT_EQ(value_of(*must(old.unseal(engine)), "target"), "new");
+  if (on_etcd()) must(put(*must(old.unseal(engine)), "other", "next"));
   old.copy_database_from(site);
-  EXPECT_EQ(outcome(old.unseal(engine)), "ANCHOR_MISSING");
+  EXPECT_EQ(outcome(old.unseal(engine)), on_etcd() ? "STORE_ROLLED_BACK" : "ANCHOR_MISSING");
 }
 
 TEST_F(Tampering, AHeaderChangeNeedsTheMasterKey) {
