@@ -28,8 +28,10 @@ std::string just_below(std::string_view prefix) {
 }  // namespace
 
 Catalog::Catalog(store::Store& store) : store_(store) {
-  store_.listen({.changed = [this](Kind kind, std::string_view name) { forget(kind, name); },
-                 .reset = [this] { forget_all(); }});
+  const auto changed = [this](Kind kind, std::string_view name) {
+    kind == Kind::kRecall ? recall(name) : forget(kind, name);
+  };
+  store_.listen({.changed = changed, .reset = [this] { forget_all(); }});
   forget_all();
 }
 
@@ -48,6 +50,36 @@ void Catalog::forget_all() {
   sealed_ = !store_.summary().unsealed;
 }
 
+std::shared_ptr<const std::atomic<State>> Catalog::recall_for(std::string_view id) {
+  const std::lock_guard lock(mutex_);
+  if (recalls_.size() > prune_at_) {
+    std::erase_if(recalls_, [](const auto& named) { return named.second.expired(); });
+    prune_at_ = 2 * recalls_.size() + 1024;
+  }
+  std::weak_ptr<std::atomic<State>>& known = recalls_[std::string(id)];
+  std::shared_ptr<std::atomic<State>> shared = known.lock();
+  if (!shared) known = shared = std::make_shared<std::atomic<State>>(State::kEnabled);
+  return shared;
+}
+
+void Catalog::recall(std::string_view name) {
+  const auto [id, state] = parse_recall(name);
+  const std::lock_guard lock(mutex_);
+  ++changes_;
+  keys_.erase(id);
+  const auto named = recalls_.extract(std::string(id));
+  if (const auto shared = named ? named.mapped().lock() : nullptr) *shared = state;
+}
+
+Result<> Catalog::check_standing(const Key& key) const {
+  const State state = *key.recall;
+  if (state == State::kEnabled) return store_.check_in_touch();
+  const bool disabled = state == State::kDisabled;
+  return Error{Category::kFailedPrecondition, disabled ? "KEY_DISABLED" : "KEY_DELETED",
+               cat("key ", quote(key.id), " was ", disabled ? "disabled" : "deleted",
+                   " while the request waited; see `pudica key show ", key.id, "`")};
+}
+
 // News of the very row that is wanted must come before the count, or that row would not be cached.
 Result<uint64_t> Catalog::begin_read(std::unique_lock<std::mutex>& lock) {
   lock.unlock();
@@ -60,9 +92,14 @@ Result<KeyPointer> Catalog::by_id(std::string_view id) {
   std::unique_lock lock(mutex_);
   if (const KeyPointer* known = keys_.find(id)) return *known;
   const uint64_t changes = PUDICA_TRY(begin_read(lock));
+  auto recall = recall_for(id);  // Before the row is read, so that no recall falls in between.
   const std::optional<store::Row> row = PUDICA_TRY(store_.get(Kind::kKey, id));
   KeyPointer key;
-  if (row) key = std::make_shared<const Key>(PUDICA_TRY(key_of_row(*row)));
+  if (row) {
+    Key read = PUDICA_TRY(key_of_row(*row));
+    read.recall = std::move(recall);
+    key = std::make_shared<const Key>(std::move(read));
+  }
 
   lock.lock();
   if (changes == changes_ && (row || caches_absence()))
@@ -104,22 +141,24 @@ Result<std::vector<Key>> Catalog::list(std::string_view prefix, std::string_view
   return keys;
 }
 
-Result<std::vector<KeyPointer>> Catalog::by_pkcs11_id(
-    std::string_view pkcs11_id, const std::function<bool(std::string_view)>& wanted, size_t limit) {
-  constexpr size_t kRowsAtOnce = 4;  // Nearly every CKA_ID has one key.
+Result<> Catalog::by_pkcs11_id(std::string_view pkcs11_id,
+                               const std::function<bool(std::string_view)>& wanted,
+                               const std::function<bool(const KeyPointer&)>& visit) {
+  constexpr size_t kMostAtOnce = 256;
   const std::string prefix = pkcs11_id_prefix(pkcs11_id);
-  std::vector<KeyPointer> keys;
-  for (std::string after = prefix;;) {
-    const auto rows = PUDICA_TRY(store_.list(Kind::kPkcs11Id, after, kRowsAtOnce));
+  std::string after = prefix;
+  // Nearly every CKA_ID has one key.
+  for (size_t at_once = 4;; at_once = std::min(2 * at_once, kMostAtOnce)) {
+    const auto rows = PUDICA_TRY(store_.list(Kind::kPkcs11Id, after, at_once));
     for (const store::Row& row : rows) {
-      if (!row.name.starts_with(prefix) || keys.size() == limit) return keys;
+      if (!row.name.starts_with(prefix)) return {};
       after = row.name;
-      const std::string id = row.name.substr(prefix.size());
+      const std::string id = row.name.substr(row.name.rfind('/') + 1);
       if (!wanted(id)) continue;
-      KeyPointer key = PUDICA_TRY(by_id(id));
-      if (key && key->pkcs11_id == pkcs11_id) keys.push_back(std::move(key));
+      const KeyPointer key = PUDICA_TRY(by_id(id));
+      if (key && pkcs11_id_row(*key) == row.name && !visit(key)) return {};
     }
-    if (rows.size() < kRowsAtOnce) return keys;
+    if (rows.size() < at_once) return {};
   }
 }
 

@@ -3,9 +3,11 @@
 
 #include <atomic>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "common/lru_cache.h"
@@ -14,7 +16,8 @@
 
 namespace pudica::keys {
 
-// Safe to call from any thread. Only sealed() and cached() never wait for the store.
+// Safe to call from any thread. Only sealed(), cached() and check_standing() never wait for the
+// store.
 class Catalog {
  public:
   // It listens to the store, so make it before other threads use that.
@@ -38,10 +41,15 @@ class Catalog {
   // Up to `limit` keys whose IDs start with `prefix` and follow `after`, damaged ones included.
   Result<std::vector<Key>> list(std::string_view prefix, std::string_view after, size_t limit);
 
-  // Up to `limit` keys with this CKA_ID, of those whose IDs are `wanted`.
-  Result<std::vector<KeyPointer>> by_pkcs11_id(std::string_view pkcs11_id,
-                                               const std::function<bool(std::string_view)>& wanted,
-                                               size_t limit);
+  // Gives `visit` the keys with this CKA_ID whose IDs are `wanted`, by their claims and then their
+  // IDs, until it returns false.
+  Result<> by_pkcs11_id(std::string_view pkcs11_id,
+                        const std::function<bool(std::string_view)>& wanted,
+                        const std::function<bool(const KeyPointer&)>& visit);
+
+  // Fails if a key from this catalog has been disabled or deleted since, or may have been for
+  // longer than a node that is cut off may sign.
+  [[nodiscard]] Result<> check_standing(const Key& key) const;
 
  private:
   static constexpr size_t kKeyCacheBytes = size_t{32} << 20;
@@ -52,6 +60,8 @@ class Catalog {
   // Lets go of the lock, and returns `changes_`.
   Result<uint64_t> begin_read(std::unique_lock<std::mutex>& lock);
   void forget_all();
+  std::shared_ptr<const std::atomic<State>> recall_for(std::string_view id);
+  void recall(std::string_view name);
 
   store::Store& store_;
   std::atomic<bool> sealed_{true};
@@ -59,6 +69,9 @@ class Catalog {
   uint64_t changes_ = 0;  // A row that was read while this moved may be stale, and is not cached.
   LruCache<KeyPointer> keys_{kKeyCacheBytes};
   LruCache<std::string> labels_{kCachedLabels};
+  // By ID. All copies of a key share one, in the cache or not.
+  std::unordered_map<std::string, std::weak_ptr<std::atomic<State>>> recalls_;
+  size_t prune_at_ = 0;
 };
 
 Error not_found(const KeyRef& ref);

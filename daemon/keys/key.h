@@ -1,6 +1,7 @@
 // A key, and the ways to name and change one. proto/pudica/v1/keys.proto explains the fields.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -43,6 +44,7 @@ struct Key {
   Operations allowed = bit(Operation::kSign);
   Provenance provenance = Provenance::kUnknown;
   std::string pkcs11_id;
+  uint64_t pkcs11_claim = 0;  // Among keys with one CKA_ID, the lowest had it first.
   std::vector<std::string> chain;
   Limits limits;
   int64_t create_time = 0;
@@ -51,6 +53,8 @@ struct Key {
   PublicKey public_key;
   std::shared_ptr<const SealedKey> sealed;
   store::Version version;
+  // Set by the catalog. It leaves kEnabled once the key is stopped, after this copy was read.
+  std::shared_ptr<const std::atomic<State>> recall;
 };
 
 using KeyPointer = std::shared_ptr<const Key>;

@@ -13,6 +13,11 @@ namespace {
 using store::Change;
 using store::Kind;
 
+std::string in_20_digits(uint64_t number) {
+  const std::string digits = std::to_string(number);
+  return std::string(20 - digits.size(), '0') + digits;
+}
+
 std::string encode(const Key& key) {
   v1::stored::Key stored;
   stored.set_uid(key.uid);
@@ -23,6 +28,7 @@ std::string encode(const Key& key) {
   stored.set_allowed_operations(key.allowed);
   stored.set_provenance(static_cast<uint32_t>(key.provenance));
   stored.set_pkcs11_id(key.pkcs11_id);
+  stored.set_pkcs11_claim(key.pkcs11_claim);
   for (const std::string& certificate : key.chain) stored.add_certificate_chain(certificate);
   stored.set_rate(key.limits.rate);
   stored.set_burst(key.limits.burst);
@@ -35,8 +41,7 @@ std::string encode(const Key& key) {
 std::vector<Change> index_rows(const Key* key) {
   if (key == nullptr) return {};
   std::vector<Change> rows{{Kind::kLabel, key->label, std::nullopt, store::Contents{key->id}},
-                           {Kind::kPkcs11Id, pkcs11_id_prefix(key->pkcs11_id) + key->id,
-                            std::nullopt, store::Contents{}}};
+                           {Kind::kPkcs11Id, pkcs11_id_row(*key), std::nullopt, store::Contents{}}};
   if (key->destroy_time != 0) {
     rows.push_back({Kind::kDeletion, deletion_prefix(key->destroy_time) + key->id, std::nullopt,
                     store::Contents{}});
@@ -63,6 +68,7 @@ Result<Key> key_of_row(const store::Row& row) {
              .allowed = stored.allowed_operations(),
              .provenance = static_cast<Provenance>(stored.provenance()),
              .pkcs11_id = stored.pkcs11_id(),
+             .pkcs11_claim = stored.pkcs11_claim(),
              .chain = {stored.certificate_chain().begin(), stored.certificate_chain().end()},
              .limits = {stored.rate(), stored.burst(), stored.in_flight(), stored.daily()},
              .create_time = stored.create_time(),
@@ -77,6 +83,11 @@ void add_changes(const Key* before, const Key* after, std::vector<Change>& chang
   const Key& either = before != nullptr ? *before : *after;
   changes.push_back({Kind::kKey, either.id, either.version, std::nullopt});
   if (after != nullptr) changes.back().contents = {encode(*after), after->sealed->record};
+  if (after == nullptr || after->destroy_time != 0) {
+    changes.push_back(recall_of(either.id, State::kDeleted));
+  } else if (after->disabled) {
+    changes.push_back(recall_of(either.id, State::kDisabled));
+  }
 
   const std::vector<Change> old_rows = index_rows(before);
   const std::vector<Change> new_rows = index_rows(after);
@@ -93,11 +104,24 @@ void add_changes(const Key* before, const Key* after, std::vector<Change>& chang
   }
 }
 
+Change recall_of(std::string_view id, State state) {
+  return {Kind::kRecall, cat(id, state == State::kDisabled ? "/disabled" : "/deleted")};
+}
+
+std::pair<std::string_view, State> parse_recall(std::string_view name) {
+  return {name.substr(0, name.find('/')),
+          name.ends_with("/disabled") ? State::kDisabled : State::kDeleted};
+}
+
+// '~' follows every character of an ID.
+std::string pkcs11_id_row(const Key& key) {
+  const std::string claim =
+      key.pkcs11_claim == 0 ? "" : cat("~", in_20_digits(key.pkcs11_claim), "/");
+  return cat(pkcs11_id_prefix(key.pkcs11_id), claim, key.id);
+}
+
 std::string pkcs11_id_prefix(std::string_view pkcs11_id) { return to_hex(pkcs11_id) + '/'; }
 
-std::string deletion_prefix(int64_t destroy_time) {
-  const std::string digits = std::to_string(destroy_time);
-  return cat(std::string(20 - digits.size(), '0'), digits, "/");
-}
+std::string deletion_prefix(int64_t destroy_time) { return in_20_digits(destroy_time) + '/'; }
 
 }  // namespace pudica::keys

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "keys/key.h"
@@ -15,7 +16,14 @@ Result<Key> key_of_row(const store::Row& row);
 // Of two changes to one row, a write wins over a removal: that is how a label moves.
 void add_changes(const Key* before, const Key* after, std::vector<store::Change>& changes);
 
-// How the names of index rows begin. The key's ID follows.
+// Tells every node that the key is now kDisabled or kDeleted, for the requests that hold it.
+store::Change recall_of(std::string_view id, State state);
+std::pair<std::string_view, State> parse_recall(std::string_view name);
+
+// Its rows are in the order of their claims, and end with '/' and the key's ID.
+std::string pkcs11_id_row(const Key& key);
+
+// How the names of index rows begin.
 std::string pkcs11_id_prefix(std::string_view pkcs11_id);
 std::string deletion_prefix(int64_t destroy_time);
 

@@ -58,7 +58,8 @@ Result<KeyPointer> Lifecycle::find_earlier(const NewKey& request) {
 }
 
 Result<Key> Lifecycle::add(const NewKey& request, std::string record, Provenance provenance,
-                           int64_t now, const MayTake& may_take_key) {
+                           int64_t now, const MayTake& may_take_key,
+                           const MayTake& may_take_claim) {
   const std::string uid = random_bytes(16);
   Key key{.id = request.id,
           .uid = to_hex(uid),
@@ -73,6 +74,7 @@ Result<Key> Lifecycle::add(const NewKey& request, std::string record, Provenance
 
   return in_turn([&]() -> Result<Key> {
     if (const KeyPointer earlier = PUDICA_TRY(find_earlier(request))) return *earlier;
+    PUDICA_TRY(claim_pkcs11_id(key, may_take_claim));
     Changes changes;
     add_changes(nullptr, &key, changes);
     if (provenance != Provenance::kEngine) PUDICA_TRY(claim_origin(key, may_take_key, changes));
@@ -89,6 +91,18 @@ Result<> Lifecycle::claim_origin(const Key& key, const MayTake& may_take_key, Ch
   return Error{Category::kPermissionDenied, "ACCESS_DENIED",
                "this private key came in before under another ID; importing it again needs the "
                "roles manage and admin over that ID"};
+}
+
+// A CKA_ID is never refused, as that would tell of keys outside the caller's grants. Instead it is
+// dated, and a search finds the oldest claim. Whoever manages a key may share its claim.
+Result<> Lifecycle::claim_pkcs11_id(Key& key, const MayTake& may_take_claim) {
+  key.pkcs11_claim = 0;
+  if (to_hex(key.pkcs11_id) == key.uid) return {};
+  key.pkcs11_claim = store_.summary().generation;
+  return catalog_.by_pkcs11_id(key.pkcs11_id, may_take_claim, [&](const KeyPointer& oldest) {
+    key.pkcs11_claim = oldest->pkcs11_claim;
+    return false;
+  });
 }
 
 Result<Key> Lifecycle::change(const KeyRef& ref, const Editor& editor) {
@@ -131,7 +145,8 @@ Result<> Lifecycle::take_label(const Key& holder, Changes& changes) {
   return label_taken(holder.label);
 }
 
-Result<Key> Lifecycle::update(const KeyRef& ref, const Edit& edit, const MayTake& may_take_label) {
+Result<Key> Lifecycle::update(const KeyRef& ref, const Edit& edit, const MayTake& may_take_label,
+                              const MayTake& may_take_claim) {
   PUDICA_TRY(check_edit(edit));
   return change(ref, [&](Key& key, Changes& changes) -> Result<> {
     PUDICA_TRY(check_not_deleted(key));
@@ -140,7 +155,9 @@ Result<Key> Lifecycle::update(const KeyRef& ref, const Edit& edit, const MayTake
       if (holder && !may_take_label(holder->id)) return label_taken(*edit.label);
       if (holder) PUDICA_TRY(take_label(*holder, changes));
     }
-    return apply(edit, key);
+    const bool new_pkcs11_id = edit.pkcs11_id && *edit.pkcs11_id != key.pkcs11_id;
+    PUDICA_TRY(apply(edit, key));
+    return new_pkcs11_id ? claim_pkcs11_id(key, may_take_claim) : Result<>();
   });
 }
 
@@ -177,20 +194,20 @@ Result<Key> Lifecycle::destroy(const KeyRef& ref) {
   }
   return in_turn([&]() -> Result<Key> {
     if (catalog_.by_id(ref.name).ok()) return destroyed;
-    PUDICA_TRY(commit(Changes{{Kind::kKey, ref.name, std::nullopt, std::nullopt}}));
+    PUDICA_TRY(commit(Changes{{Kind::kKey, ref.name}, recall_of(ref.name, State::kDeleted)}));
     return Key{.id = ref.name, .state = State::kDestroyed};
   });
 }
 
-Result<std::vector<Key>> Lifecycle::destroy_expired(int64_t now) {
+Result<std::vector<Lifecycle::Destruction>> Lifecycle::destroy_expired(int64_t now) {
   return in_turn([&] { return destroy_due(now); });
 }
 
-Result<std::vector<Key>> Lifecycle::destroy_due(int64_t now) {
+Result<std::vector<Lifecycle::Destruction>> Lifecycle::destroy_due(int64_t now) {
   constexpr size_t kAtOnce = 16;
   const std::string not_yet = deletion_prefix(now + 1);
   const std::vector<store::Row> rows = PUDICA_TRY(store_.list(Kind::kDeletion, "", kAtOnce));
-  std::vector<Key> destroyed;
+  std::vector<Destruction> destroyed;
   for (const store::Row& row : rows) {
     if (row.name >= not_yet) break;
     const Result<KeyPointer> key = catalog_.by_id(row.name.substr(not_yet.size()));
@@ -199,11 +216,12 @@ Result<std::vector<Key>> Lifecycle::destroy_due(int64_t now) {
     const bool due = key.ok() && *key && (*key)->destroy_time != 0 && (*key)->destroy_time <= now;
     Changes changes{{Kind::kDeletion, row.name, std::nullopt, std::nullopt}};
     if (due) add_changes(key->get(), nullptr, changes);
-    if (const Result<> committed = commit(changes); !committed.ok()) {
-      if (destroyed.empty()) return committed.error();
-      break;
-    }
-    if (due) destroyed.push_back(**key);
+    const Result<> committed = commit(changes);
+    const bool lost_race = !committed.ok() && committed.error().category == Category::kAborted;
+    if (due && !lost_race) destroyed.push_back({**key, committed});
+    if (committed.ok()) continue;
+    if (destroyed.empty()) return committed.error();
+    break;
   }
   return destroyed;
 }

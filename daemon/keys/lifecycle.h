@@ -16,7 +16,8 @@ class Lifecycle {
  public:
   static constexpr int64_t kGraceSeconds = int64_t{7} * 24 * 60 * 60;
 
-  // Whether the caller may take a label, or the private key, from the key with this ID.
+  // Whether the caller may take a label, a CKA_ID's claim or the private key from the key with this
+  // ID.
   using MayTake = std::function<bool(std::string_view id)>;
 
   Lifecycle(store::Store& store, Catalog& catalog) : store_(store), catalog_(catalog) {}
@@ -28,17 +29,22 @@ class Lifecycle {
   // An envelope passes through RAM and names no ID, so whoever reads one could import it as their
   // own. A key that came in one therefore stays tied to its first ID, even once it is destroyed.
   Result<Key> add(const NewKey& request, std::string record, Provenance provenance, int64_t now,
-                  const MayTake& may_take_key);
+                  const MayTake& may_take_key, const MayTake& may_take_claim);
 
-  Result<Key> update(const KeyRef& ref, const Edit& edit, const MayTake& may_take_label);
+  Result<Key> update(const KeyRef& ref, const Edit& edit, const MayTake& may_take_label,
+                     const MayTake& may_take_claim);
   Result<Key> set_disabled(const KeyRef& ref, bool disabled);
   Result<Key> schedule_destruction(const KeyRef& ref, int64_t now);
   Result<Key> restore(const KeyRef& ref, int64_t now);
   // It takes a damaged key too.
   Result<Key> destroy(const KeyRef& ref);
 
-  // Destroys some of the keys whose grace period is over, and returns them.
-  Result<std::vector<Key>> destroy_expired(int64_t now);
+  struct Destruction {
+    Key key;
+    Result<> outcome;  // of its commit; only the last can have failed
+  };
+  // Destroys some of the keys whose grace period is over.
+  Result<std::vector<Destruction>> destroy_expired(int64_t now);
 
  private:
   using Changes = std::vector<store::Change>;
@@ -49,9 +55,10 @@ class Lifecycle {
   template <typename Work>
   std::invoke_result_t<Work> in_turn(const Work& work);
   Result<> commit(const Changes& changes);
-  Result<std::vector<Key>> destroy_due(int64_t now);
+  Result<std::vector<Destruction>> destroy_due(int64_t now);
   Result<Key> change(const KeyRef& ref, const Editor& editor);
   Result<> claim_origin(const Key& key, const MayTake& may_take_key, Changes& changes);
+  Result<> claim_pkcs11_id(Key& key, const MayTake& may_take_claim);
   Result<KeyPointer> holder_of(const std::string& label);
   Result<> take_label(const Key& holder, Changes& changes);
 

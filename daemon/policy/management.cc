@@ -19,10 +19,20 @@ using keys::NewKey;
 constexpr size_t kDefaultPageSize = 100;
 constexpr size_t kMaxPageSize = 1000;
 constexpr size_t kMaxFound = 100;
-// Keys are read this many at a time, and a page ends once its chains are this long. Together they
-// keep a page below the 4 MiB that gRPC's clients accept.
+// Keys are read this many at a time, and a reply ends once its chains are this long. Together they
+// keep a reply below the 4 MiB that gRPC's clients accept.
 constexpr size_t kKeysAtOnce = 25;
 constexpr size_t kPageChainBytes = size_t{1} << 20;
+
+size_t chain_bytes_of(const Key& key) {
+  size_t bytes = 0;
+  for (const std::string& certificate : key.chain) bytes += certificate.size();
+  return bytes;
+}
+
+keys::Lifecycle::MayTake managed_by(const Caller& caller) {
+  return [&caller](std::string_view id) { return caller.may(kManage, id); };
+}
 
 std::string describe(const Edit& edit) {
   std::ostringstream out;
@@ -63,7 +73,15 @@ Result<KeyPointer> Management::get(Attempt& attempt, Roles roles, const KeyRef& 
 Result<std::vector<KeyPointer>> Management::find(Attempt& attempt, std::string_view pkcs11_id) {
   if (pkcs11_id.size() > keys::kMaxPkcs11IdSize) return std::vector<KeyPointer>();
   const auto visible = [&](std::string_view id) { return attempt.caller->may(kUse | kRead, id); };
-  return catalog_.by_pkcs11_id(pkcs11_id, visible, kMaxFound);
+  std::vector<KeyPointer> found;
+  size_t chain_bytes = 0;
+  PUDICA_TRY(catalog_.by_pkcs11_id(pkcs11_id, visible, [&](const KeyPointer& key) {
+    if (!found.empty() && key->pkcs11_claim != found.front()->pkcs11_claim) return false;
+    found.push_back(key);
+    chain_bytes += chain_bytes_of(*key);
+    return found.size() < kMaxFound && chain_bytes <= kPageChainBytes;
+  }));
+  return found;
 }
 
 Result<Page> Management::list(Attempt& attempt, const std::string& token, size_t size) {
@@ -87,7 +105,7 @@ Result<Page> Management::list(Attempt& attempt, const std::string& token, size_t
           return page;
         }
         after = key.id;
-        for (const std::string& certificate : key.chain) chain_bytes += certificate.size();
+        chain_bytes += chain_bytes_of(key);
         page.keys.push_back(std::move(key));
       }
     }
@@ -127,9 +145,10 @@ Result<Key> Management::add(Attempt& attempt, const NewKey& request, std::string
     return first_id == request.id ||
            (caller.may(kManage, first_id) && caller.may(kAdmin, first_id));
   };
-  return audited(
-      attempt, lifecycle_.add(request, std::move(record), provenance, unix_seconds(), may_take_key),
-      detail);
+  return audited(attempt,
+                 lifecycle_.add(request, std::move(record), provenance, unix_seconds(),
+                                may_take_key, managed_by(*attempt.caller)),
+                 detail);
 }
 
 Result<Key> Management::create(Attempt& attempt, const NewKey& request, std::string_view type_name,
@@ -176,10 +195,11 @@ Result<Key> Management::update(Attempt& attempt, const KeyRef& ref, const Edit& 
   PUDICA_TRY(audit_.writable());
 
   std::string detail = describe(edit);
-  Result<Key> updated = lifecycle_.update(key, edit, [&](std::string_view holder) {
-    detail += cat(" label_taken_from=", holder);
+  const auto may_take_label = [&](std::string_view holder) {
+    detail = cat(describe(edit), " label_taken_from=", holder);
     return move_label && caller.may(kManage, holder);
-  });
+  };
+  Result<Key> updated = lifecycle_.update(key, edit, may_take_label, managed_by(caller));
   return audited(attempt, std::move(updated), detail.empty() ? detail : detail.substr(1));
 }
 
@@ -210,9 +230,13 @@ Result<Key> Management::restore(Attempt& attempt, const KeyRef& ref) {
 
 Result<> Management::destroy_expired(int64_t now) {
   PUDICA_TRY(audit_.writable());
-  const std::vector<Key> destroyed = PUDICA_TRY(lifecycle_.destroy_expired(now));
-  for (const Key& key : destroyed) {
-    record({.action = "destroy", .key = key.id, .key_uid = key.uid, .detail = "grace period over"});
+  const auto destructions = PUDICA_TRY(lifecycle_.destroy_expired(now));
+  for (const auto& [key, outcome] : destructions) {
+    observe::AuditEvent event{
+        .action = "destroy", .key = key.id, .key_uid = key.uid, .detail = "grace period over"};
+    if (!outcome.ok()) event.outcome = outcome.error().reason;
+    if (outcome.ok() || may_have_taken_effect(outcome.error())) record(event);
+    PUDICA_TRY(outcome);
   }
   return {};
 }

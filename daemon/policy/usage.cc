@@ -81,7 +81,10 @@ void Usage::conclude(Work& work, Order& order) {
       answer = {task.output.error()};
       continue;
     }
-    answer.output = item.prepared.finish(*std::move(task.output));
+    // The wait can last for seconds, and a key that was stopped meanwhile must yield nothing.
+    const Result<> standing = catalog_.check_standing(*answer.key);
+    answer.output =
+        standing.ok() ? item.prepared.finish(*std::move(task.output)) : standing.error();
     computed.push_back(&item);
     events.push_back(Witness::event_of(item.attempt));
     events.back().digest = item.prepared.digest;

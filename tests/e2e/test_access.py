@@ -139,6 +139,30 @@ def test_no_call_lists_finds_or_displaces_another_teams_key(daemon, network):
     assert "b-odd" not in caught.value.details()
 
 
+@pytest.mark.parametrize("chosen", [b"chosen", b""])
+def test_a_squatted_cka_id_still_finds_the_key_that_had_it_first(daemon, network, chosen):
+    owner, squatter = daemon.api, network.connect(daemon, "uri:spiffe://example.org/a/web")
+    first, heir, made, updated = (fresh_id({"id": team}) for team in ("b-", "b-", "a-", "a-"))
+    taken = owner.CreateKey(id=first, type="p256", settings={"pkcs11_id": chosen}).key.pkcs11_id
+
+    def found(caller):
+        return {key.id for key in caller.FindKeys(pkcs11_id=taken).keys}
+
+    squatter.CreateKey(id=made, type="p256", settings={"pkcs11_id": taken})
+    squatter.CreateKey(id=updated, type="p256")
+    assert squatter.UpdateKey(key={"id": updated}, pkcs11_id=taken).key.pkcs11_id == taken
+    assert (found(owner), found(squatter)) == ({first}, {made, updated})
+
+    # The claim outlasts other changes, and passes to a key whose maker manages the first.
+    owner.UpdateKey(key={"id": first}, pkcs11_id=taken, rate=5)
+    owner.DisableKey(key={"id": first})
+    assert found(owner) == {first}
+    owner.CreateKey(id=heir, type="p256", settings={"pkcs11_id": taken})
+    assert found(owner) == {first, heir}
+    owner.DeleteKey(key={"id": first}, now=True)
+    assert (found(owner), found(squatter)) == ({heir}, {made, updated})
+
+
 def test_another_teams_envelope_cannot_be_imported_even_after_its_key_is_gone(daemon, network):
     caller = network.connect(daemon, "uri:spiffe://example.org/a/web")
     envelope = envelope_for(daemon.api, plain_of(key_of("p384")))

@@ -132,6 +132,22 @@ def test_keys_are_found_by_cka_id(api):
     assert (found(b"\1"), found(b"\1\2"), found(b"\2")) == (ids[2:], ids[:1], [])
 
 
+def test_found_keys_fit_a_reply_however_long_their_chains(api):
+    ca = Holder.root()
+    own = ca.issue(*(f"dns:{number}.{'x' * 50}.example" for number in range(950)))
+    chain = [own.certificate.public_bytes(Encoding.DER)]
+    count = (4 << 20) // len(chain[0]) + 1
+    assert count < 100
+    ids = [f"long-{number:02}" for number in range(count)]
+    for key_id in ids:
+        settings = {"pkcs11_id": b"long", "certificate_chain": chain}
+        import_key(api, key_id, own.key, settings=settings)
+    found = [key.id for key in api.FindKeys(pkcs11_id=b"long").keys]
+    assert found == ids[: (1 << 20) // len(chain[0]) + 1]
+    for key_id in ids:
+        api.DeleteKey(key={"id": key_id}, now=True)
+
+
 BAD_CREATIONS = [
     ({"id": ""}, "BAD_KEY_ID"),
     ({"id": "-a"}, "BAD_KEY_ID"),

@@ -192,7 +192,10 @@ def test_a_failing_tpm_stops_changes_and_not_signing(start_daemon, tpm):
     with refused("UNAVAILABLE", "ANCHOR_FAILED"):
         daemon.api.DisableKey(key={"id": "other"})
     tpm.start()
-    assert states(daemon.restart(signal.SIGKILL))["a"] == "disabled"
+    assert states(daemon.restart(signal.SIGKILL)) == {"a": "disabled", "other": "disabled"}
+    # That last call failed, but took effect, so it must be among the changes in the audit log.
+    last = [each for each in audited(daemon, "DisableKey") if each["event"] == "management"][-1]
+    assert (last["key"], last["outcome"]) == ("other", "ANCHOR_FAILED")
 
 
 def test_a_full_disk(start_daemon, tmp_path):

@@ -1,3 +1,4 @@
+#include "common/file.h"
 #include "common/text.h"
 #include "unit/daemon/rig.h"
 
@@ -27,6 +28,26 @@ TEST_F(LifecycleTest, ADeletedKeyGoesAfterSevenDaysAndLeavesNoRow) {
     EXPECT_EQ(store_->count(kind), 1U);
   }
   EXPECT_EQ(store_->count(Kind::kDeletion), 0U);
+}
+
+TEST_F(LifecycleTest, ADestructionThatIsNotAnchoredIsAuditedAllTheSame) {
+  must(keys::Lifecycle(*store_, catalog_).schedule_destruction({create("doomed").id}, 1000));
+  const std::filesystem::path anchor = folder_ / "keys.db.anchor";
+  std::filesystem::remove(anchor);
+  std::filesystem::create_directory(anchor);
+  EXPECT_EQ(outcome(management_.destroy_expired(unix_seconds())), "ANCHOR_FAILED");
+  std::filesystem::remove(anchor);
+  EXPECT_EQ(sign({"doomed"}), "KEY_NOT_FOUND");
+
+  const std::string log = must(read_file(folder_ / "audit/audit-0000000000000001.jsonl", 1 << 20));
+  EXPECT_EQ(
+      std::ranges::count_if(split(log, '\n'),
+                            [](const std::string& line) {
+                              return line.find(R"("action":"destroy")") != std::string::npos &&
+                                     line.find(R"("outcome":"ANCHOR_FAILED")") != std::string::npos;
+                            }),
+      1)
+      << log;
 }
 
 TEST_F(LifecycleTest, AnUnreadableKeyCanBeDestroyedAndFreesItsLabel) {

@@ -1,6 +1,8 @@
 #include <future>
 #include <latch>
 
+#include "custody/envelope.h"
+#include "custody/private_key.h"
 #include "signer/backend.h"
 #include "signer/cpus.h"
 #include "unit/daemon/rig.h"
@@ -38,6 +40,22 @@ class SignerTest : public DaemonTest {
     stalled_.wait();
   }
 
+  // What `stop` makes of a signature with "key" that is waiting for the worker.
+  std::string sign_across(const std::function<void()>& stop) {
+    policy::Usage usage(catalog_, quotas_, one_core_, witness_);
+    const policy::Use use{{"key"}, keys::SignRequest{.kind = keys::InputKind::kData}};
+    const auto reason = std::make_shared<std::promise<std::string>>();
+    stall_worker();
+    usage.perform(attempt(), {&use, 1}, {}, [reason](const auto& answers) {
+      reason->set_value(answers.ok() ? outcome(answers->front().output) : outcome(answers));
+    });
+    EXPECT_EQ(one_core_.queue_depth(), 1U);
+    stop();
+    released_.count_down();
+    return reason->get_future().get();
+  }
+
+  policy::Attempt call_ = attempt();
   const keys::Key key_ = create("key");
   std::latch stalled_{1};
   std::latch released_{1};
@@ -71,6 +89,62 @@ TEST_F(SignerTest, AFloodIsShedAndANewcomerGoesAheadOfIt) {
   EXPECT_EQ(newcomer.get(), "OK");
   EXPECT_EQ(flood.get(), "CANCELLED");
   EXPECT_LE(one_core_.cores()[0].operations, 1 + Helper::kMaxBatch);
+}
+
+TEST_F(SignerTest, ANewcomerGoesAheadOfImportsToo) {
+  constexpr size_t kImports = 4;
+  keys::Factory factory(*store_, one_core_, nullptr, false);
+  const Pkey key = must(custody::generate_key("p256"));
+  const std::string envelope =
+      must(custody::write_envelope(key.get(), factory.import_public_key(), nullptr));
+  stall_worker();
+  std::vector<std::jthread> imports;
+  for (size_t i = 0; i < kImports; ++i) {
+    imports.emplace_back([&] {
+      // On a slow machine the proof that follows the unwrapping may be shed.
+      const std::string result = outcome(factory.unwrap(envelope));
+      EXPECT_TRUE(result == "OK" || result == "OVERLOADED") << result;
+    });
+  }
+  while (one_core_.queue_depth() < kImports) std::this_thread::sleep_for(milliseconds(1));
+
+  uint64_t operations = 0;
+  auto newcomer =
+      must(submit("newcomer", 1, {}, [&] { operations = one_core_.cores()[0].operations; }));
+  released_.count_down();
+  EXPECT_EQ(newcomer.get(), "OK");
+  EXPECT_LE(operations, 3U) << "the stall, one import at most, and the newcomer";
+}
+
+TEST_F(SignerTest, DisablingAKeyRecallsWhatIsQueued) {
+  const auto disable = [&] {
+    must(management_.update(call_, {"key"}, {.label = "out of the cache"}, false));
+    must(management_.set_disabled(call_, {"key"}, true));
+  };
+  EXPECT_EQ(sign_across(disable), "KEY_DISABLED");
+  must(management_.set_disabled(call_, {"key"}, false));
+  EXPECT_EQ(sign({"key"}), "OK");
+}
+
+TEST_F(SignerTest, DeletingAKeyRecallsWhatIsQueued) {
+  EXPECT_EQ(sign_across([&] { must(management_.remove(call_, {"key"}, false)); }), "KEY_DELETED");
+}
+
+TEST_F(SignerTest, DestroyingAKeyRecallsWhatIsQueuedAndSparesItsHeir) {
+  const auto replace = [&] {
+    must(management_.remove(call_, {"key"}, true));
+    create("key");
+    EXPECT_EQ(outcome(catalog_.check_standing(*must(catalog_.by_id("key")))), "OK");
+  };
+  EXPECT_EQ(sign_across(replace), "KEY_DELETED");
+}
+
+TEST_F(SignerTest, OtherChangesRecallNothing) {
+  const auto change = [&] {
+    must(management_.update(call_, {"key"}, {.label = "new", .rate = 5}, false));
+    must(management_.set_disabled(call_, {create("other").id}, true));
+  };
+  EXPECT_EQ(sign_across(change), "OK");
 }
 
 TEST(Transactions, TsxOnIsAdvisedOnlyWhereItIsSafe) {
