@@ -3,13 +3,14 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from cluster.etcd import Etcd
+from cluster.etcd import NO_SYNC, Etcd
+from cluster.nodes import PATIENT
 
 
 @pytest.fixture(scope="package")
 def etcd(tmp_path_factory):
     """One member, for tests that leave it running."""
-    with Etcd(tmp_path_factory.mktemp("etcd")) as running:
+    with Etcd(tmp_path_factory.mktemp("etcd"), NO_SYNC) as running:
         yield running
 
 
@@ -25,11 +26,11 @@ def start_node(start_daemon):
     with tempfile.TemporaryDirectory(prefix="pudica-") as root:
         nodes = []
 
-        def start(url, *settings, passphrase="the same on every node"):
+        def start(url, *settings, cutoff=PATIENT, flags=()):
             folder = Path(tempfile.mkdtemp(dir=root))
-            (folder / "passphrase").write_text(passphrase)
-            config = "\n".join(["[store]", *settings])
-            nodes.append(start_daemon("--store", url, folder=folder, config=config))
+            (folder / "passphrase").write_text("the same on every node")
+            config = "\n".join(["[store]", cutoff, *settings])
+            nodes.append(start_daemon("--store", url, *flags, folder=folder, config=config))
             return nodes[-1]
 
         yield start

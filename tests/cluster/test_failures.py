@@ -1,107 +1,186 @@
-"""Nodes and members fail while a client signs."""
+"""Nodes, members and the network fail."""
 
 import contextlib
+import itertools
 import signal
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
+import grpc
 from cluster.etcd import Cable, Etcd
+from cluster.nodes import HASTY, PATIENT, outcome, restart_with, secret, signing
 from e2e.clients.test_failover import through_module, through_python
-from support.api import refused
-from support.daemon import wait_for
+from support.api import refused, trailer
+from support.daemon import PUDICA, wait_for
+from support.store import assert_signs, audited, create, failure, states
 
 KEY = {"id": "key"}
 
 
 @contextlib.contextmanager
-def signing_load(signer, *nodes):
-    """One client that knows every node. Yields a function that waits for more signatures."""
-    stop = threading.Event()
-    done = threading.Semaphore(0)
+def through_command(endpoint, timeout):
+    command = [PUDICA, "sign", "--key=key", f"--endpoint={endpoint}", f"--timeout={timeout}", "-"]
+    yield lambda: subprocess.run(command, input=b"", stdout=subprocess.DEVNULL, check=True)
 
-    def keep_signing():
-        with signer(",".join(node.endpoint for node in nodes)) as sign:
-            while not stop.wait(0.01):
+
+class Load:
+    """Clients that know every node sign, and each node is asked for new keys."""
+
+    SIGNERS = (through_module, through_python, through_command)
+
+    def __init__(self, *nodes):
+        self.acknowledged = set()
+        self._signed = dict.fromkeys(self.SIGNERS, 0)
+        self._stop = threading.Event()
+        self._pool = ThreadPoolExecutor(len(self.SIGNERS) + len(nodes))
+        endpoints = ",".join(node.endpoint for node in nodes)
+        self._work = [self._pool.submit(self._sign, each, endpoints) for each in self.SIGNERS]
+        self._work += [self._pool.submit(self._create, node) for node in nodes]
+
+    def _sign(self, signer, endpoints):
+        with signer(endpoints, timeout=120) as sign:
+            while not self._stop.wait(0.03):
                 sign()
-                done.release()
+                self._signed[signer] += 1
 
-    def goes_on():
-        while done.acquire(blocking=False):
-            pass
-        for _ in range(20):
-            wait_for(lambda: load.done() or done.acquire(timeout=0.1), "a signature")
-        assert not load.done(), load.exception()
+    def _create(self, node):
+        api = node.connect()
+        for name in (f"{node.folder.name}-{number}" for number in itertools.count()):
+            if self._stop.wait(0.1):
+                return
+            with contextlib.suppress(grpc.RpcError):
+                self.acknowledged.add(api.CreateKey(id=name, type="p256").key.id)
 
-    with ThreadPoolExecutor(1) as pool:
-        load = pool.submit(keep_signing)
-        try:
-            yield goes_on
-            goes_on()
-        finally:
-            stop.set()
+    def goes_on(self):
+        """Waits for more signatures from every client, and for more keys."""
+        before = [*self._signed.values(), len(self.acknowledged)]
+
+        def has_gone_on():
+            for work in self._work:
+                assert not work.done(), work.result()
+            now = [*self._signed.values(), len(self.acknowledged)]
+            return all(count >= earlier + 4 for count, earlier in zip(now, before, strict=True))
+
+        wait_for(has_gone_on, "the load")
+
+    def close(self):
+        self._stop.set()
+        for work in self._work:
+            work.result()
+        self._pool.shutdown()
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("signer", [through_module, through_python])
-def test_no_signature_fails_and_no_change_is_lost(start_node, tmp_path, signer):
+def test_no_signature_fails_and_no_change_is_lost(start_node, tmp_path):
     with Etcd(tmp_path, size=3) as etcd, Cable(etcd) as cable:
-        first = start_node(etcd.url())
-        second = start_node(cable.url, "cutoff_seconds = 10")
-        first.api.CreateKey(id="key", type="p256")
-        made = {"key"}
-
-        def change(node):
-            for _ in range(5):
-                made.add(node.api.CreateKey(id=f"k{len(made)}", type="p256").key.id)
-
-        with signing_load(signer, first, second) as goes_on:
-            change(first)
+        first, second = start_node(etcd.url()), start_node(cable.url)
+        create(first, "key")
+        with contextlib.closing(Load(first, second)) as load:
+            load.goes_on()
             first.stop(signal.SIGKILL)
-            goes_on()
-            change(second)
+            load.goes_on()
             first.start()
 
             leader = etcd.leader()
             etcd.kill(leader)
-            change(first)
-            change(second)
-            goes_on()
+            load.goes_on()
             etcd.start(leader)
 
+            restart_with(second, HASTY)
+            wait_for(lambda: signing(second, "key") == "OK", "the node to serve")
             cable.cut = True
-            change(first)
             wait_for(lambda: not second.api.GetStatus().serving, "the cut-off")
-            goes_on()
-            etcd.compact()
+            load.goes_on()
             cable.cut = False
-            wait_for(lambda: second.api.GetStatus().serving, "the node to come back")
-            first.stop()
+            wait_for(lambda: signing(second, "key") == "OK", "the node to come back")
+            load.goes_on()
 
-        for node in (first.start(), second):
-            assert {key.id for key in node.api.ListKeys().keys} == made
+        for node in (first, restart_with(second, PATIENT)):
+            assert load.acknowledged <= states(node).keys()
             node.cli("store", "verify")
 
 
-def test_a_node_that_is_cut_off_signs_for_a_while_and_then_catches_up(start_node, etcd):
+def test_a_node_that_is_cut_off_stops_and_then_catches_up(start_node, etcd):
     with Cable(etcd) as cable:
         first = start_node(etcd.url("/cut"))
-        second = start_node(cable.url + "/cut", "cutoff_seconds = 5")
-        first.api.CreateKey(id="key", type="p256")
-        second.api.Sign(key=KEY, data=b"")
+        second = start_node(cable.url + "/cut", cutoff=HASTY)
+        create(first, "key")
+        wait_for(lambda: signing(second, "key") == "OK", "the node to serve")
 
+        # The batch is let in, and its second item then holds up the first until after the cut-off.
         cable.cut = True
-        second.api.Sign(key=KEY, data=b"")
-        first.api.DisableKey(key=KEY)
-        with refused("UNAVAILABLE"):
-            second.api.CreateKey(id="refused", type="p256")
-        assert not second.api.GetStatus().serving
-        with refused("UNAVAILABLE", "STORE_CUT_OFF"):
-            second.api.Sign(key=KEY, data=b"")
+        try:
+            requests = [{"key": {"id": name}, "data": b""} for name in ("key", "not-cached")]
+            reason = second.api.SignBatch(requests=requests).results[0].error.reason
+        except grpc.RpcError as error:  # On a slow machine the cut-off comes first.
+            reason = trailer(error, "pudica-reason")
+        assert reason == "STORE_CUT_OFF"
 
+        first.api.DisableKey(key=KEY)
+        create(first, "later")
         etcd.compact()
+        wait_for(lambda: not second.api.GetStatus().serving, "the cut-off")
+        assert signing(second, "key") == "STORE_CUT_OFF"
+        assert outcome(second.api.CreateKey, id="refused", type="p256") == "STORE_CUT_OFF"
+
         cable.cut = False
-        wait_for(lambda: second.api.GetStatus().serving, "the node to come back")
-        with refused("FAILED_PRECONDITION", "KEY_DISABLED"):
-            second.api.Sign(key=KEY, data=b"")
-        assert [key.id for key in second.api.ListKeys().keys] == ["key"]
+        answers = (signing(second, "key") for _ in itertools.count())
+        assert wait_for(lambda: {next(answers)} - {"STORE_CUT_OFF"}, "contact") == {"KEY_DISABLED"}
+        assert states(first) == {"key": "disabled", "later": "enabled"}
+
+
+def test_a_member_without_a_quorum_keeps_no_node_signing(start_node, tmp_path):
+    with Etcd(tmp_path, size=2) as etcd:
+        node = start_node(f"etcd://{etcd.members[0]}", cutoff=HASTY)
+        wait_for(lambda: node.api.GetStatus().serving, "the node to serve")
+        etcd.kill(1)
+        wait_for(lambda: not node.api.GetStatus().serving, "the cut-off")
+        assert etcd.ctl("get", "--consistency=s", "/pudica/head", check=False)
+        assert not node.api.GetStatus().serving
+
+
+def test_a_change_without_an_answer_is_audited_and_signing_goes_on(start_node, etcd):
+    with Cable(etcd) as cable:
+        node = start_node(cable.url + "/muted")
+        key, _ = create(node, "key", "other")
+        assert_signs(node, key)
+
+        cable.mute_after = b"/muted/past/"
+        with refused("UNAVAILABLE", "STORE_UNREACHABLE", "may or may not hold"):
+            node.api.UpdateKey(key={"id": "other"}, label="landed")
+        (record,) = (each for each in audited(node, "UpdateKey") if each["event"] == "management")
+        assert (record["key"], record["outcome"]) == ("other", "STORE_UNREACHABLE")
+        assert record["detail"] == "label='landed'"
+
+        wait_for(lambda: "cannot reach" in node.log, "the outage")
+        assert_signs(node, key)
+        assert outcome(node.api.CreateKey, id="refused", type="p256") == "STORE_UNREACHABLE"
+
+        cable.muted = False
+        wait_for(lambda: outcome(node.api.GetKey, key={"label": "landed"}) == "OK", "the change")
+        assert states(node).keys() == {"key", "other"}
+
+
+def test_a_full_etcd_refuses_changes_and_keeps_the_rest(start_node, tmp_path):
+    with Etcd(tmp_path) as etcd:
+        node = start_node(etcd.url())
+        keys = create(node, "key", "other")
+        node.stop()
+        etcd.kill(0)
+        etcd.start(0, more=["--quota-backend-bytes=4096"])
+
+        assert_signs(node.start(), *keys)
+        with refused("UNAVAILABLE", "STORE_REFUSED", "space exceeded"):
+            node.api.DisableKey(key=KEY)
+        assert "space exceeded" in failure(node, "store", "rotate", *secret(node))
+        assert states(node) == {"key": "enabled", "other": "enabled"}
+        assert_signs(node, *keys)
+        node.cli("backup", tmp_path / "backup")
+
+        etcd.kill(0)
+        etcd.start(0)
+        etcd.ctl("alarm", "disarm")
+        wait_for(lambda: outcome(node.api.CreateKey, id="later", type="p256") == "OK", "room")
+        assert node.api.GetStatus().master_key_epoch == 1
+        node.cli("store", "rotate", *secret(node))
+        assert_signs(node, *keys)

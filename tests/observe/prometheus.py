@@ -26,13 +26,13 @@ def scrape(daemon, path="/metrics"):
 class Prometheus:
     """With `hurried`, each minute in the rules is two seconds. The thresholds stay as they are."""
 
-    def __init__(self, folder, daemon, hurried):
+    def __init__(self, folder, *daemons, hurried):
         rules = RULES.read_text()
         if hurried:
             rules = re.sub(r"(\[|for: )(\d+)m\b", lambda m: f"{m[1]}{2 * int(m[2])}s", rules)
         (folder / "rules.yml").write_text(rules)
         period = "400ms" if hurried else "5s"
-        target = {"targets": [f"127.0.0.1:{metrics_port(daemon)}"]}
+        target = {"targets": [f"127.0.0.1:{metrics_port(each)}" for each in daemons]}
         config = {
             "global": {"scrape_interval": period, "evaluation_interval": period},
             "rule_files": ["rules.yml"],

@@ -89,7 +89,7 @@ def test_each_alert_has_a_test_and_a_runbook_section():
 
 @pytest.mark.parametrize("hurried", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_a_quiet_run_fires_nothing_and_a_flood_names_its_caller(watched, tmp_path, hurried):
-    with Prometheus(tmp_path, watched, hurried) as prometheus:
+    with Prometheus(tmp_path, watched, hurried=hurried) as prometheus:
         end = time.monotonic() + (5 if hurried else 150)
         while time.monotonic() < end:
             watched.api.Sign(key={"id": "free"}, data=b"")
