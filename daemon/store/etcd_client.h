@@ -41,7 +41,7 @@ class EtcdClient {
   // These try one member after another for long enough to outlast an election. So a request may
   // run more than once, and after an error it may have run.
   Result<etcdserverpb::TxnResponse> transact(const etcdserverpb::TxnRequest& request);
-  // An etcd that is over its quota refuses every transaction, and still takes these two.
+  // Over their quota, some releases refuse every transaction and still take these two.
   Result<etcdserverpb::RangeResponse> read(const etcdserverpb::RangeRequest& request);
   Result<> remove(const etcdserverpb::DeleteRangeRequest& request);
 

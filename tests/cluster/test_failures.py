@@ -16,6 +16,8 @@ from support.daemon import PUDICA, wait_for
 from support.store import assert_signs, audited, create, failure, states
 
 KEY = {"id": "key"}
+# A node reserves one signature at a time.
+CAPPED = {"id": "capped", "type": "p256", "settings": {"limits": {"daily": 100}}}
 
 
 @contextlib.contextmanager
@@ -143,7 +145,7 @@ def test_a_change_without_an_answer_is_audited_and_signing_goes_on(start_node, e
     with Cable(etcd) as cable:
         node = start_node(cable.url + "/muted")
         key, _ = create(node, "key", "other")
-        assert_signs(node, key)
+        assert_signs(node, key, node.api.CreateKey(**CAPPED).key)
 
         cable.mute_after = b"/muted/past/"
         with refused("UNAVAILABLE", "STORE_UNREACHABLE", "may or may not hold"):
@@ -154,26 +156,30 @@ def test_a_change_without_an_answer_is_audited_and_signing_goes_on(start_node, e
 
         wait_for(lambda: "cannot reach" in node.log, "the outage")
         assert_signs(node, key)
+        assert signing(node, "capped") == "STORE_UNREACHABLE"
         assert outcome(node.api.CreateKey, id="refused", type="p256") == "STORE_UNREACHABLE"
 
         cable.muted = False
         wait_for(lambda: outcome(node.api.GetKey, key={"label": "landed"}) == "OK", "the change")
-        assert states(node).keys() == {"key", "other"}
+        assert states(node).keys() == {"key", "other", "capped"}
 
 
 def test_a_full_etcd_refuses_changes_and_keeps_the_rest(start_node, tmp_path):
     with Etcd(tmp_path) as etcd:
         node = start_node(etcd.url())
         keys = create(node, "key", "other")
+        node.api.CreateKey(**CAPPED)
         node.stop()
         etcd.kill(0)
-        etcd.start(0, more=["--quota-backend-bytes=4096"])
+        # Some releases then refuse even a transaction that only reads. The second flag does so too.
+        etcd.start(0, more=["--quota-backend-bytes=4096", "--max-txn-ops=1"])
 
         assert_signs(node.start(), *keys)
         with refused("UNAVAILABLE", "STORE_REFUSED", "space exceeded"):
             node.api.DisableKey(key=KEY)
         assert "space exceeded" in failure(node, "store", "rotate", *secret(node))
-        assert states(node) == {"key": "enabled", "other": "enabled"}
+        assert states(node) == dict.fromkeys(["key", "other", "capped"], "enabled")
+        assert signing(node, "capped") == "STORE_REFUSED"
         assert_signs(node, *keys)
         node.cli("backup", tmp_path / "backup")
 

@@ -99,6 +99,7 @@ TEST_F(SignerTest, ANewcomerGoesAheadOfImportsToo) {
       must(custody::write_envelope(key.get(), factory.import_public_key(), nullptr));
   stall_worker();
   std::vector<std::jthread> imports;
+  imports.reserve(kImports);
   for (size_t i = 0; i < kImports; ++i) {
     imports.emplace_back([&] {
       // On a slow machine the proof that follows the unwrapping may be shed.
