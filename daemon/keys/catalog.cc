@@ -74,6 +74,7 @@ void Catalog::recall(std::string_view name) {
 Result<> Catalog::check_standing(const Key& key) const {
   const State state = *key.recall;
   if (state == State::kEnabled) return store_.check_in_touch();
+  if (state == State::kDestroyed) return not_found({key.id});
   const bool disabled = state == State::kDisabled;
   return Error{Category::kFailedPrecondition, disabled ? "KEY_DISABLED" : "KEY_DELETED",
                cat("key ", quote(key.id), " was ", disabled ? "disabled" : "deleted",

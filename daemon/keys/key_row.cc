@@ -83,10 +83,11 @@ void add_changes(const Key* before, const Key* after, std::vector<Change>& chang
   const Key& either = before != nullptr ? *before : *after;
   changes.push_back({Kind::kKey, either.id, either.version, std::nullopt});
   if (after != nullptr) changes.back().contents = {encode(*after), after->sealed->record};
-  if (after == nullptr || after->destroy_time != 0) {
-    changes.push_back(recall_of(either.id, State::kDeleted));
-  } else if (after->disabled) {
-    changes.push_back(recall_of(either.id, State::kDisabled));
+  if (after == nullptr) {
+    changes.push_back(recall_of(either.id, State::kDestroyed));
+  } else if (after->destroy_time != 0 || after->disabled) {
+    changes.push_back(
+        recall_of(either.id, after->destroy_time != 0 ? State::kDeleted : State::kDisabled));
   }
 
   const std::vector<Change> old_rows = index_rows(before);
@@ -105,12 +106,13 @@ void add_changes(const Key* before, const Key* after, std::vector<Change>& chang
 }
 
 Change recall_of(std::string_view id, State state) {
-  return {Kind::kRecall, cat(id, state == State::kDisabled ? "/disabled" : "/deleted")};
+  return {Kind::kRecall, cat(id, "/", static_cast<int>(state))};
 }
 
 std::pair<std::string_view, State> parse_recall(std::string_view name) {
-  return {name.substr(0, name.find('/')),
-          name.ends_with("/disabled") ? State::kDisabled : State::kDeleted};
+  const size_t slash = name.find('/');
+  return {name.substr(0, slash),
+          static_cast<State>(parse_number(name.substr(slash + 1)).value_or(0))};
 }
 
 // '~' follows every character of an ID.

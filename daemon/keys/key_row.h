@@ -16,7 +16,7 @@ Result<Key> key_of_row(const store::Row& row);
 // Of two changes to one row, a write wins over a removal: that is how a label moves.
 void add_changes(const Key* before, const Key* after, std::vector<store::Change>& changes);
 
-// Tells every node that the key is now kDisabled or kDeleted, for the requests that hold it.
+// Tells every node that the key is stopped, and in which state, for the requests that hold it.
 store::Change recall_of(std::string_view id, State state);
 std::pair<std::string_view, State> parse_recall(std::string_view name);
 

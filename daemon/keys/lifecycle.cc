@@ -194,7 +194,7 @@ Result<Key> Lifecycle::destroy(const KeyRef& ref) {
   }
   return in_turn([&]() -> Result<Key> {
     if (catalog_.by_id(ref.name).ok()) return destroyed;
-    PUDICA_TRY(commit(Changes{{Kind::kKey, ref.name}, recall_of(ref.name, State::kDeleted)}));
+    PUDICA_TRY(commit(Changes{{Kind::kKey, ref.name}, recall_of(ref.name, State::kDestroyed)}));
     return Key{.id = ref.name, .state = State::kDestroyed};
   });
 }

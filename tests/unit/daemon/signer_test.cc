@@ -137,7 +137,7 @@ TEST_F(SignerTest, DestroyingAKeyRecallsWhatIsQueuedAndSparesItsHeir) {
     create("key");
     EXPECT_EQ(outcome(catalog_.check_standing(*must(catalog_.by_id("key")))), "OK");
   };
-  EXPECT_EQ(sign_across(replace), "KEY_DELETED");
+  EXPECT_EQ(sign_across(replace), "KEY_NOT_FOUND");
 }
 
 TEST_F(SignerTest, OtherChangesRecallNothing) {

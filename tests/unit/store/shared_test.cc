@@ -177,9 +177,9 @@ TEST_F(Shared, ARecallReachesTheOtherNode) {
   const std::unique_ptr<Store> second = must(join(site, elsewhere));
   const auto heard = std::make_shared<std::atomic<int>>(0);
   second->listen({.changed = [heard](Kind kind, std::string_view name) {
-    if (kind == Kind::kRecall && name == "key/disabled") ++*heard;
+    if (kind == Kind::kRecall && name == "key/2") ++*heard;
   }});
-  const Change recall{Kind::kRecall, "key/disabled"};
+  const Change recall{Kind::kRecall, "key/2"};
   must(first->commit({&recall, 1}));
   must(second->catch_up());
   EXPECT_EQ(*heard, 1);
