@@ -23,6 +23,7 @@ def config(metrics_port, number):
         metrics = "127.0.0.1:{metrics_port}"
         audit.file_kib = 4096
         audit.keep_files = 4
+        limits.queue_ms = 60000
         {store.config()}
         [[quota]]
         identities = ["*"]
