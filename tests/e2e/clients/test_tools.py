@@ -32,7 +32,7 @@ def shell(daemon, label, tmp_path):
         "HOME": str(tmp_path),
         "ID": label,
     }
-    [variables] = blocks("Recipes for existing programs")
+    _, variables = blocks("Recipes for existing programs")
 
     def run(script):
         result = subprocess.run(
