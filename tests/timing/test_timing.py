@@ -30,7 +30,7 @@ def test_the_time_does_not_depend_on_the_secret(engine, experiment):
 
 
 @pytest.mark.parametrize("experiment", ENGINE_EXPERIMENTS.items(), ids=ENGINE_EXPERIMENTS)
-def test_one_secret_branch_in_each_multiplication_is_caught(experiment):
+def test_secret_branches_in_the_multiplication_are_caught(experiment):
     assert largest_t("timing_control", "portable", *experiment) > THRESHOLD
 
 
