@@ -51,7 +51,7 @@ if(PUDICA_TESTS)
   find_package(GTest REQUIRED)
 endif()
 
-foreach(component proto kernel-helper/engine daemon clients/config clients/cli clients/pkcs11)
+foreach(component proto kernel-helper/engine daemon clients/common clients/cli clients/pkcs11)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${component}/CMakeLists.txt)
     add_subdirectory(${component})
   endif()

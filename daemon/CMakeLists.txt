@@ -1,9 +1,9 @@
-# One static library for each layer. A layer links only those after it in a request's way.
-foreach(layer common signer store custody keys observe policy api config)
-  add_subdirectory(${layer})
+# One static library for each folder. tests/layout/layers.py says which may include which.
+foreach(folder shared signer store keys observe policy api config unseal admin)
+  add_subdirectory(${folder})
 endforeach()
 
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET GLOBAL libsystemd)
 
 add_executable(pudicad main.cc node.cc systemd.cc)
-target_link_libraries(pudicad PRIVATE pudica_api pudica_config pudica_control PkgConfig::SYSTEMD)
+target_link_libraries(pudicad PRIVATE pudica_admin pudica_api pudica_config PkgConfig::SYSTEMD)

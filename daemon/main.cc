@@ -7,12 +7,12 @@
 #include <csignal>
 #include <cstdio>
 
-#include "common/log.h"
-#include "common/text.h"
-#include "custody/child.h"
 #include "node.h"
-#include "signer/cpus.h"
+#include "shared/base/cpus.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
 #include "systemd.h"
+#include "unseal/child.h"
 
 namespace pudica {
 namespace {
@@ -81,8 +81,8 @@ Result<> serve(const config::Flags& flags, const config::Config& config) {
 Result<> run(const config::Flags& flags) {
   const config::Config config = PUDICA_TRY(config::load(flags));
   if (!flags.check_only) return serve(flags, config);
-  policy::Gate gate;
-  PUDICA_TRY(config::Reloader(flags, config, gate).start());
+  policy::CallerResolver resolver;
+  PUDICA_TRY(config::Reloader(flags, config, resolver).start());
   static_cast<void>(std::puts("the config is valid"));
   return {};
 }
@@ -92,7 +92,7 @@ Result<> run(const config::Flags& flags) {
 
 int main(int argc, char** argv) {
   using namespace pudica;
-  if (const std::optional<int> status = custody::run_if_child(argc, argv)) return *status;
+  if (const std::optional<int> status = unseal::run_if_child(argc, argv)) return *status;
   systemd::use_journal();
   const Result<config::Flags> flags = config::parse_flags(argc, argv);
   if (!flags.ok()) {

@@ -2,10 +2,10 @@
 
 #include <filesystem>
 
-#include "common/log.h"
-#include "common/text.h"
-#include "custody/child.h"
-#include "policy/trust.h"
+#include "policy/tls_context.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
+#include "unseal/child.h"
 
 namespace pudica {
 namespace {
@@ -23,7 +23,7 @@ void warn_if_failed(std::string_view what, const Result<>& result) {
 }  // namespace
 
 Node::Node(const config::Flags& flags, const config::Config& config)
-    : config_(config), reloader_(flags, config, gate_) {}
+    : config_(config), reloader_(flags, config, resolver_) {}
 
 Node::~Node() {
   control_.reset();
@@ -49,11 +49,11 @@ Result<> Node::start() {
   PUDICA_TRY(master_key_->resume());
 
   const std::string control_socket = config_.server.socket + ".control";
-  control_ = PUDICA_TRY(api::ControlServer::start(control_socket, *master_key_));
+  control_ = PUDICA_TRY(admin::ControlServer::start(control_socket, *master_key_));
   if (!config_.dev_folder.empty()) {
     const std::string passphrase = std::filesystem::path(config_.dev_folder) / "passphrase";
     log_warning(cat("development mode: whoever can read ", passphrase, " has every key"));
-    if (catalog_->sealed()) PUDICA_TRY(custody::unseal_for_development(control_socket, passphrase));
+    if (catalog_->sealed()) PUDICA_TRY(unseal::unseal_for_development(control_socket, passphrase));
   }
   publish_health();
   server_->accept();
@@ -75,41 +75,41 @@ Result<> Node::open_keys() {
   protection_ = PUDICA_TRY(helper_->state()).protection;
   signer_.emplace(*helper_, config_.helper.cpus, std::chrono::milliseconds(config_.queue_ms));
   master_key_.emplace(*store_, *helper_, *signer_,
-                      [this](const keys::CustodyEvent& event) { return record(event); });
+                      [this](const admin::CustodyEvent& event) { return record(event); });
   audit_key_.emplace(*store_, std::bind_front(&Signer::run, &*signer_));
   audit_ = PUDICA_TRY(observe::AuditLog::open(
       config_.audit, [this](std::string_view digest) { return audit_key_->sign(digest); }));
-  factory_.emplace(*store_, *signer_, custody::generate_rsa_envelope, config_.allow_weak_keys);
+  factory_.emplace(*store_, *signer_, unseal::generate_rsa_envelope, config_.allow_weak_keys);
   return {};
 }
 
 Result<> Node::open_api() {
   quotas_.emplace(*store_, policy::Quotas::Clocks{});
-  witness_.emplace(*audit_, metrics_);
-  usage_.emplace(*catalog_, *quotas_, *signer_, *witness_);
-  management_.emplace(*store_, *catalog_, *factory_, *quotas_, *audit_);
+  recorder_.emplace(*audit_, metrics_);
+  operations_.emplace(*catalog_, *quotas_, *signer_, *recorder_);
+  manager_.emplace(*store_, *catalog_, *factory_, *quotas_, *audit_);
   api::Parts parts{.store = *store_,
                    .catalog = *catalog_,
                    .factory = *factory_,
-                   .usage = *usage_,
-                   .management = *management_,
-                   .witness = *witness_,
+                   .operations = *operations_,
+                   .manager = *manager_,
+                   .recorder = *recorder_,
                    .protection = protection_,
                    .snapshot = [this] { return snapshot(); },
                    .audit_public_key = [this] { return audit_key_->public_key(); }};
   if (!config_.dev_folder.empty()) {
     parts.standing_warnings.emplace_back("development mode: the passphrase lies beside the keys");
   }
-  service_.emplace(gate_, std::move(parts));
-  server_ = PUDICA_TRY(api::Server::open(config_.server, *service_, gate_));
+  service_.emplace(resolver_, std::move(parts));
+  server_ = PUDICA_TRY(api::Server::open(config_.server, *service_, resolver_));
   const std::lock_guard lock(server_mutex_);
   live_server_ = server_.get();
   return reloader_.set_socket_mode();
 }
 
-Result<> Node::record(const keys::CustodyEvent& event) {
+Result<> Node::record(const admin::CustodyEvent& event) {
   const std::string who = cat("uid:", event.uid);
-  observe::AuditEvent entry{.who = who, .action = event.action, .detail = event.detail};
+  audit::Event entry{.who = who, .action = event.action, .detail = event.detail};
   if (!event.refusal.empty()) {
     entry.outcome = event.refusal;
     audit_->record_refusal(entry);
@@ -140,15 +140,15 @@ void Node::tend() {
   }
   publish_health();
   if (can_serve() && Clock::now() >= next_purge_) {
-    warn_if_failed("cannot destroy deleted keys", management_->destroy_expired(unix_seconds()));
+    warn_if_failed("cannot destroy deleted keys", manager_->destroy_expired(unix_seconds()));
     next_purge_ = Clock::now() + std::chrono::seconds(10);
   }
 }
 
 void Node::reload() {
   reloader_.reload();
-  const observe::AuditEvent event{.action = "reload",
-                                  .outcome = reloader_.is_current() ? "OK" : "BAD_CONFIG"};
+  const audit::Event event{.action = "reload",
+                           .outcome = reloader_.is_current() ? "OK" : "BAD_CONFIG"};
   warn_if_failed("cannot log the reload", audit_->record_management(event));
 }
 
@@ -180,7 +180,7 @@ observe::Snapshot Node::snapshot() {
       .audit = audit_->report()};
   snapshot.store_in_touch = store_->check_in_touch().ok();
   snapshot.store_silence_seconds = store_->seconds_out_of_touch();
-  if (const auto trust = gate_.settings().trust) snapshot.certificates = trust->expiries;
+  if (const auto tls = resolver_.settings().tls) snapshot.certificates = tls->expiries;
   const std::lock_guard lock(server_mutex_);
   if (live_server_ != nullptr) snapshot.connections = live_server_->connections();
   return snapshot;

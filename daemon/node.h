@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "api/control.h"
+#include "admin/control_server.h"
 #include "api/server.h"
 #include "config/reloader.h"
 #include "observe/audit_key.h"
@@ -37,13 +37,13 @@ class Node {
   Result<> make_folders() const;
   Result<> open_keys();
   Result<> open_api();
-  Result<> record(const keys::CustodyEvent& event);
+  Result<> record(const admin::CustodyEvent& event);
   [[nodiscard]] bool can_serve() const;
   void publish_health();
   observe::Snapshot snapshot();
 
   const config::Config config_;
-  policy::Gate gate_;
+  policy::CallerResolver resolver_;
   config::Reloader reloader_;
   observe::Metrics metrics_{[this] { return snapshot(); }};
   Protection protection_;
@@ -51,18 +51,18 @@ class Node {
   std::optional<keys::Catalog> catalog_;
   std::unique_ptr<Helper> helper_;
   std::optional<Signer> signer_;
-  std::optional<keys::MasterKey> master_key_;
+  std::optional<admin::MasterKey> master_key_;
   std::optional<observe::AuditKey> audit_key_;
   std::unique_ptr<observe::AuditLog> audit_;
   std::optional<keys::Factory> factory_;
   std::optional<policy::Quotas> quotas_;
-  std::optional<policy::Witness> witness_;
-  std::optional<policy::Usage> usage_;
-  std::optional<policy::Management> management_;
+  std::optional<policy::CallRecorder> recorder_;
+  std::optional<policy::KeyOperations> operations_;
+  std::optional<policy::KeyManager> manager_;
   std::optional<api::Service> service_;
   std::unique_ptr<api::Server> server_;
   std::unique_ptr<observe::MetricsServer> metrics_server_;
-  std::unique_ptr<api::ControlServer> control_;
+  std::unique_ptr<admin::ControlServer> control_;
 
   std::mutex server_mutex_;  // Other threads reach the server under it, through `live_server_`.
   api::Server* live_server_ = nullptr;

@@ -9,8 +9,8 @@
 
 #include <cstdlib>
 
-#include "common/log.h"
-#include "common/text.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
 
 namespace pudica::systemd {
 

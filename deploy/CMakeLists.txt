@@ -15,7 +15,7 @@ add_custom_target(installables ALL DEPENDS pudica.1 pudicad.8 pudica-pkcs11)
 block()
   set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME clients)
   install(TARGETS pudica)
-  install(FILES ../clients/config/client.toml DESTINATION ${data}/pudica)
+  install(FILES ../clients/common/client.toml DESTINATION ${data}/pudica)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pudica.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
   install(FILES completions/pudica.bash DESTINATION ${data}/bash-completion/completions
           RENAME pudica)

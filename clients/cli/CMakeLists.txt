@@ -32,4 +32,5 @@ add_executable(pudica
   top/rates.cc)
 target_include_directories(pudica PRIVATE ${PROJECT_SOURCE_DIR}/clients)
 target_link_libraries(pudica PRIVATE pudica_audit_format pudica_doctor
-                                     pudica_client_config pudica_config pudica_custody pudica_grpc)
+                                     pudica_client_common pudica_config
+                                     pudica_key_files pudica_unseal pudica_grpc)

@@ -3,14 +3,14 @@
 #include "cli/commands.h"
 #include "cli/der_file.h"
 #include "cli/json.h"
-#include "observe/audit_verify.h"
 #include "pudica/v1/status.pb.h"
+#include "shared/audit/verify.h"
 
 namespace pudica::cli {
 namespace {
 
 struct VerifyArguments {
-  observe::VerifyOptions options;
+  audit::VerifyOptions options;
   std::vector<std::string> key_files;
   std::string through;
   bool strict = false;
@@ -37,7 +37,7 @@ Result<std::vector<std::string>> load_keys(const Globals& globals,
                cat(key.error().message, "; or give the audit key with --key")};
 }
 
-Json json_of(const observe::Verdict& verdict, bool ok) {
+Json json_of(const audit::Verdict& verdict, bool ok) {
   Json uncovered = Json::array();
   for (const auto& [first, last] : verdict.uncovered) {
     uncovered.push_back({{"first", first}, {"last", last}});
@@ -55,7 +55,7 @@ Json json_of(const observe::Verdict& verdict, bool ok) {
           {"torn_end", verdict.torn_end}};
 }
 
-std::string text_of(const observe::Verdict& verdict) {
+std::string text_of(const audit::Verdict& verdict) {
   if (!verdict.problems.empty()) return join(verdict.problems, "\n") + "\n";
   std::string text = cat("The chain is whole: ", describe(verdict.records), " in ", verdict.files,
                          verdict.files == 1 ? " file.\n" : " files.\n");
@@ -63,7 +63,7 @@ std::string text_of(const observe::Verdict& verdict) {
     text += cat("Signed through ", verdict.signed_through, ":", printable(verdict.signed_hash),
                 " at ", printable(verdict.signed_time), ".\n");
   }
-  for (const observe::RecordRange& range : verdict.uncovered) {
+  for (const audit::RecordRange& range : verdict.uncovered) {
     const bool at_end = range.last >= verdict.signed_through;
     text += cat(at_end ? "No checkpoint covers yet: " : "Left unsigned by an earlier run: ",
                 describe(range), ".\n");
@@ -82,7 +82,7 @@ Result<> verify(const Globals& globals, VerifyArguments arguments) {
     }
   }
   arguments.options.public_keys = PUDICA_TRY(load_keys(globals, arguments.key_files));
-  const observe::Verdict verdict = PUDICA_TRY(observe::verify_audit_log(arguments.options));
+  const audit::Verdict verdict = PUDICA_TRY(audit::verify_log(arguments.options));
   std::string failure;
   if (!verdict.problems.empty()) {
     failure = cat("the audit log does not verify: ", verdict.problems.front());
@@ -108,7 +108,7 @@ void add_audit_commands(Command top) {
       });
 
   auto arguments = std::make_shared<VerifyArguments>();
-  observe::VerifyOptions& options = arguments->options;
+  audit::VerifyOptions& options = arguments->options;
   constexpr Range<double> kRecords{1, 9e15};
   Command command = audit.command("verify", "Find edited, dropped and reordered records");
   command.option("PATH", options.paths, "The log's folder, or its files").required();

@@ -9,9 +9,9 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/json.h"
-#include "common/file.h"
-#include "common/text.h"
 #include "pudica/v1/store.pb.h"
+#include "shared/base/file.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli {
 namespace {

@@ -9,9 +9,9 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/signature_sample.h"
-#include "common/patience.h"
-#include "common/text.h"
 #include "pudica/v1/pudica.grpc.pb.h"
+#include "shared/base/deadline.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/key_arguments.h"
-#include "common/text.h"
 #include "pudica/v1/operations.pb.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli {
 namespace {

@@ -10,9 +10,9 @@
 #include "cli/json.h"
 #include "cli/key_arguments.h"
 #include "cli/key_view.h"
-#include "common/text.h"
-#include "custody/input.h"
-#include "custody/pem.h"
+#include "shared/base/text.h"
+#include "shared/key_files/pem.h"
+#include "shared/secrets/input.h"
 
 namespace pudica::cli {
 namespace {
@@ -51,17 +51,17 @@ bool add_der(std::string_view der, Certificates& found) {
 }
 
 bool add_base64(std::string_view text, Certificates& found) {
-  const std::optional<custody::Secret> der = custody::decode_base64(text);
+  const std::optional<Secret> der = decode_base64(text);
   return der && add_der(der->view(), found);
 }
 
 // The file is read as a secret, since a private key often lies beside its certificates.
 Result<Certificates> read_certificates(const std::string& path) {
-  const custody::Secret bytes = PUDICA_TRY(custody::read_secret_file(path, kMaxFileSize));
-  const custody::Secret text = custody::as_utf8(bytes.view());
-  const std::vector<custody::PemBlock> blocks = custody::find_pem_blocks(text.view());
+  const Secret bytes = PUDICA_TRY(read_secret_file(path, kMaxFileSize));
+  const Secret text = as_utf8(bytes.view());
+  const std::vector<PemBlock> blocks = find_pem_blocks(text.view());
   Certificates found;
-  for (const custody::PemBlock& block : blocks) {
+  for (const PemBlock& block : blocks) {
     const bool wanted = block.label == "CERTIFICATE" || block.label == "X509 CERTIFICATE" ||
                         block.label == "PKCS7" || block.label == "CMS";
     if (wanted && !(block.complete && add_base64(block.base64, found))) {

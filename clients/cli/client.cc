@@ -9,9 +9,9 @@
 #include <cstdlib>
 #include <thread>
 
-#include "common/file.h"
-#include "common/text.h"
 #include "pudica/v1/keys.pb.h"
+#include "shared/base/file.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "config/client_config.h"
+#include "common/client_config.h"
 
 namespace google::protobuf {
 class Message;

@@ -6,8 +6,8 @@
 #include <sstream>
 
 #include "cli/output.h"
-#include "common/text.h"
-#include "custody/process.h"
+#include "shared/base/text.h"
+#include "shared/secrets/process.h"
 
 namespace pudica::cli {
 namespace {
@@ -160,7 +160,7 @@ void Command::action(Action work) {
 
 void Command::secret_action(Action work) {
   action([work = std::move(work)](const Globals& globals) {
-    return custody::run_protected([&] { return work(globals); });
+    return run_protected([&] { return work(globals); });
   });
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/result.h"
+#include "shared/base/result.h"
 
 namespace CLI {
 class App;
@@ -74,7 +74,7 @@ class Command {
                 const std::string& help);
 
   void action(Action work);
-  // For work on plaintext secrets: see custody::run_protected.
+  // For work on plaintext secrets: see run_protected.
   void secret_action(Action work);
 
  private:

@@ -1,18 +1,18 @@
 #include "cli/der_file.h"
 
-#include "custody/input.h"
-#include "custody/pem.h"
+#include "shared/key_files/pem.h"
+#include "shared/secrets/input.h"
 
 namespace pudica::cli {
 
-Result<std::vector<custody::Secret>> der_candidates(const std::string& path) {
-  custody::Secret bytes = PUDICA_TRY(custody::read_secret_file(path, size_t{1} << 20));
-  const custody::Secret text = custody::as_utf8(bytes.view());
-  std::vector<custody::Secret> candidates;
+Result<std::vector<Secret>> der_candidates(const std::string& path) {
+  Secret bytes = PUDICA_TRY(read_secret_file(path, size_t{1} << 20));
+  const Secret text = as_utf8(bytes.view());
+  std::vector<Secret> candidates;
   const auto add_base64 = [&](std::string_view base64) {
-    if (auto der = custody::decode_base64(base64)) candidates.push_back(*std::move(der));
+    if (auto der = decode_base64(base64)) candidates.push_back(*std::move(der));
   };
-  for (const custody::PemBlock& block : custody::find_pem_blocks(text.view())) {
+  for (const PemBlock& block : find_pem_blocks(text.view())) {
     add_base64(block.base64);
   }
   add_base64(text.view());

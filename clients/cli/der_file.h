@@ -5,19 +5,19 @@
 #include <string_view>
 #include <vector>
 
-#include "common/openssl.h"
-#include "common/text.h"
-#include "custody/secret.h"
+#include "shared/base/openssl.h"
+#include "shared/base/text.h"
+#include "shared/secrets/secret.h"
 
 namespace pudica::cli {
 
 // Each way in which the file's bytes may hold DER.
-Result<std::vector<custody::Secret>> der_candidates(const std::string& path);
+Result<std::vector<Secret>> der_candidates(const std::string& path);
 
 // `decode` is a d2i function, and `what` is "a certificate" or the like.
 template <typename Owner, typename Decode>
 Result<Owner> read_der_file(const std::string& path, Decode decode, std::string_view what) {
-  for (const custody::Secret& der : PUDICA_TRY(der_candidates(path))) {
+  for (const Secret& der : PUDICA_TRY(der_candidates(path))) {
     const uint8_t* cursor = byte_data(der.view());
     Owner object(decode(nullptr, &cursor, static_cast<int64_t>(der.size())));
     if (object) return object;

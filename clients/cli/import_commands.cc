@@ -7,18 +7,16 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/key_view.h"
-#include "common/file.h"
-#include "common/text.h"
-#include "custody/envelope.h"
-#include "custody/input.h"
-#include "custody/key_file.h"
-#include "custody/pem.h"
-#include "custody/private_key.h"
+#include "shared/base/file.h"
+#include "shared/base/text.h"
+#include "shared/envelope/envelope.h"
+#include "shared/envelope/private_key.h"
+#include "shared/key_files/key_file.h"
+#include "shared/key_files/pem.h"
+#include "shared/secrets/input.h"
 
 namespace pudica::cli {
 namespace {
-
-using custody::Secret;
 
 // Reading a key file, and the trial signature, take their time on a slow host.
 constexpr std::chrono::minutes kImportTime(2);
@@ -33,14 +31,14 @@ struct KeySource {
     if (path == "-" && password_file == "-") {
       return usage_error("the key and its password cannot both come from standard input");
     }
-    return custody::read_secret_file(path, custody::kMaxKeyFileSize);
+    return read_secret_file(path, kMaxKeyFileSize);
   }
 
-  Result<custody::KeyFile> parse(const Secret& bytes) const {
-    return named(custody::parse_key_file(bytes.view(), [&] {
-      if (!password_file.empty()) return custody::read_password_file(password_file);
-      return custody::prompt_for_password(
-          "Password of the key file: ", "it is encrypted; give its password with --password-file");
+  Result<KeyFile> parse(const Secret& bytes) const {
+    return named(parse_key_file(bytes.view(), [&] {
+      if (!password_file.empty()) return read_password_file(password_file);
+      return prompt_for_password("Password of the key file: ",
+                                 "it is encrypted; give its password with --password-file");
     }));
   }
 
@@ -83,10 +81,10 @@ Result<> pack(const KeySource& source, Client& client, v1::ImportKeyRequest& req
     request.set_envelope(std::string(bytes.view()));
     return {};
   }
-  const custody::KeyFile file = PUDICA_TRY(source.parse(bytes));
+  const KeyFile file = PUDICA_TRY(source.parse(bytes));
   const std::string import_key = PUDICA_TRY(fetch_import_key(client));
   request.set_envelope(
-      PUDICA_TRY(source.named(custody::write_envelope(file.key.get(), import_key, nullptr))));
+      PUDICA_TRY(source.named(write_envelope(file.key.get(), import_key, nullptr))));
   for (const std::string& der : file.chain) request.mutable_settings()->add_certificate_chain(der);
   return {};
 }
@@ -119,10 +117,10 @@ Result<std::string> read_pinned_import_key(const std::string& path, std::string 
   const std::optional<std::string> digest = from_hex(pin);
   if (!digest || digest->size() != 32) return usage_error("--fingerprint takes 64 hex digits");
 
-  std::string der = PUDICA_TRY(read_file(path, custody::kMaxKeyFileSize));
-  const Secret text = custody::as_utf8(der);
-  for (const custody::PemBlock& block : custody::find_pem_blocks(text.view())) {
-    const std::optional<Secret> decoded = custody::decode_base64(block.base64);
+  std::string der = PUDICA_TRY(read_file(path, kMaxKeyFileSize));
+  const Secret text = as_utf8(der);
+  for (const PemBlock& block : find_pem_blocks(text.view())) {
+    const std::optional<Secret> decoded = decode_base64(block.base64);
     if (decoded && block.label == "PUBLIC KEY") der = decoded->view();
   }
   if (sha256(der) == *digest) return der;
@@ -136,7 +134,7 @@ Result<Pkey> key_to_seal(const SealArguments& arguments) {
     return PUDICA_TRY(arguments.source.parse(PUDICA_TRY(arguments.source.read()))).key;
   }
   announce("Generating the key");
-  return custody::generate_key(arguments.type);
+  return generate_key(arguments.type);
 }
 
 Result<> seal_key(const Globals& globals, const SealArguments& arguments) {
@@ -152,7 +150,7 @@ Result<> seal_key(const Globals& globals, const SealArguments& arguments) {
       PUDICA_TRY(read_pinned_import_key(arguments.import_key, arguments.fingerprint));
   const Pkey key = PUDICA_TRY(key_to_seal(arguments));
   const std::string envelope =
-      PUDICA_TRY(arguments.source.named(custody::write_envelope(key.get(), import_key, nullptr)));
+      PUDICA_TRY(arguments.source.named(write_envelope(key.get(), import_key, nullptr)));
   if (arguments.output == "-") return print(envelope);
   PUDICA_TRY(replace_file(arguments.output, envelope));
 

@@ -4,7 +4,7 @@
 #include "cli/key_arguments.h"
 #include "cli/key_view.h"
 #include "cli/output.h"
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cli/json.h"
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli {
 namespace {

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "common/file.h"
-#include "common/openssl.h"
-#include "common/text.h"
+#include "shared/base/file.h"
+#include "shared/base/openssl.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli {
 namespace {

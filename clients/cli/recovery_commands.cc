@@ -5,18 +5,18 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/secret_source.h"
-#include "common/text.h"
 #include "config/config.h"
-#include "custody/open_header.h"
-#include "custody/plain_holder.h"
 #include "keys/key_row.h"
+#include "shared/base/text.h"
 #include "store/recovery.h"
+#include "unseal/open_header.h"
+#include "unseal/plain_holder.h"
 
 namespace pudica::cli {
 namespace {
 
-using custody::OpenHeader;
-using custody::PlainHolder;
+using unseal::OpenHeader;
+using unseal::PlainHolder;
 
 struct Arguments {
   void add_options(Command& command) {
@@ -86,7 +86,7 @@ class OpenBackup {
 
   [[nodiscard]] Json to_json() const {
     Json slots = Json::array();
-    for (const custody::SlotInfo& slot : custody::list_slots(facts().header.bytes))
+    for (const unseal::SlotInfo& slot : unseal::list_slots(facts().header.bytes))
       slots.push_back(slot.name);
     return {{"store_id", to_hex(facts().header.store_id)},
             {"create_time", format_time(facts().create_time)},
@@ -97,11 +97,11 @@ class OpenBackup {
   }
 
  private:
-  OpenBackup(store::BackupReader reader, custody::Secret key, PlainHolder holder)
+  OpenBackup(store::BackupReader reader, Secret key, PlainHolder holder)
       : reader_(std::move(reader)), key_(std::move(key)), holder_(std::move(holder)) {}
 
   store::BackupReader reader_;
-  custody::Secret key_;
+  Secret key_;
   PlainHolder holder_;
   uint64_t keys_read_ = 0;
 };

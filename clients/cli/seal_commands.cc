@@ -6,15 +6,14 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/secret_source.h"
-#include "common/text.h"
-#include "custody/control_client.h"
+#include "shared/base/text.h"
+#include "unseal/control_client.h"
 
 namespace pudica::cli {
 namespace {
 
-using custody::Argon2Cost;
-using custody::OpenHeader;
-using custody::Secret;
+using unseal::Argon2Cost;
+using unseal::OpenHeader;
 
 struct Arguments {
   void add_cost_options(Command& command) {
@@ -41,7 +40,7 @@ struct Daemon {
                    "this command is for one daemon on this host; give its socket with "
                    "--endpoint unix:PATH"};
     }
-    const custody::ControlClient control(config.endpoints[0].path + ".control");
+    const unseal::ControlClient control(config.endpoints[0].path + ".control");
     return Daemon{control, PUDICA_TRY(control.describe())};
   }
 
@@ -64,8 +63,8 @@ struct Daemon {
     return control.open_header(state, PUDICA_TRY(source.read_existing()).view());
   }
 
-  custody::ControlClient control;
-  custody::DaemonState state;
+  unseal::ControlClient control;
+  unseal::DaemonState state;
 };
 
 Result<> report(const Globals& globals, const Json& json, std::string_view sentence) {
@@ -90,9 +89,9 @@ Result<> init(const Globals& globals, const Arguments& arguments) {
                  "the store is initialised already; run `pudica unseal`"};
   }
   const Secret passphrase = PUDICA_TRY(arguments.secret.read_new());
-  const Secret recovery_key = PUDICA_TRY(custody::new_recovery_key());
+  const Secret recovery_key = PUDICA_TRY(unseal::new_recovery_key());
   announce("Making the master key and the import key");
-  const std::array<custody::NewSlot, 2> slots{
+  const std::array<unseal::NewSlot, 2> slots{
       {{"passphrase", passphrase.view(), arguments.cost}, {"recovery", recovery_key.view()}}};
   const OpenHeader header = PUDICA_TRY(OpenHeader::create(slots));
   PUDICA_TRY(daemon.control.unseal(daemon.state, header));
@@ -126,7 +125,7 @@ Result<> list_slots(const Globals& globals) {
   const Daemon daemon = PUDICA_TRY(Daemon::find_initialized(globals));
   Table table{{"NAME", "KIND", "CREATED"}};
   Json json = Json::array();
-  for (const custody::SlotInfo& slot : custody::list_slots(daemon.state.header)) {
+  for (const unseal::SlotInfo& slot : unseal::list_slots(daemon.state.header)) {
     const std::string kind = slot.is_passphrase ? "passphrase" : "recovery-key";
     const std::string time = format_time(slot.create_time);
     table.push_back({slot.name, kind, time});
@@ -140,10 +139,10 @@ Result<> add_slot(const Globals& globals, const Arguments& arguments) {
     return usage_error("--generate makes the new secret, so do not give one");
   }
   const Daemon daemon = PUDICA_TRY(Daemon::find_unsealed(globals));
-  PUDICA_TRY(custody::check_can_add(custody::list_slots(daemon.state.header), arguments.slot));
+  PUDICA_TRY(unseal::check_can_add(unseal::list_slots(daemon.state.header), arguments.slot));
   OpenHeader header = PUDICA_TRY(daemon.open(arguments.secret));
-  const Secret secret = PUDICA_TRY(arguments.generate ? custody::new_recovery_key()
-                                                      : arguments.new_secret.read_new());
+  const Secret secret =
+      PUDICA_TRY(arguments.generate ? unseal::new_recovery_key() : arguments.new_secret.read_new());
   PUDICA_TRY(header.add_slot({arguments.slot, secret.view(),
                               arguments.generate ? std::nullopt : std::optional(arguments.cost)}));
   PUDICA_TRY(daemon.control.change_slots(header));
@@ -158,7 +157,7 @@ Result<> add_slot(const Globals& globals, const Arguments& arguments) {
 
 Result<> remove_slot(const Globals& globals, const Arguments& arguments) {
   const Daemon daemon = PUDICA_TRY(Daemon::find_unsealed(globals));
-  PUDICA_TRY(custody::check_can_remove(custody::list_slots(daemon.state.header), arguments.slot));
+  PUDICA_TRY(unseal::check_can_remove(unseal::list_slots(daemon.state.header), arguments.slot));
   OpenHeader header = PUDICA_TRY(daemon.open(arguments.secret));
   PUDICA_TRY(header.remove_slot(arguments.slot));
   // So that nobody locks themselves out by removing the one slot whose secret they know.

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "cli/output.h"
-#include "common/text.h"
-#include "custody/input.h"
+#include "shared/base/text.h"
+#include "shared/secrets/input.h"
 
 namespace pudica::cli {
 namespace {
@@ -25,27 +25,25 @@ void SecretSource::add_options(Command& command, const std::string& name) {
 
 bool SecretSource::asks() const { return !is_given() && isatty(STDIN_FILENO) == 1; }
 
-Result<custody::Secret> SecretSource::read(std::string_view prompt) const {
+Result<Secret> SecretSource::read(std::string_view prompt) const {
   const std::string advice = cat("give it with --", name_, "-file, or run this on a terminal");
-  Result<custody::Secret> secret = custody::Secret();
+  Result<Secret> secret = Secret();
   if (asks()) {
-    secret = custody::prompt_for_password(prompt, cat("a passphrase is needed; ", advice));
+    secret = prompt_for_password(prompt, cat("a passphrase is needed; ", advice));
   } else if (fd_) {
-    secret = custody::read_password(static_cast<int>(*fd_), cat("descriptor ", *fd_));
+    secret = read_password(static_cast<int>(*fd_), cat("descriptor ", *fd_));
   } else {
-    secret = custody::read_password_file(file_.empty() ? "-" : file_);
+    secret = read_password_file(file_.empty() ? "-" : file_);
   }
   if (!secret.ok() || !secret->empty()) return secret;
   return Error{Category::kInvalidArgument, "SECRET_NEEDED",
                cat("the passphrase is empty; ", asks() || is_given() ? "give one" : advice)};
 }
 
-Result<custody::Secret> SecretSource::read_existing() const {
-  return read("Passphrase or recovery key: ");
-}
+Result<Secret> SecretSource::read_existing() const { return read("Passphrase or recovery key: "); }
 
-Result<custody::Secret> SecretSource::read_new() const {
-  custody::Secret passphrase = PUDICA_TRY(read("New passphrase: "));
+Result<Secret> SecretSource::read_new() const {
+  Secret passphrase = PUDICA_TRY(read("New passphrase: "));
   if (asks() && PUDICA_TRY(read("The same again: ")).view() != passphrase.view()) {
     return Error{Category::kInvalidArgument, "SECRET_NEEDED",
                  "the two passphrases differ, so nothing was changed; try again"};

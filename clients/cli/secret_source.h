@@ -5,7 +5,7 @@
 #include <string>
 
 #include "cli/command.h"
-#include "custody/secret.h"
+#include "shared/secrets/secret.h"
 
 namespace pudica::cli {
 
@@ -15,14 +15,14 @@ class SecretSource {
   // Adds --<name>-file and --<name>-fd.
   void add_options(Command& command, const std::string& name = "passphrase");
 
-  Result<custody::Secret> read_existing() const;
+  Result<Secret> read_existing() const;
   // It asks twice.
-  Result<custody::Secret> read_new() const;
+  Result<Secret> read_new() const;
 
   [[nodiscard]] bool is_given() const { return !file_.empty() || fd_; }
 
  private:
-  Result<custody::Secret> read(std::string_view prompt) const;
+  Result<Secret> read(std::string_view prompt) const;
   [[nodiscard]] bool asks() const;
 
   std::string name_;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/openssl.h"
-#include "common/text.h"
+#include "shared/base/openssl.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli {
 namespace {

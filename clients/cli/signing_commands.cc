@@ -8,11 +8,11 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/json.h"
-#include "common/file.h"
-#include "common/openssl.h"
-#include "common/text.h"
-#include "custody/input.h"
 #include "pudica/v1/operations.pb.h"
+#include "shared/base/file.h"
+#include "shared/base/openssl.h"
+#include "shared/base/text.h"
+#include "shared/secrets/input.h"
 
 namespace pudica::cli {
 namespace {
@@ -80,7 +80,7 @@ Result<std::string> hash_file(const std::string& path, const std::string& hash) 
 }
 
 Result<std::string> read_small_input(const std::string& path) {
-  return std::string(PUDICA_TRY(custody::read_secret_file(path, kMaxSmallInput)).view());
+  return std::string(PUDICA_TRY(read_secret_file(path, kMaxSmallInput)).view());
 }
 
 Result<> check_output(const Operation& operation) {

@@ -2,8 +2,8 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/json.h"
-#include "common/text.h"
 #include "pudica/v1/status.pb.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli {
 namespace {

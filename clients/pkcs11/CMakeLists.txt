@@ -19,10 +19,10 @@ set_target_properties(pudica-pkcs11 PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOUR
 target_include_directories(pudica-pkcs11 SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(pudica-pkcs11 PRIVATE PUDICA_VERSION_MAJOR=${PROJECT_VERSION_MAJOR}
                                                  PUDICA_VERSION_MINOR=${PROJECT_VERSION_MINOR})
-# The archives come before the shared OpenSSL that pudica_common brings, which --as-needed then drops.
+# The archives come before the shared OpenSSL that pudica_base brings, which --as-needed then drops.
 target_link_libraries(
   pudica-pkcs11
-  PRIVATE pudica_pkcs11_headers pudica_client_config pudica_envelope pudica_common
+  PRIVATE pudica_pkcs11_headers pudica_client_common pudica_envelope pudica_base
           PkgConfig::NGHTTP2 ${STATIC_SSL} ${STATIC_CRYPTO} ${LIBCRYPTO_STATIC_LIBRARIES})
 # nodelete: exit and fork handlers, the host's and the module's, may run after dlclose.
 # Bsymbolic: the function lists must not pick up another module's C_ functions.

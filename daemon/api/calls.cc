@@ -7,8 +7,8 @@
 #include <future>
 
 #include "api/raw_call.h"
-#include "common/text.h"
 #include "pudica/v1/pudica.grpc.pb.h"
+#include "shared/base/text.h"
 
 namespace pudica::api {
 namespace {
@@ -70,7 +70,7 @@ class CallBase : LiveCall {
     return {std::nullopt, first("x509_pem_cert"), first("x509_pem_cert_chain")};
   }
 
-  Patience patience() const {
+  Deadline deadline() const {
     const auto left = context_.deadline() - WallClock::now();
     const bool has_deadline = left < std::chrono::hours(24 * 365);
     return {has_deadline ? Clock::now() + left : Clock::time_point::max(), cancelled_};
@@ -113,7 +113,7 @@ class SingleRequestCall : protected CallBase {
     }
     await_next();
     route_.shared.service.handle(
-        route_.method, credential(), take_bytes(request_), patience(),
+        route_.method, credential(), take_bytes(request_), deadline(),
         [this](const Result<std::string>& response) { reply(response); }, sender());
     count_event();
   }
@@ -220,7 +220,7 @@ class StreamCall : CallBase {
       ++unanswered_;
       active_ = Clock::now();
       lock.unlock();
-      route_.shared.service.handle(route_.method, credential_, take_bytes(request_), patience(),
+      route_.shared.service.handle(route_.method, credential_, take_bytes(request_), deadline(),
                                    [this](const Result<std::string>& answer) { reply(answer); });
     }
     after_event([&] {

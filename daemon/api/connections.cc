@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::api {
 namespace {

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "common/file.h"
-#include "common/patience.h"
+#include "shared/base/deadline.h"
+#include "shared/base/file.h"
 
 namespace pudica::api {
 

@@ -80,26 +80,26 @@ Result<keys::NewKey> to_new_key(const Request& request) {
 
 Result<> get_public_key(Call& call, const v1::GetKeyRequest& request, KeyResponse& response) {
   const keys::KeyPointer key =
-      PUDICA_TRY(call.parts.management.get(call.attempt, kUse | kRead, to_ref(request.key())));
+      PUDICA_TRY(call.parts.manager.get(call.attempt, kUse | kRead, to_ref(request.key())));
   describe_public(*key, *response.mutable_key());
   return {};
 }
 
 Result<> get_key(Call& call, const v1::GetKeyRequest& request, KeyResponse& response) {
   const keys::KeyPointer key =
-      PUDICA_TRY(call.parts.management.get(call.attempt, kRead, to_ref(request.key())));
+      PUDICA_TRY(call.parts.manager.get(call.attempt, kRead, to_ref(request.key())));
   return respond(*key, response);
 }
 
 Result<> find_keys(Call& call, const v1::FindKeysRequest& request, v1::FindKeysResponse& response) {
-  const auto found = PUDICA_TRY(call.parts.management.find(call.attempt, request.pkcs11_id()));
+  const auto found = PUDICA_TRY(call.parts.manager.find(call.attempt, request.pkcs11_id()));
   for (const keys::KeyPointer& key : found) describe_public(*key, *response.add_keys());
   return {};
 }
 
 Result<> list_keys(Call& call, const v1::ListKeysRequest& request, v1::ListKeysResponse& response) {
-  const policy::Page page = PUDICA_TRY(
-      call.parts.management.list(call.attempt, request.page_token(), request.page_size()));
+  const policy::Page page =
+      PUDICA_TRY(call.parts.manager.list(call.attempt, request.page_token(), request.page_size()));
   for (const Key& key : page.keys) describe_whole(key, *response.add_keys());
   response.set_next_page_token(page.next_token);
   return {};
@@ -107,7 +107,7 @@ Result<> list_keys(Call& call, const v1::ListKeysRequest& request, v1::ListKeysR
 
 Result<> create_key(Call& call, const v1::CreateKeyRequest& request, KeyResponse& response) {
   const keys::NewKey key = PUDICA_TRY(to_new_key(request));
-  return respond(call.parts.management.create(call.attempt, key, request.type(), call.patience),
+  return respond(call.parts.manager.create(call.attempt, key, request.type(), call.deadline),
                  response);
 }
 
@@ -120,7 +120,7 @@ Result<> get_import_key(Call& call, const v1::GetImportKeyRequest& /*request*/,
 
 Result<> import_key(Call& call, const v1::ImportKeyRequest& request, KeyResponse& response) {
   const keys::NewKey key = PUDICA_TRY(to_new_key(request));
-  return respond(call.parts.management.import(call.attempt, key, request.envelope()), response);
+  return respond(call.parts.manager.import(call.attempt, key, request.envelope()), response);
 }
 
 Result<> update_key(Call& call, const v1::UpdateKeyRequest& request, KeyResponse& response) {
@@ -139,23 +139,23 @@ Result<> update_key(Call& call, const v1::UpdateKeyRequest& request, KeyResponse
   if (request.has_in_flight()) edit.in_flight = request.in_flight();
   if (request.has_daily()) edit.daily = request.daily();
   return respond(
-      call.parts.management.update(call.attempt, to_ref(request.key()), edit, request.move_label()),
+      call.parts.manager.update(call.attempt, to_ref(request.key()), edit, request.move_label()),
       response);
 }
 
 template <bool Disabled>
 Result<> set_disabled(Call& call, const v1::ChangeKeyStateRequest& request, KeyResponse& response) {
-  return respond(call.parts.management.set_disabled(call.attempt, to_ref(request.key()), Disabled),
+  return respond(call.parts.manager.set_disabled(call.attempt, to_ref(request.key()), Disabled),
                  response);
 }
 
 Result<> delete_key(Call& call, const v1::DeleteKeyRequest& request, KeyResponse& response) {
-  return respond(call.parts.management.remove(call.attempt, to_ref(request.key()), request.now()),
+  return respond(call.parts.manager.remove(call.attempt, to_ref(request.key()), request.now()),
                  response);
 }
 
 Result<> restore_key(Call& call, const v1::ChangeKeyStateRequest& request, KeyResponse& response) {
-  return respond(call.parts.management.restore(call.attempt, to_ref(request.key())), response);
+  return respond(call.parts.manager.restore(call.attempt, to_ref(request.key())), response);
 }
 
 Lane changes(std::string_view /*request*/) { return Lane::kChanges; }

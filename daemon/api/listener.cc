@@ -12,8 +12,8 @@
 #include <array>
 #include <cerrno>
 
-#include "common/log.h"
-#include "common/text.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
 
 namespace pudica::api {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "observe/snapshot.h"
-#include "policy/management.h"
-#include "policy/usage.h"
+#include "policy/key_manager.h"
+#include "policy/key_operations.h"
 
 namespace pudica::api {
 
@@ -19,9 +19,9 @@ struct Parts {
   store::Store& store;
   keys::Catalog& catalog;
   keys::Factory& factory;
-  policy::Usage& usage;
-  policy::Management& management;
-  policy::Witness& witness;
+  policy::KeyOperations& operations;
+  policy::KeyManager& manager;
+  policy::CallRecorder& recorder;
   Protection protection;
   std::function<observe::Snapshot()> snapshot;
   std::function<Result<std::string>()> audit_public_key;
@@ -35,7 +35,7 @@ using Send = std::function<Result<>(const std::string&)>;
 struct Call {
   const Parts& parts;
   policy::Attempt attempt;
-  Patience patience;
+  Deadline deadline;
   Send send;  // Only for a method that streams its responses.
 };
 

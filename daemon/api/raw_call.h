@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::api {
 

@@ -13,10 +13,10 @@
 #include "api/health.h"
 #include "api/listener.h"
 #include "api/raw_call.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "policy/trust.h"
-#include "signer/cpus.h"
+#include "policy/tls_context.h"
+#include "shared/base/cpus.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
 
 namespace pudica::api {
 namespace {
@@ -28,7 +28,7 @@ constexpr std::chrono::seconds kLongestDrain(20);
 // gRPC's own watcher would serve whatever the files hold. This serves only what has been checked.
 class ReloadingCredentials final : public grpc::ServerCredentials {
  public:
-  explicit ReloadingCredentials(const policy::Gate& gate) : gate_(gate) {}
+  explicit ReloadingCredentials(const policy::CallerResolver& resolver) : resolver_(resolver) {}
 
   void SetAuthMetadataProcessor(
       const std::shared_ptr<grpc::AuthMetadataProcessor>& /*processor*/) override {}
@@ -47,17 +47,16 @@ class ReloadingCredentials final : public grpc::ServerCredentials {
   static grpc_ssl_certificate_config_reload_status fetch(
       void* context, grpc_ssl_server_certificate_config** config) {
     auto& self = *static_cast<ReloadingCredentials*>(context);
-    const std::shared_ptr<const policy::Trust> trust = self.gate_.settings().trust;
-    if (trust == self.served_) return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
-    self.served_ = trust;
-    const grpc_ssl_pem_key_cert_pair own{trust->private_key.c_str(),
-                                         trust->certificate_chain.c_str()};
-    *config = grpc_ssl_server_certificate_config_create(trust->client_cas.c_str(), &own, 1);
+    const std::shared_ptr<const policy::TlsContext> tls = self.resolver_.settings().tls;
+    if (tls == self.served_) return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
+    self.served_ = tls;
+    const grpc_ssl_pem_key_cert_pair own{tls->private_key.c_str(), tls->certificate_chain.c_str()};
+    *config = grpc_ssl_server_certificate_config_create(tls->client_cas.c_str(), &own, 1);
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   }
 
-  const policy::Gate& gate_;
-  std::shared_ptr<const policy::Trust> served_;
+  const policy::CallerResolver& resolver_;
+  std::shared_ptr<const policy::TlsContext> served_;
 };
 
 void set_limits(grpc::ServerBuilder& builder, const ServerOptions& options) {
@@ -113,14 +112,14 @@ class GrpcServer final : public Server {
     server_.reset();
   }
 
-  Result<> start(const ServerOptions& options, const policy::Gate& gate) {
+  Result<> start(const ServerOptions& options, const policy::CallerResolver& resolver) {
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     set_limits(builder, options);
     builder.RegisterService(&calls_.grpc_service());
     builder.RegisterService(&health_.grpc_service());
     if (!options.listen.empty()) {
-      credentials_ = std::make_shared<ReloadingCredentials>(gate);
+      credentials_ = std::make_shared<ReloadingCredentials>(resolver);
       tls_ = builder.experimental().AddExternalConnectionAcceptor(
           grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, credentials_);
     }
@@ -181,12 +180,12 @@ class GrpcServer final : public Server {
 }  // namespace
 
 Result<std::unique_ptr<Server>> Server::open(const ServerOptions& options, Service& service,
-                                             const policy::Gate& gate) {
+                                             const policy::CallerResolver& resolver) {
   tame_library_logs();
   // Debian builds Abseil with this on, at a cost to every lock that gRPC takes.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   auto server = std::make_unique<GrpcServer>(options, service, PUDICA_TRY(Listener::open(options)));
-  PUDICA_TRY(server->start(options, gate));
+  PUDICA_TRY(server->start(options, resolver));
   return server;
 }
 

@@ -13,9 +13,9 @@ namespace pudica::api {
 class Server {
  public:
   // Takes its addresses, but lets nobody in before accept(). Health starts as NOT_SERVING.
-  // Each TLS handshake uses the certificates that `gate` has at that moment.
+  // Each TLS handshake uses the certificates that `resolver` has at that moment.
   static Result<std::unique_ptr<Server>> open(const ServerOptions& options, Service& service,
-                                              const policy::Gate& gate);
+                                              const policy::CallerResolver& resolver);
   // Stops listening, lets the requests in flight finish, and closes the connections.
   virtual ~Server() = default;
 

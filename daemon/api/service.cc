@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 #include "signer/errors.h"
 
 namespace pudica::api {
@@ -26,8 +26,8 @@ Error overloaded() {
 
 }  // namespace
 
-Service::Service(policy::Gate& gate, Parts parts)
-    : gate_(gate),
+Service::Service(policy::CallerResolver& resolver, Parts parts)
+    : resolver_(resolver),
       parts_(std::move(parts)),
       lookups_("pudica-lookup", 4, kLaneBytes),
       changes_("pudica-change", 2, kLaneBytes),
@@ -36,7 +36,7 @@ Service::Service(policy::Gate& gate, Parts parts)
       upkeep_("pudica-upkeep", 2, kLaneBytes) {}
 
 Error Service::refused(const Attempt& attempt, Error error) {
-  parts_.witness.refuse(attempt, error);
+  parts_.recorder.refuse(attempt, error);
   return error;
 }
 
@@ -48,22 +48,22 @@ Result<> Service::check(const Method& method, const policy::Caller& caller) cons
     if (parts_.catalog.sealed()) return sealed_error();
     PUDICA_TRY(parts_.store.check_in_touch());
   }
-  return method.read_uses != nullptr ? parts_.witness.audit().writable() : Result<>();
+  return method.read_uses != nullptr ? parts_.recorder.audit().writable() : Result<>();
 }
 
 Result<Attempt> Service::admit(const Method& method, const policy::Credential& credential) {
-  Attempt attempt{method.name, gate_.identify(credential)};
+  Attempt attempt{method.name, resolver_.identify(credential)};
   const Result<> checked = check(method, *attempt.caller);
   if (!checked.ok()) return refused(attempt, checked.error());
   return attempt;
 }
 
 void Service::handle(const Method& method, const policy::Credential& credential,
-                     std::string request, const Patience& patience, Reply reply, Send send) {
+                     std::string request, const Deadline& deadline, Reply reply, Send send) {
   ++unanswered_;
   Reply timed = [this, &method, arrival = Clock::now(),
                  reply = std::move(reply)](Result<std::string> response) {
-    parts_.witness.metrics().time_request(method.name, Clock::now() - arrival);
+    parts_.recorder.metrics().time_request(method.name, Clock::now() - arrival);
     reply(std::move(response));
     --unanswered_;
   };
@@ -71,30 +71,30 @@ void Service::handle(const Method& method, const policy::Credential& credential,
   if (!attempt.ok()) {
     timed(attempt.error());
   } else if (method.read_uses != nullptr) {
-    start_uses(method, *attempt, request, patience, std::move(timed));
+    start_uses(method, *attempt, request, deadline, std::move(timed));
   } else {
-    start_other(method, *attempt, std::move(request), patience, timed, std::move(send));
+    start_other(method, *attempt, std::move(request), deadline, timed, std::move(send));
   }
 }
 
 void Service::start_uses(const Method& method, const Attempt& attempt, std::string_view request,
-                         const Patience& patience, Reply reply) {
+                         const Deadline& deadline, Reply reply) {
   Result<UseCall> call = method.read_uses(parts_.protection, request);
   if (!call.ok()) {
     reply(refused(attempt, call.error()));
     return;
   }
-  policy::Usage::Done done = [answer = std::move(call->answer), reply = std::move(reply)](
-                                 Result<std::vector<policy::Answer>> answers) {
+  policy::KeyOperations::Done done = [answer = std::move(call->answer), reply = std::move(reply)](
+                                         Result<std::vector<policy::Answer>> answers) {
     reply(answer(std::move(answers)));
   };
-  if (parts_.usage.is_ready(*attempt.caller, call->uses)) {
-    parts_.usage.perform(attempt, call->uses, patience, std::move(done));
+  if (parts_.operations.is_ready(*attempt.caller, call->uses)) {
+    parts_.operations.perform(attempt, call->uses, deadline, std::move(done));
     return;
   }
   const size_t size = kCallBytes + request.size() + call->uses.size() * 2 * sizeof(policy::Use);
-  auto perform = [this, attempt, waiting = *std::move(call), patience, done] {
-    parts_.usage.perform(attempt, waiting.uses, patience, done);
+  auto perform = [this, attempt, waiting = *std::move(call), deadline, done] {
+    parts_.operations.perform(attempt, waiting.uses, deadline, done);
   };
   if (!lookups_.post(attempt.caller->name(), size, std::move(perform))) {
     done(refused(attempt, overloaded()));
@@ -102,7 +102,7 @@ void Service::start_uses(const Method& method, const Attempt& attempt, std::stri
 }
 
 void Service::start_other(const Method& method, const Attempt& attempt, std::string request,
-                          const Patience& patience, const Reply& reply, Send send) {
+                          const Deadline& deadline, const Reply& reply, Send send) {
   if (request.size() > kMaxOtherRequest) {
     reply(refused(attempt, {Category::kInvalidArgument, "TOO_LARGE",
                             cat("a request to ", method.name, " may have ", kMaxOtherRequest,
@@ -116,12 +116,12 @@ void Service::start_other(const Method& method, const Attempt& attempt, std::str
                                             : generation_;
   const size_t size = lane == Lane::kGeneration ? 1 : kCallBytes + request.size();
 
-  auto answer = [this, &method, call = Call{parts_, attempt, patience, std::move(send)},
+  auto answer = [this, &method, call = Call{parts_, attempt, deadline, std::move(send)},
                  bytes = std::move(request), reply]() mutable {
-    const Result<> wanted = call.patience.check();
+    const Result<> wanted = call.deadline.check();
     Result<std::string> response = wanted.ok() ? method.answer(call, bytes) : wanted.error();
-    response.ok() ? parts_.witness.count(call.attempt, nullptr)
-                  : parts_.witness.refuse(call.attempt, response.error());
+    response.ok() ? parts_.recorder.count(call.attempt, nullptr)
+                  : parts_.recorder.refuse(call.attempt, response.error());
     reply(std::move(response));
   };
   if (!pool.post(attempt.caller->name(), size, std::move(answer))) {

@@ -1,7 +1,7 @@
 // GetStatus and GetMetrics.
 #include "api/translate.h"
-#include "common/text.h"
-#include "signer/cpus.h"
+#include "shared/base/cpus.h"
+#include "shared/base/text.h"
 
 namespace pudica::api {
 namespace {
@@ -81,7 +81,7 @@ Result<> get_status(Call& call, const v1::GetStatusRequest& /*request*/, v1::Sta
 Result<> get_metrics(Call& call, const v1::GetMetricsRequest& /*request*/,
                      v1::GetMetricsResponse& response) {
   PUDICA_TRY(call.attempt.caller->require_over_all_keys(policy::kAdmin));
-  for (const observe::Sample& sample : call.parts.witness.metrics().samples()) {
+  for (const observe::Sample& sample : call.parts.recorder.metrics().samples()) {
     v1::Sample& out = *response.add_samples();
     out.set_name(sample.name);
     for (const auto& [name, value] : sample.labels) (*out.mutable_labels())[name] = value;

@@ -1,7 +1,7 @@
 // VerifyStore and Backup.
 #include "api/translate.h"
-#include "common/text.h"
 #include "pudica/v1/store.pb.h"
+#include "shared/base/text.h"
 #include "store/backup.h"
 
 namespace pudica::api {
@@ -25,9 +25,9 @@ Result<> conclude(Call& call, const store::Findings& findings, v1::StoreReport& 
   for (const std::string& problem : findings.problems) report.add_problems(problem);
   const std::string detail =
       cat(findings.good_rows, " good records, ", findings.bad_rows, " damaged");
-  observe::AuditEvent event = policy::Witness::event_of(call.attempt);
+  audit::Event event = policy::CallRecorder::event_of(call.attempt);
   event.detail = detail;
-  return call.parts.witness.audit().record_management(event);
+  return call.parts.recorder.audit().record_management(event);
 }
 
 Result<> verify_store(Call& call, const v1::VerifyStoreRequest& /*request*/,

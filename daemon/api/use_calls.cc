@@ -1,7 +1,7 @@
 // Sign, SignBatch, SignStream, Decrypt and RawRsa.
 #include "api/translate.h"
-#include "common/text.h"
 #include "pudica/v1/operations.pb.h"
+#include "shared/base/text.h"
 
 namespace pudica::api {
 namespace {
@@ -23,9 +23,9 @@ Use to_use(const v1::SignRequest& request) {
       !v1::EcdsaEncoding_IsValid(request.ecdsa_encoding())) {
     return {to_ref(request.key()), unknown_value()};
   }
-  keys::SignRequest sign{.hash = static_cast<keys::Hash>(request.hash()),
+  keys::SignRequest sign{.hash = static_cast<Hash>(request.hash()),
                          .padding = static_cast<keys::Padding>(request.padding()),
-                         .mask_hash = static_cast<keys::Hash>(request.mgf1_hash()),
+                         .mask_hash = static_cast<Hash>(request.mgf1_hash()),
                          .encoding = static_cast<keys::EcdsaEncoding>(request.ecdsa_encoding())};
   if (request.has_pss_salt_length()) sign.salt_size = request.pss_salt_length();
   if (request.has_data()) {
@@ -46,8 +46,8 @@ Use to_use(const v1::DecryptRequest& request) {
     return {to_ref(request.key()), unknown_value()};
   }
   return {to_ref(request.key()),
-          keys::DecryptRequest{request.ciphertext(), static_cast<keys::Hash>(request.hash()),
-                               static_cast<keys::Hash>(request.mgf1_hash()), request.oaep_label()}};
+          keys::DecryptRequest{request.ciphertext(), static_cast<Hash>(request.hash()),
+                               static_cast<Hash>(request.mgf1_hash()), request.oaep_label()}};
 }
 
 Use to_use(const v1::RawRsaRequest& request) {

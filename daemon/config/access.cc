@@ -1,10 +1,10 @@
 // The config's grants and quotas.
 #include <cctype>
 
-#include "common/text.h"
 #include "config/file.h"
 #include "config/table.h"
 #include "keys/checks.h"
+#include "shared/base/text.h"
 
 namespace pudica::config {
 namespace {

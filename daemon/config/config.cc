@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "common/text.h"
 #include "config/file.h"
-#include "signer/cpus.h"
+#include "shared/base/cpus.h"
+#include "shared/base/text.h"
 #include "store/etcd_address.h"
 
 namespace pudica::config {

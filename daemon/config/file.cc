@@ -2,9 +2,9 @@
 
 #include <sstream>
 
-#include "common/file.h"
-#include "common/text.h"
 #include "config/table.h"
+#include "shared/base/file.h"
+#include "shared/base/text.h"
 #include "store/etcd_address.h"
 
 namespace pudica::config {

@@ -1,7 +1,7 @@
 #include <getopt.h>
 
-#include "common/text.h"
 #include "config/config.h"
+#include "shared/base/text.h"
 
 namespace pudica::config {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <cerrno>
 
-#include "common/log.h"
-#include "common/text.h"
-#include "policy/trust.h"
+#include "policy/tls_context.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
 
 namespace pudica::config {
 namespace {
@@ -37,10 +37,10 @@ bool names_a_uid(const policy::Rules& rules) {
 Result<> Reloader::start() { return apply(config_.rules, config_.tls); }
 
 Result<> Reloader::apply(const policy::Rules& rules, const policy::TlsFiles& tls) {
-  policy::Gate::Settings settings{std::make_shared<policy::Rules>(rules)};
+  policy::CallerResolver::Settings settings{std::make_shared<policy::Rules>(rules)};
   const std::string stamp = stamp_of(tls);  // First, so that a change meanwhile is seen later.
-  if (!config_.server.listen.empty()) settings.trust = PUDICA_TRY(policy::Trust::load(tls));
-  gate_.configure(std::move(settings));
+  if (!config_.server.listen.empty()) settings.tls = PUDICA_TRY(policy::TlsContext::load(tls));
+  resolver_.configure(std::move(settings));
   config_.rules = rules;
   config_.tls = tls;
   tls_stamp_ = stamp;

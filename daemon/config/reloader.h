@@ -1,21 +1,21 @@
-// Keeps the gate's rules and TLS files up to date. A bad file leaves the old ones in force.
+// Keeps the resolver's rules and TLS files up to date. A bad file leaves the old ones in force.
 #pragma once
 
 #include <atomic>
 #include <string>
 
 #include "config/config.h"
-#include "policy/gate.h"
+#include "policy/caller_resolver.h"
 
 namespace pudica::config {
 
 // Only is_current() may be called from a second thread.
 class Reloader {
  public:
-  Reloader(Flags flags, Config config, policy::Gate& gate)
-      : flags_(std::move(flags)), config_(std::move(config)), gate_(gate) {}
+  Reloader(Flags flags, Config config, policy::CallerResolver& resolver)
+      : flags_(std::move(flags)), config_(std::move(config)), resolver_(resolver) {}
 
-  // Gives the gate its first settings.
+  // Gives the resolver its first settings.
   Result<> start();
 
   // Reads the config and the TLS files again, and logs the outcome.
@@ -36,7 +36,7 @@ class Reloader {
 
   const Flags flags_;
   Config config_;
-  policy::Gate& gate_;
+  policy::CallerResolver& resolver_;
   std::string tls_stamp_;
   std::atomic<bool> config_ok_{true};
   std::atomic<bool> tls_ok_{true};

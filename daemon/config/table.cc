@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "common/text.h"
 #include "config/config.h"
+#include "shared/base/text.h"
 
 namespace pudica::config {
 

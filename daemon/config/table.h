@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "common/result.h"
+#include "shared/base/result.h"
 
 namespace pudica::config {
 

@@ -1,7 +1,7 @@
 #include "keys/catalog.h"
 
-#include "common/text.h"
 #include "keys/key_row.h"
+#include "shared/base/text.h"
 #include "signer/signer.h"
 
 namespace pudica::keys {

@@ -10,8 +10,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "common/lru_cache.h"
 #include "keys/key.h"
+#include "shared/base/lru_cache.h"
 #include "store/store.h"
 
 namespace pudica::keys {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "common/openssl.h"
-#include "common/text.h"
+#include "shared/base/openssl.h"
+#include "shared/base/text.h"
 
 namespace pudica::keys {
 namespace {

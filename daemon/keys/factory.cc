@@ -3,8 +3,8 @@
 #include <array>
 #include <future>
 
-#include "common/openssl.h"
-#include "common/text.h"
+#include "shared/base/openssl.h"
+#include "shared/base/text.h"
 #include "signer/errors.h"
 
 namespace pudica::keys {
@@ -41,13 +41,13 @@ bool ecdsa_verifies(const PublicKey& key, std::string_view digest, std::string_v
 // Callers cause these jobs, so they share one place in the fair queue instead of going ahead of it.
 Result<std::string> run_in_turn(Signer& signer, pudica_operation operation, std::string_view key,
                                 std::string_view input) {
-  const auto order = std::make_shared<Order>();
-  order->client = "new keys";
-  order->tasks = {{operation, std::make_shared<SealedKey>(std::string(key)), std::string(input)}};
+  const auto batch = std::make_shared<Batch>();
+  batch->client = "new keys";
+  batch->tasks = {{operation, std::make_shared<SealedKey>(std::string(key)), std::string(input)}};
   const auto output = std::make_shared<std::promise<Result<std::string>>>();
   auto future = output->get_future();
-  order->done = [output](Order& finished) { output->set_value(finished.tasks[0].output); };
-  PUDICA_TRY(signer.submit(order));
+  batch->done = [output](Batch& finished) { output->set_value(finished.tasks[0].output); };
+  PUDICA_TRY(signer.submit(batch));
   return future.get();
 }
 
@@ -80,7 +80,7 @@ Result<KeyType> KeyType::named(std::string_view name) {
                cat(quote(name), " is no key type; use rsa-2048, rsa-3072, rsa-4096, p256 or p384")};
 }
 
-Result<std::string> Factory::generate(const KeyType& type, const Patience& patience) {
+Result<std::string> Factory::generate(const KeyType& type, const Deadline& deadline) {
   if (type.rsa_bits == 0) {
     const std::string shape(1, static_cast<char>(type.shape));
     std::string record = PUDICA_TRY(run_in_turn(signer_, PUDICA_GENERATE, "", shape));
@@ -88,8 +88,8 @@ Result<std::string> Factory::generate(const KeyType& type, const Patience& patie
     return record;
   }
   const Result<std::string> envelope = generate_rsa_(
-      type.rsa_bits, import_public_key(), [&patience] { return !patience.check().ok(); });
-  PUDICA_TRY(patience.check());
+      type.rsa_bits, import_public_key(), [&deadline] { return !deadline.check().ok(); });
+  PUDICA_TRY(deadline.check());
   if (!envelope.ok()) return envelope.error();
   return unwrap(*envelope);
 }

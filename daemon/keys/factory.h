@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "common/patience.h"
 #include "keys/key.h"
+#include "shared/base/deadline.h"
 #include "signer/signer.h"
 #include "store/store.h"
 
@@ -24,7 +24,7 @@ struct KeyType {
 // Safe to call from any thread but a signing worker.
 class Factory {
  public:
-  // custody::generate_rsa_envelope.
+  // unseal::generate_rsa_envelope.
   using GenerateRsa = std::function<Result<std::string>(
       int bits, std::string_view import_public_key, const std::function<bool()>& cancelled)>;
 
@@ -37,7 +37,7 @@ class Factory {
   [[nodiscard]] bool allows_weak_keys() const { return allow_weak_keys_; }
   [[nodiscard]] std::string import_public_key() const { return store_.summary().import_public_key; }
 
-  Result<std::string> generate(const KeyType& type, const Patience& patience);
+  Result<std::string> generate(const KeyType& type, const Deadline& deadline);
   Result<std::string> unwrap(std::string_view envelope);
 
  private:

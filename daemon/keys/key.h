@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "keys/public_key.h"
+#include "shared/key_types/public_key.h"
 #include "store/row.h"
 
 namespace pudica {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/text.h"
 #include "pudica/v1/stored_key.pb.h"
+#include "shared/base/text.h"
 #include "signer/errors.h"
 #include "signer/signer.h"
 

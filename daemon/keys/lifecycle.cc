@@ -1,8 +1,8 @@
 #include "keys/lifecycle.h"
 
-#include "common/text.h"
 #include "keys/checks.h"
 #include "keys/key_row.h"
+#include "shared/base/text.h"
 #include "signer/errors.h"
 #include "signer/signer.h"
 #include "store/rivalry.h"

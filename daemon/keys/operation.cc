@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "common/text.h"
 #include "keys/checks.h"
-#include "keys/padding.h"
+#include "keys/schemes/padding.h"
+#include "shared/base/text.h"
 
 namespace pudica::keys {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <variant>
 
-#include "keys/digest.h"
 #include "keys/key.h"
+#include "shared/key_types/digest.h"
 
 namespace pudica::keys {
 

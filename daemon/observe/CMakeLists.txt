@@ -1,7 +1,3 @@
-# The format and its verifier, which the CLI shares.
-add_library(pudica_audit_format STATIC audit_format.cc audit_verify.cc)
-target_link_libraries(pudica_audit_format PUBLIC pudica_common)
-
 find_library(PROMETHEUS_CORE_LIBRARY prometheus-cpp-core REQUIRED)
 find_library(CIVETWEB_LIBRARY civetweb REQUIRED)
 add_library(pudica_observe STATIC

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::observe {
 namespace {
@@ -32,7 +32,7 @@ Result<uint64_t> line_start_before(const Fd& file, uint64_t end) {
 }
 
 Result<std::string> read_line(const Fd& file, uint64_t start, uint64_t end) {
-  std::string line(std::min<uint64_t>(end - start, kLongestAuditLine), '\0');
+  std::string line(std::min<uint64_t>(end - start, audit::kLongestLine), '\0');
   if (pread(file.get(), line.data(), line.size(), static_cast<off_t>(start)) < 0) {
     return system_error("cannot read the audit log", errno);
   }
@@ -51,7 +51,7 @@ Result<AuditChain> AuditChain::open(const std::string& folder) {
                  cat("another daemon writes its audit log to ", quote(folder),
                      "; give each its own folder")};
   }
-  for (auto files = PUDICA_TRY(list_audit_files(folder)); !files.empty(); files.pop_back()) {
+  for (auto files = PUDICA_TRY(audit::list_files(folder)); !files.empty(); files.pop_back()) {
     if (PUDICA_TRY(chain.resume(files.back().path))) return chain;
   }
   PUDICA_TRY(chain.rotate());
@@ -72,9 +72,9 @@ Result<bool> AuditChain::resume(const std::string& path) {
 
   const uint64_t start = PUDICA_TRY(line_start_before(file, whole - 1));
   const std::string line = PUDICA_TRY(read_line(file, start, whole - 1));
-  const RecordView record(line);
+  const audit::RecordView record(line);
   if (!record.well_formed()) {
-    const bool newer = record.number("v").value_or(0) > kAuditVersion;
+    const bool newer = record.number("v").value_or(0) > audit::kVersion;
     return Error{Category::kDataLoss, "AUDIT_FAILED",
                  cat("the last line of ", quote(path),
                      newer ? " is from a newer Pudica; upgrade, or" : " is not an audit record;",
@@ -96,11 +96,11 @@ Result<> AuditChain::drop_torn_write() {
   return {};
 }
 
-Result<> AuditChain::append(std::span<const RecordBody> bodies, std::string_view time) {
+Result<> AuditChain::append(std::span<const audit::RecordBody> bodies, std::string_view time) {
   PUDICA_TRY(drop_torn_write());
-  ChainHead head = head_;
+  audit::ChainHead head = head_;
   lines_.clear();
-  for (const RecordBody& body : bodies) append_record(lines_, head, time, body);
+  for (const audit::RecordBody& body : bodies) audit::append_record(lines_, head, time, body);
   if (Result<> written = write_all(file_->get(), lines_, path_); !written.ok()) {
     torn_write_ = true;
     static_cast<void>(drop_torn_write());  // The next append tries again.
@@ -118,7 +118,7 @@ Result<> AuditChain::rotate() {
     PUDICA_TRY(drop_torn_write());
     PUDICA_TRY(sync_audit_file(*file_));
   }
-  const std::string path = audit_file(folder_, head_.sequence + 1).path;
+  const std::string path = audit::file_at(folder_, head_.sequence + 1).path;
   Fd file = PUDICA_TRY(open_file(path, O_WRONLY | O_APPEND | O_CREAT | O_EXCL, kFileMode));
   if (Result<> synced = sync_parent(path); !synced.ok()) {
     unlink(path.c_str());

@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "common/file.h"
-#include "observe/audit_format.h"
+#include "shared/audit/format.h"
+#include "shared/base/file.h"
 
 namespace pudica::observe {
 
@@ -17,7 +17,7 @@ class AuditChain {
   static Result<AuditChain> open(const std::string& folder);
 
   // Writes all of the records or none.
-  Result<> append(std::span<const RecordBody> bodies, std::string_view time);
+  Result<> append(std::span<const audit::RecordBody> bodies, std::string_view time);
 
   // Syncs the current file and begins the next.
   Result<> rotate();
@@ -25,7 +25,7 @@ class AuditChain {
   // Whether someone moved or removed the current file, so that records no longer reach the folder.
   [[nodiscard]] bool displaced() const;
 
-  [[nodiscard]] const ChainHead& head() const { return head_; }
+  [[nodiscard]] const audit::ChainHead& head() const { return head_; }
   [[nodiscard]] std::shared_ptr<const Fd> file() const { return file_; }
   [[nodiscard]] uint64_t file_size() const { return file_size_; }
   [[nodiscard]] uint64_t written_bytes() const { return written_bytes_; }
@@ -43,7 +43,7 @@ class AuditChain {
   std::shared_ptr<const Fd> file_;
   uint64_t file_size_ = 0;  // up to the last whole record
   bool torn_write_ = false;
-  ChainHead head_;
+  audit::ChainHead head_;
   uint64_t written_bytes_ = 0;
   std::string torn_record_;
   std::string lines_;  // kept for its capacity

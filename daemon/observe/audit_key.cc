@@ -2,8 +2,8 @@
 
 #include <openssl/ecdsa.h>
 
-#include "common/openssl.h"
-#include "common/text.h"
+#include "shared/base/openssl.h"
+#include "shared/base/text.h"
 #include "signer/errors.h"
 
 namespace pudica::observe {

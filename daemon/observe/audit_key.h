@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "common/result.h"
 #include "engine/engine.h"
+#include "shared/base/result.h"
 #include "store/store.h"
 
 namespace pudica::observe {

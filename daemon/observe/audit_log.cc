@@ -10,12 +10,12 @@
 #include <optional>
 #include <thread>
 
-#include "common/log.h"
-#include "common/patience.h"
-#include "common/text.h"
 #include "observe/audit_chain.h"
 #include "observe/audit_retention.h"
 #include "observe/refusal_sums.h"
+#include "shared/base/deadline.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
 
 namespace pudica::observe {
 namespace {
@@ -40,10 +40,10 @@ class FolderLog final : public AuditLog {
       : options_(std::move(options)), sign_(std::move(sign)), chain_(std::move(chain)) {}
 
   Result<> start() {
-    RecordBody body("start");
+    audit::RecordBody body("start");
     body.add("host", host_name()).add("version", PUDICA_VERSION).add("torn", chain_.torn_record());
     Lock lock(mutex_);
-    PUDICA_TRY(chain_.append({&body, 1}, record_time_now()));
+    PUDICA_TRY(chain_.append({&body, 1}, audit::record_time_now()));
     note_written();
     syncer_ = std::thread([this] { keep_synced(); });
     notary_ = std::thread([this] { keep_signed(); });
@@ -62,7 +62,7 @@ class FolderLog final : public AuditLog {
     lock.lock();
     recover(lock);
     write_sums(Clock::time_point::max());
-    write_or_keep(RecordBody("stop"));
+    write_or_keep(audit::RecordBody("stop"));
     if (!sync(lock).ok()) log_error(cat(backlog_.size(), " audit records were never written"));
     lock.unlock();
     warn_if_failed(checkpoint());
@@ -75,22 +75,22 @@ class FolderLog final : public AuditLog {
                  std::chrono::seconds(1)};
   }
 
-  Result<> record_uses(std::span<const AuditEvent> events) override {
-    std::vector<RecordBody> bodies;
+  Result<> record_uses(std::span<const audit::Event> events) override {
+    std::vector<audit::RecordBody> bodies;
     bodies.reserve(events.size());
-    for (const AuditEvent& event : events) bodies.emplace_back("use", event);
+    for (const audit::Event& event : events) bodies.emplace_back("use", event);
     const Lock lock(mutex_);
     return write(bodies);
   }
 
-  Result<> record_management(const AuditEvent& event) override {
-    RecordBody body("management", event);
+  Result<> record_management(const audit::Event& event) override {
+    audit::RecordBody body("management", event);
     Lock lock(mutex_);
     write_or_keep(std::move(body));
     return sync(lock);
   }
 
-  void record_refusal(const AuditEvent& event) override {
+  void record_refusal(const audit::Event& event) override {
     const Lock lock(mutex_);
     const Clock::time_point now = Clock::now();
     if (sums_.add(event, now)) write_sums(now);
@@ -137,28 +137,28 @@ class FolderLog final : public AuditLog {
     if (!uncovered_since_) uncovered_since_ = Clock::now();
   }
 
-  Result<> write(std::span<const RecordBody> bodies) {
+  Result<> write(std::span<const audit::RecordBody> bodies) {
     PUDICA_TRY(writable());
     if (bodies.empty()) return {};
-    PUDICA_TRY(fail_on(chain_.append(bodies, record_time_now())));
+    PUDICA_TRY(fail_on(chain_.append(bodies, audit::record_time_now())));
     note_written();
     return {};
   }
 
   // For what has happened whether or not it can be written.
-  void write_or_keep(RecordBody body) {
+  void write_or_keep(audit::RecordBody body) {
     if (write({&body, 1}).ok()) return;
     if (backlog_.size() == kLongestBacklog) {
       ++lost_records_;
       return;
     }
-    body.add("happened", record_time_now());
+    body.add("happened", audit::record_time_now());
     backlog_.push_back(std::move(body));
   }
 
   void write_sums(Clock::time_point now) {
     if (failing_) return;  // They go on growing in place.
-    for (RecordBody& body : sums_.take_due(now)) write_or_keep(std::move(body));
+    for (audit::RecordBody& body : sums_.take_due(now)) write_or_keep(std::move(body));
   }
 
   // Lets go of the lock while the disk works.
@@ -187,9 +187,9 @@ class FolderLog final : public AuditLog {
 
   void recover(Lock& lock) {
     if (!failing_ || !sync_file(lock).ok() || !rotate_if_due().ok()) return;
-    std::vector<RecordBody> bodies = backlog_;
+    std::vector<audit::RecordBody> bodies = backlog_;
     bodies.emplace_back("resume").add("detail", failure_).add("lost", lost_records_);
-    if (!chain_.append(bodies, record_time_now()).ok()) return;
+    if (!chain_.append(bodies, audit::record_time_now()).ok()) return;
     backlog_.clear();
     lost_records_ = 0;
     failing_ = false;
@@ -215,12 +215,12 @@ class FolderLog final : public AuditLog {
   }
 
   void keep_signed() {
-    const std::chrono::seconds patience(options_.checkpoint_seconds);
+    const std::chrono::seconds period(options_.checkpoint_seconds);
     Lock lock(mutex_);
     while (true) {
       const bool idle = !changed_.wait_for(
           lock, kPrunePeriod, [&] { return stopping_ || prune_due_ || uncovered_since_; });
-      if (!idle) changed_.wait_for(lock, patience, [&] { return stopping_ || prune_due_; });
+      if (!idle) changed_.wait_for(lock, period, [&] { return stopping_ || prune_due_; });
       if (stopping_) return;
       prune_due_ = false;
       lock.unlock();
@@ -236,13 +236,14 @@ class FolderLog final : public AuditLog {
     Lock lock(mutex_);
     PUDICA_TRY(writable());
     if (!uncovered_since_) return {};
-    const ChainHead covered = chain_.head();
+    const audit::ChainHead covered = chain_.head();
     const Clock::time_point begun = Clock::now();
-    const std::string time = record_time_now();
+    const std::string time = audit::record_time_now();
     lock.unlock();
 
-    const std::string signature = PUDICA_TRY(sign_(sha256(checkpoint_statement(covered, time))));
-    const RecordBody body = checkpoint_body(covered, signature);
+    const std::string signature =
+        PUDICA_TRY(sign_(sha256(audit::checkpoint_statement(covered, time))));
+    const audit::RecordBody body = audit::checkpoint_body(covered, signature);
 
     lock.lock();
     PUDICA_TRY(writable());
@@ -260,7 +261,7 @@ class FolderLog final : public AuditLog {
     if (expired.paths.empty()) return {};
     Lock lock(mutex_);
     if (expired.last_sequence != announced_prune_) {
-      RecordBody body("prune");
+      audit::RecordBody body("prune");
       PUDICA_TRY(write({&body.add("through", expired.last_sequence), 1}));
       announced_prune_ = expired.last_sequence;
     }
@@ -303,7 +304,7 @@ class FolderLog final : public AuditLog {
 
   std::atomic<bool> failing_{false};
   std::string failure_;
-  std::vector<RecordBody> backlog_;
+  std::vector<audit::RecordBody> backlog_;
   uint64_t lost_records_ = 0;
 
   std::string last_warning_;  // the notary's own

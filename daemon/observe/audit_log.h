@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
-#include "common/result.h"
-#include "observe/audit_event.h"
 #include "observe/audit_options.h"
+#include "shared/audit/event.h"
+#include "shared/base/result.h"
 
 namespace pudica::observe {
 
@@ -45,14 +45,14 @@ class AuditLog {
 
   // Records uses of keys with one write. Withhold their results if it fails. It waits for neither
   // a sync nor the signer, so a signing worker may call it.
-  virtual Result<> record_uses(std::span<const AuditEvent> events) = 0;
+  virtual Result<> record_uses(std::span<const audit::Event> events) = 0;
 
   // Records an action that took effect, and waits until that is on disk. If it fails, the record
   // is kept and written once the log recovers.
-  virtual Result<> record_management(const AuditEvent& event) = 0;
+  virtual Result<> record_management(const audit::Event& event) = 0;
 
   // Records any call or item that failed. Repeats are summed. A signing worker may call it.
-  virtual void record_refusal(const AuditEvent& event) = 0;
+  virtual void record_refusal(const audit::Event& event) = 0;
 
   // Signs and syncs all that has happened so far. Call it before sealing. It waits for the signer.
   virtual Result<> checkpoint() = 0;

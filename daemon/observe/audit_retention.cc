@@ -5,7 +5,7 @@
 
 #include <ctime>
 
-#include "observe/audit_format.h"
+#include "shared/audit/format.h"
 
 namespace pudica::observe {
 namespace {
@@ -20,7 +20,7 @@ int64_t last_written(const std::string& path) {
 }  // namespace
 
 Result<ExpiredFiles> find_expired_files(const AuditOptions& options) {
-  const std::vector<AuditFile> files = PUDICA_TRY(list_audit_files(options.path));
+  const std::vector<audit::File> files = PUDICA_TRY(audit::list_files(options.path));
   ExpiredFiles expired;
   for (size_t i = 0; i + 2 < files.size(); ++i) {
     const int64_t days = (std::time(nullptr) - last_written(files[i].path)) / kSecondsPerDay;
@@ -38,7 +38,7 @@ void measure_folder(const std::string& folder, AuditReport& report) {
     report.free_bytes = space.f_bavail * space.f_frsize;
     report.capacity_bytes = space.f_blocks * space.f_frsize;
   }
-  if (const auto files = list_audit_files(folder); files.ok() && !files->empty()) {
+  if (const auto files = audit::list_files(folder); files.ok() && !files->empty()) {
     report.oldest_file_time = last_written(files->front().path);
   }
 }

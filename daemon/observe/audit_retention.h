@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "common/result.h"
 #include "observe/audit_log.h"
 #include "observe/audit_options.h"
+#include "shared/base/result.h"
 
 namespace pudica::observe {
 

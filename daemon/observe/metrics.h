@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "common/result.h"
+#include "shared/base/result.h"
 
 namespace pudica::observe {
 
@@ -43,7 +43,7 @@ class Metrics {
   void count(const Outcome& outcome);
   // Once for each call or stream message, from its arrival to its reply.
   void time_request(std::string_view method, std::chrono::nanoseconds duration);
-  // Once for each order that reached a core.
+  // Once for each batch that reached a core.
   void time_queue_wait(std::chrono::nanoseconds duration);
 
   [[nodiscard]] std::string text() const;

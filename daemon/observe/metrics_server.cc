@@ -8,7 +8,7 @@
 
 #include <array>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::observe {
 namespace {

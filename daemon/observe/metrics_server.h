@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "common/result.h"
 #include "observe/metrics.h"
+#include "shared/base/result.h"
 
 struct mg_context;
 

@@ -14,7 +14,7 @@ std::string shortened(std::string_view text) { return std::string(text.substr(0,
 
 }  // namespace
 
-RefusalSums::Kind RefusalSums::kind_of(const AuditEvent& event) const {
+RefusalSums::Kind RefusalSums::kind_of(const audit::Event& event) const {
   Kind kind{std::string(event.who), shortened(event.action), shortened(event.key),
             shortened(event.outcome)};
   if (sums_.contains(kind)) return kind;
@@ -24,7 +24,7 @@ RefusalSums::Kind RefusalSums::kind_of(const AuditEvent& event) const {
   return kind;
 }
 
-bool RefusalSums::add(const AuditEvent& event, Time now) {
+bool RefusalSums::add(const audit::Event& event, Time now) {
   const auto [entry, is_new] = sums_.try_emplace(kind_of(event));
   Sum& sum = entry->second;
   if (is_new) {
@@ -32,7 +32,7 @@ bool RefusalSums::add(const AuditEvent& event, Time now) {
     sum.due = now;
   }
   if (sum.count++ == 0) {
-    sum.since = record_time_now();
+    sum.since = audit::record_time_now();
     sum.key_uid = shortened(event.key_uid);
     sum.digest = shortened(event.digest);
     sum.detail = shortened(event.detail);
@@ -40,16 +40,16 @@ bool RefusalSums::add(const AuditEvent& event, Time now) {
   return is_new;
 }
 
-std::vector<RecordBody> RefusalSums::take_due(Time now) {
-  std::vector<RecordBody> records;
+std::vector<audit::RecordBody> RefusalSums::take_due(Time now) {
+  std::vector<audit::RecordBody> records;
   const bool early = now == Time::max();
   for (auto entry = sums_.begin(); entry != sums_.end();) {
     auto& [kind, sum] = *entry;
     const bool due = sum.due <= now;
     const bool quiet = sum.count == 0;
     if (due && !quiet) {
-      records.emplace_back("refusal", AuditEvent{kind.who, kind.action, kind.key, sum.key_uid,
-                                                 sum.digest, sum.detail, kind.outcome});
+      records.emplace_back("refusal", audit::Event{kind.who, kind.action, kind.key, sum.key_uid,
+                                                   sum.digest, sum.detail, kind.outcome});
       records.back().add("count", sum.count).add("since", sum.since);
       sum.count = 0;
     }

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "observe/audit_format.h"
+#include "shared/audit/format.h"
 
 namespace pudica::observe {
 
@@ -25,10 +25,10 @@ class RefusalSums {
   static constexpr size_t kKinds = 512;
 
   // Returns whether a record is now due.
-  bool add(const AuditEvent& event, Time now);
+  bool add(const audit::Event& event, Time now);
 
   // The records that are due. Time::max() takes all that is summed.
-  std::vector<RecordBody> take_due(Time now);
+  std::vector<audit::RecordBody> take_due(Time now);
 
   [[nodiscard]] bool empty() const { return sums_.empty(); }
 
@@ -45,7 +45,7 @@ class RefusalSums {
     std::chrono::seconds period{0};
   };
 
-  [[nodiscard]] Kind kind_of(const AuditEvent& event) const;
+  [[nodiscard]] Kind kind_of(const audit::Event& event) const;
 
   std::map<Kind, Sum> sums_;
   std::map<std::string, size_t> kinds_per_caller_;

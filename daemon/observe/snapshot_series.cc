@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::observe {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::policy {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "common/result.h"
 #include "policy/rules.h"
+#include "shared/base/result.h"
 
 namespace pudica::policy {
 

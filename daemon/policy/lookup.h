@@ -3,7 +3,7 @@
 #pragma once
 
 #include "keys/catalog.h"
-#include "policy/witness.h"
+#include "policy/call_recorder.h"
 
 namespace pudica::policy {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/log.h"
-#include "common/text.h"
 #include "pudica/v1/stored_key.pb.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
 #include "store/rivalry.h"
 
 namespace pudica::policy {

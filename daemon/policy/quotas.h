@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "common/patience.h"
-#include "policy/witness.h"
+#include "policy/call_recorder.h"
+#include "shared/base/deadline.h"
 #include "store/store.h"
 
 namespace pudica::policy {

@@ -2,8 +2,8 @@
 
 #include <cpuid.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "shared/base/file.h"
+#include "shared/base/text.h"
 #include "signer/kernel_helper.h"
 #include "signer/user_helper.h"
 

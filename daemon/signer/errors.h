@@ -1,8 +1,8 @@
 // What the helper's failures mean to a caller.
 #pragma once
 
-#include "common/result.h"
 #include "engine/engine.h"
+#include "shared/base/result.h"
 
 namespace pudica {
 

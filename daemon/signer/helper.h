@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/result.h"
 #include "engine/engine.h"
+#include "shared/base/result.h"
 
 namespace pudica {
 
@@ -45,7 +45,7 @@ struct HelperState {
 class Helper {
  public:
   // The most jobs that one call of run() takes.
-  static constexpr size_t kMaxBatch = 16;
+  static constexpr size_t kMaxJobs = 16;
 
   virtual ~Helper() = default;
 

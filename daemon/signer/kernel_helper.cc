@@ -12,10 +12,10 @@
 #include <cstring>
 #include <mutex>
 
-#include "common/file.h"
-#include "common/text.h"
 #include "module/uapi.h"
-#include "signer/cpus.h"
+#include "shared/base/cpus.h"
+#include "shared/base/file.h"
+#include "shared/base/text.h"
 #include "signer/errors.h"
 #include "signer/settings.h"
 
@@ -64,7 +64,7 @@ class KernelHelper final : public Helper {
     std::ranges::fill(statuses, PUDICA_KEY_LOST);
     if (!return_to(cpus_[core])) return {};
 
-    std::array<pudica_ioc_job, kMaxBatch> requests{};
+    std::array<pudica_ioc_job, kMaxJobs> requests{};
     const auto batch = std::span(requests).first(jobs.size());
     bool again = true;
     while (again) {

@@ -5,9 +5,9 @@
 #include <cstring>
 #include <future>
 
-#include "common/log.h"
-#include "common/text.h"
-#include "signer/cpus.h"
+#include "shared/base/cpus.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
 #include "signer/errors.h"
 
 namespace pudica {
@@ -15,8 +15,8 @@ namespace {
 
 using std::chrono::nanoseconds;
 
-// A batch saves hand-overs, but a newcomer waits for all of it.
-constexpr uint64_t kBatchCostNs = 250'000;
+// A group saves hand-overs, but a newcomer waits for all of it.
+constexpr uint64_t kGroupCostNs = 250'000;
 
 int shape_of(std::string_view record) {
   constexpr size_t kOffset = offsetof(pudica_record_header, shape);
@@ -50,9 +50,9 @@ int kind_of(const Task& task) {
   return (static_cast<int>(task.operation) << 8) + shape_of(task.key->record);
 }
 
-pudica_job job_for(const Task& task, const Patience& patience, std::span<uint8_t> output) {
-  const bool has_deadline = patience.deadline != Clock::time_point::max();
-  const uint64_t deadline_ns = nanoseconds(patience.deadline.time_since_epoch()).count();
+pudica_job job_for(const Task& task, const Deadline& deadline, std::span<uint8_t> output) {
+  const bool has_deadline = deadline.time != Clock::time_point::max();
+  const uint64_t deadline_ns = nanoseconds(deadline.time.time_since_epoch()).count();
   return {.operation = task.operation,
           .key_size = static_cast<uint32_t>(task.key->record.size()),
           .input_size = static_cast<uint32_t>(task.input.size()),
@@ -87,19 +87,19 @@ Signer::~Signer() {
   fail_queued(stopping_error());
 }
 
-Result<> Signer::submit(const std::shared_ptr<Order>& order) {
-  const size_t count = order->tasks.size();
-  order->submitted = Clock::now();
-  order->unfinished = count;
+Result<> Signer::submit(const std::shared_ptr<Batch>& batch) {
+  const size_t count = batch->tasks.size();
+  batch->submitted = Clock::now();
+  batch->unfinished = count;
   {
     const std::lock_guard lock(mutex_);
     if (stopping_) return stopping_error();
     if (working_cores() == 0) return engine_error(PUDICA_KEY_LOST);
-    if (order->client.empty()) {
-      for (Task& task : order->tasks) urgent_.push_back({order, &task});
+    if (batch->client.empty()) {
+      for (Task& task : batch->tasks) urgent_.push_back({batch, &task});
     } else {
-      PUDICA_TRY(admit(*order));
-      for (Task& task : order->tasks) queue_.push(order->client, {order, &task}, task.key->cost_ns);
+      PUDICA_TRY(admit(*batch));
+      for (Task& task : batch->tasks) queue_.push(batch->client, {batch, &task}, task.key->cost_ns);
     }
   }
   // All, because the worker that one wake-up picks may be on a CPU that is busy with other work.
@@ -107,11 +107,11 @@ Result<> Signer::submit(const std::shared_ptr<Order>& order) {
   return {};
 }
 
-Result<> Signer::admit(const Order& order) const {
-  const nanoseconds wait(queue_.cost_ahead(order.client) / working_cores());
-  // An order that would spend most of its time waiting is likely to be computed for nothing.
-  const auto allowed = std::min(longest_wait_, (order.patience.deadline - order.submitted) / 2);
-  if ((wait.count() == 0 || wait <= allowed) && queue_.has_room(order.client, order.tasks.size())) {
+Result<> Signer::admit(const Batch& batch) const {
+  const nanoseconds wait(queue_.cost_ahead(batch.client) / working_cores());
+  // A batch that would spend most of its time waiting is likely to be computed for nothing.
+  const auto allowed = std::min(longest_wait_, (batch.deadline.time - batch.submitted) / 2);
+  if ((wait.count() == 0 || wait <= allowed) && queue_.has_room(batch.client, batch.tasks.size())) {
     return {};
   }
   const auto retry = std::max(std::chrono::ceil<std::chrono::milliseconds>(wait / 2),
@@ -124,25 +124,25 @@ Result<> Signer::admit(const Order& order) const {
 
 Result<std::string> Signer::run(pudica_operation operation, std::string_view key,
                                 std::string_view input) {
-  const auto order = std::make_shared<Order>();
-  order->tasks.push_back(
+  const auto batch = std::make_shared<Batch>();
+  batch->tasks.push_back(
       {operation, std::make_shared<SealedKey>(std::string(key)), std::string(input)});
-  PUDICA_TRY(submit_and_wait(order));
-  return std::move(order->tasks[0].output);
+  PUDICA_TRY(submit_and_wait(batch));
+  return std::move(batch->tasks[0].output);
 }
 
 Result<> Signer::run_jobs(std::span<pudica_job> jobs, std::span<pudica_status> statuses) {
   if (jobs.empty()) return {};
-  const auto order = std::make_shared<Order>();
+  const auto batch = std::make_shared<Batch>();
   for (const pudica_job& job : jobs) {
-    order->tasks.push_back(
+    batch->tasks.push_back(
         {static_cast<pudica_operation>(job.operation),
          std::make_shared<SealedKey>(std::string(as_view(job.key, job.key_size))),
          std::string(as_view(job.input, job.input_size))});
   }
-  PUDICA_TRY(submit_and_wait(order));
+  PUDICA_TRY(submit_and_wait(batch));
   for (size_t i = 0; i < jobs.size(); ++i) {
-    const Task& task = order->tasks[i];
+    const Task& task = batch->tasks[i];
     const size_t room = std::exchange(jobs[i].output_size, 0);
     statuses[i] = task.status;
     if (task.status != PUDICA_OK) continue;
@@ -154,11 +154,11 @@ Result<> Signer::run_jobs(std::span<pudica_job> jobs, std::span<pudica_status> s
   return {};
 }
 
-Result<> Signer::submit_and_wait(const std::shared_ptr<Order>& order) {
+Result<> Signer::submit_and_wait(const std::shared_ptr<Batch>& batch) {
   const auto finished = std::make_shared<std::promise<void>>();
   const std::future<void> future = finished->get_future();
-  order->done = [finished](Order&) { finished->set_value(); };
-  PUDICA_TRY(submit(order));
+  batch->done = [finished](Batch&) { finished->set_value(); };
+  PUDICA_TRY(submit(batch));
   future.wait();
   return {};
 }
@@ -169,24 +169,24 @@ void Signer::work(size_t core) {
   if (const auto pinned = pin_thread(pthread_self(), cpu); !pinned.ok()) {
     log_error(pinned.error().message);
   }
-  std::vector<uint8_t> scratch(Helper::kMaxBatch * PUDICA_OUTPUT_MAX);
-  for (Batch batch; take(core, batch); batch.clear()) {
+  std::vector<uint8_t> scratch(Helper::kMaxJobs * PUDICA_OUTPUT_MAX);
+  for (Group group; take(core, group); group.clear()) {
     // What nobody will wait for is not computed.
     const Clock::time_point now = Clock::now();
-    std::erase_if(batch, [now](Ticket& ticket) {
+    std::erase_if(group, [now](Ticket& ticket) {
       // An estimate alone never drops a task, or one that is too high could not be corrected.
       const auto needed =
-          std::min(nanoseconds(ticket.task->key->cost_ns), now - ticket.order->submitted);
-      const auto wanted = ticket.order->patience.check(now + needed);
+          std::min(nanoseconds(ticket.task->key->cost_ns), now - ticket.batch->submitted);
+      const auto wanted = ticket.batch->deadline.check(now + needed);
       if (!wanted.ok()) finish(ticket, wanted.error());
       return !wanted.ok();
     });
-    if (!batch.empty()) compute(core, batch, scratch);
+    if (!group.empty()) compute(core, group, scratch);
   }
 }
 
 // Waits for tasks of one kind. False means that the signer is stopping.
-bool Signer::take(size_t core, Batch& batch) {
+bool Signer::take(size_t core, Group& group) {
   std::unique_lock lock(mutex_);
   cores_[core].busy_since = Clock::time_point::max();
   const bool& key_lost = cores_[core].report.key_lost;
@@ -198,76 +198,76 @@ bool Signer::take(size_t core, Batch& batch) {
   const Clock::time_point now = Clock::now();
   cores_[core].busy_since = now;
   uint64_t cost = 0;
-  while (batch.size() < Helper::kMaxBatch && !(urgent_.empty() && queue_.empty())) {
+  while (group.size() < Helper::kMaxJobs && !(urgent_.empty() && queue_.empty())) {
     const Task& next = *(urgent_.empty() ? queue_.front() : urgent_.front()).task;
     cost += next.key->cost_ns;
-    if (!batch.empty() && (cost > kBatchCostNs || kind_of(next) != kind_of(*batch[0].task))) break;
+    if (!group.empty() && (cost > kGroupCostNs || kind_of(next) != kind_of(*group[0].task))) break;
     if (urgent_.empty()) {
-      batch.push_back(queue_.pop());
+      group.push_back(queue_.pop());
     } else {
-      batch.push_back(std::move(urgent_.front()));
+      group.push_back(std::move(urgent_.front()));
       urgent_.pop_front();
     }
-    Order& order = *batch.back().order;
-    if (order.started == Clock::time_point()) order.started = now;
+    Batch& batch = *group.back().batch;
+    if (batch.started == Clock::time_point()) batch.started = now;
   }
   return true;
 }
 
-void Signer::compute(size_t core, Batch& batch, std::span<uint8_t> scratch) {
-  std::array<pudica_job, Helper::kMaxBatch> jobs{};
-  std::array<pudica_status, Helper::kMaxBatch> statuses{};
-  for (size_t i = 0; i < batch.size(); ++i) {
-    jobs[i] = job_for(*batch[i].task, batch[i].order->patience,
+void Signer::compute(size_t core, Group& group, std::span<uint8_t> scratch) {
+  std::array<pudica_job, Helper::kMaxJobs> jobs{};
+  std::array<pudica_status, Helper::kMaxJobs> statuses{};
+  for (size_t i = 0; i < group.size(); ++i) {
+    jobs[i] = job_for(*group[i].task, group[i].batch->deadline,
                       scratch.subspan(i * PUDICA_OUTPUT_MAX, PUDICA_OUTPUT_MAX));
   }
   const Clock::time_point start = Clock::now();
   const Result<> ran =
-      helper_.run(core, {jobs.data(), batch.size()}, {statuses.data(), batch.size()});
+      helper_.run(core, {jobs.data(), group.size()}, {statuses.data(), group.size()});
   if (!ran.ok()) {
-    for (Ticket& ticket : batch) finish(ticket, ran.error());
+    for (Ticket& ticket : group) finish(ticket, ran.error());
     return;
   }
-  account(core, batch, Clock::now() - start);
+  account(core, group, Clock::now() - start);
 
-  Batch unfinished;
-  for (size_t i = 0; i < batch.size(); ++i) {
+  Group unfinished;
+  for (size_t i = 0; i < group.size(); ++i) {
     if (statuses[i] == PUDICA_OK) {
       std::string output(as_view(jobs[i].output, jobs[i].output_size));
       explicit_bzero(jobs[i].output, jobs[i].output_size);  // It may be a decryption.
-      finish(batch[i], std::move(output));
+      finish(group[i], std::move(output));
     } else if (statuses[i] == PUDICA_KEY_LOST) {
-      unfinished.push_back(std::move(batch[i]));
+      unfinished.push_back(std::move(group[i]));
     } else {
-      batch[i].task->status = statuses[i];
-      finish(batch[i], engine_error(statuses[i]));
+      group[i].task->status = statuses[i];
+      finish(group[i], engine_error(statuses[i]));
     }
   }
   if (!unfinished.empty()) lose_key(core, unfinished);
 }
 
-void Signer::account(size_t core, const Batch& batch, Clock::duration busy) {
-  for (const Ticket& ticket : batch) {
-    ticket.task->busy = busy / batch.size();
+void Signer::account(size_t core, const Group& group, Clock::duration busy) {
+  for (const Ticket& ticket : group) {
+    ticket.task->busy = busy / group.size();
     learn_cost(*ticket.task->key, ticket.task->busy);
   }
   const auto counters = helper_.counters(core);
 
   const std::lock_guard lock(mutex_);
   CoreReport& report = cores_[core].report;
-  report.operations += batch.size();
+  report.operations += group.size();
   report.busy += busy;
   if (!counters.ok()) return;
   const uint64_t taken = counters->step_cycles - report.counters.step_cycles;
   const uint64_t planned = counters->planned_cycles - report.counters.planned_cycles;
   report.counters = *counters;
   if (taken == 0 || planned == 0) return;
-  cores_[core].meter.add(kind_of(*batch[0].task),
+  cores_[core].meter.add(kind_of(*group[0].task),
                          static_cast<double>(taken) / static_cast<double>(planned));
   report.step_slowdown = cores_[core].meter.slowdown();
 }
 
-void Signer::lose_key(size_t core, Batch& unfinished) {
+void Signer::lose_key(size_t core, Group& unfinished) {
   log_error(cat("CPU ", cores_[core].report.cpu,
                 " has lost the master key and signs no more; run `pudica unseal`"));
   std::unique_lock lock(mutex_);
@@ -291,8 +291,8 @@ void Signer::fail_queued(const Error& error) {
 
 void Signer::finish(Ticket& ticket, Result<std::string> output) {
   ticket.task->output = std::move(output);
-  Order& order = *ticket.order;
-  if (--order.unfinished == 0) std::exchange(order.done, nullptr)(order);
+  Batch& batch = *ticket.batch;
+  if (--batch.unfinished == 0) std::exchange(batch.done, nullptr)(batch);
 }
 
 void Signer::forget_lost_keys() {

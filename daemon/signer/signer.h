@@ -11,8 +11,8 @@
 #include <thread>
 #include <vector>
 
-#include "common/fair_queue.h"
-#include "common/patience.h"
+#include "shared/base/deadline.h"
+#include "shared/base/fair_queue.h"
 #include "signer/helper.h"
 #include "signer/slowdown.h"
 
@@ -36,13 +36,13 @@ struct Task {
 };
 
 // Tasks that one client wants done together.
-struct Order {
+struct Batch {
   std::string client;  // Empty for the daemon itself, which goes first.
-  Patience patience;
+  Deadline deadline;
   std::vector<Task> tasks;
   // Called once, on a worker, when every task has its output. It must not wait for the signer or
   // the store.
-  std::function<void(Order&)> done;
+  std::function<void(Batch&)> done;
 
   // The signer's own.
   Clock::time_point submitted;
@@ -64,14 +64,14 @@ class Signer {
  public:
   static constexpr size_t kQueueCapacity = 16384;  // tasks
 
-  // Core i of `helper` is cpus[i]. A client whose next order would wait longer than `longest_wait`
+  // Core i of `helper` is cpus[i]. A client whose next batch would wait longer than `longest_wait`
   // is turned away.
   Signer(Helper& helper, const std::vector<int>& cpus, Clock::duration longest_wait);
   // Fails what is still queued.
   ~Signer();
 
-  // Queues an order of at least one task, or sheds it at once and never calls `done`.
-  Result<> submit(const std::shared_ptr<Order>& order);
+  // Queues a batch of at least one task, or sheds it at once and never calls `done`.
+  Result<> submit(const std::shared_ptr<Batch>& batch);
 
   // Runs one job of the daemon's own ahead of the queue, and waits for it. `key` may be empty.
   Result<std::string> run(pudica_operation operation, std::string_view key, std::string_view input);
@@ -85,15 +85,15 @@ class Signer {
   [[nodiscard]] std::vector<CoreReport> cores() const;
   [[nodiscard]] size_t queue_depth() const;
   [[nodiscard]] bool has_working_core() const;
-  // How long the slowest worker has been at its present batch.
+  // How long the slowest worker has been at its present group.
   [[nodiscard]] Clock::duration longest_stall() const;
 
  private:
   struct Ticket {
-    std::shared_ptr<Order> order;
+    std::shared_ptr<Batch> batch;
     Task* task;
   };
-  using Batch = std::vector<Ticket>;
+  using Group = std::vector<Ticket>;
   struct Core {
     CoreReport report;
     SlowdownMeter meter;
@@ -101,14 +101,14 @@ class Signer {
     std::thread worker;
   };
 
-  Result<> submit_and_wait(const std::shared_ptr<Order>& order);
+  Result<> submit_and_wait(const std::shared_ptr<Batch>& batch);
   void work(size_t core);
-  bool take(size_t core, Batch& batch);
-  void compute(size_t core, Batch& batch, std::span<uint8_t> scratch);
-  void account(size_t core, const Batch& batch, Clock::duration busy);
-  void lose_key(size_t core, Batch& unfinished);
+  bool take(size_t core, Group& group);
+  void compute(size_t core, Group& group, std::span<uint8_t> scratch);
+  void account(size_t core, const Group& group, Clock::duration busy);
+  void lose_key(size_t core, Group& unfinished);
   void fail_queued(const Error& error);
-  [[nodiscard]] Result<> admit(const Order& order) const;
+  [[nodiscard]] Result<> admit(const Batch& batch) const;
   [[nodiscard]] size_t working_cores() const;
   static void finish(Ticket& ticket, Result<std::string> output);
 

@@ -12,9 +12,9 @@
 #include <optional>
 #include <shared_mutex>
 
-#include "common/log.h"
-#include "common/text.h"
-#include "signer/cpus.h"
+#include "shared/base/cpus.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
 #include "signer/errors.h"
 #include "signer/key_thread.h"
 #include "signer/settings.h"

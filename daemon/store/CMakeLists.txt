@@ -24,7 +24,7 @@ add_library(pudica_store STATIC
   store.cc
   tpm_anchor.cc
   tree.cc)
-target_link_libraries(pudica_store PUBLIC pudica_common
+target_link_libraries(pudica_store PUBLIC pudica_base
                                    PRIVATE pudica_grpc PkgConfig::SQLITE PkgConfig::TSS)
 
 # Where it inlines the tree's recursion, GCC 14 mixes up the two halves of a Result.

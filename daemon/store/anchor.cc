@@ -5,8 +5,8 @@
 
 #include <cerrno>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "shared/base/file.h"
+#include "shared/base/text.h"
 
 namespace pudica::store {
 namespace {

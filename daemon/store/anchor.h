@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/result.h"
+#include "shared/base/result.h"
 #include "store/options.h"
 
 namespace pudica::store {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "common/text.h"
 #include "engine/engine.h"
+#include "shared/base/text.h"
 
 namespace pudica::store {
 

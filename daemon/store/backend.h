@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/result.h"
+#include "shared/base/result.h"
 #include "store/options.h"
 
 namespace pudica::store {

@@ -7,9 +7,9 @@
 #include <cstring>
 #include <ctime>
 
-#include "common/cipher.h"
-#include "common/text.h"
 #include "pudica/v1/stored.pb.h"
+#include "shared/base/cipher.h"
+#include "shared/base/text.h"
 
 namespace pudica::store {
 namespace {

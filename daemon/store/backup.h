@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "common/file.h"
+#include "shared/base/file.h"
 #include "store/ledger.h"
 
 namespace pudica::store {

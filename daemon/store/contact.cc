@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/log.h"
-#include "common/text.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
 
 namespace pudica::store {
 

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <optional>
 
-#include "common/patience.h"
-#include "common/result.h"
+#include "shared/base/deadline.h"
+#include "shared/base/result.h"
 
 namespace pudica::store {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/result.h"
+#include "shared/base/result.h"
 
 namespace pudica::store {
 

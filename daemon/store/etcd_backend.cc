@@ -1,8 +1,8 @@
 // The backend for several daemons: each entry is a key in etcd, under one prefix.
 #include <algorithm>
 
-#include "common/text.h"
 #include "etcd/v3.pb.h"
+#include "shared/base/text.h"
 #include "store/etcd_address.h"
 #include "store/etcd_client.h"
 #include "store/shared_backend.h"

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "common/patience.h"
-#include "common/text.h"
 #include "etcd/v3.grpc.pb.h"
+#include "shared/base/deadline.h"
+#include "shared/base/text.h"
 #include "store/etcd_tls.h"
 
 namespace pudica::store {

@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "common/result.h"
+#include "shared/base/result.h"
 #include "store/options.h"
 
 namespace etcdserverpb {

@@ -2,9 +2,9 @@
 
 #include <openssl/pem.h>
 
-#include "common/file.h"
-#include "common/openssl.h"
-#include "common/text.h"
+#include "shared/base/file.h"
+#include "shared/base/openssl.h"
+#include "shared/base/text.h"
 
 namespace pudica::store {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "common/result.h"
+#include "shared/base/result.h"
 #include "store/options.h"
 
 namespace pudica::store {

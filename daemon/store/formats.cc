@@ -3,8 +3,8 @@
 #include <array>
 #include <cstring>
 
-#include "common/text.h"
 #include "pudica/v1/stored.pb.h"
+#include "shared/base/text.h"
 #include "store/anchor.h"
 
 namespace pudica::store {

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/result.h"
 #include "engine/record.h"
+#include "shared/base/result.h"
 #include "store/row.h"
 
 namespace pudica::store {
@@ -21,7 +21,7 @@ inline constexpr size_t kIdentifierSize = 16;
 // Refuses a newer format. `what` names the thing that has it.
 Result<> check_format(uint32_t format, std::string_view what);
 
-// What the store needs of a header. The slots are custody's business.
+// What the store needs of a header. The slots are for unseal/ to read.
 struct Header {
   std::string bytes;
   std::string store_id;

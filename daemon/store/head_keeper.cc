@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "common/log.h"
-#include "common/text.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
 
 namespace pudica::store {
 namespace {

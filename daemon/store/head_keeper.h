@@ -10,7 +10,7 @@
 #include <memory>
 #include <string>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 #include "store/anchor.h"
 #include "store/authenticator.h"
 #include "store/formats.h"

@@ -5,8 +5,8 @@
 // holds, in a handover, or on the operator's, in a root.
 #include <cstring>
 
-#include "common/log.h"
-#include "common/text.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
 #include "store/head_keeper.h"
 
 namespace pudica::store {

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::store {
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 #include "store/ledger.h"
 #include "store/rivalry.h"
 

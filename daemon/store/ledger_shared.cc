@@ -1,8 +1,8 @@
 // How the ledger keeps up with the other nodes of a shared store.
 #include <algorithm>
 
-#include "common/log.h"
-#include "common/text.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
 #include "store/ledger.h"
 
 namespace pudica::store {

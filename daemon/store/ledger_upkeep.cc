@@ -1,7 +1,7 @@
 // The ledger's work on the store as a whole: headers, rotation and verification.
 #include <cstring>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 #include "store/ledger.h"
 
 namespace pudica::store {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 #include "store/authenticator.h"
 
 namespace pudica::store {

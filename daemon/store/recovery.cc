@@ -4,7 +4,7 @@
 
 #include <ctime>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::store {
 namespace {

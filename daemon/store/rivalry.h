@@ -5,8 +5,8 @@
 #include <chrono>
 #include <thread>
 
-#include "common/result.h"
-#include "common/text.h"
+#include "shared/base/result.h"
+#include "shared/base/text.h"
 
 namespace pudica::store {
 

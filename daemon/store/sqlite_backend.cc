@@ -7,8 +7,8 @@
 #include <array>
 #include <cerrno>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "shared/base/file.h"
+#include "shared/base/text.h"
 #include "store/backend.h"
 #include "store/formats.h"
 #include "store/shared_backend.h"

@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/result.h"
 #include "engine/record.h"
+#include "shared/base/result.h"
 #include "store/options.h"
 #include "store/row.h"
 

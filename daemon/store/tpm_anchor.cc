@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <optional>
 
-#include "common/openssl.h"
-#include "common/text.h"
+#include "shared/base/openssl.h"
+#include "shared/base/text.h"
 #include "store/anchor.h"
 
 namespace pudica::store {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::store {
 namespace {

@@ -4,7 +4,7 @@
 set(harness audit_log.cc backup.cc client_config.cc engine.cc fuzz.cc ioctl.cc key_file.cc main.cc
             memory_store.cc module.cc pkcs11_daemon.cc pkcs11_host.cc pkcs11_reply.cc
             pkcs11_template.cc samples.cc store.cc)
-set(libraries pudica_keys pudica_custody pudica_envelope pudica_store pudica_signer pudica_proto pudica_common
+set(libraries pudica_keys pudica_key_files pudica_unseal pudica_envelope pudica_store pudica_signer pudica_proto pudica_base
               engine_rig)
 set(includes ${PROJECT_SOURCE_DIR}/clients ${PROJECT_SOURCE_DIR}/daemon
              ${PROJECT_SOURCE_DIR}/kernel-helper ${PROJECT_SOURCE_DIR}/tests/unit/engine)
@@ -66,12 +66,12 @@ function(product_files variable)
 endfunction()
 
 product_files(parsers
-  clients/config/client_config.cc clients/pkcs11/entry/*.cc clients/pkcs11/rpc/*.cc
-  clients/pkcs11/token/*.cc daemon/common/text.cc daemon/custody/envelope.cc
-  daemon/custody/foreign_formats.cc daemon/custody/input.cc daemon/custody/key_file.cc
-  daemon/custody/open_header.cc daemon/custody/pem.cc daemon/custody/private_key.cc
-  daemon/custody/slot.cc daemon/keys/key_row.cc daemon/keys/public_key.cc
-  daemon/observe/audit_format.cc daemon/observe/audit_verify.cc daemon/store/backup.cc
+  clients/common/client_config.cc clients/pkcs11/entry/*.cc clients/pkcs11/rpc/*.cc
+  clients/pkcs11/token/*.cc daemon/shared/base/text.cc daemon/shared/envelope/envelope.cc
+  daemon/shared/key_files/foreign_formats.cc daemon/shared/secrets/input.cc daemon/shared/key_files/key_file.cc
+  daemon/unseal/open_header.cc daemon/shared/key_files/pem.cc daemon/shared/envelope/private_key.cc
+  daemon/unseal/slot.cc daemon/keys/key_row.cc daemon/shared/key_types/public_key.cc
+  daemon/shared/audit/format.cc daemon/shared/audit/verify.cc daemon/store/backup.cc
   daemon/store/formats.cc daemon/store/head_keeper.cc daemon/store/reader.cc daemon/store/tree.cc)
 # pkcs11_daemon.cc stands in for the socket.
 list(FILTER parsers EXCLUDE REGEX "/rpc/stream\\.cc$")

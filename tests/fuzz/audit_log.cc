@@ -1,8 +1,8 @@
 // The audit log: a caller's text going in, and an edited file being verified.
 #include "fuzz.h"
-#include "observe/audit_format.h"
-#include "observe/audit_verify.h"
 #include "samples.h"
+#include "shared/audit/format.h"
+#include "shared/audit/verify.h"
 
 namespace pudica::fuzz {
 namespace {
@@ -24,15 +24,15 @@ std::string audit_signature(std::string_view statement) {
 std::vector<std::string> write_log(const std::string& caller_text) {
   constexpr std::string_view kTime = "2026-03-01T12:00:00.000000Z";
   std::string lines;
-  observe::ChainHead head;
-  const auto add = [&](const observe::RecordBody& body) {
-    append_record(lines, head, kTime, body);
+  audit::ChainHead head;
+  const auto add = [&](const audit::RecordBody& body) {
+    audit::append_record(lines, head, kTime, body);
   };
   for (int run = 0; run < 2; ++run) {
-    add(observe::RecordBody("start"));
-    add(observe::RecordBody("call").add("who", caller_text).add("action", "Sign"));
-    add(observe::RecordBody("prune").add("through", uint64_t{0}));
-    add(checkpoint_body(head, audit_signature(checkpoint_statement(head, kTime))));
+    add(audit::RecordBody("start"));
+    add(audit::RecordBody("call").add("who", caller_text).add("action", "Sign"));
+    add(audit::RecordBody("prune").add("through", uint64_t{0}));
+    add(audit::checkpoint_body(head, audit_signature(audit::checkpoint_statement(head, kTime))));
   }
   lines.pop_back();
   return split(lines, '\n');
@@ -49,8 +49,7 @@ bool run_audit_log(Input input) {
   file = spoil(kLogFile, file);
 
   static const std::string key = to_der(i2d_PUBKEY, Samples::get().ec.get());
-  const auto verdict =
-      observe::verify_audit_log({.paths = {file_with(file)}, .public_keys = {key}});
+  const auto verdict = audit::verify_log({.paths = {file_with(file)}, .public_keys = {key}});
   const bool sound = succeeded(verdict) && verdict->problems.empty();
   require(sound || spoil.changed(kLine) || spoil.changed(kLogFile), "no caller spoils the log");
   if (!sound) return false;

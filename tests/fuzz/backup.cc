@@ -4,8 +4,8 @@
 #include <protozero/pbf_writer.hpp>
 #include <set>
 
-#include "common/cipher.h"
 #include "memory_store.h"
+#include "shared/base/cipher.h"
 
 namespace pudica::fuzz {
 namespace {
@@ -32,9 +32,9 @@ struct BackupParts {
 const BackupParts& backup_parts() {
   static const BackupParts parts = [] {
     const FixtureStore& fixture = FixtureStore::get();
-    auto header = must(custody::OpenHeader::open(fixture.header.encode(), fixture.recovery_key));
+    auto header = must(unseal::OpenHeader::open(fixture.header.encode(), fixture.recovery_key));
     must(header.remove_slot("passphrase"));
-    must(header.add_slot({"cheap", kPassphrase, custody::Argon2Cost{1, 1}}));
+    must(header.add_slot({"cheap", kPassphrase, unseal::Argon2Cost{1, 1}}));
     BackupParts made{header.encode()};
     must(restore_backup(fixture.backup, fixture.recovery_key, [&](auto rows) {
       for (const auto& row : rows) made.rows.emplace_back(store::without_tag(row.entry));

@@ -1,5 +1,5 @@
 // An input is a client.toml. Nothing connects to the endpoints that it names.
-#include "config/client_config.h"
+#include "common/client_config.h"
 
 #include "fuzz.h"
 

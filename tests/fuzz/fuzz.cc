@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "common/file.h"
+#include "shared/base/file.h"
 
 namespace pudica::fuzz {
 

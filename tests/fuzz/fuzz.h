@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/result.h"
-#include "common/text.h"
+#include "shared/base/result.h"
+#include "shared/base/text.h"
 
 namespace pudica::fuzz {
 

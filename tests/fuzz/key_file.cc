@@ -1,14 +1,14 @@
 // An input is a key file. What is taken from it goes through an envelope to the engine.
-#include "custody/key_file.h"
+#include "shared/key_files/key_file.h"
 
 #include <openssl/pem.h>
 #include <openssl/pkcs12.h>
 
-#include "custody/envelope.h"
-#include "custody/private_key.h"
-#include "keys/public_key.h"
 #include "module.h"
 #include "samples.h"
+#include "shared/envelope/envelope.h"
+#include "shared/envelope/private_key.h"
+#include "shared/key_types/public_key.h"
 
 namespace pudica::fuzz {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 constexpr const char* kFilePassword = "password";
 
 // It may have been written compressed, or under another algorithm's name.
-bool is_same_key(const Pkey& key, const keys::PublicKey& sealed) {
+bool is_same_key(const Pkey& key, const PublicKey& sealed) {
   if (sealed.is_rsa()) {
     return sealed.modulus == number_of(key, "n") && sealed.exponent == number_of(key, "e");
   }
@@ -30,19 +30,19 @@ bool run_key_file(Input input) {
     return engine.master.seal(engine.plain_import_key(), random);
   }();
   int questions = 0;
-  const Result<custody::KeyFile> file = custody::parse_key_file(input.rest(), [&] {
+  const Result<KeyFile> file = parse_key_file(input.rest(), [&] {
     require(++questions == 1, "the password is asked for once");
-    return Result<custody::Secret>(custody::Secret::copy_of(kFilePassword));
+    return Result<Secret>(Secret::copy_of(kFilePassword));
   });
   if (!succeeded(file)) return false;
-  const Result<std::string> envelope = custody::write_envelope(
-      file->key.get(), must(keys::PublicKey::of_record(import_key)).der, nullptr);
+  const Result<std::string> envelope =
+      write_envelope(file->key.get(), must(PublicKey::of_record(import_key)).der, nullptr);
   if (!succeeded(envelope)) return false;
 
   load_module(engine.master);
   const std::optional<std::string> record = run_job({PUDICA_UNWRAP, import_key, *envelope});
   require(record && signs_as(*record, engine.master.open(*record)), "a key that is taken signs");
-  require(is_same_key(file->key, must(keys::PublicKey::of_record(*record))),
+  require(is_same_key(file->key, must(PublicKey::of_record(*record))),
           "the record holds the file's key");
   return true;
 }
@@ -94,7 +94,7 @@ Seeds key_file_seeds() {
           traditional(EVP_aes_128_cbc()),
           with_chain,
           to_der(i2d_PrivateKey, samples.rsa.get()),
-          to_der(i2d_PrivateKey, must(custody::generate_key("p384")).get()),
+          to_der(i2d_PrivateKey, must(generate_key("p384")).get()),
           to_der(i2d_PKCS8_PRIV_KEY_INFO, pkcs8.get()),
           to_der(i2d_X509_SIG, encrypted.get()),
           pkcs12_of(samples.ec, samples.authority.get(), false),

@@ -96,8 +96,8 @@ FixtureStore& FixtureStore::get() {
     std::string backup = must(read_file(FIXTURES "/format-1/backup", 1 << 20));
     std::string key = must(read_file(FIXTURES "/format-1/recovery-key", 1 << 10));
     auto opened =
-        must(custody::OpenHeader::open(must(open_backup(backup)).facts().header.bytes, key));
-    auto macs = must(custody::PlainHolder::of(opened.master_key()));
+        must(unseal::OpenHeader::open(must(open_backup(backup)).facts().header.bytes, key));
+    auto macs = must(unseal::PlainHolder::of(opened.master_key()));
     return FixtureStore{std::move(backup), std::move(key), std::move(opened), std::move(macs)};
   }();
   return fixture;
@@ -108,11 +108,11 @@ Result<> restore_backup(std::string_view file, std::string_view secret,
   disk().clear();
   store::BackupReader reader = PUDICA_TRY(open_backup(file));
   const std::string& stored_header = reader.facts().header.bytes;
-  custody::list_slots(stored_header);
-  const auto header = PUDICA_TRY(custody::OpenHeader::open(stored_header, secret));
-  custody::PlainHolder holder = PUDICA_TRY(custody::PlainHolder::of(header.master_key()));
+  unseal::list_slots(stored_header);
+  const auto header = PUDICA_TRY(unseal::OpenHeader::open(stored_header, secret));
+  unseal::PlainHolder holder = PUDICA_TRY(unseal::PlainHolder::of(header.master_key()));
   const store::Authenticator authenticator(holder, header.store_id());
-  const custody::Secret key = PUDICA_TRY(header.backup_key());
+  const Secret key = PUDICA_TRY(header.backup_key());
 
   store::Recovery recovery = PUDICA_TRY(store::Recovery::open({}));
   return recovery.restore(reader.facts(), authenticator, [&](const store::Reader::OnRows& stage) {

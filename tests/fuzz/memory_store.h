@@ -3,10 +3,10 @@
 
 #include <map>
 
-#include "custody/open_header.h"
-#include "custody/plain_holder.h"
 #include "fuzz.h"
 #include "store/backup.h"
+#include "unseal/open_header.h"
+#include "unseal/plain_holder.h"
 
 namespace pudica::fuzz {
 
@@ -20,8 +20,8 @@ Disk& disk();
 struct FixtureStore {
   std::string backup;
   std::string recovery_key;
-  custody::OpenHeader header;
-  custody::PlainHolder holder;
+  unseal::OpenHeader header;
+  unseal::PlainHolder holder;
 
   static FixtureStore& get();
   store::Authenticator authenticator() { return {holder, header.store_id()}; }

@@ -6,6 +6,6 @@
 #include <set>
 #include <span>
 
-#include "common/file.h"
-#include "common/openssl.h"
-#include "common/text.h"
+#include "shared/base/file.h"
+#include "shared/base/openssl.h"
+#include "shared/base/text.h"

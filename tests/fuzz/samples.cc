@@ -1,7 +1,7 @@
 #include "samples.h"
 
-#include "custody/private_key.h"
 #include "fuzz.h"
+#include "shared/envelope/private_key.h"
 
 namespace pudica::fuzz {
 namespace {
@@ -29,7 +29,7 @@ Certificate certify(const Pkey& key, std::string_view subject, const Pkey& issue
 const Samples& Samples::get() {
   static const Samples samples = [] {
     Samples made{Pkey(EVP_PKEY_Q_keygen(nullptr, nullptr, "RSA", size_t{1024})),
-                 must(custody::generate_key("p256"))};
+                 must(generate_key("p256"))};
     made.authority = certify(made.ec, "authority", made.ec);
     made.leaf = certify(made.rsa, "leaf", made.ec);
     return made;

@@ -1,7 +1,7 @@
 // Keys and certificates for seeds.
 #pragma once
 
-#include "common/openssl.h"
+#include "shared/base/openssl.h"
 
 namespace pudica::fuzz {
 

@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "engine/testing.h"
-#include "keys/padding.h"
+#include "keys/schemes/padding.h"
 #include "rig.h"
 #include "welch.h"
 
@@ -65,7 +65,7 @@ double rsa_input(Rig& rig, size_t samples) {
 // A block that is wrong only after its first byte against random ones: Manger's oracle.
 double oaep(bool leaky, size_t samples) {
   reference::Random random(1);
-  const pudica::keys::Digest& hash = pudica::keys::Digest::of(pudica::keys::Hash::kSha256);
+  const pudica::Digest& hash = pudica::Digest::of(pudica::Hash::kSha256);
   const Bytes label = hash("");
   const Bytes leading_zero = '\0' + reference::random_bytes(random, 255);
   Bytes block;

@@ -11,8 +11,8 @@
 #include <filesystem>
 
 #include "cli/der_file.h"
-#include "common/text.h"
-#include "custody/private_key.h"
+#include "shared/base/text.h"
+#include "shared/envelope/private_key.h"
 
 namespace pudica::cli::ca {
 namespace {
@@ -141,8 +141,7 @@ Result<Issued> Authority::issue(const Holder& holder, int days, const std::strin
     return refusal(cat(quote(name), " has a certificate already; renew it, or revoke it first"));
   }
   const bool makes_key = request_path.empty();
-  const Pkey key =
-      PUDICA_TRY(makes_key ? custody::generate_key("p256") : key_of_request(request_path));
+  const Pkey key = PUDICA_TRY(makes_key ? generate_key("p256") : key_of_request(request_path));
   Issued issued = PUDICA_TRY(sign(holder, key.get(), days));
   if (makes_key) PUDICA_TRY(save(path(name, ".key"), key.get()));
   PUDICA_TRY(publish(issued));

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "cli/ca/x509.h"
-#include "common/file.h"
+#include "shared/base/file.h"
 
 namespace pudica::cli::ca {
 

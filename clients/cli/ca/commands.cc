@@ -5,7 +5,7 @@
 
 #include "cli/ca/authority.h"
 #include "cli/json.h"
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli {
 namespace {

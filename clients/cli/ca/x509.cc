@@ -7,7 +7,7 @@
 #include <array>
 #include <ctime>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli::ca {
 namespace {

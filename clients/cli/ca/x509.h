@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "common/openssl.h"
+#include "shared/base/openssl.h"
 
 namespace pudica::cli::ca {
 

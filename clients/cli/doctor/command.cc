@@ -4,9 +4,9 @@
 #include "cli/commands.h"
 #include "cli/doctor/diagnosis.h"
 #include "cli/json.h"
-#include "common/text.h"
 #include "engine/engine.h"
-#include "signer/cpus.h"
+#include "shared/base/cpus.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli {
 namespace {

@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "common/file.h"
-#include "common/text.h"
 #include "engine/engine.h"
+#include "shared/base/file.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli::doctor {
 

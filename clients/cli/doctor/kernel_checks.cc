@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "cli/doctor/diagnosis.h"
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli::doctor {
 namespace {

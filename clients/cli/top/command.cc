@@ -8,9 +8,9 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/top/frame.h"
-#include "common/patience.h"
-#include "common/text.h"
 #include "pudica/v1/status.pb.h"
+#include "shared/base/deadline.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <span>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli::top {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli::top {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "common/text.h"
 #include "pkcs11/rpc/log.h"
+#include "shared/base/text.h"
 
 namespace pudica::pkcs11 {
 namespace {

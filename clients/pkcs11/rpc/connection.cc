@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <new>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::pkcs11 {
 namespace {

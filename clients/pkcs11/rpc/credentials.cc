@@ -5,7 +5,7 @@
 
 #include <system_error>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::pkcs11 {
 namespace {

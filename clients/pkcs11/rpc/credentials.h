@@ -7,8 +7,8 @@
 #include <mutex>
 #include <string>
 
-#include "common/openssl.h"
-#include "config/client_config.h"
+#include "common/client_config.h"
+#include "shared/base/openssl.h"
 
 namespace pudica::pkcs11 {
 

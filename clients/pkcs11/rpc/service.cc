@@ -3,7 +3,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::pkcs11 {
 namespace {

@@ -10,7 +10,7 @@
 #include <array>
 #include <cerrno>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::pkcs11 {
 namespace {

@@ -5,8 +5,8 @@
 #include <span>
 #include <string_view>
 
-#include "common/file.h"
 #include "pkcs11/rpc/credentials.h"
+#include "shared/base/file.h"
 
 namespace pudica::pkcs11 {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <charconv>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::pkcs11 {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <string>
 
-#include "common/result.h"
+#include "shared/base/result.h"
 
 namespace pudica::pkcs11 {
 

@@ -7,7 +7,7 @@
 #include <array>
 #include <vector>
 
-#include "custody/secret.h"
+#include "shared/secrets/secret.h"
 
 namespace pudica::pkcs11 {
 namespace {
@@ -63,14 +63,14 @@ class KeyParameters {
     if (bytes.empty() || bytes.size() > kMaxNumberSize) {
       return failure(CKR_ATTRIBUTE_VALUE_INVALID, cat("the key's ", name, " is empty or too long"));
     }
-    custody::Secret& number = numbers_.emplace_back(bytes.size());
+    Secret& number = numbers_.emplace_back(bytes.size());
     std::copy(bytes.rbegin(), bytes.rend(), number.data());
     list_.push_back(OSSL_PARAM_construct_BN(name, number.data(), number.size()));
     return {};
   }
 
   void add_bytes(const char* name, unsigned type, std::string_view bytes) {
-    custody::Secret& copy = numbers_.emplace_back(custody::Secret::copy_of(bytes));
+    Secret& copy = numbers_.emplace_back(Secret::copy_of(bytes));
     list_.push_back({name, type, copy.data(), copy.size(), OSSL_PARAM_UNMODIFIED});
   }
 
@@ -87,7 +87,7 @@ class KeyParameters {
   }
 
  private:
-  std::vector<custody::Secret> numbers_;
+  std::vector<Secret> numbers_;
   std::vector<OSSL_PARAM> list_;
 };
 

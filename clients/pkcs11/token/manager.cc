@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "custody/envelope.h"
 #include "pkcs11/token/local_crypto.h"
+#include "shared/envelope/envelope.h"
 
 namespace pudica::pkcs11 {
 namespace {
@@ -171,7 +171,7 @@ Result<CK_OBJECT_HANDLE> Manager::import_private_key(const Template& attributes)
   const KeySettings initial = PUDICA_TRY(settings_for_new_key(attributes, is_rsa));
   const Result<std::string> import_key = service_.get_import_key();
   if (!import_key.ok()) return explain(import_key.error());
-  const Result<std::string> envelope = custody::write_envelope(plain.get(), *import_key, nullptr);
+  const Result<std::string> envelope = write_envelope(plain.get(), *import_key, nullptr);
   if (!envelope.ok()) return explain(envelope.error());
   const SharedKey key =
       PUDICA_TRY(add_key(initial, [&](std::string_view id, const KeySettings& settings) {

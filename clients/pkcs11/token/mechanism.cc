@@ -6,7 +6,7 @@
 #include <array>
 #include <cstring>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 
 namespace pudica::pkcs11 {
 namespace {

@@ -8,10 +8,10 @@
 #include <span>
 #include <string>
 
-#include "common/openssl.h"
-#include "common/text.h"
 #include "pkcs11/rpc/service.h"
 #include "pkcs11/token/public_key.h"
+#include "shared/base/openssl.h"
+#include "shared/base/text.h"
 
 namespace pudica::pkcs11 {
 

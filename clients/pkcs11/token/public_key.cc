@@ -7,8 +7,8 @@
 #include <bit>
 #include <vector>
 
-#include "common/openssl.h"
-#include "common/text.h"
+#include "shared/base/openssl.h"
+#include "shared/base/text.h"
 
 namespace pudica::pkcs11 {
 namespace {

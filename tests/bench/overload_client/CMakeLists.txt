@@ -1,2 +1,2 @@
 add_executable(overload_client client.cc)
-target_link_libraries(overload_client PRIVATE pudica_common pudica_grpc)
+target_link_libraries(overload_client PRIVATE pudica_base pudica_grpc)

@@ -9,10 +9,10 @@
 #include <random>
 #include <span>
 
-#include "common/file.h"
-#include "common/patience.h"
-#include "common/text.h"
 #include "pudica/v1/pudica.grpc.pb.h"
+#include "shared/base/deadline.h"
+#include "shared/base/file.h"
+#include "shared/base/text.h"
 
 namespace pudica {
 namespace {

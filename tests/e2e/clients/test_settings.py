@@ -73,7 +73,7 @@ def test_bad_settings_are_explained(daemon, path, text, cause):
 
 
 def test_the_example_file_names_real_settings(daemon, chains, path, monkeypatch):
-    example = (ROOT / "clients/config/client.toml").read_text().replace('["web"]', '["rsa"]')
+    example = (ROOT / "clients/common/client.toml").read_text().replace('["web"]', '["rsa"]')
     path.write_text(re.sub(r"^#(?=\w)", "", example, flags=re.M))
     monkeypatch.setenv("PUDICA_ENDPOINT", daemon.endpoint)
     expect_all_to_reach_the_daemon()

@@ -1,7 +1,7 @@
 // All the layers at once, from many threads. `tests/run --all` also runs this under TSan.
 #include <thread>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 #include "unit/daemon/rig.h"
 
 namespace pudica {
@@ -24,7 +24,7 @@ TEST_F(ConcurrencyTest, AnAcknowledgedChangeIsSeenAtOnceWhileOthersKeepTheCacheH
   for (int round = 0; round < 40; ++round) {
     const bool disabled = round % 2 == 0;
     policy::Attempt call = attempt();
-    must(management_.set_disabled(call, {"key"}, disabled));
+    must(manager_.set_disabled(call, {"key"}, disabled));
     ASSERT_EQ(sign({"key"}), disabled ? "KEY_DISABLED" : "OK");
   }
 }
@@ -35,7 +35,7 @@ TEST_F(ConcurrencyTest, SigningByLabelNeverFailsWhileTheLabelMoves) {
   for (int i = 0; i < 3; ++i) meanwhile([this] { EXPECT_EQ(sign({"live", true}), "OK"); });
   for (int round = 0; round < 100; ++round) {
     policy::Attempt call = attempt();
-    must(management_.update(call, {round % 2 == 0 ? "b" : "a"}, {.label = "live"}, true));
+    must(manager_.update(call, {round % 2 == 0 ? "b" : "a"}, {.label = "live"}, true));
   }
 }
 
@@ -47,15 +47,15 @@ TEST_F(ConcurrencyTest, EverythingAtOnceAndThenASeal) {
   for (int i = 0; i < 2; ++i) meanwhile([&] { unless_sealed(sign({"steady"})); });
   meanwhile([&] {
     policy::Attempt call = attempt();
-    unless_sealed(outcome(management_.list(call, "", 10)));
-    gate_.configure({std::make_shared<policy::Rules>(*gate_.settings().rules)});
+    unless_sealed(outcome(manager_.list(call, "", 10)));
+    resolver_.configure({std::make_shared<policy::Rules>(*resolver_.settings().rules)});
     EXPECT_FALSE(metrics_.samples().empty() || signer_.cores().empty());
   });
   for (int round = 0; round < 20; ++round) {
     const keys::Key key = create(cat("brief-", round % 3));
     EXPECT_EQ(sign({key.id, false, key.uid}), "OK");
     policy::Attempt call = attempt();
-    must(management_.remove(call, {key.id}, true));
+    must(manager_.remove(call, {key.id}, true));
   }
   must(master_key_.seal(0));
   EXPECT_EQ(sign({"steady"}), "SEALED");

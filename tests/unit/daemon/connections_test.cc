@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 #include "unit/daemon/rig.h"
 
 namespace pudica::api {

@@ -1,5 +1,5 @@
-#include "common/file.h"
-#include "common/text.h"
+#include "shared/base/file.h"
+#include "shared/base/text.h"
 #include "unit/daemon/rig.h"
 
 namespace pudica {
@@ -17,9 +17,9 @@ TEST_F(LifecycleTest, ADeletedKeyGoesAfterSevenDaysAndLeavesNoRow) {
   must(lifecycle.restore({"reprieved"}, 1000 + kWeek - 1));
   EXPECT_EQ(outcome(lifecycle.restore({"doomed"}, 1000 + kWeek)), "KEY_NOT_FOUND");
 
-  must(management_.destroy_expired(1000 + kWeek - 1));
+  must(manager_.destroy_expired(1000 + kWeek - 1));
   EXPECT_EQ(sign({"doomed"}), "KEY_DELETED");
-  must(management_.destroy_expired(1000 + kWeek));
+  must(manager_.destroy_expired(1000 + kWeek));
   EXPECT_EQ(sign({"doomed"}), "KEY_NOT_FOUND");
   EXPECT_EQ(sign({"reprieved"}), "OK");
 
@@ -35,7 +35,7 @@ TEST_F(LifecycleTest, ADestructionThatIsNotAnchoredIsAuditedAllTheSame) {
   const std::filesystem::path anchor = folder_ / "keys.db.anchor";
   std::filesystem::remove(anchor);
   std::filesystem::create_directory(anchor);
-  EXPECT_EQ(outcome(management_.destroy_expired(unix_seconds())), "ANCHOR_FAILED");
+  EXPECT_EQ(outcome(manager_.destroy_expired(unix_seconds())), "ANCHOR_FAILED");
   std::filesystem::remove(anchor);
   EXPECT_EQ(sign({"doomed"}), "KEY_NOT_FOUND");
 
@@ -58,7 +58,7 @@ TEST_F(LifecycleTest, AnUnreadableKeyCanBeDestroyedAndFreesItsLabel) {
   EXPECT_EQ(must(catalog_.list("", "", 10)).at(0).state, keys::State::kDamaged);
 
   policy::Attempt call = attempt();
-  must(management_.remove(call, {"broken"}, true));
+  must(manager_.remove(call, {"broken"}, true));
   create("broken");
   EXPECT_EQ(sign({"wanted", true}), "KEY_NOT_FOUND");
   create("heir", {.label = "wanted"});
@@ -71,8 +71,8 @@ TEST_F(LifecycleTest, ALabelCanMoveOffAnUnreadableKey) {
   const store::Change garble{store::Kind::kKey, "broken", std::nullopt, store::Contents{"\xff"}};
   must(store_->commit({&garble, 1}));
   policy::Attempt call = attempt();
-  EXPECT_EQ(outcome(management_.update(call, {"heir"}, {.label = "wanted"}, false)), "LABEL_TAKEN");
-  must(management_.update(call, {"heir"}, {.label = "wanted"}, true));
+  EXPECT_EQ(outcome(manager_.update(call, {"heir"}, {.label = "wanted"}, false)), "LABEL_TAKEN");
+  must(manager_.update(call, {"heir"}, {.label = "wanted"}, true));
   EXPECT_EQ(sign({"wanted", true}), "OK");
 }
 

@@ -3,7 +3,7 @@
 // control.
 #include <valgrind/memcheck.h>
 
-#include "keys/padding.h"
+#include "keys/schemes/padding.h"
 
 int main(int argc, char** /*argv*/) {
   using namespace pudica::keys;

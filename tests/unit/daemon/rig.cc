@@ -2,11 +2,11 @@
 
 #include <future>
 
-#include "custody/handover.h"
 #include "observe/snapshot.h"
+#include "shared/base/cpus.h"
 #include "signer/backend.h"
-#include "signer/cpus.h"
 #include "signer/errors.h"
+#include "unseal/handover.h"
 
 namespace pudica {
 namespace {
@@ -23,10 +23,10 @@ std::vector<int> two_cpus() {
 }
 
 // Made once, because it holds an RSA key.
-const custody::OpenHeader& header() {
-  static const custody::OpenHeader made = [] {
-    const custody::NewSlot slot{"slot", "secret", custody::Argon2Cost{1, 1}};
-    return must(custody::OpenHeader::create({&slot, 1}));
+const unseal::OpenHeader& header() {
+  static const unseal::OpenHeader made = [] {
+    const unseal::NewSlot slot{"slot", "secret", unseal::Argon2Cost{1, 1}};
+    return must(unseal::OpenHeader::create({&slot, 1}));
   }();
   return made;
 }
@@ -46,29 +46,29 @@ DaemonTest::DaemonTest()
                                   [](auto) -> Result<std::string> { return sealed_error(); }))),
       factory_(*store_, signer_, nullptr, false),
       quotas_(*store_, {}),
-      witness_(*audit_, metrics_),
-      usage_(catalog_, quotas_, signer_, witness_),
-      management_(*store_, catalog_, factory_, quotas_, *audit_) {
-  gate_.configure({std::make_shared<policy::Rules>(policy::Rules{.owner = 0})});
-  must(custody::lend_key_page(header().master_key(), [this](const Fd& page) {
+      recorder_(*audit_, metrics_),
+      operations_(catalog_, quotas_, signer_, recorder_),
+      manager_(*store_, catalog_, factory_, quotas_, *audit_) {
+  resolver_.configure({std::make_shared<policy::Rules>(policy::Rules{.owner = 0})});
+  must(unseal::lend_key_page(header().master_key(), [this](const Fd& page) {
     return master_key_.unseal(0, {header().encode(), "slot", Fd(dup(page.get()))});
   }));
 }
 
 DaemonTest::~DaemonTest() { std::filesystem::remove_all(folder_); }
 
-policy::Attempt DaemonTest::attempt() { return {"Test", gate_.identify({.uid = 0})}; }
+policy::Attempt DaemonTest::attempt() { return {"Test", resolver_.identify({.uid = 0})}; }
 
 keys::Key DaemonTest::create(const std::string& id, const keys::Edit& settings) {
   policy::Attempt call = attempt();
-  return must(management_.create(call, {.id = id, .settings = settings}, "p256", {}));
+  return must(manager_.create(call, {.id = id, .settings = settings}, "p256", {}));
 }
 
 std::string DaemonTest::sign(const keys::KeyRef& key) {
   const policy::Use use{key, keys::SignRequest{.kind = keys::InputKind::kData}};
   const auto reason = std::make_shared<std::promise<std::string>>();
   std::future<std::string> future = reason->get_future();
-  usage_.perform(attempt(), {&use, 1}, {}, [reason](const auto& answers) {
+  operations_.perform(attempt(), {&use, 1}, {}, [reason](const auto& answers) {
     reason->set_value(answers.ok() ? outcome(answers->front().output) : outcome(answers));
   });
   return future.get();

@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <optional>
 
-#include "keys/master_key.h"
-#include "policy/gate.h"
-#include "policy/management.h"
-#include "policy/usage.h"
+#include "admin/master_key.h"
+#include "policy/caller_resolver.h"
+#include "policy/key_manager.h"
+#include "policy/key_operations.h"
 #include "unit/store/rig.h"
 
 namespace pudica {
@@ -29,19 +29,19 @@ class DaemonTest : public testing::Test {
   std::string sign(const keys::KeyRef& key);
 
   std::filesystem::path folder_;
-  policy::Gate gate_;
+  policy::CallerResolver resolver_;
   observe::Metrics metrics_;
   std::unique_ptr<store::Store> store_;
   keys::Catalog catalog_;
   std::unique_ptr<Helper> helper_;
   Signer signer_;
-  keys::MasterKey master_key_;
+  admin::MasterKey master_key_;
   std::unique_ptr<observe::AuditLog> audit_;
   keys::Factory factory_;
   policy::Quotas quotas_;
-  policy::Witness witness_;
-  policy::Usage usage_;
-  policy::Management management_;
+  policy::CallRecorder recorder_;
+  policy::KeyOperations operations_;
+  policy::KeyManager manager_;
 };
 
 }  // namespace pudica

@@ -1,10 +1,10 @@
 #include <future>
 #include <latch>
 
-#include "custody/envelope.h"
-#include "custody/private_key.h"
+#include "shared/base/cpus.h"
+#include "shared/envelope/envelope.h"
+#include "shared/envelope/private_key.h"
 #include "signer/backend.h"
-#include "signer/cpus.h"
 #include "unit/daemon/rig.h"
 
 namespace pudica {
@@ -14,21 +14,21 @@ using std::chrono::milliseconds;
 
 class SignerTest : public DaemonTest {
  protected:
-  // The future is the reason code of the order's last task.
+  // The future is the reason code of the batch's last task.
   Result<std::future<std::string>> submit(
-      const std::string& client, size_t count, const Patience& patience = {},
+      const std::string& client, size_t count, const Deadline& deadline = {},
       const std::function<void()>& on_worker = [] {}) {
-    const auto order = std::make_shared<Order>();
-    order->client = client;
-    order->patience = patience;
-    order->tasks.assign(count, {PUDICA_ECDSA, key_.sealed, std::string(32, 'x')});
+    const auto batch = std::make_shared<Batch>();
+    batch->client = client;
+    batch->deadline = deadline;
+    batch->tasks.assign(count, {PUDICA_ECDSA, key_.sealed, std::string(32, 'x')});
     const auto promise = std::make_shared<std::promise<std::string>>();
     std::future<std::string> future = promise->get_future();
-    order->done = [promise, on_worker](Order& finished) {
+    batch->done = [promise, on_worker](Batch& finished) {
       on_worker();
       promise->set_value(outcome(finished.tasks.back().output));
     };
-    PUDICA_TRY(one_core_.submit(order));
+    PUDICA_TRY(one_core_.submit(batch));
     return future;
   }
 
@@ -42,7 +42,7 @@ class SignerTest : public DaemonTest {
 
   // What `stop` makes of a signature with "key" that is waiting for the worker.
   std::string sign_across(const std::function<void()>& stop) {
-    policy::Usage usage(catalog_, quotas_, one_core_, witness_);
+    policy::KeyOperations usage(catalog_, quotas_, one_core_, recorder_);
     const policy::Use use{{"key"}, keys::SignRequest{.kind = keys::InputKind::kData}};
     const auto reason = std::make_shared<std::promise<std::string>>();
     stall_worker();
@@ -66,7 +66,7 @@ class SignerTest : public DaemonTest {
 TEST_F(SignerTest, ExpiredAndCancelledOrdersAreNotComputed) {
   stall_worker();
   const auto cancelled = std::make_shared<std::atomic<bool>>(false);
-  auto expired = must(submit("a", 5, {.deadline = Clock::now() + milliseconds(1)}));
+  auto expired = must(submit("a", 5, {.time = Clock::now() + milliseconds(1)}));
   auto dropped = must(submit("b", 5, {.cancelled = cancelled}));
   auto wanted = must(submit("c", 5));
   *cancelled = true;
@@ -88,15 +88,15 @@ TEST_F(SignerTest, AFloodIsShedAndANewcomerGoesAheadOfIt) {
   released_.count_down();
   EXPECT_EQ(newcomer.get(), "OK");
   EXPECT_EQ(flood.get(), "CANCELLED");
-  EXPECT_LE(one_core_.cores()[0].operations, 1 + Helper::kMaxBatch);
+  EXPECT_LE(one_core_.cores()[0].operations, 1 + Helper::kMaxJobs);
 }
 
 TEST_F(SignerTest, ANewcomerGoesAheadOfImportsToo) {
   constexpr size_t kImports = 4;
   keys::Factory factory(*store_, one_core_, nullptr, false);
-  const Pkey key = must(custody::generate_key("p256"));
+  const Pkey key = must(generate_key("p256"));
   const std::string envelope =
-      must(custody::write_envelope(key.get(), factory.import_public_key(), nullptr));
+      must(write_envelope(key.get(), factory.import_public_key(), nullptr));
   stall_worker();
   std::vector<std::jthread> imports;
   imports.reserve(kImports);
@@ -119,21 +119,21 @@ TEST_F(SignerTest, ANewcomerGoesAheadOfImportsToo) {
 
 TEST_F(SignerTest, DisablingAKeyRecallsWhatIsQueued) {
   const auto disable = [&] {
-    must(management_.update(call_, {"key"}, {.label = "out of the cache"}, false));
-    must(management_.set_disabled(call_, {"key"}, true));
+    must(manager_.update(call_, {"key"}, {.label = "out of the cache"}, false));
+    must(manager_.set_disabled(call_, {"key"}, true));
   };
   EXPECT_EQ(sign_across(disable), "KEY_DISABLED");
-  must(management_.set_disabled(call_, {"key"}, false));
+  must(manager_.set_disabled(call_, {"key"}, false));
   EXPECT_EQ(sign({"key"}), "OK");
 }
 
 TEST_F(SignerTest, DeletingAKeyRecallsWhatIsQueued) {
-  EXPECT_EQ(sign_across([&] { must(management_.remove(call_, {"key"}, false)); }), "KEY_DELETED");
+  EXPECT_EQ(sign_across([&] { must(manager_.remove(call_, {"key"}, false)); }), "KEY_DELETED");
 }
 
 TEST_F(SignerTest, DestroyingAKeyRecallsWhatIsQueuedAndSparesItsHeir) {
   const auto replace = [&] {
-    must(management_.remove(call_, {"key"}, true));
+    must(manager_.remove(call_, {"key"}, true));
     create("key");
     EXPECT_EQ(outcome(catalog_.check_standing(*must(catalog_.by_id("key")))), "OK");
   };
@@ -142,8 +142,8 @@ TEST_F(SignerTest, DestroyingAKeyRecallsWhatIsQueuedAndSparesItsHeir) {
 
 TEST_F(SignerTest, OtherChangesRecallNothing) {
   const auto change = [&] {
-    must(management_.update(call_, {"key"}, {.label = "new", .rate = 5}, false));
-    must(management_.set_disabled(call_, {create("other").id}, true));
+    must(manager_.update(call_, {"key"}, {.label = "new", .rate = 5}, false));
+    must(manager_.set_disabled(call_, {create("other").id}, true));
   };
   EXPECT_EQ(sign_across(change), "OK");
 }

@@ -10,16 +10,17 @@
 #include <functional>
 #include <thread>
 
-#include "common/file.h"
-#include "common/openssl.h"
-#include "common/text.h"
-#include "observe/audit_format.h"
 #include "observe/audit_log.h"
-#include "observe/audit_verify.h"
+#include "shared/audit/format.h"
+#include "shared/audit/verify.h"
+#include "shared/base/file.h"
+#include "shared/base/openssl.h"
+#include "shared/base/text.h"
 
 namespace pudica::observe {
 
-inline constexpr AuditEvent kSign{.who = "uid:7", .action = "Sign", .key = "web", .digest = "\1\2"};
+inline constexpr audit::Event kSign{
+    .who = "uid:7", .action = "Sign", .key = "web", .digest = "\1\2"};
 
 inline bool eventually(const std::function<bool()>& condition) {
   for (int tries = 0; tries < 6000 && !condition(); ++tries) {
@@ -66,18 +67,18 @@ class AuditFixture : public testing::Test {
     }
   }
 
-  [[nodiscard]] std::vector<AuditFile> files() const { return *list_audit_files(options.path); }
+  [[nodiscard]] std::vector<audit::File> files() const { return *audit::list_files(options.path); }
 
   [[nodiscard]] std::string text() const {
     std::string all;
-    for (const AuditFile& file : files()) all += *read_file(file.path, 1 << 28);
+    for (const audit::File& file : files()) all += *read_file(file.path, 1 << 28);
     return all;
   }
 
   [[nodiscard]] std::vector<std::string> lines(std::string_view event = "") const {
     std::vector<std::string> found = split(text(), '\n');
     std::erase_if(found, [&](const std::string& line) {
-      return line.empty() || (!event.empty() && RecordView(line).text("event") != event);
+      return line.empty() || (!event.empty() && audit::RecordView(line).text("event") != event);
     });
     return found;
   }
@@ -88,10 +89,10 @@ class AuditFixture : public testing::Test {
     ASSERT_TRUE(write_all(file.get(), contents, "the log").ok());
   }
 
-  [[nodiscard]] Verdict verify(VerifyOptions wanted = {}) const {
+  [[nodiscard]] audit::Verdict verify(audit::VerifyOptions wanted = {}) const {
     wanted.paths = {options.path};
     wanted.public_keys = {to_der(i2d_PUBKEY, key.get())};
-    return *verify_audit_log(wanted);
+    return *audit::verify_log(wanted);
   }
 
   [[nodiscard]] std::string problems() const { return join(verify().problems, "\n"); }

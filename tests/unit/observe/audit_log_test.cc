@@ -69,7 +69,7 @@ TEST_F(AuditLogTest, ManyThreadsMakeOneChain) {
   EXPECT_EQ(lines("management").size(), 16);
   uint64_t refusals = 0;
   for (const auto& line : lines("refusal"))
-    refusals += RecordView(line).number("count").value_or(0);
+    refusals += audit::RecordView(line).number("count").value_or(0);
   EXPECT_EQ(refusals, 800);
   EXPECT_LT(lines("refusal").size(), 40);
 }
@@ -109,7 +109,7 @@ TEST_F(AuditLogTest, ATornRecordIsQuotedByTheNextStart) {
 TEST_F(AuditLogTest, ACrashJustAfterARotationLeavesTheChainWhole) {
   open();
   log.reset();
-  ASSERT_TRUE(replace_file(audit_file(options.path, lines().size() + 1).path, "").ok());
+  ASSERT_TRUE(replace_file(audit::file_at(options.path, lines().size() + 1).path, "").ok());
   open();
   EXPECT_EQ(problems(), "");
   EXPECT_EQ(lines("start").size(), 2);
@@ -162,7 +162,7 @@ TEST_F(AuditLogTest, PrunesByAgeButNeverWithoutASignature) {
   sealed = true;
   open();
   fill_files(3);
-  const std::vector<AuditFile> old = files();
+  const std::vector<audit::File> old = files();
   const auto now = std::filesystem::file_time_type::clock::now();
   std::filesystem::last_write_time(old[0].path, now - std::chrono::hours(49));
   std::filesystem::last_write_time(old[1].path, now - std::chrono::hours(47));

@@ -33,7 +33,7 @@ TEST_F(AuditVerifyTest, FindsAChangeToAnyByte) {
     changed[i] ^= 1;
     rewrite(changed);
     // Damage to the last line may pass for a torn write, but then it vouches for nothing.
-    const Verdict verdict = verify();
+    const audit::Verdict verdict = verify();
     ASSERT_TRUE(!verdict.problems.empty() || verdict.signed_through < 6) << "byte " << i;
   }
 }
@@ -78,13 +78,13 @@ TEST_F(AuditVerifyTest, AnotherKeyVerifiesNothing) {
 
 TEST_F(AuditVerifyTest, ACutEndShowsAgainstAKnownCheckpoint) {
   write_short_log();
-  const VerifyOptions known{.through = 6, .through_hash = verify().signed_hash};
+  const audit::VerifyOptions known{.through = 6, .through_hash = verify().signed_hash};
   EXPECT_TRUE(verify(known).problems.empty());
   auto cut = lines();
   cut.resize(5);
   rewrite_lines(cut);
   EXPECT_EQ(problems(), "");
-  EXPECT_EQ(verify().uncovered, (std::vector<RecordRange>{{5, 5}}));
+  EXPECT_EQ(verify().uncovered, (std::vector<audit::RecordRange>{{5, 5}}));
   EXPECT_NE(verify(known).problems.at(0).find("cut off"), std::string::npos);
   open();
   log.reset();
@@ -102,7 +102,7 @@ TEST_F(AuditVerifyTest, ARestartDoesNotVouchForWhatWasForgedMeanwhile) {
   open();
   log.reset();
   EXPECT_EQ(verify().signed_through, 8);
-  EXPECT_EQ(verify().uncovered, (std::vector<RecordRange>{{5, 6}}));
+  EXPECT_EQ(verify().uncovered, (std::vector<audit::RecordRange>{{5, 6}}));
 }
 
 TEST_F(AuditVerifyTest, TellsAStolenFileFromAPrunedOne) {
@@ -110,7 +110,7 @@ TEST_F(AuditVerifyTest, TellsAStolenFileFromAPrunedOne) {
   open();
   fill_files(4);
   log.reset();
-  const std::vector<AuditFile> all = files();
+  const std::vector<audit::File> all = files();
   EXPECT_EQ(problems(), "");
 
   std::filesystem::remove(all[0].path);
@@ -119,8 +119,9 @@ TEST_F(AuditVerifyTest, TellsAStolenFileFromAPrunedOne) {
 
   // A prune record that the thief adds is not the daemon's, even once the daemon has run again.
   std::string forged = *read_file(all.back().path, 1 << 20);
-  ChainHead head = RecordView(lines().back()).as_head();
-  append_record(forged, head, record_time_now(), RecordBody("prune").add("through", 1000));
+  audit::ChainHead head = audit::RecordView(lines().back()).as_head();
+  audit::append_record(forged, head, audit::record_time_now(),
+                       audit::RecordBody("prune").add("through", 1000));
   rewrite(forged);
   open();
   log.reset();
@@ -141,7 +142,7 @@ TEST_F(AuditVerifyTest, CallersTextCannotPoseAsAMember) {
   log.reset();
   EXPECT_EQ(problems(), "");
   ASSERT_EQ(lines().size(), 5);
-  EXPECT_FALSE(RecordView(lines()[1]).number("through"));
+  EXPECT_FALSE(audit::RecordView(lines()[1]).number("through"));
   for (const std::string& line : lines()) EXPECT_TRUE(is_printable(line));
 }
 
@@ -150,7 +151,7 @@ TEST_F(AuditVerifyTest, NamesOverlongLinesAndChangedLineEndings) {
   const auto sound = lines();
   rewrite(join(sound, "\r\n") + "\r\n");
   EXPECT_NE(problems().find("CRLF"), std::string::npos);
-  rewrite(cat(std::string(3 * kLongestAuditLine, 'x'), "\n", join(sound, "\n"), "\n"));
+  rewrite(cat(std::string(3 * audit::kLongestLine, 'x'), "\n", join(sound, "\n"), "\n"));
   EXPECT_TRUE(problems().ends_with(".jsonl:1: not an audit record")) << problems();
 }
 

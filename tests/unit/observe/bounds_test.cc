@@ -1,9 +1,9 @@
 // No caller can make the audit log or the metrics grow without bound.
 #include <gtest/gtest.h>
 
-#include "common/text.h"
 #include "observe/refusal_sums.h"
 #include "observe/tally.h"
+#include "shared/base/text.h"
 
 namespace pudica::observe {
 namespace {

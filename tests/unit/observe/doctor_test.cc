@@ -7,8 +7,8 @@
 #include <map>
 
 #include "cli/doctor/diagnosis.h"
-#include "common/text.h"
 #include "engine/engine.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli::doctor {
 namespace {

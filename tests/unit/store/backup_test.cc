@@ -67,8 +67,8 @@ TEST_F(Backups, ThatAreDamagedChangeNothing) {
 
 // Anyone may encrypt for the backup key, and has the authentic rows from the disk.
 TEST_F(Backups, CannotBeMadeWithoutTheMasterKey) {
-  struct Forger : keys::EngineHolder {
-    explicit Forger(const keys::EngineHolder& checker) : EngineHolder(checker) {}
+  struct Forger : admin::EngineHolder {
+    explicit Forger(const admin::EngineHolder& checker) : EngineHolder(checker) {}
     Result<std::vector<std::string>> mac(Inputs inputs, std::string_view next) override {
       if (!inputs.empty() && inputs[0].starts_with("backup")) return std::vector{random_bytes(16)};
       return EngineHolder::mac(inputs, next);

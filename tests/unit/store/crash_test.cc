@@ -13,7 +13,7 @@
 #include <cstdlib>
 #include <random>
 
-#include "common/file.h"
+#include "shared/base/file.h"
 #include "unit/store/rig.h"
 
 namespace pudica::store::test {

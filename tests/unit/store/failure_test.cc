@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "common/file.h"
+#include "shared/base/file.h"
 #include "unit/store/rig.h"
 
 namespace pudica::store::test {

@@ -1,7 +1,7 @@
 // Pages and rows that are authentic, and yet not as docs/formats.md lays down.
 #include <gtest/gtest.h>
 
-#include "common/text.h"
+#include "shared/base/text.h"
 #include "store/tree.h"
 
 namespace pudica::store {

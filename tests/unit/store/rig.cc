@@ -3,30 +3,30 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "custody/handover.h"
-#include "custody/plain_holder.h"
 #include "etcd/v3.pb.h"
+#include "shared/base/cpus.h"
+#include "shared/base/file.h"
 #include "signer/backend.h"
-#include "signer/cpus.h"
 #include "store/etcd_client.h"
 #include "store/recovery.h"
+#include "unseal/handover.h"
+#include "unseal/plain_holder.h"
 
 namespace pudica::store::test {
 namespace {
 
 namespace fs = std::filesystem;
-using custody::OpenHeader;
+using unseal::OpenHeader;
 
 std::vector<int> one_cpu() { return {allowed_cpus().back()}; }
 
 Epochs make_epochs() {
-  const custody::NewSlot slot{"passphrase", "secret", custody::Argon2Cost{1, 1}};
+  const unseal::NewSlot slot{"passphrase", "secret", unseal::Argon2Cost{1, 1}};
   OpenHeader first = must(OpenHeader::create({&slot, 1}));
   OpenHeader second = must(OpenHeader::open(first.encode(), "secret"));
   Epochs epochs{std::move(first), std::move(second)};
   epochs.next_master = must(epochs.second.rotate());
-  custody::PlainHolder holder = must(custody::PlainHolder::of(epochs.first.master_key()));
+  unseal::PlainHolder holder = must(unseal::PlainHolder::of(epochs.first.master_key()));
   epochs.tagged_second = must(
       Authenticator(holder, epochs.first.store_id()).tag(Domain::kHeader, epochs.second.encode()));
   // The crash tests need the keys in their children.
@@ -51,7 +51,7 @@ const Epochs& Epochs::get() {
 Engine::Engine(const OpenHeader& header)
     : helper_(must(pudica::open_backend(pudica::Backend::kUser, {.cpus = one_cpu()}, {}))),
       signer_(*helper_, one_cpu(), std::chrono::minutes(1)) {
-  must(custody::lend_key_page(header.master_key(), [&](const Fd& page) {
+  must(unseal::lend_key_page(header.master_key(), [&](const Fd& page) {
     return helper_->load(page.get(), header.store_id(), decode_header(header.encode())->master);
   }));
 }
@@ -183,9 +183,9 @@ Result<> restore(const Site& site, const std::string& backup, bool overwrite,
   Recovery recovery = PUDICA_TRY(Recovery::open(site.options()));
   PUDICA_TRY(recovery.check_can_restore(reader.facts(), overwrite));
 
-  custody::PlainHolder holder = PUDICA_TRY(custody::PlainHolder::of(header.master_key()));
+  unseal::PlainHolder holder = PUDICA_TRY(unseal::PlainHolder::of(header.master_key()));
   const Authenticator authenticator(holder, header.store_id());
-  const custody::Secret key = PUDICA_TRY(header.backup_key());
+  const Secret key = PUDICA_TRY(header.backup_key());
   return recovery.restore(reader.facts(), authenticator, [&](const Reader::OnRows& on_rows) {
     return reader.read(key.view(), authenticator, on_rows);
   });

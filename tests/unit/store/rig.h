@@ -8,10 +8,10 @@
 #include <memory>
 #include <string>
 
-#include "common/text.h"
-#include "custody/open_header.h"
-#include "keys/engine_holder.h"
+#include "admin/engine_holder.h"
+#include "shared/base/text.h"
 #include "store/ledger.h"
+#include "unseal/open_header.h"
 
 namespace pudica::store::test {
 
@@ -30,8 +30,8 @@ T must(Result<T> result) {
 
 // A store's first header, and what a rotation makes of it. They are made once: it takes seconds.
 struct Epochs {
-  custody::OpenHeader first;
-  custody::OpenHeader second;
+  unseal::OpenHeader first;
+  unseal::OpenHeader second;
   std::string tagged_second;
   std::string next_master;
 
@@ -41,9 +41,9 @@ struct Epochs {
 // The engine on one key thread.
 class Engine {
  public:
-  explicit Engine(const custody::OpenHeader& header = Epochs::get().first);
+  explicit Engine(const unseal::OpenHeader& header = Epochs::get().first);
 
-  keys::EngineHolder& holder() { return holder_; }
+  admin::EngineHolder& holder() { return holder_; }
   Helper& helper() { return *helper_; }
   std::string generate_key() { return must(signer_.run(PUDICA_GENERATE, {}, "\4")); }
   Result<std::string> sign(std::string_view key) {
@@ -53,7 +53,7 @@ class Engine {
  private:
   std::unique_ptr<Helper> helper_;
   Signer signer_;
-  keys::EngineHolder holder_{signer_};
+  admin::EngineHolder holder_{signer_};
 };
 
 // The HOST:PORT of an etcd in which every Site is to keep its store, or "" for SQLite.
@@ -128,6 +128,6 @@ inline Result<> no_progress(uint64_t /*done*/, uint64_t /*total*/) { return {}; 
 Result<> rotate(Store& store, Engine& engine, const Progress& progress = no_progress);
 std::string back_up(Store& store);
 Result<> restore(const Site& site, const std::string& backup, bool overwrite,
-                 const custody::OpenHeader& header = Epochs::get().first);
+                 const unseal::OpenHeader& header = Epochs::get().first);
 
 }  // namespace pudica::store::test

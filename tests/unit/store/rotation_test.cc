@@ -1,4 +1,4 @@
-#include "common/file.h"
+#include "shared/base/file.h"
 #include "unit/store/rig.h"
 
 namespace pudica::store::test {

@@ -1,5 +1,5 @@
 // An attacker with the disk spoofs, splices, replays and deletes each kind of entry.
-#include "common/file.h"
+#include "shared/base/file.h"
 #include "store/recovery.h"
 #include "unit/store/rig.h"
 

@@ -18,8 +18,8 @@
 #include <string>
 #include <vector>
 
-#include "common/text.h"
 #include "probe.h"
+#include "shared/base/text.h"
 
 namespace probe {
 

@@ -1,0 +1,166 @@
+#include "admin/master_key.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "shared/base/log.h"
+#include "shared/base/text.h"
+#include "store/ledger.h"
+#include "unseal/open_header.h"
+
+namespace pudica::admin {
+namespace {
+
+bool holds_key_of(const HelperState& helper, const store::Header& header) {
+  return !helper.sealed && helper.store_id == header.store_id &&
+         std::memcmp(&helper.master, &header.master, sizeof header.master) == 0;
+}
+
+// The slots that `header` has and `other` lacks.
+std::vector<std::string> slots_only_in(std::string_view header, std::string_view other) {
+  const std::vector<unseal::SlotInfo> others = unseal::list_slots(other);
+  std::vector<std::string> names;
+  for (const unseal::SlotInfo& slot : unseal::list_slots(header)) {
+    if (std::ranges::count(others, slot.name, &unseal::SlotInfo::name) == 0) {
+      names.push_back(quote(slot.name));
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+MasterKey::MasterKey(store::Store& store, Helper& helper, Signer& signer, Record record)
+    : store_(store),
+      helper_(helper),
+      signer_(signer),
+      holder_(signer),
+      record_(std::move(record)) {}
+
+MasterKey::~MasterKey() { store_.ledger().release(); }
+
+Result<MasterKey::State> MasterKey::state() {
+  // Another node may have made the store, or changed its slots or its master key.
+  if (store_.is_shared() && store_.catch_up().ok()) (void)resume();
+  const HelperState helper = PUDICA_TRY(helper_.state());
+  return State{store_.ledger().header().bytes, helper.sealed || !store_.summary().unsealed,
+               helper.protection.master_key == MasterKeyHome::kDebugRegisters};
+}
+
+Result<> MasterKey::resume() {
+  // Whoever holds the lock is bringing the two into step already.
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return {};
+  const HelperState helper = PUDICA_TRY(helper_.state());
+  const store::Header header = store_.ledger().header();
+  const bool unsealed = store_.summary().unsealed;
+
+  if (holds_key_of(helper, header)) {
+    if (unsealed) return {};
+    signer_.forget_lost_keys();
+    PUDICA_TRY(store_.ledger().unseal(holder_, header.master));
+    record_offline_events();
+    return record({"unseal", geteuid(), "the helper had kept the master key"}, {});
+  }
+  if (unsealed) {
+    store_.ledger().seal();
+    (void)record({"seal", geteuid(), "the helper has lost the master key"}, {});
+  }
+  if (!helper.sealed && helper.store_id == header.store_id) {
+    // A rotation was cut off just before the registers switched, or a backup was restored.
+    log_warning("wiping a master key of another epoch of this store; run `pudica unseal`");
+    return record({"seal", geteuid(), "the store has another master key"}, helper_.wipe());
+  }
+  return {};
+}
+
+Result<> MasterKey::unseal(uint32_t uid, const UnsealRequest& request) {
+  const std::lock_guard lock(mutex_);
+  const Result<> outcome = take_key(request);
+  if (outcome.ok()) record_offline_events();
+  if (request.new_header.empty()) {
+    return record({"unseal", uid, cat("slot ", quote(request.slot))}, outcome);
+  }
+  return record({"init", uid, cat("store ", to_hex(store_.summary().store_id))}, outcome);
+}
+
+Result<> MasterKey::take_key(const UnsealRequest& request) {
+  store::Ledger& ledger = store_.ledger();
+  const bool is_new = !request.new_header.empty();
+  const std::optional<store::Header> header =
+      store::decode_header(is_new ? request.new_header : ledger.header().bytes);
+  if (!header) {
+    return Error{Category::kFailedPrecondition, "NOT_INITIALIZED",
+                 "the store is not initialised; run `pudica init`"};
+  }
+  if (request.key_page.valid() && PUDICA_TRY(helper_.state()).sealed) {
+    PUDICA_TRY(helper_.load(request.key_page.get(), header->store_id, header->master));
+  }
+  if (!holds_key_of(PUDICA_TRY(helper_.state()), *header)) {
+    return Error{Category::kFailedPrecondition, "WRONG_MASTER_KEY",
+                 "the helper does not hold this store's master key; see `pudica status`"};
+  }
+  signer_.forget_lost_keys();
+  Result<> outcome =
+      is_new ? ledger.initialize(*header, holder_) : ledger.unseal(holder_, header->master);
+  if (!outcome.ok() && !store_.summary().unsealed) PUDICA_TRY(helper_.wipe());
+  return outcome;
+}
+
+Result<> MasterKey::seal(uint32_t uid) {
+  const std::lock_guard lock(mutex_);
+  // Nothing may stand in the way of sealing, not even the audit log.
+  if (store_.summary().unsealed) (void)record({"seal", uid}, {});
+  store_.ledger().seal();
+  return helper_.wipe();
+}
+
+Result<> MasterKey::change_slots(uint32_t uid, const std::string& tagged_header) {
+  const std::lock_guard lock(mutex_);
+  const std::string before = store_.ledger().header().bytes;
+  const std::string_view after = store::without_tag(tagged_header);
+  const std::vector<std::string> added = slots_only_in(after, before);
+  const std::string names = join(added.empty() ? slots_only_in(before, after) : added, ", ");
+  return record({added.empty() ? "slot-remove" : "slot-add", uid, cat("slot ", names)},
+                store_.ledger().change_header(tagged_header));
+}
+
+Result<> MasterKey::rotate(uint32_t uid, const std::string& tagged_header,
+                           const std::string& next_master, const store::Progress& progress) {
+  const std::lock_guard lock(mutex_);
+  const Result<> outcome = store_.ledger().rotate(
+      tagged_header, next_master, [&] { return helper_.switch_master_key(next_master); }, progress);
+  const store::Summary summary = store_.summary();
+  if (!summary.unsealed) PUDICA_TRY(helper_.wipe());
+  return record({"rotate", uid, cat("epoch ", summary.master.epoch)}, outcome);
+}
+
+Result<> MasterKey::record_wrong_secret(uint32_t uid) {
+  return record_({"unseal", uid, "the secret opened no slot", "WRONG_SECRET"});
+}
+
+Result<> MasterKey::refuse_stranger(uint32_t uid) {
+  return record({"control", uid}, Error{Category::kPermissionDenied, "NOT_OWNER",
+                                        "run this as root or as the daemon's user"});
+}
+
+// They stay in the store until they are in the log, so a failure here only delays them.
+void MasterKey::record_offline_events() {
+  const Result<> drained = store_.ledger().drain_events([&](const store::Event& event) {
+    log_warning(cat("`", event.action, "` was run on this store: ", event.detail));
+    return record_({event.action, event.uid, event.detail});
+  });
+  if (!drained.ok()) log_warning(drained.error().message);
+}
+
+Result<> MasterKey::record(CustodyEvent event, Result<> outcome) {
+  if (!outcome.ok()) event.refusal = outcome.error().reason;
+  if (const Result<> recorded = record_(event); !recorded.ok()) {
+    log_error(cat("`", event.action, "` is not in the audit log: ", recorded.error().message));
+  }
+  return outcome;
+}
+
+}  // namespace pudica::admin

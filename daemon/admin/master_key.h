@@ -1,0 +1,77 @@
+// The life of the master key, as far as the daemon takes part: it never sees the key itself.
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "admin/engine_holder.h"
+#include "shared/base/file.h"
+#include "signer/helper.h"
+#include "signer/signer.h"
+#include "store/reader.h"
+#include "store/store.h"
+
+namespace pudica::admin {
+
+// Something that was done to the master key or the store, for the audit log.
+struct CustodyEvent {
+  // "init", "unseal", "seal", "slot-add", "slot-remove", "rotate", "restore" or "reanchor".
+  std::string action;
+  uint32_t uid = 0;  // of the local user who did it
+  std::string detail;
+  std::string refusal;  // the reason code, if it failed
+};
+
+struct UnsealRequest {
+  std::string new_header;  // of a store that is to be made; otherwise empty
+  std::string slot;
+  Fd key_page;  // for the user backend; the module is given its key directly
+};
+
+// Keeps the helper's registers and the store in step. The store's summary and its listeners say
+// whether the daemon is sealed. Safe to call from any thread but a signing worker.
+class MasterKey {
+ public:
+  // Called with no lock of the store held; for "seal", while the store is still unsealed.
+  using Record = std::function<Result<>(const CustodyEvent&)>;
+
+  MasterKey(store::Store& store, Helper& helper, Signer& signer, Record record);
+  // Seals the store. The kernel module keeps the key, for the next daemon.
+  ~MasterKey();
+
+  // Makes the store follow the helper, which may have gained or lost the key by itself. Call it at
+  // start-up, and whenever the helper says that it is sealed.
+  Result<> resume();
+
+  // These are done for the local user `uid`, and recorded.
+  Result<> unseal(uint32_t uid, const UnsealRequest& request);
+  Result<> seal(uint32_t uid);
+  Result<> change_slots(uint32_t uid, const std::string& tagged_header);
+  Result<> rotate(uint32_t uid, const std::string& tagged_header, const std::string& next_master,
+                  const store::Progress& progress);
+  Result<> record_wrong_secret(uint32_t uid);
+  Result<> refuse_stranger(uint32_t uid);  // Always fails.
+
+  struct State {
+    std::string header;
+    bool sealed = true;
+    bool kernel_backend = false;
+  };
+  Result<State> state();
+
+ private:
+  Result<> take_key(const UnsealRequest& request);
+  void record_offline_events();
+  Result<> record(CustodyEvent event, Result<> outcome);
+
+  store::Store& store_;
+  Helper& helper_;
+  Signer& signer_;
+  EngineHolder holder_;
+  const Record record_;
+  std::mutex mutex_;
+};
+
+}  // namespace pudica::admin

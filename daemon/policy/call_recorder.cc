@@ -1,0 +1,29 @@
+#include "policy/call_recorder.h"
+
+namespace pudica::policy {
+
+audit::Event CallRecorder::event_of(const Attempt& attempt) {
+  return {.who = attempt.caller->name(),
+          .action = attempt.method,
+          .key = attempt.key,
+          .key_uid = attempt.key_uid,
+          .detail = attempt.quota};
+}
+
+void CallRecorder::count(const Attempt& attempt, const Error* error) {
+  metrics_.count({.method = attempt.method,
+                  .identity = attempt.caller->name(),
+                  .key = attempt.key_uid.empty() ? std::string_view() : attempt.key,
+                  .error = error,
+                  .quota = attempt.quota,
+                  .busy = attempt.busy});
+}
+
+void CallRecorder::refuse(const Attempt& attempt, const Error& error) {
+  audit::Event event = event_of(attempt);
+  event.outcome = error.reason;
+  audit_.record_refusal(event);
+  count(attempt, &error);
+}
+
+}  // namespace pudica::policy

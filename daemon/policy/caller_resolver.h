@@ -1,0 +1,46 @@
+// Tells who is calling, under the rules and revocations now in force.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+
+#include "policy/caller.h"
+#include "shared/base/lru_cache.h"
+
+namespace pudica::policy {
+
+class TlsContext;
+
+// What the transport has established: a uid, or the certificates (PEM) of a TLS handshake.
+struct Credential {
+  std::optional<uint32_t> uid;
+  std::string_view certificate;
+  std::string_view intermediates;
+};
+
+// Safe to call from any thread.
+class CallerResolver {
+ public:
+  struct Settings {
+    std::shared_ptr<const Rules> rules = std::make_shared<Rules>();
+    std::shared_ptr<const TlsContext> tls;  // Null without TLS.
+  };
+
+  // Every later call and stream message is judged by these.
+  void configure(Settings settings);
+  [[nodiscard]] Settings settings() const;
+
+  // Never null. Whether the caller is to be believed is for Caller::authenticate to say.
+  CallerPointer identify(const Credential& credential);
+
+ private:
+  static constexpr size_t kCacheBytes = size_t{16} << 20;
+
+  mutable std::mutex mutex_;
+  Settings settings_;
+  LruCache<CallerPointer> callers_{kCacheBytes};
+};
+
+}  // namespace pudica::policy

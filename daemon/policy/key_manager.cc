@@ -1,0 +1,262 @@
+#include "policy/key_manager.h"
+
+#include <sstream>
+
+#include "keys/checks.h"
+#include "policy/lookup.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
+
+namespace pudica::policy {
+namespace {
+
+using keys::Edit;
+using keys::Key;
+using keys::KeyPointer;
+using keys::KeyRef;
+using keys::NewKey;
+
+constexpr size_t kDefaultPageSize = 100;
+constexpr size_t kMaxPageSize = 1000;
+constexpr size_t kMaxFound = 100;
+// Keys are read this many at a time, and a reply ends once its chains are this long. Together they
+// keep a reply below the 4 MiB that gRPC's clients accept.
+constexpr size_t kKeysAtOnce = 25;
+constexpr size_t kPageChainBytes = size_t{1} << 20;
+
+size_t chain_bytes_of(const Key& key) {
+  size_t bytes = 0;
+  for (const std::string& certificate : key.chain) bytes += certificate.size();
+  return bytes;
+}
+
+keys::Lifecycle::MayTake managed_by(const Caller& caller) {
+  return [&caller](std::string_view id) { return caller.may(kManage, id); };
+}
+
+std::string describe(const Edit& edit) {
+  std::ostringstream out;
+  if (edit.label) out << " label=" << quote(*edit.label);
+  if (edit.pkcs11_id) out << " pkcs11_id=" << to_hex(*edit.pkcs11_id);
+  if (edit.chain) out << " certificates=" << edit.chain->size();
+  if (edit.allowed) {
+    std::vector<std::string> names;
+    if ((*edit.allowed & bit(keys::Operation::kSign)) != 0) names.emplace_back("sign");
+    if ((*edit.allowed & bit(keys::Operation::kDecrypt)) != 0) names.emplace_back("decrypt");
+    if ((*edit.allowed & bit(keys::Operation::kRaw)) != 0) names.emplace_back("raw");
+    out << " allow=" << join(names, ",");
+  }
+  if (edit.rate) out << " rate=" << *edit.rate;
+  if (edit.burst) out << " burst=" << *edit.burst;
+  if (edit.in_flight) out << " in_flight=" << *edit.in_flight;
+  if (edit.daily) out << " daily=" << *edit.daily;
+  return out.str();
+}
+
+// Labels are shared by everyone, so taking one needs the same right as taking that ID.
+Result<> authorize_label(const Caller& caller, const Edit& edit) {
+  return edit.label ? caller.require(kManage, *edit.label) : Result<>();
+}
+
+// The commit can have landed although its anchor, or a shared store's answer, did not.
+bool may_have_taken_effect(const Error& error) {
+  return error.category == Category::kUnavailable &&
+         (error.reason == "ANCHOR_FAILED" || error.reason.starts_with("STORE_"));
+}
+
+}  // namespace
+
+Result<KeyPointer> KeyManager::get(Attempt& attempt, Roles roles, const KeyRef& ref) {
+  return look_up(catalog_, attempt, roles, ref);
+}
+
+Result<std::vector<KeyPointer>> KeyManager::find(Attempt& attempt, std::string_view pkcs11_id) {
+  if (pkcs11_id.size() > keys::kMaxPkcs11IdSize) return std::vector<KeyPointer>();
+  const auto visible = [&](std::string_view id) { return attempt.caller->may(kUse | kRead, id); };
+  std::vector<KeyPointer> found;
+  size_t chain_bytes = 0;
+  PUDICA_TRY(catalog_.by_pkcs11_id(pkcs11_id, visible, [&](const KeyPointer& key) {
+    if (!found.empty() && key->pkcs11_claim != found.front()->pkcs11_claim) return false;
+    found.push_back(key);
+    chain_bytes += chain_bytes_of(*key);
+    return found.size() < kMaxFound && chain_bytes <= kPageChainBytes;
+  }));
+  return found;
+}
+
+Result<Page> KeyManager::list(Attempt& attempt, const std::string& token, size_t size) {
+  if (!token.empty() && !keys::check_id(token).ok()) {
+    return Error{Category::kInvalidArgument, "BAD_PARAMETERS",
+                 "that is no page token; pass the last page's next_page_token"};
+  }
+  size = size == 0 ? kDefaultPageSize : std::min(size, kMaxPageSize);
+  Page page;
+  std::string after = token;
+  size_t chain_bytes = 0;
+  for (const Pattern& range : attempt.caller->ranges(kRead)) {
+    for (bool more = true; more;) {
+      const size_t wanted = range.open ? std::min(size + 1 - page.keys.size(), kKeysAtOnce) : 1;
+      std::vector<Key> found = PUDICA_TRY(catalog_.list(range.stem, after, wanted));
+      more = range.open && found.size() == wanted;
+      for (Key& key : found) {
+        if (!range.matches(key.id)) break;
+        if (page.keys.size() == size || chain_bytes > kPageChainBytes) {
+          page.next_token = after;
+          return page;
+        }
+        after = key.id;
+        chain_bytes += chain_bytes_of(key);
+        page.keys.push_back(std::move(key));
+      }
+    }
+  }
+  return page;
+}
+
+// The key that the same request made before, or null if a new one is to be made.
+Result<KeyPointer> KeyManager::admit_new(Attempt& attempt, const NewKey& request) {
+  const Edit& settings = request.settings;
+  PUDICA_TRY(authorize_id(attempt, kManage, request.id));
+  PUDICA_TRY(keys::check_new_key(request));
+  PUDICA_TRY(authorize_label(*attempt.caller, settings));
+  if (settings.sets_limits() ||
+      (settings.allowed.value_or(0) & ~bit(keys::Operation::kSign)) != 0) {
+    PUDICA_TRY(attempt.caller->require(kAdmin, request.id));
+  }
+  KeyPointer earlier = PUDICA_TRY(lifecycle_.find_earlier(request));
+  if (earlier) {
+    attempt.concerns(*earlier);
+  } else {
+    PUDICA_TRY(audit_.writable());
+    PUDICA_TRY(quotas_.charge_creation(attempt));
+  }
+  return earlier;
+}
+
+Result<Key> KeyManager::add(Attempt& attempt, const NewKey& request, std::string record,
+                            keys::Provenance provenance) {
+  const PublicKey half = PUDICA_TRY(PublicKey::of_record(record));
+  const std::string detail =
+      cat("type=", half.type(), " public_key_sha256=", to_hex(sha256(half.der)),
+          describe(request.settings));
+  // A copy under another ID is free of the first one's limits, which only an admin may lift.
+  const auto may_take_key = [&](std::string_view first_id) {
+    const Caller& caller = *attempt.caller;
+    return first_id == request.id ||
+           (caller.may(kManage, first_id) && caller.may(kAdmin, first_id));
+  };
+  return audited(attempt,
+                 lifecycle_.add(request, std::move(record), provenance, unix_seconds(),
+                                may_take_key, managed_by(*attempt.caller)),
+                 detail);
+}
+
+Result<Key> KeyManager::create(Attempt& attempt, const NewKey& request, std::string_view type_name,
+                               const Deadline& deadline) {
+  const keys::KeyType type = PUDICA_TRY(keys::KeyType::named(type_name));
+  if (request.settings.chain) {
+    return Error{Category::kInvalidArgument, "BAD_CHAIN",
+                 "a key that is yet to be made has no certificate; set the chain afterwards"};
+  }
+  if (const KeyPointer earlier = PUDICA_TRY(admit_new(attempt, request))) {
+    if (earlier->public_key.type() != type.name) return keys::already_exists(request.id);
+    return *earlier;
+  }
+  std::string record = PUDICA_TRY(factory_.generate(type, deadline));
+  return add(attempt, request, std::move(record),
+             type.rsa_bits != 0 ? keys::Provenance::kHost : keys::Provenance::kEngine);
+}
+
+Result<Key> KeyManager::import(Attempt& attempt, const NewKey& request, std::string_view envelope) {
+  const KeyPointer earlier = PUDICA_TRY(admit_new(attempt, request));
+  if (earlier) PUDICA_TRY(quotas_.charge_creation(attempt));  // A repeat costs as much.
+  std::string record = PUDICA_TRY(factory_.unwrap(envelope));
+  const PublicKey offered = PUDICA_TRY(PublicKey::of_record(record));
+  Result<Key> key =
+      earlier ? *earlier : add(attempt, request, std::move(record), keys::Provenance::kImported);
+  if (key.ok() && key->public_key.der != offered.der) return keys::already_exists(request.id);
+  return key;
+}
+
+// The ID and uid of the key that was authorised, so that no other can take its place meanwhile.
+Result<KeyRef> KeyManager::pin(Attempt& attempt, Roles roles, const KeyRef& ref) {
+  const KeyPointer key = PUDICA_TRY(look_up(catalog_, attempt, roles, ref));
+  return KeyRef{.name = key->id, .uid = key->uid};
+}
+
+Result<Key> KeyManager::update(Attempt& attempt, const KeyRef& ref, const Edit& edit,
+                               bool move_label) {
+  const Caller& caller = *attempt.caller;
+  const KeyRef key = PUDICA_TRY(pin(attempt, kManage | kAdmin, ref));
+  PUDICA_TRY(keys::check_edit(edit));
+  if (edit.label || edit.pkcs11_id || edit.chain) PUDICA_TRY(caller.require(kManage, key.name));
+  if (edit.allowed || edit.sets_limits()) PUDICA_TRY(caller.require(kAdmin, key.name));
+  PUDICA_TRY(authorize_label(caller, edit));
+  PUDICA_TRY(audit_.writable());
+
+  std::string detail = describe(edit);
+  const auto may_take_label = [&](std::string_view holder) {
+    detail = cat(describe(edit), " label_taken_from=", holder);
+    return move_label && caller.may(kManage, holder);
+  };
+  Result<Key> updated = lifecycle_.update(key, edit, may_take_label, managed_by(caller));
+  return audited(attempt, std::move(updated), detail.empty() ? detail : detail.substr(1));
+}
+
+Result<Key> KeyManager::set_disabled(Attempt& attempt, const KeyRef& ref, bool disabled) {
+  const KeyRef key = PUDICA_TRY(pin(attempt, kManage, ref));
+  // A full disk must not keep anyone from stopping a key.
+  if (!disabled) PUDICA_TRY(audit_.writable());
+  return audited(attempt, lifecycle_.set_disabled(key, disabled), "");
+}
+
+Result<Key> KeyManager::remove(Attempt& attempt, const KeyRef& ref, bool now) {
+  KeyRef key = ref;
+  if (now && !ref.by_label) {
+    PUDICA_TRY(authorize_id(attempt, kManage, ref.name));  // The key may be too damaged to read.
+  } else {
+    key = PUDICA_TRY(pin(attempt, kManage, ref));
+  }
+  PUDICA_TRY(audit_.writable());
+  return now ? audited(attempt, lifecycle_.destroy(key), "now")
+             : audited(attempt, lifecycle_.schedule_destruction(key, unix_seconds()), "");
+}
+
+Result<Key> KeyManager::restore(Attempt& attempt, const KeyRef& ref) {
+  const KeyRef key = PUDICA_TRY(pin(attempt, kManage, ref));
+  PUDICA_TRY(audit_.writable());
+  return audited(attempt, lifecycle_.restore(key, unix_seconds()), "");
+}
+
+Result<> KeyManager::destroy_expired(int64_t now) {
+  PUDICA_TRY(audit_.writable());
+  const auto destructions = PUDICA_TRY(lifecycle_.destroy_expired(now));
+  for (const auto& [key, outcome] : destructions) {
+    audit::Event event{
+        .action = "destroy", .key = key.id, .key_uid = key.uid, .detail = "grace period over"};
+    if (!outcome.ok()) event.outcome = outcome.error().reason;
+    if (outcome.ok() || may_have_taken_effect(outcome.error())) record(event);
+    PUDICA_TRY(outcome);
+  }
+  return {};
+}
+
+Result<Key> KeyManager::audited(Attempt& attempt, Result<Key> changed, std::string_view detail) {
+  if (!changed.ok() && !may_have_taken_effect(changed.error())) return changed;
+  if (changed.ok()) attempt.concerns(*changed);
+  audit::Event event = CallRecorder::event_of(attempt);
+  event.detail = detail;
+  if (!changed.ok()) event.outcome = changed.error().reason;
+  record(event);
+  return changed;
+}
+
+// The change has been made, so its caller is told so. The log keeps the record until it recovers.
+void KeyManager::record(const audit::Event& event) {
+  if (const Result<> logged = audit_.record_management(event); !logged.ok()) {
+    log_warning(cat(event.action, " of ", quote(event.key),
+                    " is not in the audit log yet: ", logged.error().message));
+  }
+}
+
+}  // namespace pudica::policy

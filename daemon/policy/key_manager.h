@@ -1,0 +1,62 @@
+// Reading and changing keys, as far as a caller's roles allow. Each change goes in the audit log.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "keys/factory.h"
+#include "keys/lifecycle.h"
+#include "policy/call_recorder.h"
+#include "policy/quotas.h"
+
+namespace pudica::policy {
+
+struct Page {
+  std::vector<keys::Key> keys;
+  std::string next_token;
+};
+
+// Safe to call from any thread that may wait for the store and the signer.
+class KeyManager {
+ public:
+  KeyManager(store::Store& store, keys::Catalog& catalog, keys::Factory& factory, Quotas& quotas,
+             observe::AuditLog& audit)
+      : catalog_(catalog),
+        lifecycle_(store, catalog),
+        factory_(factory),
+        quotas_(quotas),
+        audit_(audit) {}
+
+  Result<keys::KeyPointer> get(Attempt& attempt, Roles roles, const keys::KeyRef& ref);
+  Result<std::vector<keys::KeyPointer>> find(Attempt& attempt, std::string_view pkcs11_id);
+  Result<Page> list(Attempt& attempt, const std::string& token, size_t size);
+
+  Result<keys::Key> create(Attempt& attempt, const keys::NewKey& request,
+                           std::string_view type_name, const Deadline& deadline);
+  Result<keys::Key> import(Attempt& attempt, const keys::NewKey& request,
+                           std::string_view envelope);
+  Result<keys::Key> update(Attempt& attempt, const keys::KeyRef& ref, const keys::Edit& edit,
+                           bool move_label);
+  Result<keys::Key> set_disabled(Attempt& attempt, const keys::KeyRef& ref, bool disabled);
+  Result<keys::Key> remove(Attempt& attempt, const keys::KeyRef& ref, bool now);
+  Result<keys::Key> restore(Attempt& attempt, const keys::KeyRef& ref);
+
+  // The daemon's own part: destroys keys whose grace period is over.
+  Result<> destroy_expired(int64_t now);
+
+ private:
+  Result<keys::KeyPointer> admit_new(Attempt& attempt, const keys::NewKey& request);
+  Result<keys::Key> add(Attempt& attempt, const keys::NewKey& request, std::string record,
+                        keys::Provenance provenance);
+  Result<keys::KeyRef> pin(Attempt& attempt, Roles roles, const keys::KeyRef& ref);
+  Result<keys::Key> audited(Attempt& attempt, Result<keys::Key> changed, std::string_view detail);
+  void record(const audit::Event& event);
+
+  keys::Catalog& catalog_;
+  keys::Lifecycle lifecycle_;
+  keys::Factory& factory_;
+  Quotas& quotas_;
+  observe::AuditLog& audit_;
+};
+
+}  // namespace pudica::policy

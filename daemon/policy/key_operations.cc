@@ -1,0 +1,104 @@
+#include "policy/key_operations.h"
+
+#include "policy/lookup.h"
+
+namespace pudica::policy {
+
+bool KeyOperations::is_ready(const Caller& caller, std::span<const Use> uses) {
+  const keys::KeyRef* last = nullptr;
+  for (const Use& use : uses) {
+    const keys::KeyRef& ref = use.key;
+    if (last != nullptr && last->name == ref.name && last->by_label == ref.by_label) continue;
+    last = &ref;
+    if (!ref.by_label && !caller.may(kUse, ref.name)) continue;
+    const std::optional<keys::KeyPointer> key = catalog_.cached(ref);
+    if (!key || (*key && !quotas_.is_ready(caller, **key, uses.size()))) return false;
+  }
+  return true;
+}
+
+Result<> KeyOperations::accept(const Use& use, Accepted& item, Answer& answer) {
+  keys::KeyPointer key = PUDICA_TRY(look_up(catalog_, item.attempt, kUse, use.key));
+  item.prepared = PUDICA_TRY(keys::prepare(*key, use.request));
+  item.lease = PUDICA_TRY(quotas_.charge(item.attempt, *key));
+  answer.key = std::move(key);
+  return {};
+}
+
+void KeyOperations::perform(const Attempt& call, std::span<const Use> uses,
+                            const Deadline& deadline, Done done) {
+  const auto work = std::make_shared<Work>();
+  work->answers.resize(uses.size());
+  work->accepted.reserve(uses.size());
+  work->done = std::move(done);
+  const auto batch = std::make_shared<Batch>();
+  batch->client = call.caller->name();
+  batch->deadline = deadline;
+  batch->tasks.reserve(uses.size());
+
+  for (size_t place = 0; place < uses.size(); ++place) {
+    Accepted item{place, call};
+    Answer& answer = work->answers[place];
+    if (const Result<> accepted = accept(uses[place], item, answer); !accepted.ok()) {
+      recorder_.refuse(item.attempt, accepted.error());
+      answer.output = accepted.error();
+      continue;
+    }
+    batch->tasks.push_back({answer.key->public_key.is_rsa() ? PUDICA_RSA : PUDICA_ECDSA,
+                            answer.key->sealed, std::move(item.prepared.input)});
+    work->accepted.push_back(std::move(item));
+  }
+  if (batch->tasks.empty()) {
+    work->done(std::move(work->answers));
+    return;
+  }
+
+  batch->done = [this, work](Batch& finished) { conclude(*work, finished); };
+  const Result<> queued = signer_.submit(batch);
+  if (queued.ok()) return;
+  for (const Accepted& item : work->accepted) {
+    quotas_.refund(item.lease);
+    recorder_.refuse(item.attempt, queued.error());
+  }
+  work->done(queued.error());
+}
+
+void KeyOperations::conclude(Work& work, Batch& batch) {
+  if (batch.started != Clock::time_point()) {
+    recorder_.metrics().time_queue_wait(batch.started - batch.submitted);
+  }
+  std::vector<audit::Event> events;
+  std::vector<const Accepted*> computed;
+  for (size_t i = 0; i < batch.tasks.size(); ++i) {
+    Task& task = batch.tasks[i];
+    Accepted& item = work.accepted[i];
+    Answer& answer = work.answers[item.place];
+    item.attempt.busy = task.busy;
+    task.busy == Clock::duration::zero() && !task.output.ok() ? quotas_.refund(item.lease)
+                                                              : quotas_.finish(item.lease);
+    if (!task.output.ok()) {
+      recorder_.refuse(item.attempt, task.output.error());
+      answer = {task.output.error()};
+      continue;
+    }
+    // The wait can last for seconds, and a key that was stopped meanwhile must yield nothing.
+    const Result<> standing = catalog_.check_standing(*answer.key);
+    answer.output =
+        standing.ok() ? item.prepared.finish(*std::move(task.output)) : standing.error();
+    computed.push_back(&item);
+    events.push_back(CallRecorder::event_of(item.attempt));
+    events.back().digest = item.prepared.digest;
+    events.back().detail = item.prepared.scheme;
+    if (!answer.output.ok()) events.back().outcome = answer.output.error().reason;
+  }
+
+  const Result<> logged = events.empty() ? Result<>() : recorder_.audit().record_uses(events);
+  for (const Accepted* item : computed) {
+    Result<std::string>& output = work.answers[item->place].output;
+    if (!logged.ok()) output = logged.error();
+    recorder_.count(item->attempt, output.ok() ? nullptr : &output.error());
+  }
+  logged.ok() ? work.done(std::move(work.answers)) : work.done(logged.error());
+}
+
+}  // namespace pudica::policy

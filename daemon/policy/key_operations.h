@@ -1,0 +1,64 @@
+// The way of every use of a key: access, padding, quota, a signing core, the audit log.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "keys/catalog.h"
+#include "keys/operation.h"
+#include "policy/call_recorder.h"
+#include "policy/quotas.h"
+#include "signer/signer.h"
+
+namespace pudica::policy {
+
+struct Use {
+  keys::KeyRef key;
+  keys::Request request;
+};
+
+struct Answer {
+  Result<std::string> output = std::string();
+  keys::KeyPointer key;  // Set if there is an output.
+};
+
+// Safe to call from any thread but a signing worker.
+class KeyOperations {
+ public:
+  // One answer for each use, or an error that stands for all. It may run on a signing worker.
+  using Done = std::function<void(Result<std::vector<Answer>>)>;
+
+  KeyOperations(keys::Catalog& catalog, Quotas& quotas, Signer& signer, CallRecorder& recorder)
+      : catalog_(catalog), quotas_(quotas), signer_(signer), recorder_(recorder) {}
+
+  // Whether perform() can do without the store, and so will not wait.
+  bool is_ready(const Caller& caller, std::span<const Use> uses);
+
+  // Calls `done` once, and tells the recorder of each use. `uses` need not outlast this call.
+  void perform(const Attempt& call, std::span<const Use> uses, const Deadline& deadline, Done done);
+
+ private:
+  // A use that has passed its checks and has a task in the batch.
+  struct Accepted {
+    size_t place;  // among the answers
+    Attempt attempt;
+    keys::Prepared prepared;
+    Quotas::Lease lease;
+  };
+  struct Work {
+    std::vector<Answer> answers;
+    std::vector<Accepted> accepted;
+    Done done;
+  };
+
+  Result<> accept(const Use& use, Accepted& item, Answer& answer);
+  void conclude(Work& work, Batch& batch);
+
+  keys::Catalog& catalog_;
+  Quotas& quotas_;
+  Signer& signer_;
+  CallRecorder& recorder_;
+};
+
+}  // namespace pudica::policy

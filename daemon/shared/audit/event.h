@@ -1,0 +1,19 @@
+// What the audit log is told.
+#pragma once
+
+#include <string_view>
+
+namespace pudica::audit {
+
+// Any field may hold any bytes, and empty ones are left out of the record.
+struct Event {
+  std::string_view who;             // "uid:1000" or "uri:spiffe://..."; empty for the daemon itself
+  std::string_view action;          // the call's name, "Sign", or the control socket's, "unseal"
+  std::string_view key;             // the ID, or what the caller asked for if there is no such key
+  std::string_view key_uid;         // as the API shows it
+  std::string_view digest;          // raw bytes: what was signed, or the SHA-256 of any other input
+  std::string_view detail;          // the padding, the fields changed, the quota's name
+  std::string_view outcome = "OK";  // or the Error's reason
+};
+
+}  // namespace pudica::audit

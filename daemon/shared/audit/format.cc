@@ -1,0 +1,159 @@
+#include "shared/audit/format.h"
+
+#include <algorithm>
+#include <ctime>
+#include <filesystem>
+
+#include "shared/base/text.h"
+
+namespace pudica::audit {
+namespace {
+
+constexpr std::string_view kFilePrefix = "audit-";
+constexpr std::string_view kFileSuffix = ".jsonl";
+constexpr size_t kFileDigits = 16;
+constexpr size_t kLongestKeyName = 256;
+
+std::string zero_padded(uint64_t number, size_t width) {
+  const std::string digits = std::to_string(number);
+  return std::string(width - std::min(width, digits.size()), '0') + digits;
+}
+
+bool is_plain(char letter) {
+  return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+}
+
+bool is_ascii(char letter) { return static_cast<uint8_t>(letter) < 0x80; }
+
+// JSON cannot hold invalid UTF-8, so such bytes appear as the four characters \xNN.
+void append_escaped(std::string& out, std::string_view text) {
+  while (!text.empty()) {
+    size_t taken = std::ranges::find_if_not(text, is_plain) - text.begin();
+    if (taken > 0) {
+      out += text.substr(0, taken);
+    } else if (is_ascii(text[0])) {
+      taken = 1;
+      const bool control = text[0] != '"' && text[0] != '\\';
+      out += control ? "\\u00" + to_hex(text.substr(0, 1)) : cat("\\", text.substr(0, 1));
+    } else {
+      taken = std::ranges::find_if(text, is_ascii) - text.begin();
+      for (const char letter : printable(text.substr(0, taken))) {
+        out.append(letter == '\\' ? 2 : 1, letter);
+      }
+    }
+    text.remove_prefix(taken);
+  }
+}
+
+}  // namespace
+
+RecordBody::RecordBody(std::string_view event) {
+  json_.reserve(256);
+  add("event", event);
+}
+
+RecordBody::RecordBody(std::string_view event, const Event& fields) : RecordBody(event) {
+  add("who", fields.who);
+  add("action", fields.action);
+  add("key", fields.key, kLongestKeyName);
+  add("key_uid", fields.key_uid, kLongestKeyName);
+  add("digest", to_hex(fields.digest), kLongestKeyName);
+  add("detail", fields.detail);
+  add("outcome", fields.outcome);
+}
+
+RecordBody& RecordBody::add(std::string_view name, std::string_view text, size_t longest) {
+  if (text.empty()) return *this;
+  json_.append(",\"").append(name).append("\":\"");
+  append_escaped(json_, text.substr(0, longest));
+  json_ += text.size() > longest ? "...\"" : "\"";
+  return *this;
+}
+
+RecordBody& RecordBody::add(std::string_view name, uint64_t number) {
+  json_ += cat(",\"", name, "\":", number);
+  return *this;
+}
+
+void append_record(std::string& lines, ChainHead& head, std::string_view time,
+                   const RecordBody& body) {
+  const size_t start = lines.size();
+  lines.append(R"({"v":)").append(std::to_string(kVersion));
+  lines.append(R"(,"seq":)").append(std::to_string(++head.sequence));
+  lines.append(R"(,"time":")").append(time).append("\"").append(body.json());
+  lines.append(R"(,"prev":")").append(head.hash).append("\"}");
+  head.hash = to_hex(sha256(std::string_view(lines).substr(start)));
+  lines += '\n';
+}
+
+std::string record_time_now() {
+  thread_local time_t formatted_second = -1;
+  thread_local std::string formatted;
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  if (now.tv_sec != formatted_second) {
+    formatted_second = now.tv_sec;
+    formatted = format_time(now.tv_sec);
+    formatted.back() = '.';
+  }
+  return cat(formatted, zero_padded(now.tv_nsec / 1000, 6), "Z");
+}
+
+RecordBody checkpoint_body(const ChainHead& covered, std::string_view signature) {
+  RecordBody body("checkpoint");
+  body.add("covers", covered.sequence).add("hash", covered.hash);
+  body.add("signature", to_hex(signature));
+  return body;
+}
+
+std::string checkpoint_statement(const ChainHead& covered, std::string_view time) {
+  return cat("pudica audit checkpoint ", kVersion, " ", covered.sequence, " ", covered.hash, " ",
+             time);
+}
+
+bool RecordView::well_formed() const {
+  return line_.starts_with('{') && line_.ends_with('}') && number("v") == kVersion &&
+         number("seq").value_or(0) > 0 && !text("event").empty() && text("prev").size() == 64;
+}
+
+// Inside a string every quote follows a backslash, so a caller's text cannot pose as a member.
+std::string_view RecordView::value_onward(std::string_view name) const {
+  const std::string member = cat(name == "v" ? "{\"" : ",\"", name, "\":");
+  const size_t start = line_.find(member);
+  return start == std::string_view::npos ? "" : line_.substr(start + member.size());
+}
+
+std::string_view RecordView::text(std::string_view name) const {
+  const std::string_view value = value_onward(name);
+  if (!value.starts_with('"')) return {};
+  return value.substr(1, value.find_first_of("\"\\", 1) - 1);
+}
+
+std::optional<uint64_t> RecordView::number(std::string_view name) const {
+  const std::string_view value = value_onward(name);
+  return parse_number(value.substr(0, value.find_first_of(",}")));
+}
+
+ChainHead RecordView::as_head() const { return {number("seq").value_or(0), to_hex(sha256(line_))}; }
+
+File file_at(const std::string& folder, uint64_t first_sequence) {
+  const std::string name = cat(kFilePrefix, zero_padded(first_sequence, kFileDigits), kFileSuffix);
+  return {std::filesystem::path(folder) / name, first_sequence};
+}
+
+Result<std::vector<File>> list_files(const std::string& folder) {
+  std::vector<File> files;
+  std::error_code failure;
+  for (std::filesystem::directory_iterator entry(folder, failure), end; !failure && entry != end;
+       entry.increment(failure)) {
+    const std::string name = entry->path().filename();
+    if (!name.starts_with(kFilePrefix)) continue;
+    const auto first = parse_number(name.substr(kFilePrefix.size(), kFileDigits));
+    if (first && file_at("", *first).path == name) files.push_back({entry->path(), *first});
+  }
+  if (failure) return system_error(cat("cannot list ", quote(folder)), failure.value());
+  std::ranges::sort(files, {}, &File::first_sequence);
+  return files;
+}
+
+}  // namespace pudica::audit

@@ -1,0 +1,5 @@
+add_library(pudica_base STATIC cipher.cc cpus.cc file.cc log.cc result.cc text.cc)
+target_include_directories(pudica_base PUBLIC ${PROJECT_SOURCE_DIR}/daemon
+                                                ${PROJECT_SOURCE_DIR}/kernel-helper)
+target_compile_definitions(pudica_base PUBLIC PUDICA_VERSION="${PROJECT_VERSION}")
+target_link_libraries(pudica_base PUBLIC OpenSSL::Crypto Threads::Threads)

@@ -1,0 +1,82 @@
+#include "shared/envelope/envelope.h"
+
+#include <openssl/core_names.h>
+
+#include <cstring>
+
+#include "shared/base/text.h"
+#include "shared/envelope/private_key.h"
+
+namespace pudica {
+namespace {
+
+struct Encapsulation {
+  std::string ciphertext = std::string(PUDICA_KEM_SIZE, '\0');
+  Secret transport_key{PUDICA_MASTER_KEY_SIZE};
+};
+
+struct Recipient {
+  Bignum n, e;
+};
+
+Result<Recipient> parse_recipient(std::string_view der, OSSL_LIB_CTX* library) {
+  const uint8_t* cursor = byte_data(der);
+  const Pkey key(d2i_PUBKEY_ex(nullptr, &cursor, static_cast<int>(der.size()), library, nullptr));
+  BIGNUM* n = nullptr;
+  BIGNUM* e = nullptr;
+  const bool is_rsa = key && EVP_PKEY_get_bn_param(key.get(), OSSL_PKEY_PARAM_RSA_N, &n) == 1 &&
+                      EVP_PKEY_get_bn_param(key.get(), OSSL_PKEY_PARAM_RSA_E, &e) == 1;
+  Recipient recipient{Bignum(n), Bignum(e)};
+  if (!is_rsa || BN_num_bits(n) != PUDICA_KEM_SIZE * 8 || BN_is_word(e, 65537) != 1) {
+    return Error{Category::kInvalidArgument, "BAD_IMPORT_KEY",
+                 "that is not a store's import key; get it with `pudica store import-key`"};
+  }
+  return recipient;
+}
+
+Result<Encapsulation> encapsulate(const Recipient& recipient, OSSL_LIB_CTX* library) {
+  constexpr size_t kCounterSize = 16;
+  Encapsulation result;
+  Secret message(kCounterSize + PUDICA_KEM_SIZE);
+
+  const BignumContext scratch(BN_CTX_secure_new_ex(library));
+  const Bignum z(BN_secure_new());
+  const Bignum ciphertext(BN_new());
+  PUDICA_TRY(check_openssl(
+      scratch && z && ciphertext &&
+          BN_priv_rand_range_ex(z.get(), recipient.n.get(), 0, scratch.get()) == 1 &&
+          BN_mod_exp_mont_consttime(ciphertext.get(), z.get(), recipient.e.get(), recipient.n.get(),
+                                    scratch.get(), nullptr) == 1 &&
+          BN_bn2lebinpad(z.get(), message.data() + kCounterSize, PUDICA_KEM_SIZE) >= 0 &&
+          BN_bn2lebinpad(ciphertext.get(), writable_data(result.ciphertext), PUDICA_KEM_SIZE) >= 0,
+      "encrypt for the import key"));
+
+  const std::string zero_key(PUDICA_MASTER_KEY_SIZE, '\0');
+  for (size_t half = 0; half < 2; ++half) {
+    *message.data() = static_cast<uint8_t>(half + 1);
+    PUDICA_TRY(cmac(zero_key, message.view(), result.transport_key.data() + half * PUDICA_TAG_SIZE,
+                    library));
+  }
+  return result;
+}
+
+}  // namespace
+
+Result<std::string> write_envelope(const EVP_PKEY* key, std::string_view import_public_key,
+                                   OSSL_LIB_CTX* library) {
+  const Recipient recipient = PUDICA_TRY(parse_recipient(import_public_key, library));
+  const PlainRecord plain = PUDICA_TRY(to_record(key, library));
+
+  pudica_envelope_header header{.version = PUDICA_ENVELOPE_VERSION};
+  std::memcpy(header.magic, PUDICA_ENVELOPE_MAGIC, sizeof header.magic);
+  PUDICA_TRY(check_openssl(EVP_Q_digest(library, "SHA256", nullptr, import_public_key.data(),
+                                        import_public_key.size(), header.recipient, nullptr) == 1,
+                           "hash the import key"));
+
+  const Encapsulation kem = PUDICA_TRY(encapsulate(recipient, library));
+  const std::string record = PUDICA_TRY(
+      seal_record(plain, PUDICA_PURPOSE_SIGNING_KEY, kem.transport_key.view(), 0, library));
+  return cat(as_view(&header, sizeof header), kem.ciphertext, record);
+}
+
+}  // namespace pudica

@@ -1,0 +1,34 @@
+// The constructions of engine/record.h, made with OpenSSL. `library` may be null for the default.
+#pragma once
+
+#include <openssl/types.h>
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "engine/record.h"
+#include "shared/base/result.h"
+#include "shared/secrets/secret.h"
+
+namespace pudica {
+
+// A record before it is sealed. Both parts have the sizes that the shape gives them.
+struct PlainRecord {
+  pudica_shape shape = PUDICA_SHAPE_MASTER_KEY;
+  std::string public_part;
+  Secret private_part;
+};
+
+// AES-256-CMAC; writes PUDICA_TAG_SIZE bytes.
+Result<> cmac(std::string_view key, std::string_view message, uint8_t* tag, OSSL_LIB_CTX* library);
+
+// A cipher key followed by a MAC key.
+Result<Secret> derive(std::string_view root, std::string_view label, std::string_view context,
+                      OSSL_LIB_CTX* library);
+
+// Seals under a fresh identifier.
+Result<std::string> seal_record(const PlainRecord& record, pudica_purpose purpose,
+                                std::string_view root, uint32_t epoch, OSSL_LIB_CTX* library);
+
+}  // namespace pudica

@@ -1,0 +1,91 @@
+#include "shared/key_files/foreign_formats.h"
+
+#include <array>
+#include <initializer_list>
+
+#include "shared/base/openssl.h"
+#include "shared/base/text.h"
+
+namespace pudica {
+namespace {
+
+constexpr std::string_view kCertificate =
+    "it holds a certificate but no private key; give the key file that belongs to it";
+constexpr std::string_view kPublicKey =
+    "it is a public key, not a private key; give the private key file that belongs to it";
+constexpr std::string_view kRequest =
+    "it is a certificate request, not a private key; give the key file that it was made with";
+constexpr std::string_view kJavaKeyStore =
+    "it is a Java key store; convert it with `keytool -importkeystore -srckeystore FILE -srcalias "
+    "ALIAS -destkeystore key.p12 -deststoretype pkcs12`";
+
+struct Sign {
+  std::string_view mark;
+  std::string_view explanation;
+};
+
+// The first that a file contains decides.
+constexpr std::array kSigns{
+    Sign{"BEGIN OPENSSH PRIVATE KEY",
+         "it is in OpenSSH's own format; convert a copy in place with `ssh-keygen -p -m PKCS8 -f "
+         "COPY`"},
+    Sign{"PuTTY-User-Key-File",
+         "it is a PuTTY key; convert it with `puttygen FILE -O private-openssh -o key.pem`"},
+    Sign{"BEGIN PGP PRIVATE KEY",
+         "it is an OpenPGP key; convert it to PKCS#12 with gpgsm's `--export-secret-key-p12`"},
+    Sign{"\"kty\"", "it is a JSON Web Key; convert it to PEM with your JOSE library"},
+    Sign{"<RSAKeyValue>",
+         "it is a .NET XML key; convert it with RSA.FromXmlString and ExportPkcs8PrivateKeyPem"},
+    Sign{"PRIVATE KEY-----", "the key is damaged or of an unknown kind; get a whole PKCS#8 copy"},
+    Sign{"CERTIFICATE REQUEST-----", kRequest},
+    Sign{"CERTIFICATE-----", kCertificate},
+    Sign{"BEGIN PKCS7", kCertificate},
+    Sign{"PUBLIC KEY", kPublicKey},
+    Sign{"ssh-rsa ", kPublicKey},
+    Sign{"ssh-ed25519 ", kPublicKey},
+    Sign{"ecdsa-sha2-", kPublicKey},
+    Sign{"PARAMETERS-----",
+         "it holds parameters but no private key; `openssl ecparam` needs -genkey to make one"},
+};
+
+template <typename T>
+bool decodes(T* (*d2i)(T**, const unsigned char**, long), void (*release)(T*),
+             std::string_view der) {
+  const uint8_t* cursor = byte_data(der);
+  T* object = d2i(nullptr, &cursor, static_cast<int>(der.size()));
+  release(object);
+  return object != nullptr;
+}
+
+bool is_pkcs1_public_key(std::string_view der) {
+  const uint8_t* cursor = byte_data(der);
+  return Pkey(d2i_PublicKey(EVP_PKEY_RSA, nullptr, &cursor, static_cast<int>(der.size()))) !=
+         nullptr;
+}
+
+}  // namespace
+
+std::string_view explain_missing_key(std::string_view bytes, std::string_view text,
+                                     bool has_certificates) {
+  if (text.find_first_not_of(" \t\r\n") == std::string_view::npos) {
+    return "it is empty; give a private key file";
+  }
+  if (bytes.starts_with("\xfe\xed\xfe\xed") || bytes.starts_with("\xce\xce\xce\xce")) {
+    return kJavaKeyStore;
+  }
+  if (bytes.starts_with("\x1e\xf1\xb5\xb0")) {
+    return "it is a Microsoft PVK file; convert it with `openssl rsa -inform PVK -in FILE`";
+  }
+  for (const Sign& sign : kSigns) {
+    if (text.find(sign.mark) != std::string_view::npos) return sign.explanation;
+  }
+  if (has_certificates || decodes(d2i_X509, X509_free, bytes)) return kCertificate;
+  if (decodes(d2i_X509_REQ, X509_REQ_free, bytes)) return kRequest;
+  if (decodes(d2i_X509_PUBKEY, X509_PUBKEY_free, bytes) || is_pkcs1_public_key(bytes)) {
+    return kPublicKey;
+  }
+  return "it is damaged or no private key that Pudica knows; convert it to PKCS#8 with `openssl "
+         "pkey`, or give PKCS#1, SEC1 or PKCS#12";
+}
+
+}  // namespace pudica

@@ -1,0 +1,50 @@
+// The calling side of the control socket.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "shared/base/file.h"
+#include "store/reader.h"
+#include "unseal/open_header.h"
+
+namespace pudica::v1::control {
+class Request;
+}
+
+namespace pudica::unseal {
+
+struct DaemonState {
+  std::string header;  // empty until the store is initialised
+  bool sealed = true;
+  bool kernel_backend = false;
+};
+
+// It talks only to a daemon of root, of this user or, for root, of the owner of the socket's
+// folder.
+class ControlClient {
+ public:
+  explicit ControlClient(std::string path) : path_(std::move(path)) {}
+
+  Result<DaemonState> describe() const;
+
+  // OpenHeader::open, but a wrong secret is reported to the daemon for its audit log.
+  Result<OpenHeader> open_header(const DaemonState& state, std::string_view secret) const;
+
+  // Hands the master key over. If the daemon has no store yet, it makes one with this header.
+  Result<> unseal(const DaemonState& state, const OpenHeader& header) const;
+  Result<> seal() const;
+
+  // Stores the header's next revision.
+  Result<> change_slots(const OpenHeader& header) const;
+  // Rotates `header`, and has the daemon follow.
+  Result<> rotate(OpenHeader& header, const store::Progress& progress) const;
+
+ private:
+  Result<DaemonState> call(const v1::control::Request& request, const Fd& attached = {},
+                           const store::Progress& progress = {}) const;
+
+  std::string path_;
+};
+
+}  // namespace pudica::unseal

@@ -1,0 +1,66 @@
+#include "shared/base/fair_queue.h"
+
+#include <gtest/gtest.h>
+
+namespace pudica {
+namespace {
+
+TEST(FairQueue, SharesByCostAndNotByCount) {
+  FairQueue<char> queue(10000);
+  for (int i = 0; i < 1000; ++i) {
+    queue.push("costly", 'c', 10);
+    queue.push("frugal", 'f', 1);
+  }
+  int costly = 0;
+  for (int i = 0; i < 550; ++i) costly += queue.pop() == 'c' ? 1 : 0;
+  EXPECT_NEAR(costly, 50, 1);
+}
+
+TEST(FairQueue, ServesANewcomerAheadOfABacklog) {
+  FairQueue<int> queue(1000);
+  for (int i = 0; i < 100; ++i) queue.push("flood", i, 5);
+  EXPECT_EQ(queue.pop(), 0);
+  EXPECT_EQ(queue.cost_ahead("newcomer"), 5U);
+  EXPECT_EQ(queue.cost_ahead("flood"), 99U * 5);
+  queue.push("newcomer", -1, 5);
+  EXPECT_EQ(queue.pop(), -1);
+  EXPECT_EQ(queue.pop(), 1);
+}
+
+TEST(FairQueue, AStreamOfNewcomersStarvesNobody) {
+  constexpr int kWaiting = 50;
+  constexpr uint64_t kCost = 1000;
+  FairQueue<std::string> queue(1000);
+  int newcomers = 0;
+  const auto add_newcomer = [&] { queue.push(std::to_string(++newcomers), "newcomer", kCost); };
+  queue.push("regular", "first", kCost);
+  while (newcomers < kWaiting) add_newcomer();
+  EXPECT_EQ(queue.pop(), "first");
+
+  const uint64_t expected = queue.cost_ahead("regular") / kCost;
+  queue.push("regular", "second", kCost);
+  uint64_t passed = 0;
+  for (; passed < 10000 && queue.pop() != "second"; ++passed) add_newcomer();
+  EXPECT_NEAR(passed, 2 * kWaiting, 5);
+  EXPECT_NEAR(passed, expected, 5);
+}
+
+TEST(FairQueue, ADebtDoesNotMakeAShortQueueLookLong) {
+  FairQueue<int> queue(1000);
+  queue.push("costly", 0, 5'000'000);
+  for (int i = 0; i < 100; ++i) queue.push(std::to_string(i), 1, 50'000);
+  EXPECT_EQ(queue.pop(), 0);
+  EXPECT_LE(queue.cost_ahead("costly"), 2U * 100 * 50'000);
+}
+
+TEST(FairQueue, LeavesRoomForOthersAndStaysBounded) {
+  FairQueue<int> queue(100);
+  for (const char* name : {"a", "b", "c", "d", "e"}) {
+    EXPECT_TRUE(queue.has_room(name, 1)) << name;
+    while (queue.has_room(name, 1)) queue.push(name, 0, 1);
+  }
+  EXPECT_LE(queue.size(), 100U);
+}
+
+}  // namespace
+}  // namespace pudica

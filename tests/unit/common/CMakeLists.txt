@@ -1,1 +1,0 @@
-pudica_unit_test(common_test SOURCES fair_queue_test.cc LIBRARIES pudica_common)
