@@ -124,7 +124,7 @@ Result<> Node::record(const admin::CustodyEvent& event) {
 
 bool Node::can_serve() const {
   return !catalog_->sealed() && signer_->has_working_core() && audit_->writable().ok() &&
-         store_->check_in_touch().ok();
+         store_->check_liveness().ok();
 }
 
 void Node::publish_health() {
@@ -159,7 +159,7 @@ std::string Node::condition() {
   }
   if (!signer_->has_working_core()) return "the master key is lost: run `pudica unseal`";
   if (const Result<> writable = audit_->writable(); !writable.ok()) return writable.error().message;
-  if (!store_->check_in_touch().ok()) return "not signing: cut off from the store";
+  if (!store_->check_liveness().ok()) return "not signing: cut off from the store";
   const bool in_kernel = protection_.master_key == MasterKeyHome::kDebugRegisters;
   return cat("signing, with the master key in ", in_kernel ? "debug" : "user", " registers");
 }
@@ -178,8 +178,8 @@ observe::Snapshot Node::snapshot() {
       .store = store_->summary(),
       .store_counters = store_->counters(),
       .audit = audit_->report()};
-  snapshot.store_in_touch = store_->check_in_touch().ok();
-  snapshot.store_silence_seconds = store_->seconds_out_of_touch();
+  snapshot.store_in_touch = store_->check_liveness().ok();
+  snapshot.store_silence_seconds = store_->seconds_since_sync();
   if (const auto tls = resolver_.settings().tls) snapshot.certificates = tls->expiries;
   const std::lock_guard lock(server_mutex_);
   if (live_server_ != nullptr) snapshot.connections = live_server_->connections();

@@ -33,4 +33,4 @@ add_executable(pudica
 target_include_directories(pudica PRIVATE ${PROJECT_SOURCE_DIR}/clients)
 target_link_libraries(pudica PRIVATE pudica_audit_format pudica_doctor
                                      pudica_client_common pudica_config
-                                     pudica_key_files pudica_unseal pudica_grpc)
+                                     pudica_key_files pudica_store_backup pudica_unseal pudica_grpc)

@@ -8,7 +8,7 @@
 #include "config/config.h"
 #include "keys/key_row.h"
 #include "shared/base/text.h"
-#include "store/recovery.h"
+#include "store/backup/recovery.h"
 #include "unseal/open_header.h"
 #include "unseal/plain_holder.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "signer/signer.h"
-#include "store/authenticator.h"
+#include "store/core/authenticator.h"
 
 namespace pudica::admin {
 

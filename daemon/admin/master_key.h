@@ -10,8 +10,8 @@
 #include "shared/base/file.h"
 #include "signer/helper.h"
 #include "signer/signer.h"
-#include "store/reader.h"
 #include "store/store.h"
+#include "store/tree/reader.h"
 
 namespace pudica::admin {
 

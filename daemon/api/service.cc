@@ -46,7 +46,7 @@ Result<> Service::check(const Method& method, const policy::Caller& caller) cons
   if (stopping_) return stopping_error();
   if (!method.works_while_sealed) {
     if (parts_.catalog.sealed()) return sealed_error();
-    PUDICA_TRY(parts_.store.check_in_touch());
+    PUDICA_TRY(parts_.store.check_liveness());
   }
   return method.read_uses != nullptr ? parts_.recorder.audit().writable() : Result<>();
 }

@@ -2,7 +2,7 @@
 #include "api/translate.h"
 #include "pudica/v1/store.pb.h"
 #include "shared/base/text.h"
-#include "store/backup.h"
+#include "store/backup/backup.h"
 
 namespace pudica::api {
 namespace {

@@ -8,7 +8,7 @@
 #include "config/file.h"
 #include "shared/base/cpus.h"
 #include "shared/base/text.h"
-#include "store/etcd_address.h"
+#include "store/backends/etcd_address.h"
 
 namespace pudica::config {
 namespace {

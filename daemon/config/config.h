@@ -11,7 +11,7 @@
 #include "policy/rules.h"
 #include "policy/tls_files.h"
 #include "signer/backend.h"
-#include "store/options.h"
+#include "store/core/options.h"
 
 namespace pudica::config {
 

@@ -5,7 +5,7 @@
 #include "config/table.h"
 #include "shared/base/file.h"
 #include "shared/base/text.h"
-#include "store/etcd_address.h"
+#include "store/backends/etcd_address.h"
 
 namespace pudica::config {
 namespace {

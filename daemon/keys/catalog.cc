@@ -73,7 +73,7 @@ void Catalog::recall(std::string_view name) {
 
 Result<> Catalog::check_standing(const Key& key) const {
   const State state = *key.recall;
-  if (state == State::kEnabled) return store_.check_in_touch();
+  if (state == State::kEnabled) return store_.check_liveness();
   if (state == State::kDestroyed) return not_found({key.id});
   const bool disabled = state == State::kDisabled;
   return Error{Category::kFailedPrecondition, disabled ? "KEY_DISABLED" : "KEY_DELETED",

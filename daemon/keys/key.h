@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "shared/key_types/public_key.h"
-#include "store/row.h"
+#include "store/core/row.h"
 
 namespace pudica {
 struct SealedKey;

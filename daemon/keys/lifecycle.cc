@@ -5,7 +5,7 @@
 #include "shared/base/text.h"
 #include "signer/errors.h"
 #include "signer/signer.h"
-#include "store/rivalry.h"
+#include "store/replication/conflict_backoff.h"
 
 namespace pudica::keys {
 namespace {
@@ -29,13 +29,13 @@ Error already_exists(std::string_view id) {
 template <typename Work>
 std::invoke_result_t<Work> Lifecycle::in_turn(const Work& work) {
   const std::lock_guard lock(mutex_);
-  for (store::Rivalry rivalry;;) {
+  for (store::ConflictBackoff backoff;;) {
     caught_up_ = PUDICA_TRY(store_.catch_up());
     auto result = work();
     if (result.ok() || result.error().category != Category::kAborted) return result;
     // Otherwise only a rotation of the master key can have come between a read and its commit.
     if (PUDICA_TRY(store_.catch_up()) == caught_up_) return engine_error(PUDICA_WRONG_EPOCH);
-    PUDICA_TRY(rivalry.back_off());
+    PUDICA_TRY(backoff.wait());
   }
 }
 

@@ -6,7 +6,7 @@
 #include "pudica/v1/stored_key.pb.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
-#include "store/rivalry.h"
+#include "store/replication/conflict_backoff.h"
 
 namespace pudica::policy {
 namespace {
@@ -19,7 +19,7 @@ constexpr uint64_t kBlocksInCap = 100;
 // Other nodes reserve from the same row, so the edit is made again if one of them came first.
 Result<> change_reserve(store::Store& store, const std::string& name,
                         const std::function<void(v1::stored::DailyUse&)>& edit) {
-  for (store::Rivalry rivalry;;) {
+  for (store::ConflictBackoff backoff;;) {
     const store::Row row = PUDICA_TRY(store.get(store::Kind::kQuota, name)).value_or(store::Row());
     v1::stored::DailyUse use;
     if (!use.ParseFromString(row.contents.value)) {
@@ -31,7 +31,7 @@ Result<> change_reserve(store::Store& store, const std::string& name,
     if (change.contents->value == row.contents.value) return {};
     Result<> committed = store.commit({&change, 1});
     if (committed.ok() || committed.error().category != Category::kAborted) return committed;
-    PUDICA_TRY(rivalry.back_off());
+    PUDICA_TRY(backoff.wait());
   }
 }
 

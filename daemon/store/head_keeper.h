@@ -11,11 +11,12 @@
 #include <string>
 
 #include "shared/base/text.h"
-#include "store/anchor.h"
-#include "store/authenticator.h"
-#include "store/formats.h"
-#include "store/lineage.h"
-#include "store/shared_backend.h"
+#include "store/anchors/anchor.h"
+#include "store/backends/open_backend.h"
+#include "store/backends/shared_backend.h"
+#include "store/core/authenticator.h"
+#include "store/core/formats.h"
+#include "store/replication/ancestry.h"
 
 namespace pudica::store {
 

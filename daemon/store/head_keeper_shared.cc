@@ -1,4 +1,4 @@
-// The keeper's work where other nodes write too. See lineage.h.
+// The keeper's work where other nodes write too. See ancestry.h.
 //
 // Whoever kept a retired master key can make a head that descends from any other, and a header that
 // the operator's secret opens. So a node takes a new master key only on the word of the one that it

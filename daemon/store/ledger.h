@@ -10,10 +10,10 @@
 #include <string>
 #include <vector>
 
-#include "store/contact.h"
 #include "store/head_keeper.h"
-#include "store/reader.h"
+#include "store/replication/liveness.h"
 #include "store/store.h"
+#include "store/tree/reader.h"
 
 namespace pudica::store {
 
@@ -43,7 +43,7 @@ class Ledger {
   // For a shared backend: it, or null; catch_up() even during an outage; and how that has gone.
   [[nodiscard]] SharedBackend* shared() const { return keeper_.backend().shared(); }
   Result<uint64_t> follow();
-  [[nodiscard]] const Contact& contact() const { return contact_; }
+  [[nodiscard]] const Liveness& contact() const { return contact_; }
 
   // Its bytes are empty until the store is initialised.
   [[nodiscard]] Header header() const;
@@ -126,7 +126,7 @@ class Ledger {
   Counters counters_;
   Outlook outlook_;
   std::vector<Listener> listeners_;
-  Contact contact_;
+  Liveness contact_;
   Clock::time_point last_asked_;  // for the state at which a shared backend reads
   uint64_t foreign_key_changes_ = 0;
 };

@@ -4,7 +4,7 @@
 
 #include "shared/base/text.h"
 #include "store/ledger.h"
-#include "store/rivalry.h"
+#include "store/replication/conflict_backoff.h"
 
 namespace pudica::store {
 namespace {
@@ -79,11 +79,11 @@ Result<std::vector<Row>> Ledger::list(Kind kind, std::string_view after, size_t 
 
 Result<> Ledger::commit(std::span<const Change> changes, std::optional<uint64_t> caught_up) {
   PUDICA_TRY(check_limits(changes));
-  for (Rivalry rivalry;;) {
+  for (ConflictBackoff backoff;;) {
     PUDICA_TRY(catch_up());
     Result<> result = commit_once(changes, caught_up);
     if (result.ok() || result.error().reason != "HEAD_MOVED") return result;
-    PUDICA_TRY(rivalry.back_off());
+    PUDICA_TRY(backoff.wait());
   }
 }
 

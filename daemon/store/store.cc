@@ -46,11 +46,11 @@ Result<> Store::commit(std::span<const Change> changes, std::optional<uint64_t> 
 
 Result<uint64_t> Store::catch_up() { return ledger_->catch_up(); }
 
-Result<> Store::check_in_touch() const {
+Result<> Store::check_liveness() const {
   return is_shared() ? ledger_->contact().check(std::chrono::seconds(cutoff_seconds_)) : Result<>();
 }
 
-double Store::seconds_out_of_touch() const {
+double Store::seconds_since_sync() const {
   return is_shared() ? to_seconds(ledger_->contact().silence()) : 0;
 }
 

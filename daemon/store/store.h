@@ -12,8 +12,8 @@
 
 #include "engine/record.h"
 #include "shared/base/result.h"
-#include "store/options.h"
-#include "store/row.h"
+#include "store/core/options.h"
+#include "store/core/row.h"
 
 namespace pudica::store {
 
@@ -79,8 +79,8 @@ class Store {
   // Tells the listeners all that the other nodes have done. A thread does so too, within a second.
   Result<uint64_t> catch_up();
   // Fails once this node has been out of touch for too long to sign with what it has cached.
-  [[nodiscard]] Result<> check_in_touch() const;
-  [[nodiscard]] double seconds_out_of_touch() const;
+  [[nodiscard]] Result<> check_liveness() const;
+  [[nodiscard]] double seconds_since_sync() const;
 
   // Unsealing, slots, rotation, verification and backups: see ledger.h.
   class Ledger& ledger() {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "shared/base/file.h"
-#include "store/reader.h"
+#include "store/tree/reader.h"
 #include "unseal/open_header.h"
 
 namespace pudica::v1::control {

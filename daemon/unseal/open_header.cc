@@ -8,7 +8,7 @@
 #include "shared/base/text.h"
 #include "shared/envelope/private_key.h"
 #include "shared/secrets/input.h"
-#include "store/formats.h"
+#include "store/core/formats.h"
 
 namespace pudica::unseal {
 namespace {

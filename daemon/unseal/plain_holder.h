@@ -2,7 +2,7 @@
 #pragma once
 
 #include "shared/secrets/secret.h"
-#include "store/authenticator.h"
+#include "store/core/authenticator.h"
 
 namespace pudica::unseal {
 

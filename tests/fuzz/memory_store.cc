@@ -3,7 +3,7 @@
 #include <argon2.h>
 #include <fcntl.h>
 
-#include "store/recovery.h"
+#include "store/backup/recovery.h"
 
 // A slot may ask for minutes of work, which is no fault and would stall the fuzzer.
 extern "C" int real_argon2(argon2_context* context) __asm__("__real_argon2id_ctx");

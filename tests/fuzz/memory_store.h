@@ -4,7 +4,7 @@
 #include <map>
 
 #include "fuzz.h"
-#include "store/backup.h"
+#include "store/backup/backup.h"
 #include "unseal/open_header.h"
 #include "unseal/plain_holder.h"
 

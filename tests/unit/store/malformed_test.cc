@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "shared/base/text.h"
-#include "store/tree.h"
+#include "store/tree/tree.h"
 
 namespace pudica::store {
 namespace {

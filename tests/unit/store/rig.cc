@@ -7,8 +7,8 @@
 #include "shared/base/cpus.h"
 #include "shared/base/file.h"
 #include "signer/backend.h"
-#include "store/etcd_client.h"
-#include "store/recovery.h"
+#include "store/backends/etcd_client.h"
+#include "store/backup/recovery.h"
 #include "unseal/handover.h"
 #include "unseal/plain_holder.h"
 

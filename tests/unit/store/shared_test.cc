@@ -2,8 +2,8 @@
 #include <atomic>
 #include <thread>
 
-#include "store/etcd_address.h"
-#include "store/lineage.h"
+#include "store/backends/etcd_address.h"
+#include "store/replication/ancestry.h"
 #include "unit/store/rig.h"
 
 namespace pudica::store::test {

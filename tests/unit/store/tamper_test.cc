@@ -1,6 +1,6 @@
 // An attacker with the disk spoofs, splices, replays and deletes each kind of entry.
 #include "shared/base/file.h"
-#include "store/recovery.h"
+#include "store/backup/recovery.h"
 #include "unit/store/rig.h"
 
 namespace pudica::store::test {

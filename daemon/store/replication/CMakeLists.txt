@@ -1,0 +1,2 @@
+add_library(pudica_store_replication STATIC ancestry.cc liveness.cc)
+target_link_libraries(pudica_store_replication PUBLIC pudica_store_anchors pudica_store_backends)
