@@ -46,7 +46,8 @@ Result<> verify(const Globals& globals) {
 
   const v1::StoreReport& report = response.report();
   if (globals.json) PUDICA_TRY(print_json(json_of(report)));
-  PUDICA_TRY(fail_if_damaged(report, "make a backup of the rest now, and see docs/backup.md"));
+  PUDICA_TRY(fail_if_damaged(
+      report, "make a backup of the rest now, and see docs/guide/unseal-and-backup.md"));
   if (globals.json) return {};
   return print(cat("The store is sound: ", report.good_records(),
                    " records, their index and the anchor.\n"));

@@ -1,4 +1,4 @@
-// The settings that the CLI and the PKCS#11 module share. docs/clients.md lists them.
+// The settings that the CLI and the PKCS#11 module share. docs/reference/clients.md lists them.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,4 @@
-// The daemon's settings. docs/config.md describes each.
+// The daemon's settings. docs/reference/settings.md describes each.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,5 @@
-// The audit log: hash-chained JSON lines with signed checkpoints. docs/audit.md has the format.
+// The audit log: hash-chained JSON lines with signed checkpoints.
+// docs/reference/audit.md has the format.
 #pragma once
 
 #include <cstdint>

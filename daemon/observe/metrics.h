@@ -1,4 +1,4 @@
-// What the daemon counts, for /metrics and GetMetrics. docs/monitoring.md lists the series.
+// What the daemon counts, for /metrics and GetMetrics. docs/reference/metrics.md lists the series.
 #pragma once
 
 #include <chrono>

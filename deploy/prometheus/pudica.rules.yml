@@ -1,4 +1,4 @@
-# Recording and alerting rules for Pudica. docs/runbook.md has a section for each alert.
+# Recording and alerting rules for Pudica. docs/guide/runbook.md has a section for each alert.
 groups:
   - name: pudica-attacks
     rules:

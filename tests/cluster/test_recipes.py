@@ -1,4 +1,4 @@
-"""The commands of docs/cluster.md, on daemons that start sealed."""
+"""The commands of docs/guide/cluster.md, on daemons that start sealed."""
 
 import os
 import re
@@ -24,7 +24,7 @@ def follow(recipe, one, *others):
     """Runs each line of the recipe where its comment says. This test is systemd and the editor."""
     places = {"one node": [one], "each other node": others, "every node": [one, *others]}
     root = None
-    for line in blocks(recipe, "cluster.md")[0].splitlines():
+    for line in blocks(recipe, "guide/cluster.md")[0].splitlines():
         command, place = re.fullmatch(r"(.*?) +# on ([a-z ]+).*", line).groups()
         for node in places[place]:
             if command == "systemctl start pudicad":

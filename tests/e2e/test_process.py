@@ -86,7 +86,7 @@ def test_a_mistake_in_the_config_is_named_with_its_line(tmp_path, text, complain
     assert complaint in fails("--check-config", "--config", tmp_path / "c.toml")
 
 
-@pytest.mark.parametrize("page", ["config.md", "access.md"])
+@pytest.mark.parametrize("page", ["reference/settings.md", "guide/access.md"])
 def test_the_manuals_examples_are_valid_as_windows_saves_them(tmp_path, page):
     examples = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert examples

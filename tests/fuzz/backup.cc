@@ -1,4 +1,4 @@
-// Backups, written afresh as docs/formats.md lays down, by the master key's holder or by a
+// Backups, written afresh as docs/design/store.md lays down, by the master key's holder or by a
 // stranger.
 #include <array>
 #include <protozero/pbf_writer.hpp>

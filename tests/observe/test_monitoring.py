@@ -84,7 +84,8 @@ def test_each_alert_has_a_test_and_a_runbook_section():
     alerts = set(re.findall(r"alert: (\w+)", RULES.read_text()))
     tests = RULES.with_name("pudica.rules.test.yml").read_text()
     assert alerts == set(re.findall(r'alertname(?:="|: )(\w+)', tests))
-    assert alerts == set(re.findall(r"## (Pudica\w+)", (ROOT / "docs/runbook.md").read_text()))
+    runbook = (ROOT / "docs/guide/runbook.md").read_text()
+    assert alerts == set(re.findall(r"## (Pudica\w+)", runbook))
 
 
 @pytest.mark.parametrize("hurried", [True, pytest.param(False, marks=pytest.mark.long)])
@@ -141,7 +142,7 @@ def test_the_series_pass_promtool_and_are_all_documented(watched):
     text = scrape(watched)
     promtool("check", "metrics", input=text)
     served = set(re.findall(r"# TYPE (\S+)", text))
-    manual = (ROOT / "docs/monitoring.md").read_text()
+    manual = (ROOT / "docs/reference/metrics.md").read_text()
     assert served == set(re.findall(r"`(pudica_\w+)", manual))
     used = re.findall(r"(?<![:\w])pudica_\w+", RULES.read_text() + " ".join(queries()))
     assert {name.removesuffix("_bucket") for name in used} <= served

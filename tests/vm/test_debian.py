@@ -58,11 +58,11 @@ def server(tmp_path):
 
 
 def install_and_sign(guest):
-    follow(guest, "install.md", "Install")
+    follow(guest, "guide/install.md", "Install")
     assert "installed" in guest.run("dkms status pudica")
-    follow(guest, "install.md", "Start")
-    assert "Verified OK" in follow(guest, "install.md", "Sign")
-    assert "pudica_sealed 0" in follow(guest, "install.md", "Monitor")
+    follow(guest, "guide/install.md", "Start")
+    assert "Verified OK" in follow(guest, "guide/install.md", "Sign")
+    assert "pudica_sealed 0" in follow(guest, "guide/runbook.md", "Watch with Prometheus")
     process = guest.run("cat /proc/$(systemctl show -P MainPID pudicad)/status")
     assert re.search(r"CapBnd:\s0{16}", process)
     guest.run("systemctl restart pudicad")
@@ -73,9 +73,9 @@ def let_a_program_sign(guest):
     guest.run("pudica key create web-1 --type p256")
     sign = "runuser -u www-data -- pudica sign /etc/hostname --key"
     assert guest.attempt(f"{sign} web-1").status == 1
-    grant = "\n".join(lines_under("configure.md", "Let a program sign", "toml"))
+    grant = "\n".join(lines_under("guide/access.md", "Let a program sign", "toml"))
     guest.run(f"echo '{grant}' >> /etc/pudica/pudicad.toml")
-    follow(guest, "configure.md", "Apply a change")
+    follow(guest, "reference/settings.md", "Apply a change")
     wait_for(lambda: guest.attempt(f"{sign} web-1").status == 0, "the grant to apply")
     assert guest.attempt(f"{sign} first").status == 1
 
@@ -84,12 +84,12 @@ def seal_and_unseal(guest):
     guest.run("pudica seal")
     assert guest.debug_registers() == [NO_KEY] * 2
     wait_for(lambda: 'Status: "sealed' in guest.run("systemctl status pudicad"), "its status")
-    follow(guest, "unsealing.md", "By hand")
+    follow(guest, "guide/unseal-and-backup.md", "Unseal by hand")
 
 
 def upgrade_beside_the_old_module(guest):
     daemon = guest.run("systemctl show -P MainPID pudicad")
-    follow(guest, "upgrade.md", "Upgrade the packages", "/root/second")
+    follow(guest, "guide/install.md", "Upgrade the packages", "/root/second")
     assert guest.run("dpkg-query -W -f '${Version}' pudica").endswith("-2")
     assert "installed" in guest.run("dkms status pudica")
     assert guest.run("systemctl show -P MainPID pudicad") != daemon
@@ -104,7 +104,7 @@ def test_from_a_bare_server_to_an_upgraded_one(server):
         assert master_key != NO_KEY
         let_a_program_sign(guest)
         seal_and_unseal(guest)
-        follow(guest, "unsealing.md", "Unattended")
+        follow(guest, "guide/unseal-and-backup.md", "Unseal at boot")
         assert "unattended" in guest.run("pudica slot list")
 
     with server.boot() as guest:
@@ -115,10 +115,10 @@ def test_from_a_bare_server_to_an_upgraded_one(server):
         assert guest.debug_registers() == [master_key] * 2
         assert_signs_with_the_first_key(guest)
 
-        follow(guest, "upgrade.md", "Load the new module")
+        follow(guest, "guide/install.md", "Load the new module")
         assert guest.take_log().count(MODULE_LOADED) == 1
-        follow(guest, "backup.md", "Make one")
-        follow(guest, "backup.md", "Restore one")
+        follow(guest, "guide/unseal-and-backup.md", "Make a backup")
+        follow(guest, "guide/unseal-and-backup.md", "Restore a backup")
         assert_signs_with_the_first_key(guest)
 
         guest.run(f"echo {PASSPHRASE} | pudica slot remove unattended")

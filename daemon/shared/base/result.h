@@ -34,7 +34,7 @@ std::string_view name_of(Category category);
 
 struct [[nodiscard]] Error {
   Category category = Category::kInternal;
-  std::string reason;   // Stable, for programs: "KEY_DISABLED". Listed in docs/errors.md.
+  std::string reason;   // Stable, for programs: "KEY_DISABLED". Listed in docs/reference/errors.md.
   std::string message;  // One line, for people: the cause and the way out.
   std::chrono::milliseconds retry_after{0};  // Zero if waiting is not known to help.
 };

@@ -1,4 +1,5 @@
-// Backups: a store's header and rows in one encrypted, authenticated stream. See docs/formats.md.
+// Backups: a store's header and rows in one encrypted, authenticated stream.
+// See docs/design/store.md.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// The messages of stored.proto, and the anchor, as plain values. See docs/formats.md.
+// The messages of stored.proto, and the anchor, as plain values. See docs/design/store.md.
 #pragma once
 
 #include <cstdint>

@@ -8,7 +8,7 @@ from support.api import ROOT
 INSTALLED = "/usr/lib/x86_64-linux-gnu/pkcs11/libpudica-pkcs11.so"
 
 
-def blocks(heading, page="recipes.md"):
+def blocks(heading, page="guide/recipes.md"):
     text = (ROOT / "docs" / page).read_text().replace(INSTALLED, str(MODULE))
     section = re.search(rf"^#+ {heading}\n(.*?)(?=^## |\Z)", text, re.M | re.S)[1]
     return re.findall(r"^```\w+\n(.*?)^```", section, re.M | re.S)

@@ -108,7 +108,7 @@ def test_the_manual_s_example_runs_from_an_installed_copy(daemon, chains, source
 
     daemon.api.UpdateKey(key={"id": "ec"}, label="web")
     env = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "PUDICA_ENDPOINT": daemon.endpoint}
-    example = blocks("Python", "clients.md")[1]
+    example = blocks("Python", "reference/clients.md")[1]
     request = x509.load_pem_x509_csr(
         subprocess.check_output([sys.executable, "-c", example], env=env, cwd=tmp_path)
     )

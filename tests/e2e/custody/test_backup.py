@@ -1,4 +1,4 @@
-"""Backing up and restoring, as docs/backup.md tells it."""
+"""Backing up and restoring, as docs/guide/unseal-and-backup.md tells it."""
 
 import json
 import subprocess

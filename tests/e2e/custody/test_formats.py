@@ -1,4 +1,4 @@
-"""Stores and backups of every format still open, and are as docs/formats.md says.
+"""Stores and backups of every format still open, and are as docs/design/store.md says.
 
 A new format adds a folder to tests/fixtures. The folders that are there never change.
 """
@@ -83,7 +83,7 @@ def test_a_newer_or_foreign_file_is_refused_untouched(folder, offset, patch, tex
 
 
 class Reader:
-    """docs/formats.md in Python. Fields go by their numbers in stored.proto."""
+    """docs/design/store.md in Python. Fields go by their numbers in stored.proto."""
 
     def __init__(self, header):
         self.store_id = fields_of(header)[1]

@@ -1,4 +1,4 @@
-// Pages and rows that are authentic, and yet not as docs/formats.md lays down.
+// Pages and rows that are authentic, and yet not as docs/design/store.md lays down.
 #include <gtest/gtest.h>
 
 #include "shared/base/text.h"
