@@ -18,15 +18,19 @@ from grpc_tools import protoc
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def descriptors_of(*names):
+    """The FileDescriptorSet of these files of proto/, and of what they import."""
+    with tempfile.NamedTemporaryFile() as out:
+        flags = [f"-I{ROOT / 'proto'}", "--include_imports", f"--descriptor_set_out={out.name}"]
+        assert protoc.main(["protoc", *flags, *names]) == 0
+        return descriptor_pb2.FileDescriptorSet.FromString(out.read())
+
+
 def _compile():
     # A pool of its own, because the Python client defines the same messages.
     pool = descriptor_pool.DescriptorPool()
-    with tempfile.NamedTemporaryFile() as out:
-        flags = [f"-I{ROOT / 'proto'}", "--include_imports", f"--descriptor_set_out={out.name}"]
-        assert protoc.main(["protoc", *flags, "pudica/v1/pudica.proto"]) == 0
-        files = descriptor_pb2.FileDescriptorSet.FromString(out.read()).file
     names = {}
-    for file in files:
+    for file in descriptors_of("pudica/v1/pudica.proto").file:
         descriptor = pool.AddSerializedFile(file.SerializeToString())
         for name, message in descriptor.message_types_by_name.items():
             names[name] = message_factory.GetMessageClass(message)

@@ -1,14 +1,18 @@
-"""Stores and backups of every format still open, and are as docs/design/store.md says.
+"""What each release stored still opens whole, and is as docs/design/store.md says.
 
-A new format adds a folder to tests/fixtures. The folders that are there never change.
+Each release adds a folder to tests/fixtures, with tests/fixtures/make. The folders that are there
+never change.
 """
 
 import json
 import shutil
 import struct
+import tempfile
 from hashlib import sha256
+from pathlib import Path
 
 import pytest
+from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from google.protobuf.empty_pb2 import Empty
@@ -20,52 +24,128 @@ from support.daemon import Daemon
 from support.store import (
     PASSPHRASE,
     assert_signs,
+    audited,
     config,
     entries,
     json_of,
+    lines,
     offline,
     refusal_to_start,
     unseal,
 )
 
-FIXTURES = sorted((ROOT / "tests/fixtures").glob("format-*"))
+
+def sets_with(pattern):
+    """Runs a test on each folder of tests/fixtures that has such a file."""
+    found = sorted({file.parent for file in (ROOT / "tests/fixtures").glob(f"*/{pattern}")})
+    assert found, pattern
+    return pytest.mark.parametrize("folder", found, ids=lambda each: each.name, indirect=True)
 
 
-@pytest.fixture(params=FIXTURES, ids=lambda folder: folder.name)
-def folder(request, daemon):
+@pytest.fixture
+def folder(request):
     """A copy, where a socket's name is short enough."""
-    copy = shutil.copytree(request.param, daemon.folder / "copy")
-    yield copy
-    shutil.rmtree(copy)
+    with tempfile.TemporaryDirectory(prefix="pudica-") as name:
+        yield shutil.copytree(request.param, Path(name, "copy"))
+
+
+@pytest.fixture
+def serve(folder, start_daemon):
+    def start(secret=PASSPHRASE):
+        daemon = start_daemon(folder=folder, dev=False, config=config())
+        unseal(daemon, secret)
+        return daemon
+
+    return start
+
+
+def assert_key_signs(daemon, key_id, fingerprint):
+    key = daemon.api.GetKey(key={"id": key_id}).key
+    assert sha256(key.public_key).hexdigest() == fingerprint
+    assert_signs(daemon, key)
 
 
 def assert_has_the_keys(daemon):
+    daemon.cli("store", "verify")
     expected = json.loads((daemon.folder / "keys.json").read_text())
     found = json_of(daemon, "key", "list")
     assert [{name: key[name] for name in expected[0]} for key in found] == expected
-    for key in found:
-        if key["state"] == "enabled":
-            assert_signs(daemon, daemon.api.GetKey(key={"id": key["id"]}).key)
+    for key in expected:
+        reference = {"id": key["id"]}
+        assert daemon.api.GetKey(key={"label": key["label"]}).key.id == key["id"]
+        namesakes = daemon.api.FindKeys(pkcs11_id=bytes.fromhex(key["pkcs11_id"])).keys
+        assert [each.id for each in namesakes] == [key["id"]]
+        if key.get("certificates"):
+            chain = daemon.api.GetKey(key=reference).key.certificate_chain
+            certified = x509.load_pem_x509_certificates((daemon.folder / "chain.pem").read_bytes())
+            assert [x509.load_der_x509_certificate(each) for each in chain] == certified
+        if key["state"] == "deleted":
+            daemon.api.RestoreKey(key=reference)
+        if key["state"] != "enabled":
+            daemon.api.EnableKey(key=reference)
+        assert_key_signs(daemon, key["id"], key["fingerprint"])
     daemon.cli("store", "verify")
-    daemon.stop()
 
 
-def test_the_store_opens(folder, start_daemon):
-    daemon = start_daemon(folder=folder, dev=False, config=config())
-    unseal(daemon)
-    assert_has_the_keys(daemon)
+@sets_with("keys.db")
+def test_the_store_opens(serve):
+    assert_has_the_keys(serve())
 
 
-def test_the_backup_restores(folder, start_daemon):
+@sets_with("backup")
+def test_the_backup_restores(folder, serve):
     for file in folder.glob("keys.db*"):
         file.unlink()
     recovery_key = (folder / "recovery-key").read_text()
     offline("restore", folder / "backup", "--store", folder / "keys.db", secret=recovery_key)
-    daemon = start_daemon(folder=folder, dev=False, config=config())
-    unseal(daemon, recovery_key)
+    assert_has_the_keys(serve(recovery_key))
+
+
+@sets_with("second-passphrase")
+def test_every_slot_opens_before_and_after_a_rotation(folder, serve):
+    daemon = serve()
+    files = [*folder.glob("*-passphrase"), *folder.glob("*recovery-key")]
+    assert len(files) + 1 == len(json_of(daemon, "slot", "list"))
+
+    def unseal_with_each():
+        for file in files:
+            daemon.cli("seal")
+            daemon.cli("unseal", "--passphrase-file", file)
+
+    unseal_with_each()
+    daemon.cli("store", "rotate", input=lines(PASSPHRASE))
+    unseal_with_each()
     assert_has_the_keys(daemon)
 
 
+@sets_with("envelope")
+def test_the_envelope_imports(folder, serve):
+    daemon = serve()
+    daemon.cli("key", "import", "sealed-offline", folder / "envelope")
+    fingerprint = (folder / "envelope-fingerprint").read_text().strip()
+    assert_key_signs(daemon, "sealed-offline", fingerprint)
+
+
+@sets_with("audit")
+def test_the_audit_log_verifies_and_goes_on(folder, serve):
+    then = json.loads((folder / "audit.json").read_text())
+    assert then["files"] > 1
+
+    def verdict():
+        mark = f"{then['signed_through']}:{then['signed_hash']}"
+        options = ("--key", folder / "audit.pem", "--through", mark, "--strict", "--json")
+        return json.loads(offline("audit", "verify", *options, folder / "audit").stdout)
+
+    assert then.items() <= verdict().items()
+    daemon = serve()
+    daemon.api.Sign(key={"id": "p256"}, data=b"")
+    daemon.stop()
+    now = verdict()
+    assert now["first"] == 1
+    assert then["last"] < audited(daemon, "Sign")[-1]["seq"] <= now["signed_through"]
+
+
+@sets_with("keys.db")
 @pytest.mark.parametrize(
     ("offset", "patch", "text"),
     [(60, b"\0\0\1\0", "upgrade Pudica"), (68, b"else", "not a Pudica store")],
@@ -136,6 +216,7 @@ class Reader:
             digest = sha256(digest + box).digest()
 
 
+@sets_with("keys.db")
 def test_the_documented_format_is_the_real_one(folder):
     stored = entries(folder)
     reader = Reader(stored[b"header"])
