@@ -7,7 +7,6 @@
 
 #include "shared/base/log.h"
 #include "shared/base/text.h"
-#include "store/ledger.h"
 #include "unseal/open_header.h"
 
 namespace pudica::admin {
@@ -39,13 +38,13 @@ MasterKey::MasterKey(store::Store& store, Helper& helper, Signer& signer, Record
       holder_(signer),
       record_(std::move(record)) {}
 
-MasterKey::~MasterKey() { store_.ledger().release(); }
+MasterKey::~MasterKey() { store_.release(); }
 
 Result<MasterKey::State> MasterKey::state() {
   // Another node may have made the store, or changed its slots or its master key.
   if (store_.is_shared() && store_.catch_up().ok()) (void)resume();
   const HelperState helper = PUDICA_TRY(helper_.state());
-  return State{store_.ledger().header().bytes, helper.sealed || !store_.summary().unsealed,
+  return State{store_.header().bytes, helper.sealed || !store_.summary().unsealed,
                helper.protection.master_key == MasterKeyHome::kDebugRegisters};
 }
 
@@ -54,18 +53,18 @@ Result<> MasterKey::resume() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return {};
   const HelperState helper = PUDICA_TRY(helper_.state());
-  const store::Header header = store_.ledger().header();
+  const store::Header header = store_.header();
   const bool unsealed = store_.summary().unsealed;
 
   if (holds_key_of(helper, header)) {
     if (unsealed) return {};
     signer_.forget_lost_keys();
-    PUDICA_TRY(store_.ledger().unseal(holder_, header.master));
+    PUDICA_TRY(store_.unseal(holder_, header.master));
     record_offline_events();
     return record({"unseal", geteuid(), "the helper had kept the master key"}, {});
   }
   if (unsealed) {
-    store_.ledger().seal();
+    store_.seal();
     (void)record({"seal", geteuid(), "the helper has lost the master key"}, {});
   }
   if (!helper.sealed && helper.store_id == header.store_id) {
@@ -87,10 +86,9 @@ Result<> MasterKey::unseal(uint32_t uid, const UnsealRequest& request) {
 }
 
 Result<> MasterKey::take_key(const UnsealRequest& request) {
-  store::Ledger& ledger = store_.ledger();
   const bool is_new = !request.new_header.empty();
   const std::optional<store::Header> header =
-      store::decode_header(is_new ? request.new_header : ledger.header().bytes);
+      store::decode_header(is_new ? request.new_header : store_.header().bytes);
   if (!header) {
     return Error{Category::kFailedPrecondition, "NOT_INITIALIZED",
                  "the store is not initialised; run `pudica init`"};
@@ -104,7 +102,7 @@ Result<> MasterKey::take_key(const UnsealRequest& request) {
   }
   signer_.forget_lost_keys();
   Result<> outcome =
-      is_new ? ledger.initialize(*header, holder_) : ledger.unseal(holder_, header->master);
+      is_new ? store_.initialize(*header, holder_) : store_.unseal(holder_, header->master);
   if (!outcome.ok() && !store_.summary().unsealed) PUDICA_TRY(helper_.wipe());
   return outcome;
 }
@@ -113,24 +111,24 @@ Result<> MasterKey::seal(uint32_t uid) {
   const std::lock_guard lock(mutex_);
   // Nothing may stand in the way of sealing, not even the audit log.
   if (store_.summary().unsealed) (void)record({"seal", uid}, {});
-  store_.ledger().seal();
+  store_.seal();
   return helper_.wipe();
 }
 
 Result<> MasterKey::change_slots(uint32_t uid, const std::string& tagged_header) {
   const std::lock_guard lock(mutex_);
-  const std::string before = store_.ledger().header().bytes;
+  const std::string before = store_.header().bytes;
   const std::string_view after = store::without_tag(tagged_header);
   const std::vector<std::string> added = slots_only_in(after, before);
   const std::string names = join(added.empty() ? slots_only_in(before, after) : added, ", ");
   return record({added.empty() ? "slot-remove" : "slot-add", uid, cat("slot ", names)},
-                store_.ledger().change_header(tagged_header));
+                store_.change_header(tagged_header));
 }
 
 Result<> MasterKey::rotate(uint32_t uid, const std::string& tagged_header,
                            const std::string& next_master, const store::Progress& progress) {
   const std::lock_guard lock(mutex_);
-  const Result<> outcome = store_.ledger().rotate(
+  const Result<> outcome = store_.rotate(
       tagged_header, next_master, [&] { return helper_.switch_master_key(next_master); }, progress);
   const store::Summary summary = store_.summary();
   if (!summary.unsealed) PUDICA_TRY(helper_.wipe());
@@ -148,7 +146,7 @@ Result<> MasterKey::refuse_stranger(uint32_t uid) {
 
 // They stay in the store until they are in the log, so a failure here only delays them.
 void MasterKey::record_offline_events() {
-  const Result<> drained = store_.ledger().drain_events([&](const store::Event& event) {
+  const Result<> drained = store_.drain_events([&](const store::Event& event) {
     log_warning(cat("`", event.action, "` was run on this store: ", event.detail));
     return record_({event.action, event.uid, event.detail});
   });

@@ -40,7 +40,7 @@ Result<> verify_store(Call& call, const v1::VerifyStoreRequest& /*request*/,
     describe_progress(done, total, *response.mutable_report());
     return send(call, response);
   };
-  const store::Findings findings = PUDICA_TRY(call.parts.store.ledger().verify(progress));
+  const store::Findings findings = PUDICA_TRY(call.parts.store.verify(progress));
   return conclude(call, findings, *response.mutable_report());
 }
 
@@ -57,7 +57,7 @@ Result<> backup(Call& call, const v1::BackupRequest& /*request*/, v1::BackupResp
     return {};
   };
   const store::Findings findings =
-      PUDICA_TRY(store::write_backup(call.parts.store.ledger(), sink, progress));
+      PUDICA_TRY(store::write_backup(call.parts.store, sink, progress));
   return conclude(call, findings, *response.mutable_report());
 }
 

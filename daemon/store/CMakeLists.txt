@@ -3,6 +3,5 @@ foreach(folder core tree backends anchors replication backup)
   add_subdirectory(${folder})
 endforeach()
 
-add_library(pudica_store STATIC head_keeper.cc head_keeper_shared.cc ledger.cc ledger_rows.cc
-                                ledger_shared.cc ledger_upkeep.cc store.cc)
+add_library(pudica_store STATIC next_header.cc rotation.cc store.cc transaction.cc)
 target_link_libraries(pudica_store PUBLIC pudica_store_replication pudica_store_tree)

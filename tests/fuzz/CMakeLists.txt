@@ -4,8 +4,8 @@
 set(harness audit_log.cc backup.cc client_config.cc engine.cc fuzz.cc ioctl.cc key_file.cc main.cc
             memory_store.cc module.cc pkcs11_daemon.cc pkcs11_host.cc pkcs11_reply.cc
             pkcs11_template.cc samples.cc store.cc)
-set(libraries pudica_keys pudica_key_files pudica_unseal pudica_envelope pudica_store pudica_signer pudica_proto pudica_base
-              pudica_store_replication engine_rig)
+set(libraries pudica_keys pudica_key_files pudica_unseal pudica_envelope pudica_store pudica_store_replication pudica_signer pudica_proto pudica_base
+              engine_rig)
 set(includes ${PROJECT_SOURCE_DIR}/clients ${PROJECT_SOURCE_DIR}/daemon
              ${PROJECT_SOURCE_DIR}/kernel-helper ${PROJECT_SOURCE_DIR}/tests/unit/engine)
 set(system_includes ${PROJECT_BINARY_DIR}/proto ${NSPR_INCLUDE_DIR})
@@ -72,7 +72,7 @@ product_files(parsers
   daemon/unseal/open_header.cc daemon/shared/key_files/pem.cc daemon/shared/envelope/private_key.cc
   daemon/unseal/slot.cc daemon/keys/key_row.cc daemon/shared/key_types/public_key.cc
   daemon/shared/audit/format.cc daemon/shared/audit/verify.cc daemon/store/backup/*.cc
-  daemon/store/core/*.cc daemon/store/head_keeper.cc daemon/store/tree/*.cc)
+  daemon/store/core/*.cc daemon/store/anchors/*_head.cc daemon/store/tree/*.cc)
 # pkcs11_daemon.cc stands in for the socket.
 list(FILTER parsers EXCLUDE REGEX "/rpc/stream\\.cc$")
 compile(precompiled ${CMAKE_CURRENT_SOURCE_DIR}/precompiled.h -xc++-header ${cxx} ${watched}

@@ -126,8 +126,8 @@ bool run_backup(Input input) {
   require(!spoil.changed(kFile), "a changed backup is never accepted");
   require(!spoil.changed(kTag) || spoil.changed(kChunk), "a changed tag is never accepted");
 
-  const Result<std::unique_ptr<store::Ledger>> ledger = unseal_disk();
-  const bool sound = succeeded(ledger) && is_sound(**ledger);
+  const Result<std::unique_ptr<store::Store>> opened = unseal_disk();
+  const bool sound = succeeded(opened) && is_sound(**opened);
   require(sound || spoil.changed_any(), "a restored store verifies");
   return sound;
 }

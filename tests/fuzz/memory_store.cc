@@ -3,6 +3,7 @@
 #include <argon2.h>
 #include <fcntl.h>
 
+#include "store/backends/open_backend.h"
 #include "store/backup/recovery.h"
 
 // A slot may ask for minutes of work, which is no fault and would stall the fuzzer.
@@ -123,17 +124,14 @@ Result<> restore_backup(std::string_view file, std::string_view secret,
   });
 }
 
-Result<std::unique_ptr<store::Ledger>> unseal_disk() {
-  constexpr size_t kCachedPages = 4;
-  std::unique_ptr<store::Ledger> ledger = PUDICA_TRY(store::Ledger::open(
-      store::HeadKeeper(must(store::open_backend({})), store::make_anchor({})), kCachedPages));
-  PUDICA_TRY(ledger->unseal(FixtureStore::get().holder));
-  return ledger;
+Result<std::unique_ptr<store::Store>> unseal_disk() {
+  std::unique_ptr<store::Store> opened = PUDICA_TRY(store::Store::open({.cached_pages = 4}));
+  PUDICA_TRY(opened->unseal(FixtureStore::get().holder));
+  return opened;
 }
 
-bool is_sound(store::Ledger& ledger) {
-  const Result<store::Findings> found =
-      ledger.verify([](uint64_t, uint64_t) { return Result<>(); });
+bool is_sound(store::Store& store) {
+  const Result<store::Findings> found = store.verify([](uint64_t, uint64_t) { return Result<>(); });
   return succeeded(found) && found->bad_rows == 0 && found->problems.empty();
 }
 

@@ -32,9 +32,9 @@ Result<> restore_backup(std::string_view file, std::string_view secret,
                         const store::Reader::OnRows& on_rows);
 
 // Opens and unseals what is on disk().
-Result<std::unique_ptr<store::Ledger>> unseal_disk();
+Result<std::unique_ptr<store::Store>> unseal_disk();
 
 // Whether `pudica store verify` would find nothing.
-bool is_sound(store::Ledger& ledger);
+bool is_sound(store::Store& store);
 
 }  // namespace pudica::fuzz

@@ -82,16 +82,16 @@ void check_row(Kind kind, const std::string& name, const std::optional<store::Ro
 }
 
 // Returns whether all of it could be read.
-bool read_everything(store::Ledger& ledger, bool is_forged) {
+bool read_everything(store::Store& store, bool is_forged) {
   bool whole = true;
   for (const auto& [row_name, contents] : history().rows) {
     const auto& [kind, name] = row_name;
-    const Result<std::optional<store::Row>> row = ledger.get(kind, name);
+    const Result<std::optional<store::Row>> row = store.get(kind, name);
     whole = succeeded(row) && whole;
     if (row.ok() && !is_forged) check_row(kind, name, *row);
     if (row.ok() && *row && kind == Kind::kKey) succeeded(keys::key_of_row(**row));
   }
-  const Result<std::vector<store::Row>> labels = ledger.list(Kind::kLabel, "", 100);
+  const Result<std::vector<store::Row>> labels = store.list(Kind::kLabel, "", 100);
   if (!succeeded(labels)) return false;
   for (const store::Row& row : *labels) {
     if (!is_forged) check_row(Kind::kLabel, row.name, row);
@@ -117,18 +117,17 @@ bool run_store(Input input) {
     if (!is_forged) disk()[name] = value;
   }
 
-  const Result<std::unique_ptr<store::Ledger>> opened = unseal_disk();
+  const Result<std::unique_ptr<store::Store>> opened = unseal_disk();
   if (!succeeded(opened)) return false;
-  store::Ledger& ledger = **opened;
-  const bool whole = read_everything(ledger, is_forged);
-  const bool verified = is_sound(ledger);
+  store::Store& store = **opened;
+  const bool whole = read_everything(store, is_forged);
+  const bool verified = is_sound(store);
   const store::Change change{Kind::kLabel, "new", {}, store::Contents{"value"}};
-  const bool committed = succeeded(ledger.commit({&change, 1}));
+  const bool committed = succeeded(store.commit({&change, 1}));
   if (!is_forged) {
-    require(ledger.header().bytes == past.newest.at("header"),
-            "a changed header is never accepted");
+    require(store.header().bytes == past.newest.at("header"), "a changed header is never accepted");
     require(whole || !verified, "verification finds all damage");
-    require(!committed || must(ledger.get(Kind::kLabel, "new"))->contents.value == "value",
+    require(!committed || must(store.get(Kind::kLabel, "new"))->contents.value == "value",
             "a commit holds");
   }
   return verified && committed;

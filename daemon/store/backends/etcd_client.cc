@@ -136,20 +136,20 @@ Result<> EtcdClient::remove(const etcdserverpb::DeleteRangeRequest& request) {
 
 Result<> EtcdClient::try_members(const Attempt& attempt) {
   const Clock::time_point deadline = Clock::now() + kAllAttempts;
-  milliseconds patience = kFirstAttempt;
+  milliseconds timeout = kFirstAttempt;
   const size_t first = current_;
   for (size_t tries = 0;; ++tries) {
     const size_t member = (first + tries) % channels_.size();
     Call call(*this);
     call.context.set_deadline(std::chrono::system_clock::now() +
-                              std::min<Clock::duration>(patience, deadline - Clock::now()));
+                              std::min<Clock::duration>(timeout, deadline - Clock::now()));
     const grpc::Status status = attempt(channels_[member], call.context);
     if (status.ok()) {
       if (member != first) current_ = member;
       return {};
     }
     // A slow cluster needs longer attempts, and a dead member shorter ones.
-    if (status.error_code() == grpc::DEADLINE_EXCEEDED) patience += patience / 2;
+    if (status.error_code() == grpc::DEADLINE_EXCEEDED) timeout += timeout / 2;
     const bool round_is_over = (tries + 1) % channels_.size() == 0;
     if (!may_pass(status.error_code()) || Clock::now() + kBetweenRounds >= deadline) {
       return error_of(status, location_);

@@ -116,8 +116,8 @@ Result<Findings> write_snapshot(const Snapshot& snapshot, const Sink& sink,
 
 }  // namespace
 
-Result<Findings> write_backup(Ledger& ledger, const Sink& sink, const Progress& progress) {
-  return ledger.inspect(
+Result<Findings> write_backup(Store& store, const Sink& sink, const Progress& progress) {
+  return store.inspect(
       [&](const Snapshot& snapshot) { return write_snapshot(snapshot, sink, progress); });
 }
 

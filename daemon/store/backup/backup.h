@@ -7,14 +7,14 @@
 #include <string>
 
 #include "shared/base/file.h"
-#include "store/ledger.h"
+#include "store/store.h"
 
 namespace pudica::store {
 
 using Sink = std::function<Result<>(std::string_view bytes)>;
 
 // Damaged rows are left out, and are in the findings.
-Result<Findings> write_backup(Ledger& ledger, const Sink& sink, const Progress& progress);
+Result<Findings> write_backup(Store& store, const Sink& sink, const Progress& progress);
 
 // Nothing here is authentic until BackupReader::read has succeeded.
 struct BackupFacts {

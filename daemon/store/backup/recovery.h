@@ -3,10 +3,11 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 
+#include "store/anchors/anchored_head.h"
 #include "store/backup/backup.h"
-#include "store/head_keeper.h"
 
 namespace pudica::store {
 
@@ -27,17 +28,17 @@ class Recovery {
   [[nodiscard]] Result<> check_can_reanchor() const;
   Result<> reanchor(const Authenticator& authenticator);
 
-  [[nodiscard]] const Header& header() const { return keeper_.header(); }
+  [[nodiscard]] const Header& header() const { return current_->header(); }
   // As in Summary.
   [[nodiscard]] std::string root() const;
 
  private:
-  explicit Recovery(HeadKeeper keeper) : keeper_(std::move(keeper)) {}
+  explicit Recovery(std::unique_ptr<AnchoredHead> current) : current_(std::move(current)) {}
 
   Result<> take_effect(Head head, const Header& header, const Authenticator& authenticator);
   [[nodiscard]] Result<> check_anchor_is_for(const std::string& store_id) const;
 
-  HeadKeeper keeper_;
+  std::unique_ptr<AnchoredHead> current_;
 };
 
 }  // namespace pudica::store

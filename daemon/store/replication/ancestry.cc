@@ -9,10 +9,9 @@ namespace pudica::store {
 namespace {
 
 constexpr uint64_t kHeadsAtOnce = 100;
-constexpr size_t kDigestSize = 32;
 
 // Moves `reached` on to the head, if that is its successor.
-bool step(Root& reached, const std::string& stored_head, std::set<RowName>& changed) {
+bool advance_to(Root& reached, const std::string& stored_head, std::set<RowName>& changed) {
   const std::optional<Head> head = decode_head(without_tag(stored_head));
   if (!head || head->previous_head != reached.head_digest) return false;
   for (const std::string& row : head->changed_rows) {
@@ -25,21 +24,6 @@ bool step(Root& reached, const std::string& stored_head, std::set<RowName>& chan
 }
 
 }  // namespace
-
-std::string to_text(const Root& root) {
-  return cat(root.generation, ":", to_hex(root.head_digest + root.check_value));
-}
-
-std::optional<Root> parse_root(std::string_view text) {
-  const std::vector<std::string> parts = split(text, ':');
-  const uint64_t generation = parse_number(parts.front()).value_or(0);
-  const std::string bytes = from_hex(parts.back()).value_or("");
-  if (parts.size() != 2 || generation == 0 ||
-      bytes.size() != kDigestSize + sizeof pudica_master_info::check) {
-    return std::nullopt;
-  }
-  return Root{generation, bytes.substr(0, kDigestSize), bytes.substr(kDigestSize)};
-}
 
 std::string past_head_entry(uint64_t generation) { return cat("past/", generation); }
 
@@ -57,9 +41,9 @@ void keep_head(uint64_t generation, const std::string& stored_head, Writes& writ
   if (generation > kKeptHeads) writes[past_head_entry(generation - kKeptHeads)] = std::nullopt;
 }
 
-Result<std::optional<std::set<RowName>>> trace(View& view, const Root& known,
-                                               const std::string& stored_head,
-                                               const std::set<std::string>& shunned) {
+Result<std::optional<std::set<RowName>>> changes_since(View& view, const Root& known,
+                                                       const std::string& stored_head,
+                                                       const std::set<std::string>& refused) {
   std::set<RowName> changed;
   const uint64_t newest = decode_head(without_tag(stored_head)).value_or(Head()).generation;
   if (newest == known.generation && sha256(stored_head) == known.head_digest) return changed;
@@ -67,7 +51,7 @@ Result<std::optional<std::set<RowName>>> trace(View& view, const Root& known,
 
   Root reached = known;
   const auto follow = [&](const std::string& next) {
-    return step(reached, next, changed) && !shunned.contains(reached.head_digest);
+    return advance_to(reached, next, changed) && !refused.contains(reached.head_digest);
   };
   while (reached.generation + 1 < newest) {
     std::vector<std::string> names;

@@ -1,4 +1,4 @@
-// The history of a shared store.
+// The ancestry of the heads of a shared store.
 //
 // A node does not see each head that the others write, and a higher generation alone could be that
 // of a fork which leaves out a change. So each head names the one before it, and recent heads stay
@@ -13,23 +13,11 @@
 
 #include "store/core/backend.h"
 #include "store/core/formats.h"
+#include "store/replication/root.h"
 
 namespace pudica::store {
 
 inline constexpr uint64_t kKeptHeads = 32768;
-
-// Names one head, and with it the whole state of a store.
-struct Root {
-  uint64_t generation = 0;
-  std::string head_digest;
-  std::string check_value;  // of the master key that the heads after it must have
-
-  bool operator==(const Root&) const = default;
-};
-
-// "GENERATION:HEX", with the digest and then the check value.
-std::string to_text(const Root& root);
-std::optional<Root> parse_root(std::string_view text);
 
 std::string past_head_entry(uint64_t generation);
 
@@ -40,10 +28,10 @@ void link_head(Head& head, std::string_view previous_head, const Writes& writes)
 void keep_head(uint64_t generation, const std::string& stored_head, Writes& writes);
 
 // The rows that changed between `known` and `stored_head`, or nothing if the second cannot be shown
-// to descend from the first, or only by a head whose digest is `shunned`. The answer is as
+// to descend from the first, or only by a head whose digest is `refused`. The answer is as
 // authentic as `stored_head` is.
-Result<std::optional<std::set<RowName>>> trace(View& view, const Root& known,
-                                               const std::string& stored_head,
-                                               const std::set<std::string>& shunned = {});
+Result<std::optional<std::set<RowName>>> changes_since(View& view, const Root& known,
+                                                       const std::string& stored_head,
+                                                       const std::set<std::string>& refused = {});
 
 }  // namespace pudica::store

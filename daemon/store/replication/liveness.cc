@@ -7,7 +7,7 @@
 
 namespace pudica::store {
 
-void Liveness::note(Clock::time_point asked, const Error* failure) {
+void Liveness::record(Clock::time_point asked, const Error* failure) {
   const std::lock_guard lock(mutex_);
   if (failure == nullptr) {
     confirmed_ = std::max(confirmed_.load(), asked);
@@ -23,12 +23,12 @@ std::optional<Error> Liveness::outage() const {
   return failure_ && failure_->reason == "STORE_UNREACHABLE" ? failure_ : std::nullopt;
 }
 
-Result<> Liveness::check(std::chrono::seconds longest) const {
-  if (silence() < longest) return {};
+Result<> Liveness::check() const {
+  if (since_sync() < cutoff_) return {};
   const std::lock_guard lock(mutex_);
   return Error{Category::kUnavailable, "STORE_CUT_OFF",
                cat("this node has stopped signing, as it could not confirm its keys for ",
-                   longest.count(), " s: ", failure_ ? failure_->message : "etcd does not answer"),
+                   cutoff_.count(), " s: ", failure_ ? failure_->message : "etcd does not answer"),
                std::chrono::seconds(1)};
 }
 

@@ -22,7 +22,7 @@ TEST_F(Backups, HoldOneMomentWhileCommitsGoOn) {
     backup += bytes;
     return put(*store, "key-0699", cat(backup.size()));
   };
-  EXPECT_EQ(must(write_backup(store->ledger(), sink, no_progress)).good_rows, 705U);
+  EXPECT_EQ(must(write_backup(*store, sink, no_progress)).good_rows, 705U);
   EXPECT_EQ(backup.find("key-0"), std::string::npos);
 
   must(restore(elsewhere, backup, false));
@@ -75,8 +75,8 @@ TEST_F(Backups, CannotBeMadeWithoutTheMasterKey) {
     }
   } forger(engine.holder());
   fill(*store, 3);
-  store->ledger().seal();
-  must(store->ledger().unseal(forger));
+  store->seal();
+  must(store->unseal(forger));
   const Result<> restored = restore(elsewhere, back_up(*store), false);
   ASSERT_EQ(outcome(restored), "BAD_BACKUP");
   EXPECT_NE(restored.error().message.find("not authentic"), std::string::npos);

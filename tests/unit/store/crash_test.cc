@@ -172,7 +172,7 @@ TEST_F(Crash, DuringRotationLeavesEveryKeyUnderOneMasterKey) {
     const uint32_t epoch = must(Store::open(site.options()))->summary().master.epoch;
     Engine engine(epoch == 1 ? Epochs::get().first : Epochs::get().second);
     const std::unique_ptr<Store> store = must(site.unseal(engine));
-    EXPECT_EQ(must(store->ledger().verify(no_progress)).good_rows, 260U);
+    EXPECT_EQ(must(store->verify(no_progress)).good_rows, 260U);
     for (const char* name : {"key-0000", "key-0259"}) {
       EXPECT_TRUE(engine.sign(must(store->get(Kind::kKey, name))->contents.sealed).ok());
     }

@@ -47,36 +47,35 @@ class FileSizeLimit {
 struct FailingAnchor : testing::TestWithParam<Health> {
   FailingAnchor() {
     fill(*must(site.unseal(engine)), 2);
-    ledger = must(Ledger::open(
-        {must(open_backend(site.options())), std::make_unique<FlakyAnchor>(site.options(), health)},
-        16));
-    must(ledger->unseal(engine.holder()));
+    store = must(Store::open(site.options(), must(open_backend(site.options())),
+                             std::make_unique<FlakyAnchor>(site.options(), health)));
+    must(store->unseal(engine.holder()));
     health = GetParam();
-    EXPECT_EQ(outcome(put(*ledger, "key-0000", "changed")), "ANCHOR_FAILED");
+    EXPECT_EQ(outcome(put(*store, "key-0000", "changed")), "ANCHOR_FAILED");
   }
 
   Engine engine;
   Site site;
   Health health = Health::kWell;
-  std::unique_ptr<Ledger> ledger;
+  std::unique_ptr<Store> store;
 };
 
 TEST_P(FailingAnchor, HidesTheChangeAndTakesNoOtherUntilItIsBack) {
-  EXPECT_EQ(value_of(*ledger, "key-0000"), "ANCHOR_FAILED");
-  EXPECT_EQ(value_of(*ledger, "key-0001"), "key-0001");
-  EXPECT_EQ(outcome(put(*ledger, "key-0001", "refused")), "ANCHOR_FAILED");
-  EXPECT_EQ(ledger->counters().anchor_failures, 3U);
+  EXPECT_EQ(value_of(*store, "key-0000"), "ANCHOR_FAILED");
+  EXPECT_EQ(value_of(*store, "key-0001"), "key-0001");
+  EXPECT_EQ(outcome(put(*store, "key-0001", "refused")), "ANCHOR_FAILED");
+  EXPECT_EQ(store->counters().anchor_failures, 3U);
 
   health = Health::kWell;
-  EXPECT_EQ(value_of(*ledger, "key-0000"), "changed");
-  must(put(*ledger, "later", "1"));
-  ledger.reset();
+  EXPECT_EQ(value_of(*store, "key-0000"), "changed");
+  must(put(*store, "later", "1"));
+  store.reset();
   EXPECT_EQ(read_all(*must(site.unseal(engine))),
             (Model{{"key-0000", "changed"}, {"key-0001", "key-0001"}, {"later", "1"}}));
 }
 
 TEST_P(FailingAnchor, IsNoAlarmAfterARestart) {
-  ledger.reset();
+  store.reset();
   EXPECT_EQ(value_of(*must(site.unseal(engine)), "key-0000"), "changed");
 }
 

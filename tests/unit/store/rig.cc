@@ -73,10 +73,10 @@ Options Site::options() const {
 
 Result<std::unique_ptr<Store>> Site::unseal(Engine& engine) const {
   std::unique_ptr<Store> store = PUDICA_TRY(Store::open(options()));
-  PUDICA_TRY(store->summary().initialized
-                 ? store->ledger().unseal(engine.holder())
-                 : store->ledger().initialize(*decode_header(Epochs::get().first.encode()),
-                                              engine.holder()));
+  PUDICA_TRY(
+      store->summary().initialized
+          ? store->unseal(engine.holder())
+          : store->initialize(*decode_header(Epochs::get().first.encode()), engine.holder()));
   return store;
 }
 
@@ -159,7 +159,7 @@ Model read_all(Store& store) {
 
 Result<> rotate(Store& store, Engine& engine, const Progress& progress) {
   const Epochs& epochs = Epochs::get();
-  return store.ledger().rotate(
+  return store.rotate(
       epochs.tagged_second, epochs.next_master,
       [&] { return engine.helper().switch_master_key(epochs.next_master); }, progress);
 }
@@ -170,7 +170,7 @@ std::string back_up(Store& store) {
     backup += bytes;
     return {};
   };
-  must(write_backup(store.ledger(), append, no_progress));
+  must(write_backup(store, append, no_progress));
   return backup;
 }
 

@@ -10,7 +10,8 @@
 
 #include "admin/engine_holder.h"
 #include "shared/base/text.h"
-#include "store/ledger.h"
+#include "store/backends/open_backend.h"
+#include "store/store.h"
 #include "unseal/open_header.h"
 
 namespace pudica::store::test {
@@ -95,22 +96,19 @@ class Site {
 
 using Model = std::map<std::string, std::string>;
 
-template <typename AnyStore>
-Result<> put(AnyStore& store, const std::string& name, const std::string& value,
-             Kind kind = Kind::kKey) {
+inline Result<> put(Store& store, const std::string& name, const std::string& value,
+                    Kind kind = Kind::kKey) {
   const Change change{kind, name, std::nullopt, Contents{value, ""}};
   return store.commit({&change, 1});
 }
 
-template <typename AnyStore>
-Result<> erase(AnyStore& store, const std::string& name) {
+inline Result<> erase(Store& store, const std::string& name) {
   const Change change{Kind::kKey, name, std::nullopt, std::nullopt};
   return store.commit({&change, 1});
 }
 
 // The value, "absent", or the reason of the failure.
-template <typename AnyStore>
-std::string value_of(AnyStore& store, const std::string& name, Kind kind = Kind::kKey) {
+inline std::string value_of(Store& store, const std::string& name, Kind kind = Kind::kKey) {
   const Result<std::optional<Row>> row = store.get(kind, name);
   if (!row.ok()) return row.error().reason;
   return row->has_value() ? (*row)->contents.value : "absent";

@@ -98,10 +98,10 @@ TEST_F(Rows, NeedAnUnsealedStore) {
   must(put(*store, "a", "1"));
   int resets = 0;
   store->listen({.reset = [&] { ++resets; }});
-  store->ledger().seal();
+  store->seal();
   EXPECT_EQ(value_of(*store, "a"), "SEALED");
   EXPECT_EQ(outcome(put(*store, "a", "2")), "SEALED");
-  must(store->ledger().unseal(engine.holder()));
+  must(store->unseal(engine.holder()));
   EXPECT_EQ(value_of(*store, "a"), "1");
   EXPECT_EQ(resets, 2);
 }
@@ -112,7 +112,7 @@ TEST_F(Rows, PagesAreLoadedOnDemandIntoABoundedCache) {
   Options options = site.options();
   options.cached_pages = 4;
   store = must(Store::open(options));
-  must(store->ledger().unseal(engine.holder()));
+  must(store->unseal(engine.holder()));
   EXPECT_EQ(store->counters().page_loads, 0U);
   for (int i = 0; i < 2; ++i) EXPECT_EQ(value_of(*store, "key-0500"), "key-0500");
   EXPECT_EQ(store->counters().page_loads, 2U);
@@ -133,8 +133,7 @@ TEST_F(Rows, RacingWritersLoseNoUpdate) {
   {
     const std::jthread one(add_twenty);
     const std::jthread two(add_twenty);
-    for (int i = 0; i < 10; ++i)
-      EXPECT_TRUE(must(store->ledger().verify(no_progress)).problems.empty());
+    for (int i = 0; i < 10; ++i) EXPECT_TRUE(must(store->verify(no_progress)).problems.empty());
   }
   EXPECT_EQ(value_of(*store, "counter"), "40");
 }

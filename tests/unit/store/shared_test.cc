@@ -23,7 +23,7 @@ struct Shared : testing::Test {
     options.anchor_file = home.anchor_path();
     options.root = std::move(root);
     std::unique_ptr<Store> store = PUDICA_TRY(Store::open(options));
-    PUDICA_TRY(store->ledger().unseal((with != nullptr ? *with : other_engine).holder()));
+    PUDICA_TRY(store->unseal((with != nullptr ? *with : other_engine).holder()));
     return store;
   }
 
@@ -155,7 +155,7 @@ TEST_F(Shared, ANodeThatStartsLeavesAnothersStagedRowsAlone) {
 }
 
 TEST_F(Shared, WhatAStagerLeftGoesOnceItCannotWin) {
-  HeadKeeper stager(must(open_backend(site.options())), make_anchor(elsewhere.options()));
+  ReplicatedHead stager(must(open_backend(site.options())), make_anchor(elsewhere.options()));
   must(stager.load());
   const std::string left = row_entry(stager.new_space(), Kind::kKey, "key");
   site.write({{left, "staged"}});
@@ -206,8 +206,8 @@ TEST_F(Retired, KeyNeitherMovesNorSealsARunningNode) {
   append_the_fork();
   EXPECT_EQ(value_of(*first, "key"), "ANCHOR_MISSING");
   EXPECT_TRUE(first->summary().unsealed);
-  first->ledger().seal();
-  EXPECT_EQ(outcome(first->ledger().unseal(other_engine.holder())), "ANCHOR_MISSING");
+  first->seal();
+  EXPECT_EQ(outcome(first->unseal(other_engine.holder())), "ANCHOR_MISSING");
 }
 
 TEST_F(Retired, KeyIsRefusedByANodeThatSawTheRotation) {
@@ -219,7 +219,7 @@ TEST_F(Retired, KeyIsRefusedByANodeThatSawTheRotation) {
   genuine.copy_database_from(site);
 
   append_the_fork();
-  EXPECT_EQ(outcome(second->ledger().unseal(other_engine.holder())), "ANCHOR_MISSING");
+  EXPECT_EQ(outcome(second->unseal(other_engine.holder())), "ANCHOR_MISSING");
   second.reset();
   EXPECT_EQ(outcome(join(site, elsewhere, old_root)), "ANCHOR_MISSING");
   EXPECT_EQ(value_of(*must(join(genuine, elsewhere, old_root, &engine)), "key"), "disabled");
@@ -245,13 +245,13 @@ TEST_F(Retired, ANodeThatMissedTheRotationNeedsTheRoot) {
 TEST_F(Retired, KeyCannotHideBehindTheTrueHeader) {
   const pudica_master_info loaded = first->summary().master;
   rotate_after_a_disabling();
-  first->ledger().seal();
+  first->seal();
   Head head = fork.head();
   head.header_digest = sha256(site.read("header"));
   fork.write(
       {{"header", site.read("header")}, {"head", encode(head) + random_bytes(PUDICA_TAG_SIZE)}});
   append_the_fork();
-  EXPECT_EQ(outcome(first->ledger().unseal(other_engine.holder(), loaded)), "CONFLICT");
+  EXPECT_EQ(outcome(first->unseal(other_engine.holder(), loaded)), "CONFLICT");
 }
 
 TEST_F(Shared, AHeaderWithAnotherMasterKeyNeedsItsOwnHandover) {

@@ -55,7 +55,7 @@ struct Tampering : testing::Test {
 TEST_F(Tampering, AnUntouchedCopyRaisesNoAlarm) {
   const std::unique_ptr<Store> store = must(attacked({}));
   for (const Kind kind : kKinds) EXPECT_EQ(value_of(*store, "target", kind), "new");
-  const Findings findings = must(store->ledger().verify(no_progress));
+  const Findings findings = must(store->verify(no_progress));
   EXPECT_EQ(findings.good_rows, 300 + 2 * kKinds.size());
   EXPECT_TRUE(findings.problems.empty());
   EXPECT_EQ(store->counters().damaged_reads, 0U);
@@ -89,11 +89,11 @@ TEST_F(Tampering, WithARowTakesThatRowAloneOutOfService) {
 TEST_F(Tampering, VerifyNamesTheRowAndRemovingItMendsTheStore) {
   const std::unique_ptr<Store> store =
       must(attacked({{site.row_entry(Kind::kKey, "target"), "x"}}));
-  const Findings findings = must(store->ledger().verify(no_progress));
+  const Findings findings = must(store->verify(no_progress));
   EXPECT_EQ(findings.bad_rows, 1U);
   EXPECT_NE(findings.problems.at(0).find("key 'target'"), std::string::npos);
   must(erase(*store, "target"));
-  EXPECT_TRUE(must(store->ledger().verify(no_progress)).problems.empty());
+  EXPECT_TRUE(must(store->verify(no_progress)).problems.empty());
 }
 
 TEST_F(Tampering, ARemovedRowStaysRemoved) {
@@ -118,7 +118,7 @@ TEST_F(Tampering, WithAPageIsNeverTakenForAbsence) {
       EXPECT_EQ(value_of(*store, "unknown", Kind::kDeletion), "STORE_DAMAGED");
       EXPECT_EQ(outcome(put(*store, "unknown", "", Kind::kDeletion)), "STORE_DAMAGED");
       EXPECT_EQ(value_of(*store, "key-0000"), page_of == root_of ? "STORE_DAMAGED" : "key-0000");
-      EXPECT_GT(must(store->ledger().verify(no_progress)).bad_rows, 0U);
+      EXPECT_GT(must(store->verify(no_progress)).bad_rows, 0U);
     }
   }
 }
@@ -160,7 +160,7 @@ TEST_F(Tampering, AnAnchorForAnOldDatabaseCannotBeMadeUp) {
   options.root = must(site.unseal(engine))->summary().root;
   site.copy_database_from(old);
   const auto open = [&]() -> Result<> {
-    return PUDICA_TRY(Store::open(options))->ledger().unseal(engine.holder());
+    return PUDICA_TRY(Store::open(options))->unseal(engine.holder());
   };
   for (const uint64_t generation : {old.head().generation, uint64_t{1} << 40}) {
     const AnchorRecord forged{old.head().store_id, generation, sha256(old.read("head"))};
@@ -195,8 +195,8 @@ TEST_F(Tampering, AMissingOrStaleAnchorTakesAReanchoringThatIsRecorded) {
       actions.push_back(event.action);
       return actions.size() == 1 ? Result<>(Error{.reason = "LOG_FULL"}) : Result<>();
     };
-    EXPECT_EQ(outcome(store->ledger().drain_events(record)), "LOG_FULL");
-    for (int i = 0; i < 2; ++i) must(store->ledger().drain_events(record));
+    EXPECT_EQ(outcome(store->drain_events(record)), "LOG_FULL");
+    for (int i = 0; i < 2; ++i) must(store->drain_events(record));
     EXPECT_EQ(actions, (std::vector<std::string>{"reanchor", "reanchor"}));
   }
 }
@@ -222,10 +222,9 @@ TEST_F(Tampering, AChangeThatWasNeverAcknowledgedCannotBePlayedLater) {
 TEST_F(Tampering, AHeaderChangeNeedsTheMasterKey) {
   const std::unique_ptr<Store> store = must(site.unseal(engine));
   const Epochs& epochs = Epochs::get();
-  EXPECT_EQ(outcome(store->ledger().change_header(flipped(epochs.tagged_second, 200))),
-            "BAD_HEADER");
-  EXPECT_EQ(outcome(store->ledger().change_header(epochs.tagged_second)), "BAD_HEADER");
-  EXPECT_EQ(store->ledger().header().bytes, epochs.first.encode());
+  EXPECT_EQ(outcome(store->change_header(flipped(epochs.tagged_second, 200))), "BAD_HEADER");
+  EXPECT_EQ(outcome(store->change_header(epochs.tagged_second)), "BAD_HEADER");
+  EXPECT_EQ(store->header().bytes, epochs.first.encode());
 }
 
 }  // namespace

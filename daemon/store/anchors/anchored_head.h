@@ -9,22 +9,22 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
-#include "shared/base/text.h"
 #include "store/anchors/anchor.h"
-#include "store/backends/open_backend.h"
-#include "store/backends/shared_backend.h"
 #include "store/core/authenticator.h"
+#include "store/core/backend.h"
 #include "store/core/formats.h"
-#include "store/replication/ancestry.h"
 
 namespace pudica::store {
 
+// Which heads an anchor admits depends on who else writes: see LocalHead and ReplicatedHead.
 // For one thread at a time.
-class HeadKeeper {
+class AnchoredHead {
  public:
-  HeadKeeper(std::unique_ptr<Backend> backend, std::unique_ptr<Anchor> anchor)
+  AnchoredHead(std::unique_ptr<Backend> backend, std::unique_ptr<Anchor> anchor)
       : backend_(std::move(backend)), anchor_(std::move(anchor)) {}
+  virtual ~AnchoredHead() = default;
 
   // Reads the head, the header and the anchor. Of what it finds, it refuses only a newer format.
   Result<> load();
@@ -34,13 +34,17 @@ class HeadKeeper {
   [[nodiscard]] Result<> authenticate(const Authenticator& authenticator) const;
   [[nodiscard]] Result<> authenticate_head(const Authenticator& authenticator) const;
   // Whether the backend and the anchor still hold what was last put there.
-  Result<bool> is_undisturbed();
+  Result<bool> is_unchanged();
 
   // Where there is no anchor, writes one that a first head can follow.
   Result<> reserve_anchor(const std::string& store_id, const Authenticator& authenticator);
   // Commits `head`, `header` and the writes as the next generation. Anchor the last head first.
-  Result<> publish(Head head, Header header, Writes writes, const Authenticator& authenticator);
-  Result<> anchor_head(const Authenticator& authenticator);
+  virtual Result<> publish(Head head, Header header, Writes writes,
+                           const Authenticator& authenticator);
+  virtual Result<> anchor_head(const Authenticator& authenticator);
+  // What to publish with a rotation, so that any other nodes take its master key for the next one.
+  // `current` has the master key that is being retired.
+  virtual Result<Writes> hand_over(const Header& next, const Authenticator& current) const = 0;
 
   // A name under which to stage pages or rows for the successor of this head.
   [[nodiscard]] std::string new_space() const;
@@ -48,22 +52,6 @@ class HeadKeeper {
   void sweep();
   // Removes the spaces of a head that will not be published, but for those that are live.
   void discard(const Head& staged);
-
-  // These four are for a shared backend. What the other nodes have done since the last head:
-  struct News {
-    std::set<RowName> changed;
-    bool replaced = false;  // by a rotation or a restore; the new head may be unchecked
-  };
-  // Moves on to another node's head. With no authenticator, it checks nothing.
-  Result<News> follow(const SharedBackend::State& newest, const Authenticator* authenticator);
-  // What to publish with a rotation, so that the other nodes take its master key for the next one.
-  // `current` has the master key that is being retired.
-  Result<Writes> hand_over(const Header& next, const Authenticator& current) const;
-  // From now on the store must descend from this head, whatever an older anchor says.
-  void trust(Root root) { trusted_root_ = std::move(root); }
-  [[nodiscard]] Root root() const {
-    return {head_.generation, sha256(stored_head_), check_value_of(header_)};
-  }
 
   // There is no trace of a store.
   [[nodiscard]] bool is_blank() const;
@@ -78,23 +66,36 @@ class HeadKeeper {
   [[nodiscard]] Backend& backend() const { return *backend_; }
   [[nodiscard]] const Anchor& anchor() const { return *anchor_; }
 
- private:
-  Result<> write_anchor(const AnchorRecord& record, const Authenticator& authenticator);
+ protected:
+  static constexpr std::string_view kRestoreAdvice =
+      "; put the newest database back, or go back in time on purpose with `pudica restore --force`";
+
+  // Takes this head for the current one, which is then not anchored.
+  void advance(std::string stored_head, Head head, Header header);
   Result<> store_anchor(std::string_view tagged, const Header& successor);
+  [[nodiscard]] const std::string& stored_anchor() const { return stored_anchor_; }
   [[nodiscard]] std::string tagged_anchor() const;
   [[nodiscard]] bool anchor_allows(const Header& successor) const;
-  [[nodiscard]] Error refusal(std::string reason, std::string_view why) const;
-  void remove_spaces(std::string_view from, std::string_view to);
 
-  [[nodiscard]] Root anchored_root() const;
-  [[nodiscard]] Root newest_known() const;
-  [[nodiscard]] Result<> check_descent() const;
-  [[nodiscard]] Result<> check_master_key(const Authenticator& authenticator) const;
-  [[nodiscard]] Error not_descended(const Root& known, uint64_t found) const;
-  [[nodiscard]] Error unknown_master_key() const;
-  Result<> accept_handover(View& view, const Header& next, const Authenticator& authenticator);
-  Result<> confirm_commit(const Result<bool>& committed, uint64_t generation,
-                          const std::string& stored_head);
+  // For messages.
+  [[nodiscard]] std::string its_anchor() const;
+  [[nodiscard]] Error refusal(std::string reason, std::string_view why) const;
+  [[nodiscard]] Error foreign_anchor() const;
+
+ private:
+  // The newest that the store is known to have had, whatever the backend says; or 0.
+  [[nodiscard]] virtual uint64_t known_generation() const = 0;
+  // The end of check_freshness(), for a head that is whole.
+  [[nodiscard]] virtual Result<> check_anchor() const = 0;
+  // The end of authenticate(), for a head that is authentic.
+  [[nodiscard]] virtual Result<> authenticate_anchor(const Authenticator& authenticator) const = 0;
+  // Makes the writes, which hold `next_head`. Success means that it is known to have landed.
+  virtual Result<> commit(uint64_t generation, const std::string& next_head, Writes writes) = 0;
+  // What a new space's name starts with. Unless that is empty, sweep() spares all from there on.
+  [[nodiscard]] virtual std::string space_prefix() const = 0;
+
+  Result<> write_anchor(const AnchorRecord& record, const Authenticator& authenticator);
+  void remove_spaces(std::string_view from, std::string_view to);
 
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Anchor> anchor_;
@@ -103,12 +104,6 @@ class HeadKeeper {
   Head head_;
   Header header_;
   bool anchored_ = false;  // `stored_anchor_` is in force, and names `stored_head_`
-  Root trusted_root_;
-  Root seen_;  // the newest authentic head of this run: it outlasts a seal and a failing anchor
-  std::set<std::string> refused_heads_;  // digests of this head's successors that lost a race
 };
-
-// Another node's commit came first.
-Error head_moved();
 
 }  // namespace pudica::store

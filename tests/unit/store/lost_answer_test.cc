@@ -42,62 +42,62 @@ class Denier : public SharedBackend {
   SharedBackend& real_ = *owned_->shared();
 };
 
-struct Doubt : testing::Test {
+struct LostAnswer : testing::Test {
   void SetUp() override {
     if (!on_etcd()) GTEST_SKIP() << "tests/cluster runs this with an etcd";
     fill(*must(site.unseal(engine)), 2, &engine);
     auto backend = std::make_unique<Denier>(site.options());
     etcd = backend.get();
-    ledger = must(Ledger::open({std::move(backend), make_anchor(site.options())}, 16));
-    must(ledger->unseal(engine.holder()));
+    store = must(Store::open(site.options(), std::move(backend), make_anchor(site.options())));
+    must(store->unseal(engine.holder()));
   }
 
   Result<> rotate() {
     const Epochs& epochs = Epochs::get();
     const auto not_yet = [] { return Result<>(Error{.reason = "TOO_EARLY"}); };
-    return ledger->rotate(epochs.tagged_second, epochs.next_master, not_yet, no_progress);
+    return store->rotate(epochs.tagged_second, epochs.next_master, not_yet, no_progress);
   }
 
   const Error silence{Category::kUnavailable, "STORE_UNREACHABLE"};
   Engine engine;
   Site site;
   Denier* etcd = nullptr;
-  std::unique_ptr<Ledger> ledger;
+  std::unique_ptr<Store> store;
 };
 
 // As when a retry loses to its own first try, and when the commit itself fills etcd's quota.
-TEST_F(Doubt, ACommitThatWasMadeIsAcknowledgedAndMadeOnce) {
+TEST_F(LostAnswer, ACommitThatWasMadeIsAcknowledgedAndMadeOnce) {
   for (const Result<bool>& answer :
        {Result<bool>(false), Result<bool>(Error{Category::kUnavailable, "STORE_REFUSED"})}) {
     const uint64_t generation = site.head().generation;
     etcd->answer = answer;
-    EXPECT_EQ(outcome(put(*ledger, "key", "value")), "OK");
+    EXPECT_EQ(outcome(put(*store, "key", "value")), "OK");
     EXPECT_EQ(site.head().generation, generation + 1);
   }
 }
 
-TEST_F(Doubt, ACommitWithoutAnAnswerIsFollowedLikeAnotherNodes) {
+TEST_F(LostAnswer, ACommitWithoutAnAnswerIsFollowedLikeAnotherNodes) {
   etcd->answer = silence;
-  EXPECT_EQ(outcome(put(*ledger, "key", "value")), "STORE_UNREACHABLE");
-  EXPECT_EQ(value_of(*ledger, "key"), "value");
+  EXPECT_EQ(outcome(put(*store, "key", "value")), "STORE_UNREACHABLE");
+  EXPECT_EQ(value_of(*store, "key"), "value");
 }
 
 // Otherwise a node would give back the same daily allowance again and again.
-TEST_F(Doubt, ACommitThatWasDeniedIsNotMadeAgainOnTopOfItself) {
+TEST_F(LostAnswer, ACommitThatWasDeniedIsNotMadeAgainOnTopOfItself) {
   const uint64_t generation = site.head().generation;
   etcd->answer = false;
   etcd->owns_up = false;
-  EXPECT_EQ(outcome(put(*ledger, "key", "value")), "ANCHOR_MISSING");
+  EXPECT_EQ(outcome(put(*store, "key", "value")), "ANCHOR_MISSING");
   EXPECT_EQ(site.head().generation, generation + 1);
 }
 
-TEST_F(Doubt, ARotationWithoutAnAnswerKeepsItsRows) {
+TEST_F(LostAnswer, ARotationWithoutAnAnswerKeepsItsRows) {
   etcd->answer = silence;
   EXPECT_EQ(outcome(rotate()), "STORE_UNREACHABLE");
-  EXPECT_EQ(value_of(*ledger, "key-0001"), "SEALED");
+  EXPECT_EQ(value_of(*store, "key-0001"), "SEALED");
   Engine next(Epochs::get().second);
-  must(ledger->unseal(next.holder()));
-  EXPECT_TRUE(next.sign(must(ledger->get(Kind::kKey, "key-0001"))->contents.sealed).ok());
+  must(store->unseal(next.holder()));
+  EXPECT_TRUE(next.sign(must(store->get(Kind::kKey, "key-0001"))->contents.sealed).ok());
 }
 
 }  // namespace
