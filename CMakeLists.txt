@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(pudica VERSION 0.1.0 LANGUAGES C CXX ASM)
 
 option(PUDICA_TESTS "Build the tests (needs GoogleTest)" OFF)
+option(PUDICA_UNITY "Compile each folder as one unit, which takes half of the time" ON)
 option(PUDICA_WERROR "Treat warnings as errors" OFF)
 set(PUDICA_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
@@ -30,9 +31,14 @@ add_compile_options(
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-maybe-uninitialized>")
 endif()
+# In a unity build GCC takes each source for a header, in which private types would be a mistake.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 add_compile_definitions($<$<COMPILE_LANGUAGE:CXX>:_GLIBCXX_ASSERTIONS>)
 # Lazy binding saves the vector registers on the stack, so it is a leak as well as a risk.
 add_link_options(LINKER:-z,now LINKER:-z,relro LINKER:-z,noexecstack LINKER:--as-needed)
+# A folder is one object, and a program should hold only those parts of it that it calls.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffunction-sections;-fdata-sections>")
+add_link_options(LINKER:--gc-sections)
 
 # C code is never instrumented: all of it runs on threads that hold the master key.
 if(PUDICA_SANITIZE)
@@ -49,12 +55,35 @@ find_package(PkgConfig REQUIRED)
 if(PUDICA_TESTS)
   enable_testing()
   find_package(GTest REQUIRED)
+  find_program(CCACHE ccache)
+  if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    # With relative paths, every checkout shares the cache.
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+  endif()
 endif()
 
-foreach(component proto kernel-helper/engine daemon clients/common clients/cli clients/pkcs11)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${component}/CMakeLists.txt)
-    add_subdirectory(${component})
+# Gives a target all the sources of this folder, and no others. They may be compiled as one unit, so
+# private names must differ within a folder.
+function(pudica_folder_sources target)
+  file(GLOB sources CONFIGURE_DEPENDS *.c *.cc)
+  target_sources(${target} PRIVATE ${sources})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${PUDICA_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+# pudica_library(NAME [OBJECT] [PUBLIC libraries...] [PRIVATE libraries...]): this folder's library.
+function(pudica_library name)
+  cmake_parse_arguments(arg OBJECT "" "" ${ARGN})
+  if(arg_OBJECT)
+    add_library(${name} OBJECT)
+  else()
+    add_library(${name} STATIC)
   endif()
+  pudica_folder_sources(${name})
+  target_link_libraries(${name} ${arg_UNPARSED_ARGUMENTS})
+endfunction()
+
+foreach(folder proto kernel-helper/engine daemon clients/common clients/cli clients/pkcs11)
+  add_subdirectory(${folder})
 endforeach()
 add_subdirectory(deploy)
 if(PUDICA_TESTS)

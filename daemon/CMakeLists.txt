@@ -5,5 +5,6 @@ endforeach()
 
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET GLOBAL libsystemd)
 
-add_executable(pudicad main.cc node.cc systemd.cc)
+add_executable(pudicad)
+pudica_folder_sources(pudicad)
 target_link_libraries(pudicad PRIVATE pudica_admin pudica_api pudica_config PkgConfig::SYSTEMD)

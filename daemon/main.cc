@@ -82,7 +82,7 @@ Result<> run(const config::Flags& flags) {
   const config::Config config = PUDICA_TRY(config::load(flags));
   if (!flags.check_only) return serve(flags, config);
   policy::CallerResolver resolver;
-  PUDICA_TRY(config::Reloader(flags, config, resolver).start());
+  PUDICA_TRY(Reloader(flags, config, resolver).start());
   static_cast<void>(std::puts("the config is valid"));
   return {};
 }

@@ -79,7 +79,7 @@ Result<> Node::open_keys() {
   audit_key_.emplace(*store_, std::bind_front(&Signer::run, &*signer_));
   audit_ = PUDICA_TRY(observe::AuditLog::open(
       config_.audit, [this](std::string_view digest) { return audit_key_->sign(digest); }));
-  factory_.emplace(*store_, *signer_, unseal::generate_rsa_envelope, config_.allow_weak_keys);
+  factory_.emplace(*store_, *signer_, unseal::generate_envelope, config_.allow_weak_keys);
   return {};
 }
 
@@ -87,12 +87,11 @@ Result<> Node::open_api() {
   quotas_.emplace(*store_, policy::Quotas::Clocks{});
   recorder_.emplace(*audit_, metrics_);
   operations_.emplace(*catalog_, *quotas_, *signer_, *recorder_);
-  manager_.emplace(*store_, *catalog_, *factory_, *quotas_, *audit_);
-  api::Parts parts{.store = *store_,
-                   .catalog = *catalog_,
-                   .factory = *factory_,
+  key_manager_.emplace(*store_, *catalog_, *factory_, *quotas_, *audit_);
+  store_manager_.emplace(*store_, *catalog_, *audit_);
+  api::Parts parts{.store = *store_manager_,
                    .operations = *operations_,
-                   .manager = *manager_,
+                   .keys = *key_manager_,
                    .recorder = *recorder_,
                    .protection = protection_,
                    .snapshot = [this] { return snapshot(); },
@@ -140,7 +139,7 @@ void Node::tend() {
   }
   publish_health();
   if (can_serve() && Clock::now() >= next_purge_) {
-    warn_if_failed("cannot destroy deleted keys", manager_->destroy_expired(unix_seconds()));
+    warn_if_failed("cannot destroy deleted keys", key_manager_->destroy_expired(unix_seconds()));
     next_purge_ = Clock::now() + std::chrono::seconds(10);
   }
 }

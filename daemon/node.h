@@ -8,9 +8,9 @@
 
 #include "admin/control_server.h"
 #include "api/server.h"
-#include "config/reloader.h"
 #include "observe/audit_key.h"
 #include "observe/metrics_server.h"
+#include "reloader.h"
 
 namespace pudica {
 
@@ -44,7 +44,7 @@ class Node {
 
   const config::Config config_;
   policy::CallerResolver resolver_;
-  config::Reloader reloader_;
+  Reloader reloader_;
   observe::Metrics metrics_{[this] { return snapshot(); }};
   Protection protection_;
   std::unique_ptr<store::Store> store_;
@@ -58,7 +58,8 @@ class Node {
   std::optional<policy::Quotas> quotas_;
   std::optional<policy::CallRecorder> recorder_;
   std::optional<policy::KeyOperations> operations_;
-  std::optional<policy::KeyManager> manager_;
+  std::optional<policy::KeyManager> key_manager_;
+  std::optional<policy::StoreManager> store_manager_;
   std::optional<api::Service> service_;
   std::unique_ptr<api::Server> server_;
   std::unique_ptr<observe::MetricsServer> metrics_server_;

@@ -1,4 +1,8 @@
-#include "cli/commands.h"
+#include "cli/ca/commands.h"
+#include "cli/doctor/commands.h"
+#include "cli/keys/commands.h"
+#include "cli/monitor/commands.h"
+#include "cli/store/commands.h"
 
 int main(int argc, char** argv) {
   using namespace pudica::cli;

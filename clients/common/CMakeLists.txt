@@ -1,5 +1,4 @@
 find_package(tomlplusplus REQUIRED)
 
-add_library(pudica_client_common STATIC client_config.cc)
+pudica_library(pudica_client_common PUBLIC pudica_base PRIVATE tomlplusplus::tomlplusplus)
 target_include_directories(pudica_client_common PUBLIC ${PROJECT_SOURCE_DIR}/clients)
-target_link_libraries(pudica_client_common PUBLIC pudica_base PRIVATE tomlplusplus::tomlplusplus)

@@ -19,7 +19,7 @@ constexpr timeval kPeerTimeout{.tv_sec = 30};
 constexpr std::chrono::milliseconds kPause(100);
 
 // A caller that has gone away stops the work.
-store::Progress progress_to(const Fd& socket) {
+Progress progress_to(const Fd& socket) {
   return [&socket, next = Clock::time_point()](uint64_t done, uint64_t total) mutable -> Result<> {
     if (Clock::now() < next) return {};
     next = Clock::now() + kPause;

@@ -126,7 +126,7 @@ Result<> MasterKey::change_slots(uint32_t uid, const std::string& tagged_header)
 }
 
 Result<> MasterKey::rotate(uint32_t uid, const std::string& tagged_header,
-                           const std::string& next_master, const store::Progress& progress) {
+                           const std::string& next_master, const Progress& progress) {
   const std::lock_guard lock(mutex_);
   const Result<> outcome = store_.rotate(
       tagged_header, next_master, [&] { return helper_.switch_master_key(next_master); }, progress);

@@ -8,10 +8,10 @@
 
 #include "admin/engine_holder.h"
 #include "shared/base/file.h"
+#include "shared/base/progress.h"
 #include "signer/helper.h"
 #include "signer/signer.h"
 #include "store/store.h"
-#include "store/tree/reader.h"
 
 namespace pudica::admin {
 
@@ -50,7 +50,7 @@ class MasterKey {
   Result<> seal(uint32_t uid);
   Result<> change_slots(uint32_t uid, const std::string& tagged_header);
   Result<> rotate(uint32_t uid, const std::string& tagged_header, const std::string& next_master,
-                  const store::Progress& progress);
+                  const Progress& progress);
   Result<> record_wrong_secret(uint32_t uid);
   Result<> refuse_stranger(uint32_t uid);  // Always fails.
 

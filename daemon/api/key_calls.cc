@@ -1,5 +1,6 @@
 // The calls that read and change keys.
 #include "api/translate.h"
+#include "shared/key_types/table.h"
 
 namespace pudica::api {
 namespace {
@@ -18,7 +19,7 @@ void describe_public(const Key& key, v1::Key& out) {
   if (key.uid.empty()) return;  // It is damaged.
   out.set_uid(key.uid);
   out.set_label(key.label);
-  out.set_type(key.public_key.type());
+  out.set_type(key.public_key.type_name);
   out.set_public_key(key.public_key.der);
   for (int number = v1::OPERATION_SIGN; number <= v1::Operation_MAX; ++number) {
     if ((key.allowed >> number & 1) != 0) out.add_allowed_operations(v1::Operation(number));
@@ -80,26 +81,26 @@ Result<keys::NewKey> to_new_key(const Request& request) {
 
 Result<> get_public_key(Call& call, const v1::GetKeyRequest& request, KeyResponse& response) {
   const keys::KeyPointer key =
-      PUDICA_TRY(call.parts.manager.get(call.attempt, kUse | kRead, to_ref(request.key())));
+      PUDICA_TRY(call.parts.keys.get(call.attempt, kUse | kRead, to_ref(request.key())));
   describe_public(*key, *response.mutable_key());
   return {};
 }
 
 Result<> get_key(Call& call, const v1::GetKeyRequest& request, KeyResponse& response) {
   const keys::KeyPointer key =
-      PUDICA_TRY(call.parts.manager.get(call.attempt, kRead, to_ref(request.key())));
+      PUDICA_TRY(call.parts.keys.get(call.attempt, kRead, to_ref(request.key())));
   return respond(*key, response);
 }
 
 Result<> find_keys(Call& call, const v1::FindKeysRequest& request, v1::FindKeysResponse& response) {
-  const auto found = PUDICA_TRY(call.parts.manager.find(call.attempt, request.pkcs11_id()));
+  const auto found = PUDICA_TRY(call.parts.keys.find(call.attempt, request.pkcs11_id()));
   for (const keys::KeyPointer& key : found) describe_public(*key, *response.add_keys());
   return {};
 }
 
 Result<> list_keys(Call& call, const v1::ListKeysRequest& request, v1::ListKeysResponse& response) {
   const policy::Page page =
-      PUDICA_TRY(call.parts.manager.list(call.attempt, request.page_token(), request.page_size()));
+      PUDICA_TRY(call.parts.keys.list(call.attempt, request.page_token(), request.page_size()));
   for (const Key& key : page.keys) describe_whole(key, *response.add_keys());
   response.set_next_page_token(page.next_token);
   return {};
@@ -107,20 +108,20 @@ Result<> list_keys(Call& call, const v1::ListKeysRequest& request, v1::ListKeysR
 
 Result<> create_key(Call& call, const v1::CreateKeyRequest& request, KeyResponse& response) {
   const keys::NewKey key = PUDICA_TRY(to_new_key(request));
-  return respond(call.parts.manager.create(call.attempt, key, request.type(), call.deadline),
+  return respond(call.parts.keys.create(call.attempt, key, request.type(), call.deadline),
                  response);
 }
 
 Result<> get_import_key(Call& call, const v1::GetImportKeyRequest& /*request*/,
                         v1::GetImportKeyResponse& response) {
-  response.set_public_key(call.parts.factory.import_public_key());
-  response.set_allow_weak_keys(call.parts.factory.allows_weak_keys());
+  response.set_public_key(call.parts.keys.import_public_key());
+  response.set_allow_weak_keys(call.parts.keys.allows_weak_keys());
   return {};
 }
 
 Result<> import_key(Call& call, const v1::ImportKeyRequest& request, KeyResponse& response) {
   const keys::NewKey key = PUDICA_TRY(to_new_key(request));
-  return respond(call.parts.manager.import(call.attempt, key, request.envelope()), response);
+  return respond(call.parts.keys.import(call.attempt, key, request.envelope()), response);
 }
 
 Result<> update_key(Call& call, const v1::UpdateKeyRequest& request, KeyResponse& response) {
@@ -139,31 +140,32 @@ Result<> update_key(Call& call, const v1::UpdateKeyRequest& request, KeyResponse
   if (request.has_in_flight()) edit.in_flight = request.in_flight();
   if (request.has_daily()) edit.daily = request.daily();
   return respond(
-      call.parts.manager.update(call.attempt, to_ref(request.key()), edit, request.move_label()),
+      call.parts.keys.update(call.attempt, to_ref(request.key()), edit, request.move_label()),
       response);
 }
 
 template <bool Disabled>
 Result<> set_disabled(Call& call, const v1::ChangeKeyStateRequest& request, KeyResponse& response) {
-  return respond(call.parts.manager.set_disabled(call.attempt, to_ref(request.key()), Disabled),
+  return respond(call.parts.keys.set_disabled(call.attempt, to_ref(request.key()), Disabled),
                  response);
 }
 
 Result<> delete_key(Call& call, const v1::DeleteKeyRequest& request, KeyResponse& response) {
-  return respond(call.parts.manager.remove(call.attempt, to_ref(request.key()), request.now()),
+  return respond(call.parts.keys.remove(call.attempt, to_ref(request.key()), request.now()),
                  response);
 }
 
 Result<> restore_key(Call& call, const v1::ChangeKeyStateRequest& request, KeyResponse& response) {
-  return respond(call.parts.manager.restore(call.attempt, to_ref(request.key())), response);
+  return respond(call.parts.keys.restore(call.attempt, to_ref(request.key())), response);
 }
 
 Lane changes(std::string_view /*request*/) { return Lane::kChanges; }
 
 Lane lane_of_creation(std::string_view bytes) {
   v1::CreateKeyRequest request;
-  const bool slow = parse(bytes, request).ok() && request.type().starts_with("rsa");
-  return slow ? Lane::kGeneration : Lane::kChanges;
+  if (!parse(bytes, request).ok()) return Lane::kChanges;
+  const Result<const KeyType*> type = key_type_named(request.type());
+  return type.ok() && !(*type)->algorithm.born_in_engine ? Lane::kGeneration : Lane::kChanges;
 }
 
 }  // namespace

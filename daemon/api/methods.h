@@ -11,16 +11,15 @@
 #include "observe/snapshot.h"
 #include "policy/key_manager.h"
 #include "policy/key_operations.h"
+#include "policy/store_manager.h"
 
 namespace pudica::api {
 
 // The rest of the daemon, as calls see it.
 struct Parts {
-  store::Store& store;
-  keys::Catalog& catalog;
-  keys::Factory& factory;
+  policy::StoreManager& store;
   policy::KeyOperations& operations;
-  policy::KeyManager& manager;
+  policy::KeyManager& keys;
   policy::CallRecorder& recorder;
   Protection protection;
   std::function<observe::Snapshot()> snapshot;

@@ -44,10 +44,7 @@ Result<> Service::check(const Method& method, const policy::Caller& caller) cons
   PUDICA_TRY(caller.authenticate(unix_seconds()));
   PUDICA_TRY(caller.require_over_some_key(method.roles));
   if (stopping_) return stopping_error();
-  if (!method.works_while_sealed) {
-    if (parts_.catalog.sealed()) return sealed_error();
-    PUDICA_TRY(parts_.store.check_liveness());
-  }
+  if (!method.works_while_sealed) PUDICA_TRY(parts_.store.check_open());
   return method.read_uses != nullptr ? parts_.recorder.audit().writable() : Result<>();
 }
 

@@ -12,26 +12,17 @@
 
 namespace pudica::keys {
 
-// A type of key that can be generated.
-struct KeyType {
-  static Result<KeyType> named(std::string_view name);
-
-  std::string_view name;
-  pudica_shape shape;
-  int rsa_bits;  // 0 for an EC key
-};
-
 // Safe to call from any thread but a signing worker.
 class Factory {
  public:
-  // unseal::generate_rsa_envelope.
-  using GenerateRsa = std::function<Result<std::string>(
-      int bits, std::string_view import_public_key, const std::function<bool()>& cancelled)>;
+  // unseal::generate_envelope.
+  using GenerateEnvelope = std::function<Result<std::string>(
+      const KeyType& type, std::string_view import_public_key, const std::function<bool()>& cancelled)>;
 
-  Factory(store::Store& store, Signer& signer, GenerateRsa generate_rsa, bool allow_weak_keys)
+  Factory(store::Store& store, Signer& signer, GenerateEnvelope generate_envelope, bool allow_weak_keys)
       : store_(store),
         signer_(signer),
-        generate_rsa_(std::move(generate_rsa)),
+        generate_envelope_(std::move(generate_envelope)),
         allow_weak_keys_(allow_weak_keys) {}
 
   [[nodiscard]] bool allows_weak_keys() const { return allow_weak_keys_; }
@@ -45,7 +36,7 @@ class Factory {
 
   store::Store& store_;
   Signer& signer_;
-  const GenerateRsa generate_rsa_;
+  const GenerateEnvelope generate_envelope_;
   const bool allow_weak_keys_;
 };
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "shared/key_types/public_key.h"
+#include "shared/key_types/key_type.h"
 #include "store/core/row.h"
 
 namespace pudica {

@@ -4,6 +4,7 @@
 
 #include "pudica/v1/stored_key.pb.h"
 #include "shared/base/text.h"
+#include "shared/key_types/table.h"
 #include "signer/errors.h"
 #include "signer/signer.h"
 
@@ -58,7 +59,7 @@ auto same_row_as(const Change& row) {
 Result<Key> key_of_row(const store::Row& row) {
   v1::stored::Key stored;
   if (!stored.ParseFromString(row.contents.value)) return engine_error(PUDICA_BAD_KEY);
-  PublicKey public_key = PUDICA_TRY(PublicKey::of_record(row.contents.sealed));
+  PublicKey public_key = PUDICA_TRY(public_key_of_record(row.contents.sealed));
   const State live = stored.disabled() ? State::kDisabled : State::kEnabled;
   return Key{.id = row.name,
              .uid = stored.uid(),

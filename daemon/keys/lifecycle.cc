@@ -3,6 +3,7 @@
 #include "keys/checks.h"
 #include "keys/key_row.h"
 #include "shared/base/text.h"
+#include "shared/key_types/table.h"
 #include "signer/errors.h"
 #include "signer/signer.h"
 #include "store/replication/conflict_backoff.h"
@@ -68,7 +69,7 @@ Result<Key> Lifecycle::add(const NewKey& request, std::string record, Provenance
           .pkcs11_id = uid,
           .create_time = now,
           .request_id = request.request_id};
-  key.public_key = PUDICA_TRY(PublicKey::of_record(record));
+  key.public_key = PUDICA_TRY(public_key_of_record(record));
   key.sealed = std::make_shared<SealedKey>(std::move(record));
   PUDICA_TRY(apply(request.settings, key));
 

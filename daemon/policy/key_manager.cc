@@ -6,6 +6,7 @@
 #include "policy/lookup.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
+#include "shared/key_types/table.h"
 
 namespace pudica::policy {
 namespace {
@@ -135,9 +136,9 @@ Result<KeyPointer> KeyManager::admit_new(Attempt& attempt, const NewKey& request
 
 Result<Key> KeyManager::add(Attempt& attempt, const NewKey& request, std::string record,
                             keys::Provenance provenance) {
-  const PublicKey half = PUDICA_TRY(PublicKey::of_record(record));
+  const PublicKey half = PUDICA_TRY(public_key_of_record(record));
   const std::string detail =
-      cat("type=", half.type(), " public_key_sha256=", to_hex(sha256(half.der)),
+      cat("type=", half.type_name, " public_key_sha256=", to_hex(sha256(half.der)),
           describe(request.settings));
   // A copy under another ID is free of the first one's limits, which only an admin may lift.
   const auto may_take_key = [&](std::string_view first_id) {
@@ -153,25 +154,25 @@ Result<Key> KeyManager::add(Attempt& attempt, const NewKey& request, std::string
 
 Result<Key> KeyManager::create(Attempt& attempt, const NewKey& request, std::string_view type_name,
                                const Deadline& deadline) {
-  const keys::KeyType type = PUDICA_TRY(keys::KeyType::named(type_name));
+  const KeyType& type = *PUDICA_TRY(key_type_named(type_name));
   if (request.settings.chain) {
     return Error{Category::kInvalidArgument, "BAD_CHAIN",
                  "a key that is yet to be made has no certificate; set the chain afterwards"};
   }
   if (const KeyPointer earlier = PUDICA_TRY(admit_new(attempt, request))) {
-    if (earlier->public_key.type() != type.name) return keys::already_exists(request.id);
+    if (earlier->public_key.type_name != type.name) return keys::already_exists(request.id);
     return *earlier;
   }
   std::string record = PUDICA_TRY(factory_.generate(type, deadline));
   return add(attempt, request, std::move(record),
-             type.rsa_bits != 0 ? keys::Provenance::kHost : keys::Provenance::kEngine);
+             type.algorithm.born_in_engine ? keys::Provenance::kEngine : keys::Provenance::kHost);
 }
 
 Result<Key> KeyManager::import(Attempt& attempt, const NewKey& request, std::string_view envelope) {
   const KeyPointer earlier = PUDICA_TRY(admit_new(attempt, request));
   if (earlier) PUDICA_TRY(quotas_.charge_creation(attempt));  // A repeat costs as much.
   std::string record = PUDICA_TRY(factory_.unwrap(envelope));
-  const PublicKey offered = PUDICA_TRY(PublicKey::of_record(record));
+  const PublicKey offered = PUDICA_TRY(public_key_of_record(record));
   Result<Key> key =
       earlier ? *earlier : add(attempt, request, std::move(record), keys::Provenance::kImported);
   if (key.ok() && key->public_key.der != offered.der) return keys::already_exists(request.id);

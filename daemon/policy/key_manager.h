@@ -31,6 +31,9 @@ class KeyManager {
   Result<std::vector<keys::KeyPointer>> find(Attempt& attempt, std::string_view pkcs11_id);
   Result<Page> list(Attempt& attempt, const std::string& token, size_t size);
 
+  [[nodiscard]] std::string import_public_key() const { return factory_.import_public_key(); }
+  [[nodiscard]] bool allows_weak_keys() const { return factory_.allows_weak_keys(); }
+
   Result<keys::Key> create(Attempt& attempt, const keys::NewKey& request,
                            std::string_view type_name, const Deadline& deadline);
   Result<keys::Key> import(Attempt& attempt, const keys::NewKey& request,

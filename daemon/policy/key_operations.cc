@@ -44,7 +44,7 @@ void KeyOperations::perform(const Attempt& call, std::span<const Use> uses,
       answer.output = accepted.error();
       continue;
     }
-    batch->tasks.push_back({answer.key->public_key.is_rsa() ? PUDICA_RSA : PUDICA_ECDSA,
+    batch->tasks.push_back({answer.key->public_key.type->algorithm.operation,
                             answer.key->sealed, std::move(item.prepared.input)});
     work->accepted.push_back(std::move(item));
   }

@@ -8,6 +8,7 @@
 #include "shared/base/cpus.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
+#include "shared/key_types/table.h"
 #include "signer/errors.h"
 
 namespace pudica {
@@ -18,25 +19,10 @@ using std::chrono::nanoseconds;
 // A group saves hand-overs, but a newcomer waits for all of it.
 constexpr uint64_t kGroupCostNs = 250'000;
 
-int shape_of(std::string_view record) {
-  constexpr size_t kOffset = offsetof(pudica_record_header, shape);
-  return record.size() > kOffset ? static_cast<uint8_t>(record[kOffset]) : 0;
-}
-
 // Only a start: each operation corrects it.
-uint64_t first_cost_ns(std::string_view record) {
-  switch (shape_of(record)) {
-    case PUDICA_SHAPE_RSA_2048:
-      return 400'000;
-    case PUDICA_SHAPE_RSA_3072:
-      return 1'200'000;
-    case PUDICA_SHAPE_RSA_4096:
-      return 2'500'000;
-    case PUDICA_SHAPE_P384:
-      return 150'000;
-    default:
-      return 40'000;
-  }
+uint64_t first_cost_ns(const KeyType* type) {
+  constexpr std::chrono::microseconds kOtherJob(40);
+  return nanoseconds(type != nullptr ? type->cost : kOtherJob).count();
 }
 
 // A moving average that one stall cannot run away with.
@@ -47,7 +33,7 @@ void learn_cost(const SealedKey& key, Clock::duration busy) {
 }
 
 int kind_of(const Task& task) {
-  return (static_cast<int>(task.operation) << 8) + shape_of(task.key->record);
+  return (static_cast<int>(task.operation) << 8) + (task.key->type != nullptr ? task.key->type->shape : 0);
 }
 
 pudica_job job_for(const Task& task, const Deadline& deadline, std::span<uint8_t> output) {
@@ -66,7 +52,7 @@ pudica_job job_for(const Task& task, const Deadline& deadline, std::span<uint8_t
 }  // namespace
 
 SealedKey::SealedKey(std::string sealed_record)
-    : record(std::move(sealed_record)), cost_ns(first_cost_ns(record)) {}
+    : record(std::move(sealed_record)), type(key_type_of_record(record)), cost_ns(first_cost_ns(type)) {}
 
 Signer::Signer(Helper& helper, const std::vector<int>& cpus, Clock::duration longest_wait)
     : helper_(helper), longest_wait_(longest_wait), cores_(cpus.size()) {

@@ -18,16 +18,19 @@
 
 namespace pudica {
 
+struct KeyType;
+
 // An engine record, and what an operation with it has lately cost.
 struct SealedKey {
   explicit SealedKey(std::string sealed_record);
 
   const std::string record;
+  const KeyType* const type;  // Null if the record is no signing or import key.
   mutable std::atomic<uint64_t> cost_ns;
 };
 
 struct Task {
-  pudica_operation operation = PUDICA_RSA;
+  pudica_operation operation{};
   std::shared_ptr<const SealedKey> key;
   std::string input;
   Result<std::string> output = std::string();

@@ -16,7 +16,7 @@
 
 #include "shared/base/text.h"
 #include "shared/envelope/envelope.h"
-#include "shared/envelope/private_key.h"
+#include "shared/key_types/table.h"
 #include "shared/secrets/input.h"
 #include "shared/secrets/process.h"
 #include "unseal/control_client.h"
@@ -58,9 +58,9 @@ Result<std::string> unseal(const ControlClient& daemon, const std::string& passp
   return "";
 }
 
-Result<std::string> generate(std::string_view bits, const std::string& import_public_key) {
+Result<std::string> generate(std::string_view type, const std::string& import_public_key) {
   (void)setpriority(PRIO_PROCESS, 0, 10);
-  const Pkey key = PUDICA_TRY(generate_key(cat("rsa-", bits)));
+  const Pkey key = PUDICA_TRY(generate_key(type));
   return write_envelope(key.get(), import_public_key, nullptr);
 }
 
@@ -145,9 +145,10 @@ Result<> unseal_for_development(const std::filesystem::path& control_socket,
   return {};
 }
 
-Result<std::string> generate_rsa_envelope(int bits, std::string_view import_public_key,
-                                          const std::function<bool()>& cancelled) {
-  return run_child({std::string(kGenerateTask), cat(bits), to_hex(import_public_key)}, cancelled);
+Result<std::string> generate_envelope(const KeyType& type, std::string_view import_public_key,
+                                      const std::function<bool()>& cancelled) {
+  return run_child({std::string(kGenerateTask), std::string(type.name), to_hex(import_public_key)},
+                   cancelled);
 }
 
 }  // namespace pudica::unseal

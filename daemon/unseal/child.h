@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "shared/base/result.h"
+#include "shared/key_types/key_type.h"
 
 namespace pudica::unseal {
 
@@ -20,9 +20,9 @@ std::optional<int> run_if_child(int argc, char** argv);
 Result<> unseal_for_development(const std::filesystem::path& control_socket,
                                 const std::filesystem::path& passphrase_file);
 
-// Generates an RSA key, at low priority, and returns its envelope for the import key (a DER
+// Generates a key, at low priority, and returns its envelope for the import key (a DER
 // SubjectPublicKeyInfo). It blocks for up to seconds, and asks `cancelled` ten times a second.
-Result<std::string> generate_rsa_envelope(int bits, std::string_view import_public_key,
+Result<std::string> generate_envelope(const KeyType& type, std::string_view import_public_key,
                                           const std::function<bool()>& cancelled);
 
 }  // namespace pudica::unseal

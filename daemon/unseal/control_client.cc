@@ -36,7 +36,7 @@ Result<std::string> tag_header(PlainHolder& holder, const OpenHeader& header) {
 }  // namespace
 
 Result<DaemonState> ControlClient::call(const control::Request& request, const Fd& attached,
-                                        const store::Progress& progress) const {
+                                        const Progress& progress) const {
   const Fd socket = PUDICA_TRY(connect_for_packets(path_));
   PUDICA_TRY(check_daemon(socket, path_));
   PUDICA_TRY(send_packet(socket, request.SerializeAsString(), attached));
@@ -106,7 +106,7 @@ Result<> ControlClient::change_slots(const OpenHeader& header) const {
   return {};
 }
 
-Result<> ControlClient::rotate(OpenHeader& header, const store::Progress& progress) const {
+Result<> ControlClient::rotate(OpenHeader& header, const Progress& progress) const {
   PlainHolder old_holder = PUDICA_TRY(PlainHolder::of(header.master_key()));
   control::Request request;
   request.mutable_change_header()->set_next_master(PUDICA_TRY(header.rotate()));

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "shared/base/file.h"
-#include "store/tree/reader.h"
+#include "shared/base/progress.h"
 #include "unseal/open_header.h"
 
 namespace pudica::v1::control {
@@ -38,11 +38,11 @@ class ControlClient {
   // Stores the header's next revision.
   Result<> change_slots(const OpenHeader& header) const;
   // Rotates `header`, and has the daemon follow.
-  Result<> rotate(OpenHeader& header, const store::Progress& progress) const;
+  Result<> rotate(OpenHeader& header, const Progress& progress) const;
 
  private:
   Result<DaemonState> call(const v1::control::Request& request, const Fd& attached = {},
-                           const store::Progress& progress = {}) const;
+                           const Progress& progress = {}) const;
 
   std::string path_;
 };

@@ -6,7 +6,8 @@
 #include "pudica/v1/stored.pb.h"
 #include "shared/base/cipher.h"
 #include "shared/base/text.h"
-#include "shared/envelope/private_key.h"
+#include "shared/envelope/sealing.h"
+#include "shared/key_types/table.h"
 #include "shared/secrets/input.h"
 #include "store/core/formats.h"
 
@@ -156,6 +157,12 @@ std::string OpenHeader::encode() const { return header_->SerializeAsString(); }
 const std::string& OpenHeader::store_id() const { return header_->store_id(); }
 const std::string& OpenHeader::master_info() const { return header_->master(); }
 SlotContents OpenHeader::contents() const { return {store_id() + master_info(), master_key()}; }
+
+uint32_t OpenHeader::epoch() const {
+  pudica_master_info master{};
+  std::memcpy(&master, master_info().data(), sizeof master);
+  return master.epoch;
+}
 
 Result<Secret> OpenHeader::backup_key() const {
   Secret key(kCipherKeySize);

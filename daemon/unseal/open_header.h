@@ -43,6 +43,7 @@ class OpenHeader {
   [[nodiscard]] std::string encode() const;
   [[nodiscard]] const std::string& store_id() const;
   [[nodiscard]] const std::string& master_info() const;
+  [[nodiscard]] uint32_t epoch() const;
   [[nodiscard]] std::string_view master_key() const { return master_key_.view(); }
   [[nodiscard]] const std::string& opened_slot() const { return opened_slot_; }
 

@@ -69,8 +69,8 @@ product_files(parsers
   clients/common/client_config.cc clients/pkcs11/entry/*.cc clients/pkcs11/rpc/*.cc
   clients/pkcs11/token/*.cc daemon/shared/base/text.cc daemon/shared/envelope/envelope.cc
   daemon/shared/key_files/foreign_formats.cc daemon/shared/secrets/input.cc daemon/shared/key_files/key_file.cc
-  daemon/unseal/open_header.cc daemon/shared/key_files/pem.cc daemon/shared/envelope/private_key.cc
-  daemon/unseal/slot.cc daemon/keys/key_row.cc daemon/shared/key_types/public_key.cc
+  daemon/unseal/open_header.cc daemon/shared/key_files/pem.cc daemon/shared/key_types/*.cc
+  daemon/unseal/slot.cc daemon/keys/key_row.cc
   daemon/shared/audit/format.cc daemon/shared/audit/verify.cc daemon/store/backup/*.cc
   daemon/store/core/*.cc daemon/store/anchors/*_head.cc daemon/store/tree/*.cc)
 # pkcs11_daemon.cc stands in for the socket.

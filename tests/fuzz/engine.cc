@@ -1,6 +1,6 @@
 // Sealed records and envelopes. The inner layers are edited as whoever seals them could.
 #include "module.h"
-#include "shared/key_types/public_key.h"
+#include "shared/key_types/table.h"
 
 namespace pudica::fuzz {
 namespace {
@@ -85,7 +85,7 @@ bool run_record(Input input) {
   const Job job{operation,
                 spoil(kSealed, operation == PUDICA_GENERATE ? "" : master.seal(key, random)),
                 spoil(kJobInput, input_for(operation, key, random))};
-  succeeded(PublicKey::of_record(job.key));
+  succeeded(public_key_of_record(job.key));
   load_module(master);
   const std::optional<std::string> output = run_job(job, step_us);
   require(holds_master(master), "no job harms the next");
@@ -143,7 +143,7 @@ bool run_envelope(Input input) {
           "a changed envelope is never accepted");
   require(key.purpose == PUDICA_PURPOSE_SIGNING_KEY, "only signing keys come in");
   require(engine.master.open(*record) == key, "the record holds what the envelope did");
-  succeeded(PublicKey::of_record(*record));
+  succeeded(public_key_of_record(*record));
   // The daemon tries a new key like this, before it knows that the numbers belong together.
   const bool signs = signs_as(*record, key);
   require(signs || key != sound, "a sound key signs");

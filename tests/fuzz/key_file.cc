@@ -7,8 +7,8 @@
 #include "module.h"
 #include "samples.h"
 #include "shared/envelope/envelope.h"
-#include "shared/envelope/private_key.h"
-#include "shared/key_types/public_key.h"
+#include "shared/key_types/table.h"
+#include "shared/key_types/table.h"
 
 namespace pudica::fuzz {
 namespace {
@@ -36,13 +36,13 @@ bool run_key_file(Input input) {
   });
   if (!succeeded(file)) return false;
   const Result<std::string> envelope =
-      write_envelope(file->key.get(), must(PublicKey::of_record(import_key)).der, nullptr);
+      write_envelope(file->key.get(), must(public_key_of_record(import_key)).der, nullptr);
   if (!succeeded(envelope)) return false;
 
   load_module(engine.master);
   const std::optional<std::string> record = run_job({PUDICA_UNWRAP, import_key, *envelope});
   require(record && signs_as(*record, engine.master.open(*record)), "a key that is taken signs");
-  require(is_same_key(file->key, must(PublicKey::of_record(*record))),
+  require(is_same_key(file->key, must(public_key_of_record(*record))),
           "the record holds the file's key");
   return true;
 }

@@ -1,7 +1,7 @@
 #include "samples.h"
 
 #include "fuzz.h"
-#include "shared/envelope/private_key.h"
+#include "shared/key_types/table.h"
 
 namespace pudica::fuzz {
 namespace {

@@ -10,9 +10,9 @@
 #include <ctime>
 #include <filesystem>
 
-#include "cli/der_file.h"
+#include "cli/core/der_file.h"
 #include "shared/base/text.h"
-#include "shared/envelope/private_key.h"
+#include "shared/key_types/table.h"
 
 namespace pudica::cli::ca {
 namespace {

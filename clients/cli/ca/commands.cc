@@ -1,10 +1,10 @@
 // pudica ca init | issue | renew | revoke | list
-#include "cli/commands.h"
+#include "cli/ca/commands.h"
 
 #include <ctime>
 
 #include "cli/ca/authority.h"
-#include "cli/json.h"
+#include "cli/core/json.h"
 #include "shared/base/text.h"
 
 namespace pudica::cli {

@@ -1,13 +1,13 @@
 #include "cli/ca/x509.h"
 
 #include <arpa/inet.h>
-#include <openssl/ec.h>
 
 #include <algorithm>
 #include <array>
 #include <ctime>
 
 #include "shared/base/text.h"
+#include "shared/key_types/table.h"
 
 namespace pudica::cli::ca {
 namespace {
@@ -116,8 +116,7 @@ Result<Certificate> blank_certificate(EVP_PKEY* key, int days) {
 }
 
 Result<Issuer> make_issuer(const std::string& common_name, int days) {
-  Pkey key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
-  PUDICA_TRY(check_openssl(key != nullptr, "generate a key"));
+  Pkey key = PUDICA_TRY(generate_key("p256"));
   Certificate certificate = PUDICA_TRY(begin_certificate(common_name, key.get(), days));
   X509* const made = certificate.get();
   PUDICA_TRY(check_openssl(

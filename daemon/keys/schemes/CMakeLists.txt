@@ -1,2 +1,1 @@
-add_library(pudica_schemes STATIC padding.cc)
-target_link_libraries(pudica_schemes PUBLIC pudica_key_types)
+pudica_library(pudica_schemes PUBLIC pudica_key_types)

@@ -120,6 +120,13 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return out;
 }
 
+std::string alternatives(std::vector<std::string> choices) {
+  if (choices.size() < 2) return join(choices, "");
+  const std::string last = std::move(choices.back());
+  choices.pop_back();
+  return cat(join(choices, ", "), " or ", last);
+}
+
 std::optional<uint64_t> parse_number(std::string_view text) {
   uint64_t number = 0;
   const char* end = text.data() + text.size();

@@ -38,6 +38,9 @@ std::string quote(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+// "a, b or c"
+std::string alternatives(std::vector<std::string> choices);
+
 // A whole decimal number and nothing else.
 std::optional<uint64_t> parse_number(std::string_view text);
 

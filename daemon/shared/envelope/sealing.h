@@ -9,16 +9,9 @@
 
 #include "engine/record.h"
 #include "shared/base/result.h"
-#include "shared/secrets/secret.h"
+#include "shared/key_types/key_type.h"
 
 namespace pudica {
-
-// A record before it is sealed. Both parts have the sizes that the shape gives them.
-struct PlainRecord {
-  pudica_shape shape = PUDICA_SHAPE_MASTER_KEY;
-  std::string public_part;
-  Secret private_part;
-};
 
 // AES-256-CMAC; writes PUDICA_TAG_SIZE bytes.
 Result<> cmac(std::string_view key, std::string_view message, uint8_t* tag, OSSL_LIB_CTX* library);

@@ -1,2 +1,1 @@
-add_library(pudica_key_types STATIC digest.cc public_key.cc)
-target_link_libraries(pudica_key_types PUBLIC pudica_base)
+pudica_library(pudica_key_types PUBLIC pudica_secrets)

@@ -3,7 +3,7 @@
 
 #include "shared/base/cpus.h"
 #include "shared/envelope/envelope.h"
-#include "shared/envelope/private_key.h"
+#include "shared/key_types/table.h"
 #include "signer/backend.h"
 #include "unit/daemon/rig.h"
 

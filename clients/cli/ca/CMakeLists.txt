@@ -1,0 +1,1 @@
+pudica_library(pudica_cli_ca PUBLIC pudica_cli_core pudica_key_types)

@@ -1,0 +1,1 @@
+pudica_library(pudica_cli_core PUBLIC pudica_client_common pudica_grpc pudica_key_files)

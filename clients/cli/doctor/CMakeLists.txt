@@ -1,0 +1,1 @@
+pudica_library(pudica_cli_doctor PUBLIC pudica_cli_core pudica_engine)

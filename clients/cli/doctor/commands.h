@@ -1,0 +1,10 @@
+// The command that checks a host.
+#pragma once
+
+#include "cli/core/command.h"
+
+namespace pudica::cli {
+
+void add_doctor_command(Command top);
+
+}  // namespace pudica::cli

@@ -1,0 +1,1 @@
+pudica_library(pudica_cli_monitor PUBLIC pudica_audit_format pudica_cli_core)

@@ -1,0 +1,19 @@
+#include "keys/schemes/ecdsa.h"
+
+#include "shared/key_types/der.h"
+
+namespace pudica::keys {
+
+Result<Prepared> prepare_ecdsa(const PublicKey& key, const SignRequest& request) {
+  if (request.padding != Padding::kDefault || request.kind == InputKind::kDigestInfo) {
+    return bad_parameters("an EC key takes neither a padding nor a DigestInfo");
+  }
+  const std::string digest = PUDICA_TRY(digest_of(request));
+  Prepared prepared{.input = widened(std::string_view(digest).substr(0, key.bytes()), key.bytes()),
+                    .digest = for_audit(digest),
+                    .scheme = "ecdsa"};
+  if (request.encoding != EcdsaEncoding::kRaw) prepared.decode = der::ecdsa_signature;
+  return prepared;
+}
+
+}  // namespace pudica::keys

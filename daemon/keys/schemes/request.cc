@@ -1,0 +1,44 @@
+#include "keys/schemes/request.h"
+
+#include "shared/base/text.h"
+
+namespace pudica::keys {
+namespace {
+
+constexpr size_t kLongestDigest = 64;
+constexpr size_t kLongestUnnamedDigest = 1024;
+
+}  // namespace
+
+Error bad_parameters(std::string message) {
+  return {Category::kInvalidArgument, "BAD_PARAMETERS", std::move(message)};
+}
+
+const Digest& digest_or(Hash hash, Hash fallback) {
+  return Digest::of(hash == Hash::kNone ? fallback : hash);
+}
+
+Result<std::string> digest_of(const SignRequest& request) {
+  const Digest& hash = digest_or(request.hash);
+  const size_t size = request.input.size();
+  if (request.kind == InputKind::kData) return hash(request.input);
+  if (request.hash == Hash::kNone && (size == 0 || size > kLongestUnnamedDigest)) {
+    return Error{Category::kInvalidArgument, "BAD_DIGEST",
+                 cat("a digest has 1 to ", kLongestUnnamedDigest, " bytes, not ", size)};
+  }
+  if (request.hash != Hash::kNone && size != hash.size) {
+    return Error{Category::kInvalidArgument, "BAD_DIGEST",
+                 cat("a ", hash.name, " digest has ", hash.size, " bytes, not ", size)};
+  }
+  return std::string(request.input);
+}
+
+std::string for_audit(std::string_view input) {
+  return input.size() <= kLongestDigest ? std::string(input) : sha256(input);
+}
+
+std::string widened(std::string_view number, size_t size) {
+  return cat(std::string(size - number.size(), '\0'), number);
+}
+
+}  // namespace pudica::keys

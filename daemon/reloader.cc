@@ -1,0 +1,90 @@
+#include "reloader.h"
+
+#include <sys/stat.h>
+
+#include <cerrno>
+
+#include "policy/tls_context.h"
+#include "shared/base/log.h"
+#include "shared/base/text.h"
+
+namespace pudica {
+namespace {
+
+// It changes when a file is written, replaced or reached through another link.
+std::string stamp_of(const policy::TlsFiles& files) {
+  std::string stamp;
+  for (const std::string& path : {files.certificate, files.key, files.client_ca, files.crl}) {
+    struct stat facts {};
+    if (stat(path.c_str(), &facts) != 0) facts = {};
+    stamp += cat(facts.st_ino, " ", facts.st_size, " ", facts.st_ctim.tv_sec, " ",
+                 facts.st_ctim.tv_nsec, ",");
+  }
+  return stamp;
+}
+
+bool names_a_uid(const policy::Rules& rules) {
+  for (const policy::Grant& grant : rules.grants) {
+    for (const policy::Pattern& identity : grant.identities) {
+      if (identity.stem.empty() || identity.stem.starts_with("uid:")) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Result<> Reloader::start() { return apply(config_.rules, config_.tls); }
+
+Result<> Reloader::apply(const policy::Rules& rules, const policy::TlsFiles& tls) {
+  policy::CallerResolver::Settings settings{std::make_shared<policy::Rules>(rules)};
+  const std::string stamp = stamp_of(tls);  // First, so that a change meanwhile is seen later.
+  if (!config_.server.listen.empty()) settings.tls = PUDICA_TRY(policy::TlsContext::load(tls));
+  resolver_.configure(std::move(settings));
+  config_.rules = rules;
+  config_.tls = tls;
+  tls_stamp_ = stamp;
+  tls_ok_ = true;
+  return {};
+}
+
+Result<> Reloader::set_socket_mode() const {
+  const std::string& socket = config_.server.socket;
+  if (chmod(socket.c_str(), names_a_uid(config_.rules) ? 0666 : 0600) == 0) return {};
+  return system_error(cat("cannot set the mode of ", socket), errno);
+}
+
+Result<> Reloader::reload_config() {
+  const config::Config fresh = PUDICA_TRY(config::load(flags_));
+  PUDICA_TRY(apply(fresh.rules, fresh.server.listen.empty() ? config_.tls : fresh.tls));
+  if (fresh.fixed_settings != config_.fixed_settings) {
+    log_warning("settings other than grants, quotas and TLS files changed; they need a restart");
+  }
+  if (const Result<> set = set_socket_mode(); !set.ok()) log_warning(set.error().message);
+  return {};
+}
+
+void Reloader::reload() {
+  const Result<> reloaded = reload_config();
+  config_ok_ = reloaded.ok();
+  if (reloaded.ok()) {
+    log_info("reloaded grants, quotas and TLS files");
+  } else {
+    log_error(cat("the reload failed, so the old settings stay: ", reloaded.error().message));
+  }
+}
+
+void Reloader::watch_tls_files() {
+  if (config_.server.listen.empty()) return;
+  const std::string stamp = stamp_of(config_.tls);
+  if (stamp == std::exchange(tls_stamp_, stamp)) return;
+  const Result<> applied = apply(config_.rules, config_.tls);
+  tls_ok_ = applied.ok();
+  if (applied.ok()) {
+    log_info("the TLS files changed, and the new ones are in force");
+  } else {
+    log_error(cat("the TLS files changed, but the old ones stay: ", applied.error().message));
+  }
+}
+
+}  // namespace pudica

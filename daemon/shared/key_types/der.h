@@ -1,0 +1,19 @@
+// The little DER that keys and signatures need. OpenSSL's encoders take a hundred times longer than
+// a lookup in the store. Numbers are big-endian and unsigned.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace pudica::der {
+
+std::string_view without_leading_zeros(std::string_view number);
+
+std::string integer(std::string_view number);
+std::string bit_string(std::string_view bytes);
+std::string sequence(std::string_view contents);
+
+// The Ecdsa-Sig-Value of r and s, which have half of the bytes each.
+std::string ecdsa_signature(std::string_view r_and_s);
+
+}  // namespace pudica::der
