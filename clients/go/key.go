@@ -3,13 +3,10 @@ package pudica
 import (
 	"context"
 	"crypto"
-	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"io"
-	"reflect"
 )
 
 // Key is a private key in the daemon. It stays bound to one key, even if that key's label moves.
@@ -20,6 +17,7 @@ type Key struct {
 
 	client    *Client
 	reference message
+	keyType   *keyType
 	public    crypto.PublicKey
 }
 
@@ -28,45 +26,39 @@ var (
 	_ crypto.Decrypter = (*Key)(nil)
 )
 
-// The values of the API's enum Hash.
-var hashes = map[crypto.Hash]int{
-	crypto.SHA1: 1, crypto.SHA224: 2, crypto.SHA256: 3, crypto.SHA384: 4, crypto.SHA512: 5,
-}
-
-func hashNumber(hash crypto.Hash) (int, error) {
-	if number, known := hashes[hash]; known {
-		return number, nil
-	}
-	return 0, fmt.Errorf("pudica: %v is neither SHA-1 nor SHA-2", hash)
-}
-
 // Key fetches the key that has an ID.
 func (c *Client) Key(ctx context.Context, id string) (*Key, error) {
-	return c.fetch(ctx, message{}.withBytes(refID, []byte(id)))
+	return c.fetch(ctx, message{}.withBytes(pbKeyRefID, []byte(id)))
 }
 
 // KeyByLabel fetches the key that has a label now.
 func (c *Client) KeyByLabel(ctx context.Context, label string) (*Key, error) {
-	return c.fetch(ctx, message{}.withBytes(refLabel, []byte(label)))
+	return c.fetch(ctx, message{}.withBytes(pbKeyRefLabel, []byte(label)))
 }
 
 func (c *Client) fetch(ctx context.Context, reference message) (*Key, error) {
-	answer, err := c.call(ctx, "GetPublicKey", message{}.withBytes(requestKey, reference))
+	answer, err := c.call(ctx, "GetPublicKey", message{}.withBytes(pbGetKeyRequestKey, reference))
 	if err != nil {
 		return nil, err
 	}
-	key := message(answer.get(answerPayload))
-	public, err := x509.ParsePKIXPublicKey(key.get(keyPublic))
+	key := message(answer.get(pbKeyResponseKey))
+	id, typeName := string(key.get(pbKeyID)), string(key.get(pbKeyType))
+	row := keyTypeNamed(typeName)
+	if row == nil {
+		return nil, fmt.Errorf("pudica: key %q has the type %q, which this library does not know; upgrade it", id, typeName)
+	}
+	public, err := row.parsePublic(key.get(pbKeyPublicKey))
 	if err != nil {
 		return nil, fmt.Errorf("pudica: cannot use the public key: %w", err)
 	}
 	return &Key{
-		ID:        string(key.get(keyID)),
-		UID:       string(key.get(keyUID)),
-		Label:     string(key.get(keyLabel)),
-		Chain:     key.all(keyChain),
+		ID:        id,
+		UID:       string(key.get(pbKeyUID)),
+		Label:     string(key.get(pbKeyLabel)),
+		Chain:     key.all(pbKeyCertificateChain),
 		client:    c,
-		reference: message{}.withBytes(refID, key.get(keyID)).withBytes(refUID, key.get(keyUID)),
+		reference: message{}.withBytes(pbKeyRefID, key.get(pbKeyID)).withBytes(pbKeyRefUID, key.get(pbKeyUID)),
+		keyType:   row,
 		public:    public,
 	}, nil
 }
@@ -91,71 +83,10 @@ func (k *Key) Sign(_ io.Reader, digest []byte, options crypto.SignerOpts) ([]byt
 
 // SignContext is Sign with a context, which may end it before the client's timeout does.
 func (k *Key) SignContext(ctx context.Context, digest []byte, options crypto.SignerOpts) ([]byte, error) {
-	request := message{}.withBytes(requestKey, k.reference)
-	public, isRSA := k.public.(*rsa.PublicKey)
-	if !isRSA {
-		return k.use(ctx, "Sign", request.withBytes(signDigest, digest))
-	}
-	if options == nil {
-		return nil, errors.New("pudica: an RSA signature needs a crypto.Hash or *rsa.PSSOptions")
-	}
-	pss, isPSS := options.(*rsa.PSSOptions)
-	if !isPSS && options.HashFunc() == 0 {
-		return k.use(ctx, "Sign", request.withBytes(signDigestInfo, digest))
-	}
-	hash, err := hashNumber(options.HashFunc())
+	request, err := k.keyType.signRequest(message{}.withBytes(pbSignRequestKey, k.reference), k.public, digest, options)
 	if err != nil {
 		return nil, err
 	}
-	request = request.withBytes(signDigest, digest).withNumber(signHash, hash)
-	if isPSS {
-		salt := pss.SaltLength
-		switch salt {
-		case rsa.PSSSaltLengthAuto:
-			salt = (public.N.BitLen()+6)/8 - pss.Hash.Size() - 2
-		case rsa.PSSSaltLengthEqualsHash:
-			salt = pss.Hash.Size()
-		}
-		request = request.withNumber(signPadding, paddingPSS).withNumber(signSaltLength, salt)
-	}
-	return k.use(ctx, "Sign", request)
-}
-
-// Decrypt takes *rsa.OAEPOptions only: Pudica leaves out PKCS#1 v1.5 decryption.
-// Bad padding gives rsa.ErrDecryption.
-func (k *Key) Decrypt(_ io.Reader, ciphertext []byte, options crypto.DecrypterOpts) ([]byte, error) {
-	return k.DecryptContext(context.Background(), ciphertext, options)
-}
-
-// DecryptContext is Decrypt with a context.
-func (k *Key) DecryptContext(ctx context.Context, ciphertext []byte, options crypto.DecrypterOpts) ([]byte, error) {
-	oaep, _ := options.(*rsa.OAEPOptions)
-	if oaep == nil {
-		return nil, errors.New("pudica: only OAEP can be decrypted; pass *rsa.OAEPOptions")
-	}
-	hash, err := hashNumber(oaep.Hash)
-	if err != nil {
-		return nil, err
-	}
-	request := message{}.withBytes(requestKey, k.reference).withBytes(decryptCiphertext, ciphertext).
-		withNumber(decryptHash, hash).withBytes(decryptLabel, oaep.Label)
-	// The field came with Go 1.20, and Debian 12 has 1.19.
-	if field := reflect.ValueOf(*oaep).FieldByName("MGFHash"); field.IsValid() && !field.IsZero() {
-		if hash, err = hashNumber(crypto.Hash(field.Uint())); err != nil {
-			return nil, err
-		}
-		request = request.withNumber(decryptMGF1Hash, hash)
-	}
-
-	plaintext, err := k.use(ctx, "Decrypt", request)
-	var failure *Error
-	if errors.As(err, &failure) && failure.Reason == "DECRYPTION_FAILED" {
-		return nil, rsa.ErrDecryption
-	}
-	return plaintext, err
-}
-
-func (k *Key) use(ctx context.Context, method string, request message) ([]byte, error) {
-	answer, err := k.client.call(ctx, method, request)
-	return answer.get(answerPayload), err
+	answer, err := k.client.call(ctx, "Sign", request)
+	return answer.get(pbSignResponseSignature), err
 }

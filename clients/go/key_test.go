@@ -14,6 +14,7 @@ import (
 	"math/big"
 	"net"
 	"os"
+	"strings"
 	"testing"
 )
 
@@ -50,8 +51,9 @@ func keyOf(t *testing.T, client *Client, id string) *Key {
 
 func TestCertificates(t *testing.T) {
 	for id, algorithms := range map[string][]x509.SignatureAlgorithm{
-		"rsa": {x509.SHA256WithRSA, x509.SHA512WithRSA, x509.SHA384WithRSAPSS},
-		"ec":  {x509.ECDSAWithSHA256, x509.ECDSAWithSHA512},
+		"rsa":  {x509.SHA256WithRSA, x509.SHA512WithRSA, x509.SHA384WithRSAPSS},
+		"ec":   {x509.ECDSAWithSHA256, x509.ECDSAWithSHA512},
+		"p384": {x509.ECDSAWithSHA384},
 	} {
 		key := keyOf(t, connectTo(t, nil), id)
 		for _, algorithm := range algorithms {
@@ -112,4 +114,14 @@ func TestRSA(t *testing.T) {
 	if _, err = key.Decrypt(nil, ciphertext, nil); err == nil {
 		t.Error("PKCS#1 v1.5 decryption was not refused")
 	}
+}
+
+func TestUnknownKeyType(t *testing.T) {
+	client := connectTo(t, func(config *Config) { config.Endpoints = []string{os.Getenv("PUDICA_TEST_NEWER")} })
+	_, err := client.Key(context.Background(), "future")
+	if err == nil || !strings.Contains(err.Error(), `"future" has the type "brainpool-p256", which this library does not know`) {
+		t.Errorf("got %v", err)
+	}
+	_, err = keyOf(t, client, "ec").Sign(nil, make([]byte, 32), crypto.SHA256)
+	check(t, err)
 }

@@ -2,35 +2,6 @@ package pudica
 
 import "google.golang.org/protobuf/encoding/protowire"
 
-// Field numbers and values, as in proto/pudica/v1. The package needs so few that it does without
-// generated code, which would also clash with a copy that the program generates for itself.
-const (
-	requestKey    = 1
-	answerPayload = 1
-
-	refID    = 1
-	refLabel = 2
-	refUID   = 3
-
-	keyID     = 1
-	keyUID    = 2
-	keyLabel  = 3
-	keyPublic = 6
-	keyChain  = 10
-
-	signDigest     = 3
-	signDigestInfo = 4
-	signHash       = 5
-	signPadding    = 6
-	signSaltLength = 7
-	paddingPSS     = 2
-
-	decryptCiphertext = 2
-	decryptHash       = 3
-	decryptMGF1Hash   = 4
-	decryptLabel      = 5
-)
-
 // message is an encoded protocol buffer.
 type message []byte
 

@@ -7,7 +7,7 @@ from typing import Self
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from pudica.keys import EcKey, RsaKey
+from pudica.keys import AnyKey, load_key
 from pudica.settings import Settings, StrPath
 from pudica.transport import Transport
 from pudica.v1 import keys_pb2, status_pb2
@@ -53,21 +53,20 @@ class Client:
     def close(self) -> None:
         self._transport.close()
 
-    def _wrap(self, response: keys_pb2.KeyResponse) -> RsaKey | EcKey:
-        kind = RsaKey if response.key.type.startswith("rsa-") else EcKey
-        return kind(self._transport, response.key)
+    def _wrap(self, response: keys_pb2.KeyResponse) -> AnyKey:
+        return load_key(self._transport, response.key)
 
     def key(
         self, id: str | None = None, *, label: str | None = None, uid: str | None = None
-    ) -> RsaKey | EcKey:
+    ) -> AnyKey:
         """The key with an ID or a label. With `uid`, it is that very key or an error."""
         if (id is None) == (label is None):
             raise TypeError("give either an ID or a label")
         request = keys_pb2.GetKeyRequest(key=keys_pb2.KeyRef(id=id, label=label, uid=uid))
         return self._wrap(self._transport.call("GetPublicKey", request, keys_pb2.KeyResponse))
 
-    def create_key(self, id: str, type: str, *, label: str | None = None) -> RsaKey | EcKey:
-        """Generates a key that signs. `type` is p256, p384, rsa-2048, rsa-3072 or rsa-4096."""
+    def create_key(self, id: str, type: str, *, label: str | None = None) -> AnyKey:
+        """Generates a key that signs. `type` is the API's name, such as p256 or rsa-3072."""
         request = keys_pb2.CreateKeyRequest(
             id=id, type=type, settings={"label": label}, request_id=str(uuid.uuid4())
         )
@@ -75,9 +74,7 @@ class Client:
             self._transport.call("CreateKey", request, keys_pb2.KeyResponse, _SECONDS_TO_CREATE)
         )
 
-    def set_certificate_chain(
-        self, key: RsaKey | EcKey, chain: Iterable[x509.Certificate]
-    ) -> RsaKey | EcKey:
+    def set_certificate_chain(self, key: AnyKey, chain: Iterable[x509.Certificate]) -> AnyKey:
         """Stores a chain, the key's own certificate first, and returns the key with it."""
         request = keys_pb2.UpdateKeyRequest(
             key=keys_pb2.KeyRef(id=key.id, uid=key.uid),

@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+from e2e.clients.newer_daemon import newer_daemon
 from e2e.clients.pki import ISSUER, start_with_tls
 from support.api import ROOT, pb
 
@@ -12,6 +13,7 @@ def test_go(start_daemon, tmp_path):
     both = {"allowed_operations": [pb.OPERATION_SIGN, pb.OPERATION_DECRYPT]}
     daemon.api.CreateKey(id="rsa", type="rsa-2048", settings=both)
     daemon.api.CreateKey(id="ec", type="p256", settings={"label": "An EC key"})
+    daemon.api.CreateKey(id="p384", type="p384")
     daemon.api.CreateKey(id="limited", type="p256", settings={"limits": {"rate": 10, "burst": 1}})
     for name in ("rsa", "ec"):
         ISSUER.certify(daemon.api, name)
@@ -28,8 +30,10 @@ def test_go(start_daemon, tmp_path):
         "PUDICA_TEST_SEALED": sealed.endpoint,
     }
     command = ["go", "test", "-count=1", "-v", "./..."]
-    result = subprocess.run(
-        command, cwd=ROOT / "clients/go", env=env, capture_output=True, text=True
-    )
+    with newer_daemon(daemon) as newer:
+        env["PUDICA_TEST_NEWER"] = newer
+        result = subprocess.run(
+            command, cwd=ROOT / "clients/go", env=env, capture_output=True, text=True
+        )
     assert result.returncode == 0, result.stdout + result.stderr
     assert "--- PASS" in result.stdout and "--- SKIP" not in result.stdout

@@ -1,4 +1,3 @@
-import importlib
 import os
 import shutil
 import subprocess
@@ -10,7 +9,8 @@ import pytest
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import padding, utils
+from cryptography.hazmat.primitives.asymmetric import ec, padding, utils
+from e2e.clients.newer_daemon import newer_daemon
 from e2e.clients.pki import ROOT as ROOT_CA
 from e2e.clients.pki import Authority
 from e2e.clients.recipes import blocks
@@ -81,15 +81,13 @@ def test_a_key_is_bound_to_its_uid(client, api):
     )
 
 
-@pytest.mark.parametrize("name", ["keys", "operations", "status"])
-def test_the_generated_messages_agree_with_proto(name):
-    def fields(descriptor):
-        return {(each.name, each.number, each.type) for each in descriptor.fields}
-
-    module = importlib.import_module(f"pudica.v1.{name}_pb2")
-    for message, descriptor in module.DESCRIPTOR.message_types_by_name.items():
-        current = getattr(pb, message).DESCRIPTOR
-        assert fields(descriptor) <= fields(current), "run clients/python/generate"
+def test_a_key_of_an_unknown_type_is_refused_and_the_others_work(daemon, chains):
+    with newer_daemon(daemon) as endpoint, pudica.Client(endpoint, timeout=120) as client:
+        with pytest.raises(UnsupportedAlgorithm, match="'future' has the type 'brainpool-p256'"):
+            client.key("future")
+        assert {"future", "ec"} <= {each.id for each in client.list_keys()}
+        signature = client.key("ec").sign(b"text", ec.ECDSA(SHA256))
+    chains["ec"][0].public_key().verify(signature, b"text", ec.ECDSA(SHA256))
 
 
 @pytest.mark.parametrize("source", ["path", pytest.param("git", marks=pytest.mark.long)])

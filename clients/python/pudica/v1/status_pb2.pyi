@@ -75,34 +75,40 @@ class Sample(_message.Message):
     def __init__(self, name: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., value: _Optional[float] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ["audit_public_key", "backend", "caller", "cores", "engine", "initialized", "master_key_epoch", "protection", "sealed", "serving", "store_id", "version", "warnings"]
+    __slots__ = ["anchor", "audit_public_key", "backend", "caller", "cores", "engine", "generation", "initialized", "master_key_epoch", "protection", "root", "sealed", "serving", "store_id", "version", "warnings"]
+    ANCHOR_FIELD_NUMBER: _ClassVar[int]
     AUDIT_PUBLIC_KEY_FIELD_NUMBER: _ClassVar[int]
     BACKEND_FIELD_NUMBER: _ClassVar[int]
     CALLER_FIELD_NUMBER: _ClassVar[int]
     CORES_FIELD_NUMBER: _ClassVar[int]
     ENGINE_FIELD_NUMBER: _ClassVar[int]
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
     INITIALIZED_FIELD_NUMBER: _ClassVar[int]
     MASTER_KEY_EPOCH_FIELD_NUMBER: _ClassVar[int]
     PROTECTION_FIELD_NUMBER: _ClassVar[int]
+    ROOT_FIELD_NUMBER: _ClassVar[int]
     SEALED_FIELD_NUMBER: _ClassVar[int]
     SERVING_FIELD_NUMBER: _ClassVar[int]
     STORE_ID_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    anchor: str
     audit_public_key: bytes
     backend: str
     caller: _containers.RepeatedScalarFieldContainer[str]
     cores: _containers.RepeatedCompositeFieldContainer[Core]
     engine: str
+    generation: int
     initialized: bool
     master_key_epoch: int
     protection: Protection
+    root: str
     sealed: bool
     serving: bool
     store_id: str
     version: str
     warnings: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, sealed: bool = ..., initialized: bool = ..., protection: _Optional[_Union[Protection, _Mapping]] = ..., version: _Optional[str] = ..., backend: _Optional[str] = ..., engine: _Optional[str] = ..., store_id: _Optional[str] = ..., master_key_epoch: _Optional[int] = ..., cores: _Optional[_Iterable[_Union[Core, _Mapping]]] = ..., caller: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., audit_public_key: _Optional[bytes] = ..., serving: bool = ...) -> None: ...
+    def __init__(self, sealed: bool = ..., initialized: bool = ..., protection: _Optional[_Union[Protection, _Mapping]] = ..., version: _Optional[str] = ..., backend: _Optional[str] = ..., engine: _Optional[str] = ..., store_id: _Optional[str] = ..., master_key_epoch: _Optional[int] = ..., cores: _Optional[_Iterable[_Union[Core, _Mapping]]] = ..., caller: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., audit_public_key: _Optional[bytes] = ..., serving: bool = ..., anchor: _Optional[str] = ..., generation: _Optional[int] = ..., root: _Optional[str] = ...) -> None: ...
 
 class TransactionCounters(_message.Message):
     __slots__ = ["aborts_capacity", "aborts_conflict", "aborts_explicit", "aborts_other", "backoffs", "commits", "committed_cycles", "give_ups", "starts", "wasted_cycles"]

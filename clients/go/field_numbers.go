@@ -1,0 +1,45 @@
+package pudica
+
+// The numbers of proto/pudica/v1 that the package needs. They are so few that it does without
+// generated code, which would also clash with a copy that the program generates for itself.
+//
+// A name is "pb", then a message and its field, or an enum's value. By those names,
+// tests/e2e/clients/test_field_numbers.py checks each line.
+const (
+	pbKeyRefID    = 1
+	pbKeyRefLabel = 2
+	pbKeyRefUID   = 3
+
+	pbGetKeyRequestKey = 1
+	pbKeyResponseKey   = 1
+
+	pbKeyID               = 1
+	pbKeyUID              = 2
+	pbKeyLabel            = 3
+	pbKeyType             = 4
+	pbKeyPublicKey        = 6
+	pbKeyCertificateChain = 10
+
+	pbSignRequestKey           = 1
+	pbSignRequestDigest        = 3
+	pbSignRequestDigestInfo    = 4
+	pbSignRequestHash          = 5
+	pbSignRequestPadding       = 6
+	pbSignRequestPSSSaltLength = 7
+	pbSignResponseSignature    = 1
+
+	pbDecryptRequestKey        = 1
+	pbDecryptRequestCiphertext = 2
+	pbDecryptRequestHash       = 3
+	pbDecryptRequestMGF1Hash   = 4
+	pbDecryptRequestOAEPLabel  = 5
+	pbDecryptResponsePlaintext = 1
+
+	pbHashSHA1   = 1
+	pbHashSHA224 = 2
+	pbHashSHA256 = 3
+	pbHashSHA384 = 4
+	pbHashSHA512 = 5
+
+	pbPaddingPSS = 2
+)
