@@ -1,4 +1,5 @@
 #include "shared/base/file.h"
+#include "store/replication/ancestry.h"
 #include "unit/store/rig.h"
 
 namespace pudica::store::test {
