@@ -69,8 +69,9 @@ Result<> AnchoredHead::check_freshness() const {
                    cat("is empty, but ", its_anchor(), " is at generation ", known_generation(),
                        kRestoreAdvice, ", or remove the anchor to start a new store"));
   }
-  if (!is_whole())
+  if (!is_whole()) {
     return refusal("STORE_DAMAGED", cat("has a damaged head or header", kRestoreAdvice));
+  }
   return check_anchor();
 }
 

@@ -72,7 +72,7 @@ TEST_F(Shared, NodesThatRaceLoseNoUpdate) {
     }
   };
   {
-    const std::jthread rival(add_marks, std::ref(*second));
+    const std::jthread other(add_marks, std::ref(*second));
     add_marks(*first);
   }
   for (Store* node : {first.get(), second.get()}) {

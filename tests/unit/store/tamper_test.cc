@@ -1,6 +1,7 @@
 // An attacker with the disk spoofs, splices, replays and deletes each kind of entry.
 #include "shared/base/file.h"
 #include "store/backup/recovery.h"
+#include "store/replication/ancestry.h"
 #include "unit/store/rig.h"
 
 namespace pudica::store::test {
