@@ -199,17 +199,17 @@ Error unreachable(std::string message) {
 
 // One thread has one connection at a time.
 Result<Stream> Stream::open(const client::Endpoint& /*endpoint*/, Credentials& /*credentials*/,
-                            Deadline /*deadline*/) {
+                            Clock::time_point /*deadline*/) {
   fuzz::scripted_daemon->accept();
   return Stream(Fd());
 }
 
-Result<> Stream::write(std::string_view bytes, Deadline /*deadline*/) {
+Result<> Stream::write(std::string_view bytes, Clock::time_point /*deadline*/) {
   if (!fuzz::scripted_daemon->receive(bytes)) return fuzz::hung_up();
   return {};
 }
 
-Result<size_t> Stream::read(std::span<char> buffer, Deadline /*deadline*/) {
+Result<size_t> Stream::read(std::span<char> buffer, Clock::time_point /*deadline*/) {
   const size_t size = fuzz::scripted_daemon->send(buffer);
   if (size == 0) return fuzz::hung_up();
   return size;

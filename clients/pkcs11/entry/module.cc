@@ -10,27 +10,27 @@
 namespace pudica::pkcs11 {
 namespace {
 
-// Calls share the gate. C_Initialize, C_Finalize and fork take it alone, so a child inherits no
+// Calls share the lock. C_Initialize, C_Finalize and fork take it alone, so a child inherits no
 // lock that a vanished thread holds, neither the module's nor its OpenSSL's.
-constexpr pthread_rwlock_t kOpenGate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+constexpr pthread_rwlock_t kUnlocked = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 struct State {
-  pthread_rwlock_t gate = kOpenGate;
+  pthread_rwlock_t lock = kUnlocked;
   std::unique_ptr<Token> token;
-  bool inherited =
-      false;  // The token is the parent's, and this process has not called C_Initialize.
+  // The token is the parent's, and this process has not called C_Initialize.
+  bool inherited = false;
   // These outlast C_Finalize, since the process may by then have lost the right to read the key.
   std::shared_ptr<Credentials> credentials;
 };
 
 State& state();
 
-void before_fork() { pthread_rwlock_wrlock(&state().gate); }
-void after_fork_in_parent() { pthread_rwlock_unlock(&state().gate); }
+void before_fork() { pthread_rwlock_wrlock(&state().lock); }
+void after_fork_in_parent() { pthread_rwlock_unlock(&state().lock); }
 
 // The connections are closed at once, while their descriptors still mean what they did.
 void after_fork_in_child() {
-  state().gate = kOpenGate;
+  state().lock = kUnlocked;
   state().inherited = true;
   if (state().token) state().token->service.drop_connections();
 }
@@ -49,11 +49,11 @@ State& state() {
   pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
-using Pass = Owned<pthread_rwlock_t, pthread_rwlock_unlock>;
+using HeldLock = Owned<pthread_rwlock_t, pthread_rwlock_unlock>;
 
-Pass pass_gate(int (*lock)(pthread_rwlock_t*)) {
-  lock(&state().gate);
-  return Pass(&state().gate);
+HeldLock hold_lock(int (*acquire)(pthread_rwlock_t*)) {
+  acquire(&state().lock);
+  return HeldLock(&state().lock);
 }
 
 // "C_Sign" from "CK_RV C_Sign(CK_SESSION_HANDLE, ...)".
@@ -99,7 +99,7 @@ Result<> make_token() {
 }  // namespace
 
 CK_RV initialize() {
-  const Pass pass = pass_gate(pthread_rwlock_wrlock);
+  const HeldLock held = hold_lock(pthread_rwlock_wrlock);
   const bool inherited = std::exchange(state().inherited, false);
   if (!state().token) {
     // Without settings there is no log, and the user would have only a number to go by.
@@ -113,14 +113,14 @@ CK_RV initialize() {
 }
 
 CK_RV finalize() {
-  const Pass pass = pass_gate(pthread_rwlock_wrlock);
+  const HeldLock held = hold_lock(pthread_rwlock_wrlock);
   if (!state().token) return CKR_CRYPTOKI_NOT_INITIALIZED;
   state().token.reset();
   return CKR_OK;
 }
 
 CK_RV with_token(const std::function<Result<>(Token&)>& body, Caller caller) {
-  const Pass pass = pass_gate(pthread_rwlock_rdlock);
+  const HeldLock held = hold_lock(pthread_rwlock_rdlock);
   Token* token = state().token.get();
   if (token == nullptr) return CKR_CRYPTOKI_NOT_INITIALIZED;
   return translate(token->config.log, name_of(caller), [&] { return body(*token); });

@@ -68,8 +68,9 @@ CK_RV finish(CK_SESSION_HANDLE handle, CK_FLAGS function, std::optional<Whole> w
   return advance(handle, function, caller, [&](Token& token, Operation& operation) -> Result<Next> {
     PUDICA_TRY(require(size));
     const std::string_view last = PUDICA_TRY(last_input(operation, whole));
-    if (out == nullptr || (operation.output_size_is_exact() && *size < operation.output_size())) {
-      *size = operation.output_size();
+    const auto [least, most] = operation.output_size();
+    if (out == nullptr || *size < least) {
+      *size = most;
       if (out == nullptr) return Next::kGoOn;
       return failure(CKR_BUFFER_TOO_SMALL, cat(*size, " bytes are needed"));
     }

@@ -69,7 +69,7 @@ std::unique_ptr<Connection> Channel::take_idle(Node& node) {
 }
 
 Result<std::string> Channel::exchange(Node& node, std::string_view method, std::string_view request,
-                                      Clock::duration share, Deadline deadline) {
+                                      Clock::duration share, Clock::time_point deadline) {
   std::unique_ptr<Connection> connection = take_idle(node);
   if (connection || nodes_.size() > 1) deadline = std::min(deadline, Clock::now() + share);
   if (!connection) {
@@ -99,7 +99,7 @@ void Channel::note_outcome(Node& node, bool failed, Clock::time_point start) {
 Result<std::string> Channel::call(std::string_view method, std::string_view request,
                                   CallOptions options) {
   const Clock::duration timeout = std::max(timeout_, options.at_least);
-  const Deadline deadline = Clock::now() + timeout;
+  const Clock::time_point deadline = Clock::now() + timeout;
   const Clock::duration share = timeout / std::max<int64_t>(2, std::ssize(nodes_));
 
   for (milliseconds pause{0};; pause = std::clamp(2 * pause, kFirstPause, kLongestPause)) {

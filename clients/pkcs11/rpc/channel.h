@@ -38,7 +38,7 @@ class Channel {
   std::unique_ptr<Connection> take_idle(Node& node);
   // `share` is how long the node may stay silent if there is something else to try.
   Result<std::string> exchange(Node& node, std::string_view method, std::string_view request,
-                               Clock::duration share, Deadline deadline);
+                               Clock::duration share, Clock::time_point deadline);
   void note_outcome(Node& node, bool failed, Clock::time_point start);
 
   const std::chrono::milliseconds timeout_;

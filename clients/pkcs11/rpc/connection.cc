@@ -103,7 +103,7 @@ bool Connection::reusable() const {
          nghttp2_session_check_request_allowed(session_.get()) != 0;
 }
 
-Result<> Connection::submit(std::string_view method, Deadline deadline) {
+Result<> Connection::submit(std::string_view method, Clock::time_point deadline) {
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
   const std::string timeout = cat(std::max<int64_t>(left.count(), 1), "m");
   const std::string path = cat("/pudica.v1.Pudica/", method);
@@ -122,7 +122,7 @@ Result<> Connection::submit(std::string_view method, Deadline deadline) {
 }
 
 // All pending frames leave in one write, so that the daemon wakes once for a call.
-Result<> Connection::flush(Deadline deadline) {
+Result<> Connection::flush(Clock::time_point deadline) {
   std::string frames;
   while (true) {
     const uint8_t* frame = nullptr;
@@ -151,7 +151,7 @@ Result<std::string> Connection::outcome() {
 }
 
 Result<std::string> Connection::call(std::string_view method, std::string_view request,
-                                     Deadline deadline) {
+                                     Clock::time_point deadline) {
   exchange_ = {.unsent = cat(prefix_for(request.size()), request)};
   PUDICA_TRY(submit(method, deadline));
   PUDICA_TRY(flush(deadline));

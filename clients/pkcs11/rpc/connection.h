@@ -19,7 +19,8 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
 
   // Calls a method of pudica.v1.Pudica with an encoded message, and returns the encoded answer.
-  Result<std::string> call(std::string_view method, std::string_view request, Deadline deadline);
+  Result<std::string> call(std::string_view method, std::string_view request,
+                           Clock::time_point deadline);
 
   // Whether the last call ran to its end, well or not, and the daemon will take another.
   [[nodiscard]] bool reusable() const;
@@ -36,8 +37,8 @@ class Connection {
   };
   struct Callbacks;
 
-  Result<> submit(std::string_view method, Deadline deadline);
-  Result<> flush(Deadline deadline);
+  Result<> submit(std::string_view method, Clock::time_point deadline);
+  Result<> flush(Clock::time_point deadline);
   Result<std::string> outcome();
 
   Stream stream_;

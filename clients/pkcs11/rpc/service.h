@@ -8,17 +8,18 @@
 #include <vector>
 
 #include "pkcs11/rpc/channel.h"
+#include "pkcs11/rpc/field_numbers.h"
+#include "shared/key_types/digest.h"
 
 namespace pudica::pkcs11 {
 
-// These have the values of their namesakes in the API.
-enum class Hash : uint8_t { kNone, kSha1, kSha224, kSha256, kSha384, kSha512 };
-enum class Use : uint8_t { kSign = 1, kDecrypt, kRaw };
+using Use = api::Operation;
 
 struct KeyRecord {
   std::string id;
   std::string uid;
   std::string label;
+  std::string type;
   std::string public_key;
   std::string pkcs11_id;
   std::vector<std::string> chain;
@@ -45,6 +46,16 @@ struct PaddingParameters {
   std::string oaep_label;
 };
 
+// A SignRequest, but for its key and input.
+struct SignOptions {
+  api::SignRequest input = api::SignRequest::kDigest;  // The field that takes the input.
+  Hash hash = Hash::kNone;
+  api::Padding padding = api::Padding::kUnspecified;
+  std::optional<uint32_t> salt_length;
+  Hash mgf1_hash = Hash::kNone;
+  api::EcdsaEncoding ecdsa_encoding = api::EcdsaEncoding::kUnspecified;
+};
+
 // A call that takes a KeyRecord pins its uid.
 class Service {
  public:
@@ -53,11 +64,8 @@ class Service {
 
   void drop_connections() { channel_.drop_connections(); }
 
-  // With no hash, `input` is a DigestInfo.
-  Result<std::string> sign_pkcs1(const KeyRecord& key, Hash hash, std::string_view input);
-  Result<std::string> sign_pss(const KeyRecord& key, const PaddingParameters& padding,
-                               std::string_view digest);
-  Result<std::string> sign_ecdsa(const KeyRecord& key, std::string_view digest);
+  Result<std::string> sign(const KeyRecord& key, const SignOptions& options,
+                           std::string_view input);
   Result<std::string> decrypt(const KeyRecord& key, const PaddingParameters& padding,
                               std::string_view ciphertext);
   Result<std::string> raw_rsa(const KeyRecord& key, std::string_view input);
@@ -76,15 +84,6 @@ class Service {
   Result<KeyRecord> remove(const KeyRecord& key);
 
  private:
-  // Field 1 of the answer, which is the payload of most.
-  Result<std::string> fetch(std::string_view method, std::string_view request,
-                            CallOptions options = {});
-  Result<std::string> use_key(std::string_view method, std::string_view request) {
-    return fetch(method, request, {.spread = true});
-  }
-  Result<KeyRecord> add(std::string_view method, std::string_view id, std::string_view source,
-                        const KeySettings& settings);
-
   Channel channel_;
 };
 

@@ -24,7 +24,7 @@ Error socket_error(std::string_view action, int cause) {
   return cause == EACCES ? refused(std::move(message)) : unreachable(std::move(message));
 }
 
-Result<> wait_until_ready(const Fd& socket, short event, Deadline deadline) {
+Result<> wait_until_ready(const Fd& socket, short event, Clock::time_point deadline) {
   while (true) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
     if (left.count() <= 0) return unreachable("no answer in time");
@@ -35,7 +35,7 @@ Result<> wait_until_ready(const Fd& socket, short event, Deadline deadline) {
   }
 }
 
-Result<Fd> connect_to(const sockaddr* address, socklen_t size, Deadline deadline) {
+Result<Fd> connect_to(const sockaddr* address, socklen_t size, Clock::time_point deadline) {
   Fd socket(::socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   int cause = socket.valid() && connect(socket.get(), address, size) == 0 ? 0 : errno;
   if (cause == EINPROGRESS) {
@@ -47,13 +47,13 @@ Result<Fd> connect_to(const sockaddr* address, socklen_t size, Deadline deadline
   return socket;
 }
 
-Result<Fd> connect_unix(const std::string& path, Deadline deadline) {
+Result<Fd> connect_unix(const std::string& path, Clock::time_point deadline) {
   sockaddr_un address{.sun_family = AF_UNIX};
   path.copy(address.sun_path, sizeof address.sun_path - 1);
   return connect_to(reinterpret_cast<const sockaddr*>(&address), sizeof address, deadline);
 }
 
-Result<Fd> connect_tcp(const client::Endpoint& endpoint, Deadline deadline) {
+Result<Fd> connect_tcp(const client::Endpoint& endpoint, Clock::time_point deadline) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
   const int failure = getaddrinfo(endpoint.host.c_str(), endpoint.port.c_str(), &hints, &first);
@@ -63,7 +63,7 @@ Result<Fd> connect_tcp(const client::Endpoint& endpoint, Deadline deadline) {
   for (const addrinfo* address = first;; address = address->ai_next) {
     // An address that drops packets must leave time for the next.
     const bool last = address->ai_next == nullptr;
-    const Deadline limit = last ? deadline : deadline - (deadline - Clock::now()) / 2;
+    const Clock::time_point limit = last ? deadline : deadline - (deadline - Clock::now()) / 2;
     Result<Fd> socket = connect_to(address->ai_addr, address->ai_addrlen, limit);
     const int on = 1;
     if (socket.ok()) setsockopt(socket->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -71,7 +71,7 @@ Result<Fd> connect_tcp(const client::Endpoint& endpoint, Deadline deadline) {
   }
 }
 
-Result<> send_all(const Fd& socket, std::string_view bytes, Deadline deadline) {
+Result<> send_all(const Fd& socket, std::string_view bytes, Clock::time_point deadline) {
   while (!bytes.empty()) {
     const ssize_t size = send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
     if (size >= 0) {
@@ -85,7 +85,7 @@ Result<> send_all(const Fd& socket, std::string_view bytes, Deadline deadline) {
   return {};
 }
 
-Result<size_t> receive_some(const Fd& socket, std::span<char> buffer, Deadline deadline) {
+Result<size_t> receive_some(const Fd& socket, std::span<char> buffer, Clock::time_point deadline) {
   while (true) {
     PUDICA_TRY(wait_until_ready(socket, POLLIN, deadline));
     const ssize_t size = recv(socket.get(), buffer.data(), buffer.size(), 0);
@@ -110,7 +110,7 @@ Error unreachable(std::string message) {
 }
 
 template <typename Call>
-Result<size_t> Stream::drive_tls(const Call& call, Deadline deadline) {
+Result<size_t> Stream::drive_tls(const Call& call, Clock::time_point deadline) {
   while (true) {
     ERR_clear_error();
     const int result = call();
@@ -126,7 +126,7 @@ Result<size_t> Stream::drive_tls(const Call& call, Deadline deadline) {
   }
 }
 
-Result<> Stream::send_tls_records(Deadline deadline) {
+Result<> Stream::send_tls_records(Clock::time_point deadline) {
   BIO* pending = SSL_get_wbio(ssl_.get());
   char* records = nullptr;
   const long size = BIO_get_mem_data(pending, &records);
@@ -135,7 +135,7 @@ Result<> Stream::send_tls_records(Deadline deadline) {
   return check_openssl(BIO_reset(pending) == 1, "buffer TLS records");
 }
 
-Result<> Stream::start_tls(Ssl ssl, Deadline deadline) {
+Result<> Stream::start_tls(Ssl ssl, Clock::time_point deadline) {
   ssl_ = std::move(ssl);
   SSL* tls = ssl_.get();
   SSL_set_bio(tls, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
@@ -146,21 +146,21 @@ Result<> Stream::start_tls(Ssl ssl, Deadline deadline) {
 }
 
 Result<Stream> Stream::open(const client::Endpoint& endpoint, Credentials& credentials,
-                            Deadline deadline) {
+                            Clock::time_point deadline) {
   if (endpoint.is_unix()) return Stream(PUDICA_TRY(connect_unix(endpoint.path, deadline)));
   Stream stream(PUDICA_TRY(connect_tcp(endpoint, deadline)));
   PUDICA_TRY(stream.start_tls(PUDICA_TRY(credentials.new_client(endpoint)), deadline));
   return stream;
 }
 
-Result<> Stream::write(std::string_view bytes, Deadline deadline) {
+Result<> Stream::write(std::string_view bytes, Clock::time_point deadline) {
   if (!ssl_ || bytes.empty()) return send_all(socket_, bytes, deadline);
   const int size = static_cast<int>(bytes.size());
   PUDICA_TRY(drive_tls([&] { return SSL_write(ssl_.get(), bytes.data(), size); }, deadline));
   return {};
 }
 
-Result<size_t> Stream::read(std::span<char> buffer, Deadline deadline) {
+Result<size_t> Stream::read(std::span<char> buffer, Clock::time_point deadline) {
   if (!ssl_) return receive_some(socket_, buffer, deadline);
   const int size = static_cast<int>(buffer.size());
   Result<size_t> got =

@@ -1,17 +1,14 @@
 // Bytes to and from a daemon, in the clear over a Unix socket or through TLS.
 #pragma once
 
-#include <chrono>
 #include <span>
 #include <string_view>
 
 #include "pkcs11/rpc/credentials.h"
+#include "shared/base/deadline.h"
 #include "shared/base/file.h"
 
 namespace pudica::pkcs11 {
-
-using Clock = std::chrono::steady_clock;
-using Deadline = Clock::time_point;
 
 // A failure on the way to the daemon that another try may not meet.
 Error unreachable(std::string message);
@@ -21,21 +18,21 @@ class Stream {
  public:
   // A refusal that waiting will not cure, such as a bad certificate, is UNAUTHENTICATED.
   static Result<Stream> open(const client::Endpoint& endpoint, Credentials& credentials,
-                             Deadline deadline);
+                             Clock::time_point deadline);
 
-  Result<> write(std::string_view bytes, Deadline deadline);
+  Result<> write(std::string_view bytes, Clock::time_point deadline);
 
   // Waits for at least one byte.
-  Result<size_t> read(std::span<char> buffer, Deadline deadline);
+  Result<size_t> read(std::span<char> buffer, Clock::time_point deadline);
 
  private:
   explicit Stream(Fd socket) : socket_(std::move(socket)) {}
 
-  Result<> start_tls(Ssl ssl, Deadline deadline);
-  Result<> send_tls_records(Deadline deadline);
+  Result<> start_tls(Ssl ssl, Clock::time_point deadline);
+  Result<> send_tls_records(Clock::time_point deadline);
   // Repeats an SSL call until it succeeds, fetching the records that it waits for.
   template <typename Call>
-  Result<size_t> drive_tls(const Call& call, Deadline deadline);
+  Result<size_t> drive_tls(const Call& call, Clock::time_point deadline);
 
   Fd socket_;
   Ssl ssl_;

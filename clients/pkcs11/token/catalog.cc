@@ -4,6 +4,8 @@
 #include <atomic>
 #include <set>
 
+#include "pkcs11/rpc/log.h"
+
 namespace pudica::pkcs11 {
 namespace {
 
@@ -85,7 +87,13 @@ Result<Catalog::Keys> Catalog::fetch_keys(const Template& wanted) {
   }
   Keys keys;
   for (KeyRecord& record : records) {
-    if (record.enabled) keys.push_back(PUDICA_TRY(remember(std::move(record))));
+    if (!record.enabled) continue;
+    Result<std::shared_ptr<const Key>> key = remember(std::move(record));
+    if (!key.ok() && key.error().reason == kUnknownKeyType && !wanted.contains(CKA_LABEL)) {
+      log_line(log_, cat("left out of a search: ", kUnknownKeyType, ": ", key.error().message));
+    } else {
+      keys.push_back(PUDICA_TRY(std::move(key)));
+    }
   }
   if (wanted.contains(CKA_LABEL) && wanted.contains(CKA_ID) && !keys.empty() &&
       keys[0]->record.pkcs11_id != wanted.at(CKA_ID)) {

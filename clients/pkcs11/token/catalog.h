@@ -19,14 +19,16 @@ class Catalog {
  public:
   using Keys = std::vector<std::shared_ptr<const Key>>;
 
-  // If there are `labels`, they stand in for the daemon's list of keys.
-  Catalog(Service& service, std::vector<std::string> labels)
-      : service_(service), labels_(std::move(labels)) {}
+  // If the settings have labels, those stand in for the daemon's list of keys.
+  Catalog(Service& service, const client::Config& config)
+      : service_(service), labels_(config.labels), log_(config.log) {}
 
   // Asks the daemon afresh: in one call if the template has a label or an ID.
   Result<std::vector<CK_OBJECT_HANDLE>> find(const Template& wanted);
 
-  // The enabled keys that have the template's label or else its ID, or all if it has neither.
+  // The enabled keys that have the template's label or else its ID, or all if it has neither. A key
+  // of an unknown type is an error if its label was asked for, and is otherwise logged and left
+  // out.
   Result<Keys> fetch_keys(const Template& wanted);
 
   // Asks nobody.
@@ -59,6 +61,7 @@ class Catalog {
 
   Service& service_;
   const std::vector<std::string> labels_;
+  const std::string log_;
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<const Key>> keys_;  // By uid.
   std::map<Identity, CK_OBJECT_HANDLE> handles_;

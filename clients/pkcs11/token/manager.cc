@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "pkcs11/token/local_crypto.h"
+#include "pkcs11/token/certificate.h"
+#include "pkcs11/token/table.h"
 #include "shared/envelope/envelope.h"
 
 namespace pudica::pkcs11 {
@@ -11,7 +12,7 @@ namespace {
 constexpr std::string_view kUnnamed = "pkcs11";  // Begins the ID of a key that came with no label.
 
 // The daemon's refusal of a change, in the standard's terms.
-Error explain(const Error& error) {
+Error explain_change(const Error& error) {
   const std::string message = cat(error.reason, ": ", error.message);
   switch (error.category) {
     case Category::kPermissionDenied:
@@ -50,7 +51,8 @@ std::optional<std::string> name_in(const Template& attributes, CK_ATTRIBUTE_TYPE
 
 // Tools ask for wrapping and derivation by default. Those wishes are passed over, and read back as
 // false; a wish for less protection, or for a limit that nothing would enforce, is refused.
-Result<KeySettings> settings_for_new_key(const Template& attributes, bool is_rsa) {
+Result<KeySettings> settings_for_new_key(const Template& attributes,
+                                         const KeyAlgorithm& algorithm) {
   if (PUDICA_TRY(flag_in(attributes, CKA_EXTRACTABLE, false)) ||
       !PUDICA_TRY(flag_in(attributes, CKA_SENSITIVE, true))) {
     return failure(CKR_ATTRIBUTE_VALUE_INVALID, "private keys are sensitive and not extractable");
@@ -62,27 +64,12 @@ Result<KeySettings> settings_for_new_key(const Template& attributes, bool is_rsa
   }
   std::vector<Use> uses;
   if (PUDICA_TRY(flag_in(attributes, CKA_SIGN, true))) uses.push_back(Use::kSign);
-  if (is_rsa && PUDICA_TRY(flag_in(attributes, CKA_DECRYPT, false))) uses.push_back(Use::kDecrypt);
+  if (algorithm.shared.decrypts && PUDICA_TRY(flag_in(attributes, CKA_DECRYPT, false))) {
+    uses.push_back(Use::kDecrypt);
+  }
   if (uses.empty())
     return failure(CKR_TEMPLATE_INCONSISTENT, "the key could neither sign nor decrypt");
   return KeySettings{name_in(attributes, CKA_LABEL), name_in(attributes, CKA_ID), uses};
-}
-
-Result<std::string> type_to_generate(Scheme scheme, const Template& attributes) {
-  if (scheme == Scheme::kNewEc) {
-    const Curve* curve = find_curve(PUDICA_TRY(required_bytes(attributes, CKA_EC_PARAMS)));
-    if (curve == nullptr) return failure(CKR_CURVE_NOT_SUPPORTED, "use P-256 or P-384, by name");
-    return std::string(curve->key_type);
-  }
-  const CK_ULONG bits = PUDICA_TRY(required_number(attributes, CKA_MODULUS_BITS));
-  if (bits != 2048 && bits != 3072 && bits != 4096) {
-    return failure(CKR_KEY_SIZE_RANGE, "a new RSA key has 2048, 3072 or 4096 bits");
-  }
-  const auto exponent = bytes_in(attributes, CKA_PUBLIC_EXPONENT);
-  if (exponent && to_hex(without_leading_zeros(*exponent)) != "010001") {
-    return failure(CKR_ATTRIBUTE_VALUE_INVALID, "a new RSA key has the exponent 65537");
-  }
-  return cat("rsa-", bits);
 }
 
 // Raw RSA both signs and decrypts, so it goes when either is taken away.
@@ -119,7 +106,7 @@ Result<> Manager::check_on_token(const Template& attributes) const {
 }
 
 Result<Manager::SharedKey> Manager::note(Result<KeyRecord> answer) {
-  if (!answer.ok()) return explain(answer.error());
+  if (!answer.ok()) return explain_change(answer.error());
   return catalog_.remember(*std::move(answer));
 }
 
@@ -145,34 +132,34 @@ Result<Manager::SharedKey> Manager::add_key(KeySettings settings, const Add& add
 
 Result<KeyPairHandles> Manager::generate(const CK_MECHANISM& given, const Template& public_template,
                                          const Template& private_template) {
-  const Mechanism& mechanism = *PUDICA_TRY(find_mechanism(given.mechanism, CKF_GENERATE_KEY_PAIR));
-  PUDICA_TRY(parse_parameters(mechanism, given));
+  const KeyAlgorithm& algorithm =
+      *PUDICA_TRY(find_mechanism(given.mechanism, CKF_GENERATE_KEY_PAIR))->algorithm;
+  PUDICA_TRY(no_parameters(Hash::kNone, given));
   Template attributes = private_template;
   attributes.insert(public_template.begin(), public_template.end());
   const auto key_type = bytes_in(attributes, CKA_KEY_TYPE);
-  if (key_type && *key_type != encode_number(mechanism.key_type())) {
+  if (key_type && *key_type != encode_number(algorithm.key_type)) {
     return failure(CKR_TEMPLATE_INCONSISTENT, "CKA_KEY_TYPE is not the mechanism's");
   }
   PUDICA_TRY(check_on_token(private_template));
-  const std::string type = PUDICA_TRY(type_to_generate(mechanism.scheme, attributes));
-  const SharedKey key = PUDICA_TRY(
-      add_key(PUDICA_TRY(settings_for_new_key(attributes, mechanism.key_type() == CKK_RSA)),
-              [&](std::string_view id, const KeySettings& settings) {
-                return service_.create(id, type, settings);
-              }));
+  const KeyType& type = *PUDICA_TRY(algorithm.type_to_generate(attributes));
+  const SharedKey key = PUDICA_TRY(add_key(PUDICA_TRY(settings_for_new_key(attributes, algorithm)),
+                                           [&](std::string_view id, const KeySettings& settings) {
+                                             return service_.create(id, type.name, settings);
+                                           }));
   return KeyPairHandles{catalog_.handle_of({Kind::kPublicKey, key}),
                         catalog_.handle_of({Kind::kPrivateKey, key})};
 }
 
 Result<CK_OBJECT_HANDLE> Manager::import_private_key(const Template& attributes) {
   PUDICA_TRY(check_on_token(attributes));
-  const Pkey plain = PUDICA_TRY(key_from_template(attributes, true));
-  const bool is_rsa = EVP_PKEY_is_a(plain.get(), "RSA") == 1;
-  const KeySettings initial = PUDICA_TRY(settings_for_new_key(attributes, is_rsa));
+  const KeyAlgorithm& algorithm = *PUDICA_TRY(algorithm_in(attributes));
+  const Pkey plain = PUDICA_TRY(algorithm.from_template(attributes, true));
+  const KeySettings initial = PUDICA_TRY(settings_for_new_key(attributes, algorithm));
   const Result<std::string> import_key = service_.get_import_key();
-  if (!import_key.ok()) return explain(import_key.error());
+  if (!import_key.ok()) return explain_change(import_key.error());
   const Result<std::string> envelope = write_envelope(plain.get(), *import_key, nullptr);
-  if (!envelope.ok()) return explain(envelope.error());
+  if (!envelope.ok()) return explain_change(envelope.error());
   const SharedKey key =
       PUDICA_TRY(add_key(initial, [&](std::string_view id, const KeySettings& settings) {
         return service_.import(id, *envelope, settings);
@@ -189,12 +176,9 @@ Result<Catalog::Keys> Manager::keys_near(const Template& attributes) {
 }
 
 Result<CK_OBJECT_HANDLE> Manager::add_public_key(const Template& attributes) {
-  constexpr int kFewestBits = 256;
-  const Pkey parsed = PUDICA_TRY(key_from_template(attributes, false));
+  const KeyAlgorithm& algorithm = *PUDICA_TRY(algorithm_in(attributes));
+  const Pkey parsed = PUDICA_TRY(algorithm.from_template(attributes, false));
   const std::string der = to_der(i2d_PUBKEY, parsed.get());
-  if (EVP_PKEY_get_bits(parsed.get()) < kFewestBits) {
-    return failure(CKR_ATTRIBUTE_VALUE_INVALID, "the key is too small");
-  }
   if (!PUDICA_TRY(flag_in(attributes, CKA_TOKEN, false))) {
     const SharedKey key =
         PUDICA_TRY(make_key({.label = name_in(attributes, CKA_LABEL).value_or(""),

@@ -1,70 +1,52 @@
 #include "pkcs11/token/object.h"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
 
-#include "pkcs11/token/mechanism.h"
+#include "pkcs11/token/certificate.h"
 
 namespace pudica::pkcs11 {
 namespace {
 
 using Value = std::optional<std::string>;
 
-constexpr std::array<CK_ATTRIBUTE_TYPE, 6> kRsaSecrets = {CKA_PRIVATE_EXPONENT, CKA_PRIME_1,
-                                                          CKA_PRIME_2,          CKA_EXPONENT_1,
-                                                          CKA_EXPONENT_2,       CKA_COEFFICIENT};
-
 std::string flag(bool value) { return {static_cast<char>(value ? CK_TRUE : CK_FALSE)}; }
 
 bool is_secret(const Object& object, CK_ATTRIBUTE_TYPE type) {
-  if (object.kind != Kind::kPrivateKey) return false;
-  if (object.key->public_key.type() == CKK_EC) return type == CKA_VALUE;
-  return std::ranges::find(kRsaSecrets, type) != kRsaSecrets.end();
+  return object.kind == Kind::kPrivateKey &&
+         std::ranges::count(object.key->algorithm.secret_attributes, type) != 0;
 }
 
 std::string allowed_mechanisms(const Object& object) {
   std::string list;
-  for (const Mechanism& mechanism : all_mechanisms()) {
-    const bool allowed = object.kind == Kind::kPrivateKey
-                             ? allows(object.key->record, mechanism, CKF_SIGN | CKF_DECRYPT)
-                             : (mechanism.info().flags & (CKF_VERIFY | CKF_ENCRYPT)) != 0;
-    if (allowed && mechanism.key_type() == object.key->public_key.type()) {
+  for (const Mechanism& mechanism : object.key->algorithm.mechanisms) {
+    if (object.kind != Kind::kPrivateKey ||
+        allows(object.key->record, mechanism, CKF_SIGN | CKF_DECRYPT)) {
       list += encode_number(mechanism.type);
     }
   }
   return list;
 }
 
+bool encrypts(const KeyAlgorithm& algorithm) {
+  return std::ranges::any_of(algorithm.mechanisms, [](const Mechanism& mechanism) {
+    return (mechanism.functions & CKF_ENCRYPT) != 0;
+  });
+}
+
 CertificateFields fields_of(std::string_view certificate) {
   return parse_certificate(certificate).value_or(CertificateFields{});
 }
 
-Value number_attribute(const PublicKey& key, CK_ATTRIBUTE_TYPE type) {
-  if (key.curve != nullptr) {
-    if (type == CKA_EC_PARAMS) return std::string(key.curve->parameters);
-    // An OCTET STRING, short enough for one byte of length.
-    if (type == CKA_EC_POINT)
-      return std::string{'\x04', static_cast<char>(key.point.size())} + key.point;
-    return std::nullopt;
-  }
-  if (type == CKA_MODULUS) return key.modulus;
-  if (type == CKA_PUBLIC_EXPONENT) return key.exponent;
-  if (type == CKA_MODULUS_BITS) return encode_number(key.modulus_bits());
-  return std::nullopt;
-}
-
 Value key_attribute(const Object& object, CK_ATTRIBUTE_TYPE type) {
   const KeyRecord& record = object.key->record;
-  const PublicKey& key = object.key->public_key;
+  const KeyAlgorithm& algorithm = object.key->algorithm;
   switch (type) {
     case CKA_KEY_TYPE:
-      return encode_number(key.type());
+      return encode_number(algorithm.key_type);
     case CKA_LOCAL:
       return flag(record.generated);
     case CKA_KEY_GEN_MECHANISM:
-      if (!record.generated) return encode_number(CK_UNAVAILABLE_INFORMATION);
-      return encode_number(key.type() == CKK_EC ? CKM_EC_KEY_PAIR_GEN : CKM_RSA_PKCS_KEY_PAIR_GEN);
+      return encode_number(record.generated ? algorithm.generator : CK_UNAVAILABLE_INFORMATION);
     case CKA_DERIVE:
       return flag(false);
     case CKA_ALLOWED_MECHANISMS:
@@ -74,7 +56,8 @@ Value key_attribute(const Object& object, CK_ATTRIBUTE_TYPE type) {
     case CKA_PUBLIC_KEY_INFO:
       return record.public_key;
     default:
-      return number_attribute(key, type);
+      const auto& own = object.key->public_key.attributes;
+      return own.contains(type) ? Value(own.at(type)) : std::nullopt;
   }
 }
 
@@ -109,7 +92,7 @@ Value public_key_attribute(const Object& object, CK_ATTRIBUTE_TYPE type) {
     case CKA_VERIFY:
       return flag(true);
     case CKA_ENCRYPT:
-      return flag(object.key->public_key.type() == CKK_RSA);
+      return flag(encrypts(object.key->algorithm));
     case CKA_VERIFY_RECOVER:
     case CKA_WRAP:
     case CKA_TRUSTED:
@@ -151,34 +134,7 @@ Value certificate_attribute(const Object& object, CK_ATTRIBUTE_TYPE type) {
   }
 }
 
-Error bad_size(CK_ATTRIBUTE_TYPE type) {
-  return failure(CKR_ATTRIBUTE_VALUE_INVALID,
-                 cat("attribute ", in_hex(type), " has the wrong size"));
-}
-
 }  // namespace
-
-EVP_PKEY* Key::openssl_key() const {
-  std::call_once(decoded_, [this] {
-    const uint8_t* cursor = byte_data(record.public_key);
-    openssl_key_.reset(d2i_PUBKEY(nullptr, &cursor, std::ssize(record.public_key)));
-  });
-  return openssl_key_.get();
-}
-
-bool Key::can(CK_FLAGS functions) const {
-  return std::ranges::any_of(all_mechanisms(), [&](const Mechanism& mechanism) {
-    return mechanism.key_type() == public_key.type() && allows(record, mechanism, functions);
-  });
-}
-
-Result<std::shared_ptr<const Key>> make_key(KeyRecord record) {
-  std::optional<PublicKey> parsed = parse_public_key(record.public_key);
-  if (!parsed) {
-    return Error{Category::kInternal, "BAD_ANSWER", cat("cannot parse key ", quote(record.id))};
-  }
-  return std::make_shared<const Key>(std::move(record), *std::move(parsed));
-}
 
 Value Object::attribute(CK_ATTRIBUTE_TYPE type) const {
   const bool on_token = !key->record.uid.empty();
@@ -229,46 +185,6 @@ Result<> Object::read(std::span<CK_ATTRIBUTE> attributes) const {
     slot.ulValueLen = CK_UNAVAILABLE_INFORMATION;
   }
   return outcome;
-}
-
-std::string encode_number(CK_ULONG number) { return std::string(as_view(&number, sizeof number)); }
-
-Result<Template> parse_template(const CK_ATTRIBUTE* attributes, CK_ULONG count) {
-  if (count > 0) PUDICA_TRY(require(attributes));
-  Template parsed;
-  for (const CK_ATTRIBUTE& attribute : std::span(attributes, count)) {
-    const std::string_view value = PUDICA_TRY(bytes_at(attribute.pValue, attribute.ulValueLen));
-    if (parsed.emplace(attribute.type, value).first->second != value) {
-      return failure(CKR_TEMPLATE_INCONSISTENT,
-                     cat("attribute ", in_hex(attribute.type), " has two values"));
-    }
-  }
-  return parsed;
-}
-
-std::optional<std::string_view> bytes_in(const Template& attributes, CK_ATTRIBUTE_TYPE type) {
-  const auto entry = attributes.find(type);
-  return entry != attributes.end() ? std::optional(entry->second) : std::nullopt;
-}
-
-Result<std::string_view> required_bytes(const Template& attributes, CK_ATTRIBUTE_TYPE type) {
-  if (const auto value = bytes_in(attributes, type)) return *value;
-  return failure(CKR_TEMPLATE_INCOMPLETE, cat("attribute ", in_hex(type), " is missing"));
-}
-
-Result<CK_ULONG> required_number(const Template& attributes, CK_ATTRIBUTE_TYPE type) {
-  const std::string_view value = PUDICA_TRY(required_bytes(attributes, type));
-  CK_ULONG number = 0;
-  if (value.size() != sizeof number) return bad_size(type);
-  std::memcpy(&number, value.data(), sizeof number);
-  return number;
-}
-
-Result<bool> flag_in(const Template& attributes, CK_ATTRIBUTE_TYPE type, bool fallback) {
-  const auto value = bytes_in(attributes, type);
-  if (!value) return fallback;
-  if (value->size() != sizeof(CK_BBOOL)) return bad_size(type);
-  return (*value)[0] != CK_FALSE;
 }
 
 }  // namespace pudica::pkcs11

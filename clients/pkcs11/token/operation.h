@@ -5,7 +5,7 @@
 #include <string>
 
 #include "pkcs11/token/catalog.h"
-#include "pkcs11/token/mechanism.h"
+#include "pkcs11/token/table.h"
 
 namespace pudica::pkcs11 {
 
@@ -18,9 +18,8 @@ class Operation {
   Result<> update(std::string_view part);
   [[nodiscard]] bool has_parts() const { return has_parts_; }
 
-  // Exact, except for OAEP's plaintext, where it is the most that there can be.
-  [[nodiscard]] size_t output_size() const;
-  [[nodiscard]] bool output_size_is_exact() const;
+  // Exact, except for a plaintext that was padded.
+  [[nodiscard]] SizeRange output_size() const;
 
   // These two take the last of the input and change nothing, so a caller whose buffer proves too
   // small can come again.
@@ -28,23 +27,22 @@ class Operation {
   Result<> check(std::string_view last, std::string_view signature) const;
 
  private:
-  using Digest = Owned<EVP_MD_CTX, EVP_MD_CTX_free>;
+  using DigestContext = Owned<EVP_MD_CTX, EVP_MD_CTX_free>;
 
-  Operation(CK_FLAGS function, const Mechanism& mechanism, PaddingParameters padding)
+  Operation(CK_FLAGS function, const OfferedMechanism& mechanism, PaddingParameters padding)
       : function_(function), mechanism_(mechanism), padding_(std::move(padding)) {}
 
   Result<> take_key(const Object& object, Catalog& catalog, Service& service);
-  [[nodiscard]] size_t longest_input() const;
+  [[nodiscard]] Context context() const;
   [[nodiscard]] Error bad_length() const;
   Result<std::string> whole_input(std::string_view last) const;
-  Result<std::string> ask_daemon(std::string_view input, Service& service) const;
 
   CK_FLAGS function_;
-  Mechanism mechanism_;
+  OfferedMechanism mechanism_;
   PaddingParameters padding_;
   std::shared_ptr<const Key> key_;
-  Digest digest_;       // The parts so far, if the mechanism hashes.
-  std::string buffer_;  // Otherwise.
+  DigestContext digest_;  // The parts so far, if the mechanism hashes.
+  std::string buffer_;    // Otherwise.
   bool has_parts_ = false;
 };
 

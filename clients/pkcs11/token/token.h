@@ -25,9 +25,7 @@ struct Session {
 class Token {
  public:
   Token(const client::Config& settings, std::shared_ptr<Credentials> credentials)
-      : config(settings),
-        service(settings, std::move(credentials)),
-        catalog(service, settings.labels) {}
+      : config(settings), service(settings, std::move(credentials)), catalog(service, settings) {}
 
   Result<CK_SESSION_HANDLE> open_session(CK_FLAGS flags);
   Result<std::shared_ptr<Session>> find_session(CK_SESSION_HANDLE handle);

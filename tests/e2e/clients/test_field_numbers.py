@@ -29,7 +29,19 @@ def go_constants(source):
     return re.findall(r"\bpb(\w+) += (\d+)\n", source)
 
 
+def cpp_constants(source):
+    return [
+        (scope + name, number)
+        for scope, body in re.findall(r"enum class (\w+)[^{]*{([^}]*)}", source)
+        for name, number in (
+            re.fullmatch(r"\s*k(\w+) = (\d+)\s*", each).groups()
+            for each in body.rstrip(", \n").split(",")
+        )
+    ]
+
+
 COPIES = {
+    "clients/pkcs11/rpc/field_numbers.h": cpp_constants,
     "clients/go/field_numbers.go": go_constants,
 }
 

@@ -1,11 +1,12 @@
-"""The PKCS#11 module with a daemon whose answers are malformed."""
+"""The PKCS#11 module with a daemon whose answers are malformed, or come from a later release."""
 
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
-from e2e.clients.cryptoki import fails, initialized, mechanism
+from e2e.clients.cryptoki import ck, fails, initialized, mechanism
+from e2e.clients.newer_daemon import newer_daemon
 from support.api import SERVICE, pb
 
 P256 = bytes.fromhex("06072a8648ce3d020106082a8648ce3d030107")
@@ -72,3 +73,25 @@ def test_a_signature_must_have_the_keys_length(scripted):
     for size in 0, 63, 65:
         with fails("CKR_DEVICE_ERROR"):
             sign(size)
+
+
+def test_a_key_of_an_unknown_type_is_named_and_the_others_work(daemon, chains, capfd):
+    complaint = "UNKNOWN_KEY_TYPE: key 'future' has the type 'brainpool-p256'"
+    with newer_daemon(daemon) as endpoint, initialized(endpoint) as session:
+        with fails("CKR_DEVICE_ERROR"):
+            session.pair("future")
+        assert complaint in capfd.readouterr().err
+
+        listed = session.find(CLASS=ck.CKO_PRIVATE_KEY)
+        assert [session.get(each, "LABEL") for each in listed] == [b"ec", b"rsa"]
+        assert complaint in capfd.readouterr().err
+
+        private, public = session.pair("ec")
+        signature = session.run("Sign", mechanism("ECDSA"), private, b"digest")
+        session.verify(mechanism("ECDSA"), public, b"digest", signature)
+
+
+def test_a_key_type_that_is_not_offered_cannot_be_written(session, capfd):
+    with fails("CKR_ATTRIBUTE_VALUE_INVALID"):
+        session.create(CLASS=ck.CKO_PUBLIC_KEY, KEY_TYPE=ck.CKK_DSA)
+    assert "CKA_KEY_TYPE 0x1 is not offered" in capfd.readouterr().err

@@ -1,0 +1,79 @@
+// The numbers of proto/pudica/v1 that the module needs: the fields of messages, then the values of
+// enums. By their names, tests/e2e/clients/test_field_numbers.py checks each one.
+#pragma once
+
+#include <cstdint>
+
+namespace pudica::pkcs11::api {
+
+enum class KeyRef : uint8_t { kId = 1, kLabel = 2, kUid = 3 };
+enum class Key : uint8_t {
+  kId = 1,
+  kUid = 2,
+  kLabel = 3,
+  kType = 4,
+  kState = 5,
+  kPublicKey = 6,
+  kAllowedOperations = 7,
+  kProvenance = 8,
+  kPkcs11Id = 9,
+  kCertificateChain = 10,
+};
+enum class KeyResponse : uint8_t { kKey = 1 };
+enum class GetKeyRequest : uint8_t { kKey = 1 };
+enum class FindKeysRequest : uint8_t { kPkcs11Id = 1 };
+enum class FindKeysResponse : uint8_t { kKeys = 1 };
+enum class ListKeysRequest : uint8_t { kPageSize = 1, kPageToken = 2 };
+enum class ListKeysResponse : uint8_t { kKeys = 1, kNextPageToken = 2 };
+enum class KeySettings : uint8_t { kLabel = 1, kPkcs11Id = 2, kAllowedOperations = 3 };
+enum class CreateKeyRequest : uint8_t { kId = 1, kType = 2, kSettings = 3, kRequestId = 4 };
+enum class GetImportKeyResponse : uint8_t { kPublicKey = 1 };
+enum class ImportKeyRequest : uint8_t { kId = 1, kEnvelope = 2, kSettings = 3, kRequestId = 4 };
+enum class OperationSet : uint8_t { kOperations = 1 };
+enum class CertificateChain : uint8_t { kCertificates = 1 };
+enum class UpdateKeyRequest : uint8_t {
+  kKey = 1,
+  kLabel = 2,
+  kMoveLabel = 3,
+  kPkcs11Id = 4,
+  kCertificateChain = 5,
+  kAllowedOperations = 6,
+};
+enum class DeleteKeyRequest : uint8_t { kKey = 1 };
+enum class SignRequest : uint8_t {
+  kKey = 1,
+  kDigest = 3,
+  kDigestInfo = 4,
+  kHash = 5,
+  kPadding = 6,
+  kPssSaltLength = 7,
+  kMgf1Hash = 8,
+  kEcdsaEncoding = 9,
+};
+enum class SignResponse : uint8_t { kSignature = 1 };
+enum class DecryptRequest : uint8_t {
+  kKey = 1,
+  kCiphertext = 2,
+  kHash = 3,
+  kMgf1Hash = 4,
+  kOaepLabel = 5,
+};
+enum class DecryptResponse : uint8_t { kPlaintext = 1 };
+enum class RawRsaRequest : uint8_t { kKey = 1, kInput = 2 };
+enum class RawRsaResponse : uint8_t { kOutput = 1 };
+
+enum class KeyState : uint8_t { kEnabled = 1, kDeleted = 3 };
+enum class Operation : uint8_t { kSign = 1, kDecrypt = 2, kRaw = 3 };
+enum class Provenance : uint8_t { kGeneratedInEngine = 1, kGeneratedOnHost = 2 };
+enum class Hash : uint8_t {
+  kUnspecified = 0,
+  kSha1 = 1,
+  kSha224 = 2,
+  kSha256 = 3,
+  kSha384 = 4,
+  kSha512 = 5,
+};
+enum class Padding : uint8_t { kUnspecified = 0, kPkcs1 = 1, kPss = 2 };
+enum class EcdsaEncoding : uint8_t { kUnspecified = 0, kRaw = 2 };
+
+}  // namespace pudica::pkcs11::api

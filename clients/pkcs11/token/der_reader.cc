@@ -1,0 +1,32 @@
+#include "pkcs11/token/der_reader.h"
+
+#include <openssl/asn1.h>
+
+#include "shared/base/text.h"
+
+namespace pudica::pkcs11 {
+
+std::vector<DerElement> elements_of(std::string_view der) {
+  constexpr int kMalformed = 0x80;
+  std::vector<DerElement> elements;
+  while (!der.empty()) {
+    const uint8_t* content = byte_data(der);
+    long size = 0;
+    int tag = 0;
+    int tag_class = 0;
+    if ((ASN1_get_object(&content, &size, &tag, &tag_class, std::ssize(der)) & kMalformed) != 0) {
+      return {};
+    }
+    const size_t header = content - byte_data(der);
+    elements.push_back({der.substr(0, header + size), der.substr(header, size)});
+    der.remove_prefix(header + size);
+  }
+  return elements;
+}
+
+std::vector<DerElement> members_of(std::string_view sequence) {
+  const std::vector<DerElement> outer = elements_of(sequence);
+  return outer.size() == 1 ? elements_of(outer[0].content) : std::vector<DerElement>();
+}
+
+}  // namespace pudica::pkcs11

@@ -1,0 +1,19 @@
+// Takes DER apart. OpenSSL's decoders take most of a millisecond for a key, which is too long when
+// a program lists thousands.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace pudica::pkcs11 {
+
+struct DerElement {
+  std::string_view whole;
+  std::string_view content;
+};
+
+// The elements that follow each other in `der`, or none if it is malformed.
+std::vector<DerElement> elements_of(std::string_view der);
+std::vector<DerElement> members_of(std::string_view sequence);
+
+}  // namespace pudica::pkcs11
