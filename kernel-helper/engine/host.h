@@ -3,7 +3,7 @@
 #ifndef PUDICA_ENGINE_HOST_H
 #define PUDICA_ENGINE_HOST_H
 
-#include "types.h"
+#include "machine/types.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -3,23 +3,20 @@
 #ifndef PUDICA_ENGINE_REQUEST_H
 #define PUDICA_ENGINE_REQUEST_H
 
-#include "core.h"
-
-/* The random bytes of one try at a job. They are public: secrets are derived from them. */
-struct entropy {
-  uint8_t operation[PUDICA_IDENTIFIER_SIZE]; /* names the checkpoint's key */
-  uint8_t record[PUDICA_IDENTIFIER_SIZE];    /* names the record that the job makes */
-  uint8_t seed[32];
-};
+#include "algorithms/algorithm.h"
+#include "engine.h"
 
 /* Copies the job in, checks it and builds its program. */
-enum pudica_status pudica_request_accept(struct pudica_core *core, const struct pudica_job *job);
+enum pudica_status pudica_request_accept(struct pudica_core *core, const struct pudica_job *job,
+                                         struct request *request);
 
 /* Names the keys that this try derives. */
-void pudica_request_begin(struct pudica_core *core, const struct entropy *entropy);
+void pudica_request_begin(struct pudica_core *core, const struct request *request,
+                          const struct entropy *entropy);
 
 /* Hands over the result of a program that ran to its end. */
-void pudica_request_deliver(struct pudica_core *core, struct pudica_job *job);
+void pudica_request_deliver(struct pudica_core *core, const struct request *request,
+                            struct pudica_job *job);
 
 /* Clears the result, which may be a decrypted message. */
 void pudica_request_forget(struct pudica_core *core);

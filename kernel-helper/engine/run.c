@@ -3,9 +3,10 @@
 #include "run.h"
 
 #include "host.h"
-#include "pace.h"
-#include "plan.h"
-#include "testing.h"
+#include "machine/interpreter.h"
+#include "machine/pace.h"
+#include "machine/plan.h"
+#include "machine/testing.h"
 
 /* With a prime of 3, the worst case, one blinding value in three is unusable. */
 #define TRIES 64
@@ -46,11 +47,6 @@ static void touch_pages(const struct step *step) {
   ((volatile uint8_t *)step->writes.end)[-1] = step->writes.end[-1];
 }
 
-static uint32_t enter_engine(struct pudica_core *core) {
-  return core->settings.engine == PUDICA_ENGINE_REGISTERS ? pudica_registers_step(core)
-                                                          : pudica_portable_step(core);
-}
-
 /* `*cycles` comes in as the planner's estimate and goes out as measured. */
 static uint32_t timed_step(struct pudica_core *core, uint64_t *cycles) {
   uint64_t start;
@@ -60,11 +56,11 @@ static uint32_t timed_step(struct pudica_core *core, uint64_t *cycles) {
   if (pudica_test_hooks.aborts) {
     if (pudica_test_hooks.aborts(core->host, &outcome, cycles)) return STEP_ABORTED | outcome;
     core->step.flags &= ~(uint32_t)FLAG_TRANSACTION;
-    return enter_engine(core);
+    return core->interpreter->step(core);
   }
 #endif
   start = read_cycles();
-  outcome = enter_engine(core);
+  outcome = core->interpreter->step(core);
   *cycles = read_cycles() - start;
   return outcome;
 }
@@ -152,15 +148,15 @@ static uint32_t run_program(struct pudica_core *core, uint64_t deadline_ns) {
   return PUDICA_OK;
 }
 
-static enum pudica_status try_until_lucky(struct pudica_core *core, uint64_t deadline_ns,
-                                          const struct entropy *given) {
+static enum pudica_status try_until_lucky(struct pudica_core *core, const struct request *request,
+                                          uint64_t deadline_ns, const struct entropy *given) {
   for (uint32_t tries = 0; tries < TRIES; tries++) {
     struct entropy entropy;
     uint32_t outcome;
 
     if (!given && !pudica_host_random(core->host, (uint8_t *)&entropy, sizeof(entropy)))
       return PUDICA_INTERRUPTED;
-    pudica_request_begin(core, given ? given : &entropy);
+    pudica_request_begin(core, request, given ? given : &entropy);
     outcome = run_program(core, deadline_ns);
     if (outcome != STEP_UNLUCKY) return (enum pudica_status)outcome;
   }
@@ -169,11 +165,12 @@ static enum pudica_status try_until_lucky(struct pudica_core *core, uint64_t dea
 
 enum pudica_status pudica_run_with(struct pudica_core *core, struct pudica_job *job,
                                    const struct entropy *given) {
-  enum pudica_status status = pudica_request_accept(core, job);
+  struct request request;
+  enum pudica_status status = pudica_request_accept(core, job, &request);
 
-  if (status == PUDICA_OK) status = try_until_lucky(core, job->deadline_ns, given);
+  if (status == PUDICA_OK) status = try_until_lucky(core, &request, job->deadline_ns, given);
   job->output_size = 0;
-  if (status == PUDICA_OK) pudica_request_deliver(core, job);
+  if (status == PUDICA_OK) pudica_request_deliver(core, &request, job);
   pudica_request_forget(core);
   return status;
 }

@@ -4,9 +4,14 @@
 # A transaction preloads the portable engine's code as one range, so these link in this order.
 ENGINE_OBJECTS := portable/step.o portable/machine.o portable/bignum.o portable/invert.o
 ENGINE_OBJECTS += portable/short.o portable/long.o portable/aes.o
-ENGINE_OBJECTS += registers/machine.o master_key.o
-ENGINE_OBJECTS += core.o cpu.o curves.o ecdsa.o geometry.o plan.o program.o request.o rsa.o run.o
-ENGINE_OBJECTS += self_test.o
+
+# The order of the rest is free.
+ENGINE_OBJECTS += portable/interpreter.o avx512/machine.o avx512/interpreter.o
+ENGINE_OBJECTS += machine/geometry.o machine/master_key.o machine/offsets.o machine/plan.o
+ENGINE_OBJECTS += machine/program.o machine/sealing.o
+ENGINE_OBJECTS += algorithms/catalog.o algorithms/curve_tables.o algorithms/curves.o
+ENGINE_OBJECTS += algorithms/ecdsa.o algorithms/master_keys.o algorithms/records.o algorithms/rsa.o
+ENGINE_OBJECTS += cpu.o engine.o request.o run.o self_test.o
 
 # Keys stay in vector registers across C code, which calls nothing foreign and stays in its range.
 ENGINE_FLAGS := -O2 -ffreestanding -fno-builtin -mgeneral-regs-only -mno-red-zone

@@ -30,7 +30,7 @@ def test_the_built_engine_passes(path):
 def faults_with(tmp_path):
     def build(old="", new="", kernel=False):
         """Assembles the engine with the first `old` in its sources replaced."""
-        names = ("registers/machine.S", "master_key.S", "frame.h")
+        names = ("avx512/machine.S", "machine/master_key.S", "machine/frame.h")
         sources = {name: (ENGINE / name).read_text() for name in names}
         changed = next(name for name, text in sources.items() if old in text)
         sources[changed] = sources[changed].replace(old, new, 1)
@@ -38,7 +38,7 @@ def faults_with(tmp_path):
         for name, text in sources.items():
             (tmp_path / name).parent.mkdir(exist_ok=True)
             (tmp_path / name).write_text(text)
-        flags = ["-r", "-nostdlib", "-Wl,-z,noexecstack", "-I.", f"-I{ENGINE}"]
+        flags = ["-r", "-nostdlib", "-Wl,-z,noexecstack", "-I.", f"-I{ENGINE}/machine"]
         flags += ["-D__KERNEL__"] * kernel
         subprocess.run(["cc", *flags, *names[:2], "-o", "engine.o"], cwd=tmp_path, check=True)
         return {fault.rule for fault in Checker(tmp_path / "engine.o").faults}

@@ -82,11 +82,12 @@ foreach(source ${parsers})
 endforeach()
 
 # What runs inside a step has keys in registers and a tiny stack, so it cannot be instrumented.
-product_files(between_steps kernel-helper/engine/*.c)
+product_files(between_steps kernel-helper/engine/*.c kernel-helper/engine/algorithms/*.c
+                            kernel-helper/engine/machine/*.c)
 foreach(source ${between_steps})
   compile_product(${source} -xc ${watched})
 endforeach()
-set(inside_steps "$<FILTER:$<TARGET_OBJECTS:pudica_engine_parts>,INCLUDE,/portable/|\\.S\\.o$>")
+set(inside_steps "$<FILTER:$<TARGET_OBJECTS:pudica_engine_parts>,INCLUDE,/portable/|/avx512/|\\.S\\.o$>")
 
 # kernel/kernel.h has what the module needs of all the kernel's headers. As in the kernel, a
 # caller's address may be any number.

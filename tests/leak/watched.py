@@ -36,8 +36,8 @@ def readable_by_us() -> list[str]:
 
 def arenas_in(recording: Recording) -> list[range]:
     """A core begins with its arena, and shows itself by the KDF input of its key check."""
-    engine = ROOT / "kernel-helper/engine"
-    macros = ["cpp", "-P", "-imacros", engine / "offsets.h", "-imacros", engine / "machine.h"]
+    machine = ROOT / "kernel-helper/engine/machine"
+    macros = ["cpp", "-P", f"-imacros{machine}/offsets.h", f"-imacros{machine}/instructions.h"]
     wanted = "CORE_ARENA_END, CORE_SEALINGS + SEALING_CHECK * SEALING_SIZE + 4"
     size, offset = eval(subprocess.check_output(macros, input=wanted, text=True).strip())
     landmark = b"checked" + bytes(17) + b"\0\0\2\0"

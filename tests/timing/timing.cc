@@ -2,7 +2,7 @@
 // Prints the largest t between a fixed secret and random ones.
 #include <cstdio>
 
-#include "engine/testing.h"
+#include "engine/machine/testing.h"
 #include "keys/schemes/padding.h"
 #include "rig.h"
 #include "welch.h"

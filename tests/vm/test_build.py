@@ -9,17 +9,28 @@ from vm.kernels import HELPER, fetch_checkpatch
 
 # What the engine may call: its host, between steps, and the kernel's thunks for a return.
 ALLOWED_IMPORTS = r"pudica_\w+|__x86_return_thunk"
+# Between steps it also calls through the pointers of its tables, which takes another thunk.
+ALLOWED_BETWEEN_STEPS = rf"{ALLOWED_IMPORTS}|__x86_indirect_thunk_\w+"
+INSIDE_STEPS = ["portable/*.o", "avx512/*.o", "machine/master_key.o"]
 
 
 def test_no_warnings(kernel):
     assert kernel.pudica.warnings == ""
 
 
+def imports_of(kernel, *patterns):
+    engine = kernel.pudica.path.parent / "engine"
+    objects = [path for pattern in patterns for path in engine.glob(pattern)]
+    return set(re.findall(r" U (\S+)", output_of("nm", "--undefined-only", *objects)))
+
+
 def test_the_engine_calls_nothing_of_the_kernel(kernel):
     """A memset or a tracer's hook in the middle of a step could save the registers."""
-    objects = list((kernel.pudica.path.parent / "engine").rglob("*.o"))
-    imports = set(re.findall(r" U (\S+)", output_of("nm", "--undefined-only", *objects)))
+    imports = imports_of(kernel, "**/*.o")
     assert "pudica_host_step_begin" in imports
+    assert [name for name in imports if not re.fullmatch(ALLOWED_BETWEEN_STEPS, name)] == []
+    imports = imports_of(kernel, *INSIDE_STEPS)
+    assert "pudica_master_key_fetch" in imports
     assert [name for name in imports if not re.fullmatch(ALLOWED_IMPORTS, name)] == []
 
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* aes.h has the contracts. Sixteen registers cannot keep a schedule, so each pass expands anew. */
-#include "../assembly.h"
+#include "../machine/assembly.h"
 
 /* XMM0-XMM3 are the blocks being encrypted. */
 #define ROUND_EVEN %xmm4

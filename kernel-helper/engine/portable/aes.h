@@ -6,7 +6,7 @@
 #ifndef PUDICA_ENGINE_PORTABLE_AES_H
 #define PUDICA_ENGINE_PORTABLE_AES_H
 
-#include "../core.h"
+#include "../machine/core.h"
 
 enum root { READING_ROOT, WRITING_ROOT };
 /* The number of the KDF's first block of each. */

@@ -6,7 +6,6 @@
  * The steps take f = M and g = a to f = +-1 and g = 0. Meanwhile d and e follow them modulo M, so
  * that d * a = f * R^2 and e * a = g * R^2 hold throughout.
  */
-#include "../curves.h"
 #include "bignum.h"
 
 __extension__ typedef __int128 signed_wide;
@@ -16,7 +15,7 @@ __extension__ typedef __int128 signed_wide;
 #define BATCHES(limbs) (5 * (limbs) / 2)
 
 /* In two's complement, with one limb more than the modulus. */
-typedef uint64_t integer[CURVE_LIMBS_MAX + 1];
+typedef uint64_t integer[(SHORT_FIELD_MAX / 8) + 1];
 
 _Static_assert(6 * sizeof(integer) == 8 * (size_t)INVERSION_LIMBS, "the room for inverting");
 
@@ -77,8 +76,9 @@ static void mix(integer out, struct mixture mixture, const integer first, const 
   out[top] = (uint64_t)(sum >> STEPS_PER_BATCH);
 }
 
+/* NULL stands for zero. */
 static void widen(integer out, const uint64_t *number, uint32_t limbs) {
-  for (uint32_t i = 0; i <= CURVE_LIMBS_MAX; i++) out[i] = i < limbs ? number[i] : 0;
+  for (uint32_t i = 0; i <= limbs; i++) out[i] = number && i < limbs ? number[i] : 0;
 }
 
 static void mix_both(integer first, integer second, struct mixture new_first,
@@ -89,14 +89,14 @@ static void mix_both(integer first, integer second, struct mixture new_first,
 }
 
 /*
- * out = sign * d mod M, where |d| is at most 16M. One more division, with M / 2 added, makes it
+ * out = sign * d mod M, where |d| is at most 26M. One more division, with M / 2 added, makes it
  * positive and less than 2R. Montgomery multiplication by `factor` then undoes the division.
  */
 static void finish(uint64_t *out, integer d, uint64_t sign, integer factor,
                    const uint64_t *r_squared, const struct modulus *m) {
   widen(factor, m->value, m->limbs);
   mix(d, (struct mixture){sign, 1ULL << (STEPS_PER_BATCH - 1)}, d, factor, m);
-  widen(factor, NULL, 0);
+  widen(factor, NULL, m->limbs);
   factor[0] = 1ULL << STEPS_PER_BATCH;
   pudica_bignum_multiply(factor, factor, r_squared, m);
   pudica_bignum_multiply(out, d, factor, m);
@@ -113,7 +113,7 @@ void pudica_bignum_invert(uint64_t *out, const uint64_t *a, const uint64_t *r_sq
 
   widen(f, m->value, m->limbs);
   widen(g, a, m->limbs);
-  widen(d, NULL, 0);
+  widen(d, NULL, m->limbs);
   widen(e, r_squared, m->limbs);
   for (uint32_t batch = 0; batch < BATCHES(m->limbs); batch++) {
     struct mixture new_f, new_g;

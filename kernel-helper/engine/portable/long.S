@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Montgomery multiplication of RSA's sizes with MULX and ADX; bignum.h has the contract.
+ * Montgomery multiplication of long numbers with MULX and ADX; bignum.h has the contract.
  *
  * One operand is cut into blocks of eight limbs. The other streams past a block limb by limb,
  * while the part of the sum that is still growing, the window, stays in R8 and up.
  */
-#include "../assembly.h"
+#include "../machine/assembly.h"
 
 #define BLOCK_LIMBS 8
 #define BLOCK_BYTES 64

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * The machine of machine.h in constant-time C, one column wide.
+ * The machine of instructions.h in constant-time C, one column wide.
  *
  * Variables lie in the arena for the length of a step and are sealed together at its end. The table
  * of powers is larger and is read once for every five multiplications, so it stays sealed.
  */
-#include "../core.h"
-#include "../testing.h"
+#include "../machine/core.h"
+#include "../machine/testing.h"
 #include "aes.h"
 #include "bignum.h"
 
@@ -18,7 +18,8 @@ struct machine {
   uint32_t size; /* of a number, in bytes */
 };
 
-_Static_assert(INVERSION_LIMBS <= 2 * LIMBS_MAX, "the arena's product has room for inverting");
+_Static_assert(INVERSION_LIMBS * sizeof(uint64_t) <= sizeof(((struct arena *)NULL)->product),
+               "the arena's product has room for inverting");
 
 uint32_t pudica_portable_machine(struct pudica_core *core);
 
@@ -121,8 +122,8 @@ static bool accumulator_is_zero(const struct machine *machine) {
   return made_public(mask_if_zero(any) & 1);
 }
 
-static void compute(struct machine *machine, const struct instruction *instruction,
-                    uint32_t repeat) {
+static uint32_t compute(struct machine *machine, const struct instruction *instruction,
+                        uint32_t repeat) {
   const struct geometry *geometry = &machine->core->geometry;
   const uint32_t argument = instruction->argument;
   const uint32_t limbs = machine->modulus.limbs;
@@ -174,9 +175,12 @@ static void compute(struct machine *machine, const struct instruction *instructi
       select_entry(accumulator, geometry->table + ((size_t)argument * DIGIT_VALUES * limbs), limbs,
                    digit_of(slot, argument / 2));
       break;
-    default: /* OP_REDUCE: values are always below M here. */
+    case OP_REDUCE: /* Values are always below M here. */
       break;
+    default:
+      return STEP_FAULT;
   }
+  return PUDICA_OK;
 }
 
 static bool writing_root_matches(const struct machine *machine, const uint8_t *check) {
@@ -211,12 +215,14 @@ static uint32_t use_record(struct machine *machine, const struct instruction *in
       pudica_aes_append_tag(record, sealing->tag - sealing->start);
       MAKE_PUBLIC(bytes_at(machine, sealing->tag), PUDICA_TAG_SIZE);
       return PUDICA_OK;
-    default: /* OP_NEXT_MASTER */
+    case OP_NEXT_MASTER:
       pudica_aes_derive(sealing, root, CIPHER_KEY);
       pudica_aes_unseal_writing_root(private_part);
       return writing_root_matches(machine, record + sizeof(struct pudica_record_header))
                  ? PUDICA_OK
                  : PUDICA_BAD_KEY;
+    default:
+      return STEP_FAULT;
   }
 }
 
@@ -224,10 +230,7 @@ static uint32_t execute(struct machine *machine, const struct instruction *instr
                         uint32_t repeat) {
   const uint32_t offset = instruction->argument & 0xffff, size = instruction->argument >> 16;
 
-  if (instruction->opcode < OP_REQUIRE_ZERO) {
-    compute(machine, instruction, repeat);
-    return PUDICA_OK;
-  }
+  if (instruction->opcode < OP_REQUIRE_ZERO) return compute(machine, instruction, repeat);
   switch (instruction->opcode) {
     case OP_REQUIRE_ZERO:
       return accumulator_is_zero(machine) ? PUDICA_OK : instruction->argument;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Arithmetic on the curves' numbers, whose 4 or 6 limbs fit in registers; bignum.h has the
+ * Arithmetic on numbers whose 4 or 6 limbs fit in registers; bignum.h has the
  * contracts. Only the multiplication needs MULX and ADX.
  */
-#include "../assembly.h"
+#include "../machine/assembly.h"
 
 #define LOW %rax
 #define HIGH %rbx

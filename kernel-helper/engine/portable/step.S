@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The portable engine's frame. It is linked first and aes.S last, with the C in between. */
-#include "../frame.h"
+#include "../machine/frame.h"
 
 .macro WIPE_PORTABLE
 	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13

@@ -5,7 +5,8 @@
 #include <map>
 #include <stdexcept>
 
-#include "engine/core.h"
+#include "engine/engine.h"
+#include "engine/machine/core.h"
 
 namespace pudica::rtm {
 namespace {

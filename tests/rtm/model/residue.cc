@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "engine/core.h"
+#include "engine/machine/core.h"
 
 namespace pudica::rtm {
 namespace {

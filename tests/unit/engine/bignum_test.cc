@@ -1,10 +1,9 @@
-// The portable engine's arithmetic modulo the curves' primes, on values that signing rarely meets.
+// The portable engine's arithmetic modulo short primes, on values that signing rarely meets.
 #include <cstring>
 
 #include "fixture.h"
 
 extern "C" {
-#include "engine/curves.h"
 #include "engine/portable/bignum.h"
 }
 
@@ -13,20 +12,39 @@ using reference::Number;
 
 namespace {
 
-using Limbs = std::array<uint64_t, CURVE_LIMBS_MAX>;
+using Limbs = std::array<uint64_t, SHORT_FIELD_MAX / 8>;
 using Operation = void (*)(uint64_t*, const uint64_t*, const uint64_t*, const modulus*);
 
-class Bignum : public testing::TestWithParam<std::tuple<pudica_shape, curve_modulus, bool>> {
+struct Prime {
+  const char* name;
+  uint32_t limbs;
+  Number (*value)();
+};
+
+void PrintTo(const Prime& prime, std::ostream* out) { *out << prime.name; }
+
+Number two_to(int exponent) { return Number::power_of_two(exponent); }
+
+constexpr std::array<Prime, 7> kPrimes{{
+    {"P-256's p", 4, [] { return two_to(256) - two_to(224) + two_to(192) + two_to(96) - 1; }},
+    {"P-256's n", 4, [] { return kCurves[0].order(); }},
+    {"P-384's p", 6, [] { return two_to(384) - two_to(128) - two_to(96) + two_to(32) - 1; }},
+    {"P-384's n", 6, [] { return kCurves[1].order(); }},
+    {"another of four limbs", 4, [] { return two_to(255) - 19; }},
+    {"one that ends as P-256's p does", 4, [] { return two_to(256) - (two_to(64) * 184) - 1; }},
+    {"one of the longest", SHORT_FIELD_MAX / 8, [] { return two_to(521) - 1; }},
+}};
+
+class Bignum : public testing::TestWithParam<std::tuple<Prime, bool>> {
  protected:
   void SetUp() override {
-    const auto [shape, which, adx] = GetParam();
+    const auto [parameter, adx] = GetParam();
     if (adx && (pudica_cpu_features() & PUDICA_CPU_ADX) == 0) GTEST_SKIP() << "this CPU lacks ADX";
-    const Rig starts_the_engine(settings_for(PUDICA_ENGINE_PORTABLE));
-    const auto limbs = static_cast<uint32_t>(reference::Curve{shape}.size() / 8);
-    field = {.product = scratch.data(), .limbs = limbs, .adx = adx};
-    pudica_bignum_set_modulus(&field, pudica_curve_numbers(shape)->moduli[which].value);
-    prime = number_of(field.value);
-    radix = Number::power_of_two(64 * static_cast<int>(limbs));
+    field = {.product = scratch.data(), .limbs = parameter.limbs, .adx = adx};
+    prime = parameter.value();
+    std::memcpy(prime_limbs.data(), prime.little_endian(size()).data(), size());
+    pudica_bignum_set_modulus(&field, prime_limbs.data());
+    radix = two_to(64 * static_cast<int>(parameter.limbs));
   }
 
   Number number_of(const uint64_t* limbs) const {
@@ -56,14 +74,13 @@ class Bignum : public testing::TestWithParam<std::tuple<pudica_shape, curve_modu
 
   reference::Random random{1};
   std::array<uint64_t, INVERSION_LIMBS> scratch{};
+  Limbs prime_limbs{};
   modulus field{};
   Number prime;
   Number radix;
 };
 
-INSTANTIATE_TEST_SUITE_P(, Bignum,
-                         testing::Combine(testing::Values(PUDICA_SHAPE_P256, PUDICA_SHAPE_P384),
-                                          testing::Values(MODULO_P, MODULO_N), testing::Bool()));
+INSTANTIATE_TEST_SUITE_P(, Bignum, testing::Combine(testing::ValuesIn(kPrimes), testing::Bool()));
 
 TEST_P(Bignum, MultipliesAndSubtractsAsOpenSslDoes) {
   const Number radix_inverse = radix.inverse(prime);
@@ -79,7 +96,7 @@ TEST_P(Bignum, MultipliesAndSubtractsAsOpenSslDoes) {
 TEST_P(Bignum, InvertsAsOpenSslDoes) {
   const Number r_squared = radix * radix % prime;
   std::vector<Number> values{0};
-  for (int bit = 0; bit < 8 * static_cast<int>(size()); bit++) {
+  for (int bit = 0; bit < BN_num_bits(prime.get()); bit++) {
     const Number power = Number::power_of_two(bit);
     values.insert(values.end(), {power, power - 1, prime - power, awkward_number() % prime,
                                  reference::random_below(random, prime)});

@@ -1,7 +1,7 @@
 #include <fstream>
 #include <set>
 
-#include "engine/testing.h"
+#include "engine/machine/testing.h"
 #include "fixture.h"
 
 using reference::Bytes;

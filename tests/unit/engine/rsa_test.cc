@@ -1,4 +1,4 @@
-#include "engine/core.h"
+#include "engine/machine/core.h"
 #include "fixture.h"
 
 using reference::Bytes;

@@ -1,8 +1,8 @@
 #include <set>
 #include <vector>
 
-#include "engine/core.h"
-#include "engine/testing.h"
+#include "engine/machine/core.h"
+#include "engine/machine/testing.h"
 #include "fixture.h"
 
 using reference::Bytes;

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <span>
 
-#include "engine/core.h"
-#include "engine/testing.h"
+#include "engine/machine/core.h"
+#include "engine/machine/testing.h"
 #include "fixture.h"
 
 using reference::Bytes;

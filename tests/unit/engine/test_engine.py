@@ -9,7 +9,7 @@ from support.daemon import BUILD
 
 ROOT = Path(__file__).resolve().parents[3]
 PROGRAMS = BUILD / "tests/bin"
-REGISTERS = ROOT / "kernel-helper/engine/registers"
+AVX512 = ROOT / "kernel-helper/engine/avx512"
 SHIPPED = BUILD / "kernel-helper/engine/pudica_engine.o"
 
 
@@ -39,9 +39,9 @@ def test_valgrind_catches_a_leaky_branch_and_a_leaky_address():
 
 
 def test_the_generated_assembly_is_current():
-    generated = run(sys.executable, "-B", REGISTERS / "generate.py").stdout
-    is_current = generated == (REGISTERS / "machine.S").read_text()
-    assert is_current, f"in {REGISTERS}, run: ./generate.py > machine.S"
+    generated = run(sys.executable, "-B", AVX512 / "generate.py").stdout
+    is_current = generated == (AVX512 / "machine.S").read_text()
+    assert is_current, f"in {AVX512}, run: ./generate.py > machine.S"
 
 
 def test_the_engine_calls_nothing_but_its_host():

@@ -6,7 +6,7 @@
 #include <linux/irqflags.h>
 #include <linux/moduleparam.h>
 
-#include "engine/testing.h"
+#include "engine/machine/testing.h"
 
 #define CONFLICT 4
 

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* What the code between steps knows of an interpreter of the machine. */
+#ifndef PUDICA_ENGINE_MACHINE_INTERPRETER_H
+#define PUDICA_ENGINE_MACHINE_INTERPRETER_H
+
+#include "geometry.h"
+
+/* Cycles, roughly as a recent server core takes them. Only the steps' length depends on these. */
+struct costs {
+  uint32_t multiply, square, add;
+  uint32_t slot;     /* reading or writing one */
+  uint32_t scan;     /* picking one of DIGIT_VALUES entries */
+  uint32_t cipher;   /* deriving a record's key and moving one field */
+  uint32_t mac;      /* a whole record */
+  uint32_t overhead; /* of a step */
+};
+
+struct interpreter {
+  enum pudica_engine engine;
+  uint32_t features; /* that it needs of the CPU */
+  enum layout layout;
+  /* For the core's geometry. */
+  struct costs (*costs)(const struct pudica_core *core);
+  /* For a transaction: sets core->step.writes, and adds its code and constants to the reads. */
+  void (*list_own_lines)(struct pudica_core *core);
+  /* Runs core->step, wipes, and returns how the step ended. */
+  uint32_t (*step)(struct pudica_core *core);
+};
+
+static inline struct range whole_lines(const void *begin, const void *end) {
+  const uint8_t *first = begin;
+  const uint8_t *last = end;
+
+  return (struct range){first - ((uintptr_t)first % CACHE_LINE),
+                        last + (-(uintptr_t)last % CACHE_LINE)};
+}
+
+static inline void add_read(struct step *step, const void *begin, const void *end) {
+  if (begin != end) step->reads[step->read_ranges++] = whole_lines(begin, end);
+}
+
+#endif

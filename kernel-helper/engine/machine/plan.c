@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: MIT
+#include "plan.h"
+
+#include "interpreter.h"
+
+/*
+ * A transaction aborts when a line that it wrote leaves L1, so it must not stream a large table
+ * through there. This is one round of the register engine's.
+ */
+#define TABLE_BYTES_PER_TRANSACTION (2 * DIGIT_VALUES * VECTOR_SLOT_SIZE)
+
+void pudica_plan_estimate_costs(struct pudica_core *core) {
+  const struct costs cost = core->interpreter->costs(core);
+  uint32_t *cycles = core->unit_cycles;
+
+  for (uint32_t opcode = 0; opcode < OPCODES; opcode++) cycles[opcode] = cost.slot;
+  cycles[OP_MULTIPLY] = cycles[OP_RECOMBINE] = cost.slot + cost.multiply;
+  cycles[OP_SQUARE] = cost.square;
+  cycles[OP_ADD] = cycles[OP_SUBTRACT] = cost.slot + cost.add;
+  cycles[OP_SECRET_POWER] = (DIGIT_BITS * cost.square) + cost.scan + cycles[OP_MULTIPLY];
+  cycles[OP_PUBLIC_POWER] = cost.square + (cost.multiply / 2);
+  cycles[OP_SELECT] = cost.scan;
+  cycles[OP_LADDER] = cost.multiply;
+  cycles[OP_INVERT] = 280 * core->geometry.field_size;
+  cycles[OP_FETCH] = cycles[OP_PUT] = cycles[OP_NEXT_MASTER] = cost.cipher;
+  cycles[OP_OPEN] = cycles[OP_TAG] = cycles[OP_TRANSPORT] = cost.mac;
+  core->step_overhead = cost.overhead;
+  core->known.count = 0;
+}
+
+/* Lists every line that the step touches. Code comes first, as L1 need not keep it as data. */
+static void list_lines(struct pudica_core *core, struct cursor end, struct blocks blocks) {
+  const uint8_t *table = (const uint8_t *)core->geometry.table;
+  const uint8_t *bytes = (const uint8_t *)core;
+  const size_t block_size = core->geometry.block_size;
+  /* A masked load of a field spans the widest one, and may fetch the lines that it skips. */
+  const size_t overhang = PUDICA_FIELD_MAX;
+  struct step *step = &core->step;
+
+  step->read_ranges = 0;
+  core->interpreter->list_own_lines(core);
+  if (blocks.end)
+    add_read(step, table + (blocks.first * block_size), table + (blocks.end * block_size));
+  add_read(step, step->next, core->program.instructions + end.instruction + 1);
+  add_read(step, &core->step, bytes + CORE_OFFSET(key) + core->key_size + overhang);
+  add_read(step, core->input, bytes + CORE_OFFSET(input) + core->input_size + overhang);
+}
+
+/* Takes in the round of table block `block`, unless a transaction could not hold it too. */
+static bool admit_block(const struct pudica_core *core, struct blocks *blocks, uint32_t block) {
+  const uint32_t first = blocks->end ? blocks->first : block & ~1U;
+  const uint32_t end = (block | 1) + 1;
+
+  if (core->settings.transactions &&
+      (end - first) * core->geometry.block_size > TABLE_BYTES_PER_TRANSACTION)
+    return false;
+  *blocks = (struct blocks){first, end};
+  return true;
+}
+
+static uint32_t step_flags(const struct pudica_core *core, struct cursor start, struct cursor end) {
+  const bool last = end.instruction == core->program.length;
+  uint32_t flags = last ? core->program.recipe.last_flags : FLAG_SUSPEND;
+
+  if (start.instruction || start.repeats_done) flags |= FLAG_RESUME;
+  if (core->settings.transactions) flags |= FLAG_TRANSACTION;
+  if (core->settings.features & PUDICA_CPU_AVX) flags |= FLAG_AVX;
+  if (core->settings.features & PUDICA_CPU_ADX) flags |= FLAG_ADX;
+  return flags;
+}
+
+static struct plan fill_budget(const struct pudica_core *core, struct cursor start) {
+  const struct program *program = &core->program;
+  struct plan plan = {.start = start, .end = start, .cycles = core->step_overhead};
+  uint32_t budget = core->budget;
+
+  for (; plan.end.instruction < program->length; plan.end.instruction++) {
+    const struct instruction *next = &program->instructions[plan.end.instruction];
+    /* The interpreter refuses an unknown opcode. */
+    const uint32_t cycles = next->opcode < OPCODES ? core->unit_cycles[next->opcode] : 1;
+    const uint32_t left = next->count - plan.end.repeats_done;
+    uint32_t taken = left;
+
+    if (next->opcode == OP_SELECT && !admit_block(core, &plan.blocks, next->argument)) break;
+    if (next->opcode == OP_TRANSPORT || next->opcode == OP_NEXT_MASTER) {
+      /* The rest cannot be cut, so it gets a step to itself if this one is well under way. */
+      if (plan.units && plan.cycles > budget / 2) break;
+      budget = ~0U;
+    }
+    if (plan.cycles + (left * cycles) > budget)
+      taken = plan.cycles < budget ? (budget - plan.cycles) / cycles : 0;
+    if (!plan.units && !taken) taken = 1;
+    plan.units += taken;
+    plan.cycles += taken * cycles;
+    plan.end.repeats_done += taken;
+    if (taken < left) break;
+    plan.end.repeats_done = 0;
+  }
+  return plan;
+}
+
+static struct plan recall_or_fill(struct pudica_core *core, struct cursor start) {
+  struct known_plans *known = &core->known;
+  struct plan plan;
+
+  if (known->budget != core->budget || known->transactions != core->settings.transactions) {
+    known->budget = core->budget;
+    known->transactions = core->settings.transactions;
+    known->count = 0;
+  }
+  for (uint32_t i = 0; i < known->count; i++) {
+    const struct cursor known_start = known->plans[i].start;
+
+    if (known_start.instruction == start.instruction &&
+        known_start.repeats_done == start.repeats_done)
+      return known->plans[i];
+  }
+  plan = fill_budget(core, start);
+  if (known->count < KNOWN_PLANS_MAX) known->plans[known->count++] = plan;
+  return plan;
+}
+
+struct plan pudica_plan_step(struct pudica_core *core, struct cursor start) {
+  const struct plan plan = recall_or_fill(core, start);
+
+  core->step.next = &core->program.instructions[start.instruction];
+  core->step.repeats = core->step.next->count - start.repeats_done;
+  core->step.units = plan.units;
+  core->step.flags = step_flags(core, start, plan.end);
+  if (core->settings.transactions) list_lines(core, plan.end, plan.blocks);
+  return plan;
+}

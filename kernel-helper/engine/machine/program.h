@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: MIT */
+/* Writing programs for the machine of instructions.h. Nothing here sees a secret. */
+#ifndef PUDICA_ENGINE_MACHINE_PROGRAM_H
+#define PUDICA_ENGINE_MACHINE_PROGRAM_H
+
+#include "core.h"
+
+/* The variables that all programs share. Each numbers its own from SLOT_FIRST_FREE. */
+enum {
+  SLOT_R_SQUARED = SLOT_MODULUS + 1, /* R^2 mod M: multiplying by it enters Montgomery form */
+  SLOT_RADIX,                        /* 2^(8F) in Montgomery form */
+  SLOT_SCRATCH,                      /* any routine below may overwrite it */
+  SLOT_FIRST_FREE,
+};
+
+/* Makes core->program and core->geometry follow the recipe, unless they already do. */
+void pudica_program_build(struct pudica_core *core, const struct recipe *recipe,
+                          void (*emit)(struct pudica_core *core));
+
+void pudica_emit(struct pudica_core *core, uint32_t opcode, uint32_t slot, uint32_t argument,
+                 uint32_t count);
+
+/* Given the modulus in M and 2^(24F) mod M in A, sets SLOT_R_SQUARED and SLOT_RADIX. */
+void pudica_emit_montgomery_constants(struct pudica_core *core);
+
+/* A = the Montgomery form of a number of two fields, each of which one instruction loads. */
+void pudica_emit_reduce_wide(struct pudica_core *core, struct instruction low,
+                             struct instruction high);
+
+/* A = the number whose Montgomery form it was, below M. */
+void pudica_emit_leave_montgomery(struct pudica_core *core);
+
+/* Moves the carried record's private part from under the reading root to under the writing root. */
+void pudica_emit_carry_over(struct pudica_core *core, enum pudica_status if_not_authentic);
+
+/* The argument of an instruction that moves bytes. */
+static inline uint32_t span(uint32_t offset, uint32_t size) { return offset | size << 16; }
+
+/* The same for field `index` of an array that starts at `offset`. */
+static inline uint32_t field(const struct pudica_core *core, uint32_t offset, uint32_t index) {
+  return span(offset + (index * core->geometry.field_size), core->geometry.field_size);
+}
+
+static inline struct instruction loader(uint32_t opcode, uint32_t slot, uint32_t argument) {
+  return (struct instruction){(uint8_t)opcode, (uint8_t)slot, 1, argument};
+}
+
+#define WITH_SLOT(name, opcode)                                      \
+  static inline void name(struct pudica_core *core, uint32_t slot) { \
+    pudica_emit(core, opcode, slot, 0, 1);                           \
+  }
+#define WITH_ARGUMENT(name, opcode)                                      \
+  static inline void name(struct pudica_core *core, uint32_t argument) { \
+    pudica_emit(core, opcode, 0, argument, 1);                           \
+  }
+#define WITH_BOTH(name, opcode)                                                         \
+  static inline void name(struct pudica_core *core, uint32_t slot, uint32_t argument) { \
+    pudica_emit(core, opcode, slot, argument, 1);                                       \
+  }
+#define WITH_NEITHER(name, opcode) \
+  static inline void name(struct pudica_core *core) { pudica_emit(core, opcode, 0, 0, 1); }
+
+WITH_SLOT(load, OP_LOAD)
+WITH_SLOT(store, OP_STORE)
+WITH_SLOT(multiply, OP_MULTIPLY)
+WITH_NEITHER(square, OP_SQUARE)
+WITH_SLOT(subtract, OP_SUBTRACT)
+WITH_SLOT(add, OP_ADD)
+WITH_NEITHER(reduce, OP_REDUCE)
+WITH_NEITHER(set_modulus, OP_MODULUS)
+WITH_ARGUMENT(power_of_two, OP_POWER_OF_TWO)
+WITH_SLOT(invert, OP_INVERT)
+WITH_SLOT(recombine, OP_RECOMBINE)
+WITH_BOTH(select_entry, OP_SELECT)
+WITH_ARGUMENT(shuffle, OP_SHUFFLE)
+WITH_BOTH(merge, OP_MERGE)
+WITH_ARGUMENT(ladder, OP_LADDER)
+WITH_ARGUMENT(require_zero, OP_REQUIRE_ZERO)
+WITH_ARGUMENT(require_nonzero, OP_REQUIRE_NONZERO)
+WITH_ARGUMENT(load_public, OP_PUBLIC)
+WITH_ARGUMENT(release, OP_RELEASE)
+WITH_BOTH(fetch, OP_FETCH)
+WITH_BOTH(put, OP_PUT)
+WITH_BOTH(open_record, OP_OPEN)
+WITH_SLOT(write_tag, OP_TAG)
+WITH_SLOT(take_transport_key, OP_TRANSPORT)
+WITH_SLOT(take_next_master, OP_NEXT_MASTER)
+
+static inline bool is_wide(const struct pudica_core *core) { return core->geometry.width > 1; }
+
+/* Every column takes the value of one. */
+static inline void spread_column(struct pudica_core *core, uint32_t column) {
+  if (is_wide(core)) shuffle(core, 0xff00 | column);
+}
+
+static inline void load_montgomery_one(struct pudica_core *core) {
+  power_of_two(core, 0);
+  multiply(core, SLOT_R_SQUARED);
+}
+
+#endif
