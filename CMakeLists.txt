@@ -68,6 +68,10 @@ function(pudica_folder_sources target)
   file(GLOB sources CONFIGURE_DEPENDS *.c *.cc)
   target_sources(${target} PRIVATE ${sources})
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${PUDICA_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  # clang-tidy looks for its settings beside the unit.
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/.clang-tidy)
+    configure_file(.clang-tidy .clang-tidy COPYONLY)
+  endif()
 endfunction()
 
 # pudica_library(NAME [OBJECT] [PUBLIC libraries...] [PRIVATE libraries...]): this folder's library.

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "config/load.h"
 #include "node.h"
 #include "shared/base/cpus.h"
 #include "shared/base/log.h"

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "config/load.h"
 #include "policy/tls_context.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"

@@ -6,6 +6,7 @@ function(pudica_unit_test name)
   cmake_parse_arguments(arg "LONG" "" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(${name} ${arg_SOURCES})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ${PUDICA_UNITY} UNITY_BUILD_BATCH_SIZE 0)
   # Optimising a test takes longer than running it.
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gtest_main)

@@ -1,11 +1,7 @@
 #include "config/config.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <filesystem>
 
-#include "config/file.h"
 #include "shared/base/cpus.h"
 #include "shared/base/text.h"
 #include "store/backends/etcd_address.h"
@@ -42,25 +38,6 @@ Result<std::vector<int>> parse_cores(const std::string& list) {
     return bad_config(cat("names CPU ", cpus->back(), ", which this host does not have"));
   }
   return *cpus;
-}
-
-Config defaults(const std::string& dev_folder) {
-  Config config;
-  config.helper.cpus = allowed_cpus();
-  config.rules.owner = geteuid();
-  if (dev_folder.empty()) {
-    config.server.socket = "/run/pudica/pudica.sock";
-    config.store.path = "/var/lib/pudica/keys.db";
-    config.audit.path = "/var/log/pudica";
-    config.required.debug_registers = true;
-    return config;
-  }
-  const std::filesystem::path folder(dev_folder);
-  config.dev_folder = dev_folder;
-  config.server.socket = folder / "pudica.sock";
-  config.store.path = folder / "keys.db";
-  config.audit.path = folder / "audit";
-  return config;
 }
 
 }  // namespace
@@ -103,17 +80,6 @@ Result<> set_option(Config& config, std::string_view name, const std::string& va
     if (!is_url) config.store.path = value;
   }
   return {};
-}
-
-Result<Config> load(const Flags& flags) {
-  Config config = defaults(flags.dev_folder);
-  if (!flags.config_file.empty()) PUDICA_TRY(read_config_file(flags.config_file, config));
-  for (const auto& [name, value] : flags.options) PUDICA_TRY(set_option(config, name, value));
-  // A development daemon must not take the host's one master key by accident.
-  if (!config.dev_folder.empty() && config.backend == Backend::kAuto) {
-    config.backend = Backend::kUser;
-  }
-  return config;
 }
 
 }  // namespace pudica::config

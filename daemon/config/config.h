@@ -45,9 +45,6 @@ struct Config {
 
 Result<Flags> parse_flags(int argc, char** argv);
 
-// The defaults, overlaid by the file and then by the flags.
-Result<Config> load(const Flags& flags);
-
 // Sets what both a flag and the file can set. The error's message is to follow the option's name.
 Result<> set_option(Config& config, std::string_view name, const std::string& value);
 

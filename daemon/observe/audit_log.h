@@ -18,10 +18,7 @@ namespace pudica::observe {
 // Signs a SHA-256 digest with the audit key, as DER. It fails as SEALED while there is none.
 using SignCheckpoint = std::function<Result<std::string>(std::string_view digest)>;
 
-struct AuditReport {
-  bool writable = true;
-  uint64_t last_sequence = 0;
-  uint64_t checkpoint_sequence = 0;  // the last record that a synced checkpoint covers
+// the last record that a synced checkpoint covers
   double uncovered_seconds = 0;      // how long the oldest record after that has waited
   uint64_t written_bytes = 0;
   uint64_t write_failures = 0;

@@ -3,5 +3,4 @@ foreach(folder core tree backends anchors replication backup)
   add_subdirectory(${folder})
 endforeach()
 
-add_library(pudica_store STATIC next_header.cc rotation.cc store.cc transaction.cc)
-target_link_libraries(pudica_store PUBLIC pudica_store_replication pudica_store_tree)
+pudica_library(pudica_store PUBLIC pudica_store_replication pudica_store_tree)

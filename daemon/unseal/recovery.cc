@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "config/config.h"
+#include "config/load.h"
 #include "keys/key_row.h"
 #include "store/backup/recovery.h"
 #include "unseal/open_header.h"

@@ -1,3 +1,1 @@
-add_library(pudica_store_replication STATIC ancestry.cc liveness.cc replicated_head.cc
-                                            replicator.cc root.cc)
-target_link_libraries(pudica_store_replication PUBLIC pudica_store_anchors pudica_store_backends)
+pudica_library(pudica_store_replication PUBLIC pudica_store_anchors pudica_store_backends)

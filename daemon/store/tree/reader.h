@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "shared/base/progress.h"
 #include "store/core/authenticator.h"
 #include "store/tree/tree.h"
 
@@ -17,9 +18,6 @@ struct CheckedRow {
   std::optional<Contents> contents;  // nullopt: the row is missing, changed or an old version
   std::string entry;                 // as it is stored
 };
-
-// Told how many rows are done. An error stops the work.
-using Progress = std::function<Result<>(uint64_t done, uint64_t total)>;
 
 // What a pass over all rows found.
 struct Findings {

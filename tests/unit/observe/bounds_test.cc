@@ -23,9 +23,9 @@ Flood flood(uint64_t callers) {
   RefusalSums::Time now;
   Flood seen;
   const auto take = [&](RefusalSums::Time time) {
-    for (const RecordBody& body : sums.take_due(time)) {
+    for (const audit::RecordBody& body : sums.take_due(time)) {
       ++seen.records;
-      seen.counted += RecordView(body.json()).number("count").value_or(0);
+      seen.counted += audit::RecordView(body.json()).number("count").value_or(0);
     }
   };
   for (uint64_t i = 0; i < kRefusals; ++i, now += milliseconds(50)) {
@@ -54,7 +54,7 @@ TEST(RefusalSums, AFloodDoesNotHideAnotherCallersFirstRefusal) {
   for (int i = 0; i < 2000; ++i) sums.add({.who = "uid:1", .key = cat("key-", i)}, {});
   sums.take_due({});
   EXPECT_TRUE(sums.add({.who = "uid:2", .key = "root-ca"}, {}));
-  EXPECT_EQ(RecordView(sums.take_due({}).at(0).json()).text("key"), "root-ca");
+  EXPECT_EQ(audit::RecordView(sums.take_due({}).at(0).json()).text("key"), "root-ca");
 }
 
 TEST(Tally, KeepsTheTotalAndTheIdentityPastItsBound) {

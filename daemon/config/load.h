@@ -1,0 +1,10 @@
+#pragma once
+
+#include "config/config.h"
+
+namespace pudica::config {
+
+// The defaults, overlaid by the file and then by the flags.
+Result<Config> load(const Flags& flags);
+
+}  // namespace pudica::config
