@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "observe/audit_options.h"
+#include "observe/audit_report.h"
 #include "shared/audit/event.h"
 #include "shared/base/result.h"
 
@@ -17,16 +18,6 @@ namespace pudica::observe {
 
 // Signs a SHA-256 digest with the audit key, as DER. It fails as SEALED while there is none.
 using SignCheckpoint = std::function<Result<std::string>(std::string_view digest)>;
-
-// the last record that a synced checkpoint covers
-  double uncovered_seconds = 0;      // how long the oldest record after that has waited
-  uint64_t written_bytes = 0;
-  uint64_t write_failures = 0;
-  uint64_t pruned_files = 0;
-  int64_t oldest_file_time = 0;  // when the oldest file was last written
-  uint64_t free_bytes = 0;       // of the folder's file system
-  uint64_t capacity_bytes = 0;
-};
 
 // Safe to call from any thread. Its errors are UNAVAILABLE with the reason AUDIT_FAILED, and it
 // recovers by itself once the disk takes writes again.

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "observe/audit_log.h"
 #include "observe/audit_options.h"
+#include "observe/audit_report.h"
 #include "shared/base/result.h"
 
 namespace pudica::observe {
