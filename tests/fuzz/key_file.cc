@@ -8,7 +8,6 @@
 #include "samples.h"
 #include "shared/envelope/envelope.h"
 #include "shared/key_types/table.h"
-#include "shared/key_types/table.h"
 
 namespace pudica::fuzz {
 namespace {
@@ -17,7 +16,7 @@ constexpr const char* kFilePassword = "password";
 
 // It may have been written compressed, or under another algorithm's name.
 bool is_same_key(const Pkey& key, const PublicKey& sealed) {
-  if (sealed.is_rsa()) {
+  if (sealed.type->algorithm.scheme == Scheme::kRsa) {
     return sealed.modulus == number_of(key, "n") && sealed.exponent == number_of(key, "e");
   }
   return sealed.der.ends_with(number_of(key, "qy"));

@@ -79,7 +79,8 @@ void initialize_target(std::span<char*> words) {
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): ASan's name
 extern "C" const char* __asan_default_options() {
-  return "external_symbolizer_path=/usr/bin/addr2line:quarantine_size_mb=32";
+  // A planted fault defines its file's globals a second time.
+  return "external_symbolizer_path=/usr/bin/addr2line:quarantine_size_mb=32:detect_odr_violation=0";
 }
 
 extern "C" int LLVMFuzzerInitialize(int* count, char*** words) {
