@@ -1,6 +1,7 @@
 """Restarts, lost nodes, deadlines and TLS, for the PKCS#11 module and the Python client alike."""
 
 import contextlib
+import json
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -96,6 +97,15 @@ def test_failover(start_daemon, signer):
         second.restart()
         first.stop(signal.SIGKILL)
         sign()
+
+
+def test_the_commands_bench_gives_a_silent_endpoint_only_its_share(start_daemon):
+    first, second = start_twins(start_daemon)
+    bench = ["bench", "--key", "key", "--seconds", "0.1", "--concurrency", "2", "--json"]
+    with frozen(second):
+        endpoints = f"{first.endpoint},{second.endpoint}"
+        figures = json.loads(first.cli("--endpoint", endpoints, "--timeout", "4", *bench).stdout)
+    assert figures["operations"] > 0 and figures["errors"] == 0
 
 
 def test_a_quota_is_waited_for_only_within_the_deadline(served, signer):
