@@ -1,5 +1,5 @@
 add_library(timing_main OBJECT timing.cc)
-target_link_libraries(timing_main PUBLIC engine_rig pudica_keys)
+target_link_libraries(timing_main PUBLIC engine_rig pudica_schemes)
 target_compile_definitions(timing_main PRIVATE PUDICA_TESTING)
 
 add_executable(timing)

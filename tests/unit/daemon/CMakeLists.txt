@@ -4,4 +4,4 @@ pudica_unit_test(daemon_test
   LIBRARIES pudica_api pudica_admin)
 
 add_executable(oaep_timing oaep_timing.cc)
-target_link_libraries(oaep_timing PRIVATE pudica_keys)
+target_link_libraries(oaep_timing PRIVATE pudica_schemes)

@@ -6,7 +6,8 @@
 #include "keys/schemes/padding.h"
 
 int main(int argc, char** /*argv*/) {
-  using namespace pudica::keys;
+  using namespace pudica;
+  using keys::unmask_oaep;
   for (const Hash name : {Hash::kSha1, Hash::kSha256, Hash::kSha512}) {
     const Digest& hash = Digest::of(name);
     std::string block(256, 'x');
