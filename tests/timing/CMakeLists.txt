@@ -3,7 +3,7 @@ target_link_libraries(timing_main PUBLIC engine_rig pudica_schemes)
 target_compile_definitions(timing_main PRIVATE PUDICA_TESTING)
 
 add_executable(timing)
-target_link_libraries(timing PRIVATE timing_main pudica_engine_testing)
+target_link_libraries(timing PRIVATE timing_main engine_rig pudica_engine_testing)
 
 add_executable(timing_control)
-target_link_libraries(timing_control PRIVATE timing_main leaky_engine)
+target_link_libraries(timing_control PRIVATE timing_main engine_rig leaky_engine)
