@@ -17,12 +17,18 @@ namespace {
 using Name = Owned<X509_NAME, X509_NAME_free>;
 using SignatureAlgorithm = Owned<X509_ALGOR, X509_ALGOR_free>;
 
+// Not by way of Digest: the help is put together before OpenSSL may be used.
+std::string certificate_hash_of(const KeyType& type) {
+  const std::string name = v1::Hash_Name(static_cast<v1::Hash>(type.certificate_hash));
+  return "sha" + name.substr(std::string_view("HASH_SHA").size());
+}
+
 // "sha256; sha384 for p384"
 std::string default_hashes() {
   std::string text = "sha256";
   for (const KeyType& type : key_types()) {
     if (type.certificate_hash == Hash::kSha256) continue;
-    text += cat("; ", Digest::of(type.certificate_hash).name, " for ", type.name);
+    text += cat("; ", certificate_hash_of(type), " for ", type.name);
   }
   return text;
 }
@@ -108,7 +114,7 @@ struct Draft {
 
 Result<> choose_algorithm(std::string hash, const EVP_PKEY* public_key, Draft& draft) {
   const KeyType& type = *PUDICA_TRY(key_type_of_public_key(draft.key.public_key()));
-  if (hash.empty()) hash = Digest::of(type.certificate_hash).name;
+  if (hash.empty()) hash = certificate_hash_of(type);
   v1::Hash number = v1::HASH_UNSPECIFIED;
   v1::Hash_Parse("HASH_SHA" + hash.substr(3), &number);
   draft.signing.set_hash(number);
