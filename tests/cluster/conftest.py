@@ -7,7 +7,7 @@ from cluster.etcd import NO_SYNC, Etcd
 from cluster.nodes import PATIENT
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def etcd(tmp_path_factory):
     """One member, for tests that leave it running."""
     with Etcd(tmp_path_factory.mktemp("etcd"), NO_SYNC) as running:

@@ -3,27 +3,16 @@
 import contextlib
 import json
 import os
-import random
 import select
 import shutil
 import socket
 import subprocess
 import threading
 
-from support.daemon import wait_for
+from support.daemon import free_port, wait_for
 
 # For an etcd that no test kills: it then waits for no disk.
 NO_SYNC = "--unsafe-no-fsync"
-
-
-def spare_ports(count):
-    """From below the kernel's own range, so that no connection takes one while a member is down."""
-    ports = set()
-    while len(ports) < count:
-        with socket.socket() as probe, contextlib.suppress(OSError):
-            probe.bind(("127.0.0.1", random.SystemRandom().randrange(20000, 32000)))
-            ports.add(probe.getsockname()[1])
-    return ports
 
 
 def address_of(member):
@@ -40,9 +29,8 @@ class Etcd:
         alone = ["--heartbeat-interval=10", "--election-timeout=100"] if size == 1 else []
         self.flags = [*alone, *flags]
         self.ca = ca
-        ports = spare_ports(2 * size)
-        self.members = [f"127.0.0.1:{ports.pop()}" for _ in range(size)]
-        self.peers = [f"http://127.0.0.1:{port}" for port in ports]
+        self.members = [f"127.0.0.1:{free_port()}" for _ in range(size)]
+        self.peers = [f"http://127.0.0.1:{free_port()}" for _ in range(size)]
         self.processes = {}
 
     def __enter__(self):

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from support.daemon import BUILD
+from support.locks import locked
 
 RUNS = {
     "audit_log": 2000,
@@ -34,7 +35,8 @@ pytestmark = pytest.mark.timeout(3600)
 @pytest.fixture(scope="module", autouse=True)
 def fuzzers():
     jobs = str(len(os.sched_getaffinity(0)))
-    subprocess.run(["cmake", "--build", BUILD, "-j", jobs, "--target", "fuzzers"], check=True)
+    with locked(BUILD):
+        subprocess.run(["cmake", "--build", BUILD, "-j", jobs, "--target", "fuzzers"], check=True)
 
 
 def fuzz(program, folder, *flags):

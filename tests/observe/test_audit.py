@@ -90,7 +90,7 @@ def test_every_use_and_change_is_recorded_before_its_reply(start_daemon):
 
 
 def test_the_control_socket_is_audited_and_old_logs_outlive_rotation_and_restore(start_daemon):
-    daemon = start_daemon()
+    daemon = start_daemon(new_store=True)
     secret = ("--passphrase-file", daemon.folder / "passphrase")
     key = save_key(daemon)
     daemon.cli("backup", daemon.folder / "backup")

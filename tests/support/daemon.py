@@ -1,6 +1,8 @@
 """Runs the built programs."""
 
+import contextlib
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -32,9 +34,22 @@ def wait_for(condition, what, seconds=120):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A loopback port that stays ours while no server listens on it.
+
+    It lies below the kernel's own range, so no connection takes it. A name in the abstract socket
+    namespace, held until this process ends, keeps other tests from it.
+    """
+    for port in random.SystemRandom().sample(range(20000, 32000), 1000):
+        with (
+            socket.socket(socket.AF_UNIX) as claim,
+            socket.socket() as probe,
+            contextlib.suppress(OSError),
+        ):
+            claim.bind(f"\0pudica-test-port-{port}")
+            probe.bind(("127.0.0.1", port))
+            claim.detach()
+            return port
+    raise AssertionError("no port is free")
 
 
 class Daemon:

@@ -1,12 +1,13 @@
 """Debian packages of any release, unpacked in a folder. Nothing is installed on this machine."""
 
-import fcntl
 import os
 import re
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+
+from support.locks import locked
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pudica-tests"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
@@ -52,14 +53,15 @@ class Archive:
             "Acquire::Retries": 3,
             "Debug::NoLocking": 1,
         }
-        if not self.updated:
-            self.updated = True
-            for partial in ("lists/partial", "archives/partial"):
-                (self.state / partial).mkdir(parents=True, exist_ok=True)
-            (self.state / "sources.list").write_text(sources_of(self.release))
-            self.apt("apt-get", "update")
         flags = [f"-o{name}={value}" for name, value in settings.items()]
-        return output_of(program, *flags, *arguments, **options)
+        for partial in ("lists/partial", "archives/partial"):
+            (self.state / partial).mkdir(parents=True, exist_ok=True)
+        with locked(self.state):
+            if not self.updated:
+                (self.state / "sources.list").write_text(sources_of(self.release))
+                output_of("apt-get", *flags, "update")
+                self.updated = True
+            return output_of(program, *flags, *arguments, **options)
 
     def dependencies(self, package, pattern):
         listing = self.apt("apt-cache", "depends", "--important", package)
@@ -80,8 +82,9 @@ def cached(name, fill):
     """A folder that outlives the test run. `fill` is called until it has once ended well."""
     folder = CACHE / name
     CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    lock = CACHE / f"{name}.lock"
+    lock.touch()
+    with locked(lock):
         if not (folder / ".complete").exists():
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()

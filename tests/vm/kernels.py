@@ -3,12 +3,14 @@
 import shutil
 import struct
 import subprocess
+import tempfile
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
+from support.locks import locked
 from vm.debian_packages import Archive, cached, output_of
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -21,6 +23,7 @@ FLAVOURS = {"6.1": "cloud-amd64", "6.12": "6.12-cloud-amd64"}
 class Module:
     path: Path
     warnings: str
+    folder: tempfile.TemporaryDirectory
 
 
 class Kernel:
@@ -50,8 +53,17 @@ class Kernel:
         return subprocess.check_output(["lz4", "--decompress", "--stdout"], input=payload)
 
     def build(self, name, folders, *options):
+        """Gives a copy of the build, which tests that run beside this one cannot disturb."""
+        shared = self.folder / f"{name}-{zlib.crc32(bytes(ROOT)):08x}"
+        own = tempfile.TemporaryDirectory(prefix="pudica-module-")
+        with locked(self.folder):
+            warnings = self.make(shared, folders, options)
+            shutil.copytree(shared, own.name, dirs_exist_ok=True, symlinks=True)
+        (path,) = Path(own.name).glob("*.ko")
+        return Module(path, warnings, own)
+
+    def make(self, copy, folders, options):
         """Builds in a copy of the folders, laid one over another. Only changes are rebuilt."""
-        copy = self.folder / f"{name}-{zlib.crc32(bytes(ROOT)):08x}"
         had_warnings = copy / "had-warnings"
         if had_warnings.exists():
             shutil.rmtree(copy)  # So that this build repeats them.
@@ -65,8 +77,7 @@ class Kernel:
         assert done.returncode == 0, done.stdout
         if done.stdout:
             had_warnings.touch()
-        (path,) = copy.glob("*.ko")
-        return Module(path, done.stdout)
+        return done.stdout
 
     @cached_property
     def pudica(self):

@@ -6,6 +6,8 @@ import platform
 import re
 
 import pytest
+from support.daemon import BUILD
+from support.locks import locked
 from vm.debian_image import Server
 from vm.debian_packages import output_of
 from vm.guest import wait_for
@@ -50,7 +52,8 @@ def server(tmp_path):
     files = {}
     for revision, name in enumerate(["first", "second"], 1):
         environment = os.environ | {"PUDICA_REVISION": str(revision)}
-        output_of(ROOT / "deploy/package", tmp_path / name / "packages", env=environment)
+        with locked(BUILD):  # The fuzzers are built there too.
+            output_of(ROOT / "deploy/package", tmp_path / name / "packages", env=environment)
         files[f"/root/{name}"] = tmp_path / name
     server = Server(tmp_path)
     server.make_disk(files)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -49,6 +50,7 @@ def served(start_daemon, tmp_path):
 @contextlib.contextmanager
 def frozen(daemon):
     daemon.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)  # Until then, some threads go on.
     try:
         yield
     finally:
