@@ -88,7 +88,7 @@ Result<> Node::open_api() {
   recorder_.emplace(*audit_, metrics_);
   operations_.emplace(*catalog_, *quotas_, *signer_, *recorder_);
   key_manager_.emplace(*store_, *catalog_, *factory_, *quotas_, *audit_);
-  store_manager_.emplace(*store_, *catalog_, *audit_);
+  store_manager_.emplace(*store_, *catalog_, *quotas_, *audit_);
   api::Parts parts{.store = *store_manager_,
                    .operations = *operations_,
                    .keys = *key_manager_,
@@ -99,8 +99,8 @@ Result<> Node::open_api() {
   if (!config_.dev_folder.empty()) {
     parts.standing_warnings.emplace_back("development mode: the passphrase lies beside the keys");
   }
-  service_.emplace(resolver_, std::move(parts));
-  server_ = PUDICA_TRY(api::Server::open(config_.server, *service_, resolver_));
+  service_.emplace(std::move(parts));
+  server_ = PUDICA_TRY(api::Server::open(config_.server, *service_, resolver_, metrics_));
   const std::lock_guard lock(server_mutex_);
   live_server_ = server_.get();
   return reloader_.set_socket_mode();

@@ -1,5 +1,5 @@
-# pudica_proto holds the messages of every .proto file here. pudica_grpc adds the stubs of those
-# that declare a service.
+# pudica_proto holds the messages of every .proto file here. pudica_grpc adds the stubs of the
+# services that are called from C++.
 pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET GLOBAL protobuf)
 # By name, because pkg-config takes many seconds to walk gRPC's dependencies.
 foreach(library grpc++ grpc gpr absl_synchronization absl_cord)
@@ -16,8 +16,7 @@ foreach(proto ${protos})
   set(outputs ${stem}.pb.cc ${stem}.pb.h)
   set(flags --cpp_out=${out})
   list(APPEND message_sources ${stem}.pb.cc)
-  file(STRINGS ${proto} services REGEX "^service ")
-  if(services)
+  if(proto MATCHES "^(etcd/v3|pudica/v1/pudica)\\.proto$")
     list(APPEND outputs ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
     list(APPEND flags --grpc_out=${out} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN})
     list(APPEND service_sources ${stem}.grpc.pb.cc)

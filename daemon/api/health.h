@@ -1,37 +1,32 @@
-// grpc.health.v1.Health, on the queues that serve the API.
+// grpc.health.v1.Health.
 #pragma once
 
-#include <memory>
+#include <mutex>
+#include <set>
 
-namespace grpc {
-class ServerCompletionQueue;
-class Service;
-}  // namespace grpc
+#include "api/endpoint.h"
 
 namespace pudica::api {
 
 // gRPC's own brings threads that poll every socket, and each call would then pass through them.
+// Safe to call from any thread.
 class Health {
  public:
-  Health();
-  Health(const Health&) = delete;
-  Health& operator=(const Health&) = delete;
-  ~Health();
-
-  // To be registered with the server.
-  grpc::Service& grpc_service();
-
-  // Its calls arrive as Events on this queue, until that is shut down.
-  void await_calls(grpc::ServerCompletionQueue& queue);
+  void add_to(Endpoints& endpoints);
 
   // It starts as NOT_SERVING, and after stop() stays so.
   void set_serving(bool serving);
   void stop();
 
-  struct Shared;
-
  private:
-  std::unique_ptr<Shared> shared_;
+  void check(Exchange& exchange, std::string_view request);
+  void watch(Exchange& exchange, std::string_view request);
+
+  std::mutex mutex_;
+  bool serving_ = false;
+  bool stopped_ = false;
+  size_t watches_ = 0;
+  std::set<Exchange*> watchers_;  // Those of the watches that name this server.
 };
 
 }  // namespace pudica::api

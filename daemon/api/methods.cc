@@ -4,7 +4,7 @@
 
 namespace pudica::api {
 
-const Method* find_method(std::string_view name) {
+const Method& method_named(std::string_view name) {
   static const std::vector<Method> methods = [] {
     std::vector<Method> all;
     for (const auto& some : {use_methods(), key_methods(), status_methods(), store_methods()}) {
@@ -13,7 +13,7 @@ const Method* find_method(std::string_view name) {
     return all;
   }();
   const auto found = std::ranges::find(methods, name, &Method::name);
-  return found == methods.end() ? nullptr : &*found;
+  return methods.at(found - methods.begin());
 }
 
 }  // namespace pudica::api

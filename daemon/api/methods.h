@@ -58,8 +58,8 @@ struct Method {
   bool works_while_sealed = false;
 };
 
-// Null if there is no such method.
-const Method* find_method(std::string_view name);
+// Ends the program if there is no such method.
+const Method& method_named(std::string_view name);
 
 std::vector<Method> use_methods();
 std::vector<Method> key_methods();

@@ -3,16 +3,17 @@
 #include <absl/synchronization/mutex.h>
 #include <google/protobuf/stubs/logging.h>
 #include <grpc/grpc_security.h>
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/server_posix.h>
 
 #include <latch>
 
-#include "api/calls.h"
+#include "api/call_queue.h"
+#include "api/connections/listener.h"
+#include "api/connections/read_meter.h"
 #include "api/health.h"
-#include "api/listener.h"
-#include "api/raw_call.h"
+#include "api/reflection.h"
 #include "policy/tls_context.h"
 #include "shared/base/cpus.h"
 #include "shared/base/log.h"
@@ -22,8 +23,9 @@ namespace pudica::api {
 namespace {
 
 constexpr int kMaxMessageBytes = 4 << 20;
-constexpr size_t kTransportMemory = size_t{512} << 20;
-constexpr std::chrono::seconds kLongestDrain(20);
+// With the second that the last answers get, the daemon is gone within twenty.
+constexpr std::chrono::seconds kLongestDrain(17);
+constexpr size_t kUploadSlots = 8;
 
 // gRPC's own watcher would serve whatever the files hold. This serves only what has been checked.
 class ReloadingCredentials final : public grpc::ServerCredentials {
@@ -59,12 +61,9 @@ class ReloadingCredentials final : public grpc::ServerCredentials {
   std::shared_ptr<const policy::TlsContext> served_;
 };
 
+// It sets no resource quota: when that runs out, gRPC ends the calls of whoever comes first.
 void set_limits(grpc::ServerBuilder& builder, const ServerOptions& options) {
-  grpc::ResourceQuota quota("pudica");
-  builder.SetResourceQuota(quota.Resize(kTransportMemory).SetMaxThreads(8));
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  // Only reflection runs on gRPC's own threads.
-  builder.SetSyncServerOption(grpc::ServerBuilder::NUM_CQS, 1);
   // A compressed message is inflated before its size is checked.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
@@ -77,6 +76,7 @@ void set_limits(grpc::ServerBuilder& builder, const ServerOptions& options) {
       {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},
       {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000},
       {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+      {GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 32 << 10},  // One read of bare headers is 30 MiB of calls.
       {GRPC_ARG_ENABLE_CHANNELZ, 0},
   };
   for (const auto& [name, value] : arguments) {
@@ -92,11 +92,18 @@ void tame_library_logs() {
 
 class GrpcServer final : public Server {
  public:
-  GrpcServer(const ServerOptions& options, Service& service, std::unique_ptr<Listener> listener)
+  GrpcServer(const ServerOptions& options, Service& service, policy::CallerResolver& resolver,
+             const ConnectionTable::OnBound& on_bound, std::unique_ptr<Listener> listener)
       : service_(service),
         listener_(std::move(listener)),
-        connections_(options.connections, options.connections_per_peer),
-        calls_(service, connections_, std::chrono::seconds(options.idle_seconds)) {}
+        connections_(options, on_bound),
+        meter_(connections_, options.streams),
+        calls_{generic_,     {},       resolver,
+               connections_, on_bound, std::chrono::seconds(options.idle_seconds)} {
+    service.add_to(calls_.endpoints);
+    health_.add_to(calls_.endpoints);
+    add_reflection(calls_.endpoints);
+  }
 
   ~GrpcServer() override {
     if (!server_) return;
@@ -105,25 +112,24 @@ class GrpcServer final : public Server {
     service_.drain(kLongestDrain);
     // What is left by now is the last answers on their way, and idle streams.
     server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
-    LiveCall::await_none();
+    while (const int left = calls_.live_calls) calls_.live_calls.wait(left);
     for (const auto& queue : queues_) queue->Shutdown();
     for (std::thread& poller : pollers_) poller.join();
     tls_.reset();
     server_.reset();
   }
 
-  Result<> start(const ServerOptions& options, const policy::CallerResolver& resolver) {
-    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  Result<> start(const ServerOptions& options) {
     grpc::ServerBuilder builder;
     set_limits(builder, options);
-    builder.RegisterService(&calls_.grpc_service());
-    builder.RegisterService(&health_.grpc_service());
+    builder.RegisterAsyncGenericService(&generic_);
     if (!options.listen.empty()) {
-      credentials_ = std::make_shared<ReloadingCredentials>(resolver);
+      credentials_ = std::make_shared<ReloadingCredentials>(calls_.resolver);
       tls_ = builder.experimental().AddExternalConnectionAcceptor(
           grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, credentials_);
     }
     queues_.resize(std::clamp<size_t>(allowed_cpus().size() / 2, 1, 8));
+    calls_.upload_slots = std::max<size_t>(2, kUploadSlots / queues_.size());
     for (auto& queue : queues_) queue = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     if (!server_) {
@@ -132,9 +138,9 @@ class GrpcServer final : public Server {
 
     const auto ready = std::make_shared<std::latch>(queues_.size());
     for (const auto& queue : queues_) {
-      health_.await_calls(*queue);
-      pollers_.emplace_back(
-          [this, &queue, ready] { calls_.serve(*queue, [&ready] { ready->count_down(); }); });
+      pollers_.emplace_back([this, &queue, ready] {
+        serve_calls(calls_, *queue, [&ready] { ready->count_down(); });
+      });
       pthread_setname_np(pollers_.back().native_handle(), "pudica-grpc");
     }
     ready->wait();
@@ -142,8 +148,10 @@ class GrpcServer final : public Server {
   }
 
   void accept() override {
-    listener_->start([this](Fd accepted, const Connections::Peer& peer) {
-      Result<Fd> socket = connections_.admit(std::move(accepted), peer);
+    listener_->start([this](Fd accepted, const Peer& peer) {
+      const Holder holder = peer.uid ? holder_of(*calls_.resolver.identify({peer.uid})) : Holder();
+      Result<Fd> socket = connections_.admit(std::move(accepted), peer, holder);
+      ReadMeter::begin_turn();  // gRPC reads at once, on this thread.
       if (!socket.ok()) {
         log_seldom(socket.error().message);
       } else if (peer.uid) {
@@ -167,9 +175,11 @@ class GrpcServer final : public Server {
  private:
   Service& service_;
   std::unique_ptr<Listener> listener_;
-  Connections connections_;
-  Calls calls_;
+  ConnectionTable connections_;
+  ReadMeter meter_;
   Health health_;
+  grpc::AsyncGenericService generic_;
+  CallContext calls_;
   std::shared_ptr<grpc::ServerCredentials> credentials_;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> tls_;
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues_;
@@ -180,12 +190,15 @@ class GrpcServer final : public Server {
 }  // namespace
 
 Result<std::unique_ptr<Server>> Server::open(const ServerOptions& options, Service& service,
-                                             const policy::CallerResolver& resolver) {
+                                             policy::CallerResolver& resolver,
+                                             observe::Metrics& metrics) {
   tame_library_logs();
   // Debian builds Abseil with this on, at a cost to every lock that gRPC takes.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  auto server = std::make_unique<GrpcServer>(options, service, PUDICA_TRY(Listener::open(options)));
-  PUDICA_TRY(server->start(options, resolver));
+  auto server = std::make_unique<GrpcServer>(
+      options, service, resolver, std::bind_front(&observe::Metrics::count_bound, &metrics),
+      PUDICA_TRY(Listener::open(options)));
+  PUDICA_TRY(server->start(options));
   return server;
 }
 

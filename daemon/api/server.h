@@ -5,8 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "api/options.h"
+#include "api/connections/options.h"
 #include "api/service.h"
+#include "policy/caller_resolver.h"
 
 namespace pudica::api {
 
@@ -15,7 +16,8 @@ class Server {
   // Takes its addresses, but lets nobody in before accept(). Health starts as NOT_SERVING.
   // Each TLS handshake uses the certificates that `resolver` has at that moment.
   static Result<std::unique_ptr<Server>> open(const ServerOptions& options, Service& service,
-                                              const policy::CallerResolver& resolver);
+                                              policy::CallerResolver& resolver,
+                                              observe::Metrics& metrics);
   // Stops listening, lets the requests in flight finish, and closes the connections.
   virtual ~Server() = default;
 

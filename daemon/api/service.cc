@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "pudica/v1/operations.pb.h"
 #include "shared/base/text.h"
 #include "signer/errors.h"
 
@@ -26,14 +27,32 @@ Error overloaded() {
 
 }  // namespace
 
-Service::Service(policy::CallerResolver& resolver, Parts parts)
-    : resolver_(resolver),
-      parts_(std::move(parts)),
+Service::Service(Parts parts)
+    : parts_(std::move(parts)),
       lookups_("pudica-lookup", 4, kLaneBytes),
       changes_("pudica-change", 2, kLaneBytes),
       generation_("pudica-keygen", 1 + std::thread::hardware_concurrency() / 8,
                   kWaitingGenerations),
       upkeep_("pudica-upkeep", 2, kLaneBytes) {}
+
+void Service::add_to(Endpoints& endpoints) {
+  const google::protobuf::ServiceDescriptor& definition =
+      *v1::SignRequest::descriptor()->file()->pool()->FindServiceByName("pudica.v1.Pudica");
+  for (int index = 0; index < definition.method_count(); ++index) {
+    const google::protobuf::MethodDescriptor& declared = *definition.method(index);
+    const Method& method = method_named(declared.name());
+    const bool streams = declared.client_streaming();
+    endpoints[cat("/", definition.full_name(), "/", declared.name())] = {
+        .many_requests = streams,
+        .many_responses = declared.server_streaming(),
+        // Each request is admitted in any case, so most calls need not be asked twice.
+        .admit = [this, &method, streams](const policy::CallerPointer& caller) -> Result<> {
+          if (streams || !caller->has_grant()) PUDICA_TRY(admit(method, caller));
+          return {};
+        },
+        .handle = std::bind_front(&Service::handle, this, std::cref(method))};
+  }
+}
 
 Error Service::refused(const Attempt& attempt, Error error) {
   parts_.recorder.refuse(attempt, error);
@@ -48,29 +67,28 @@ Result<> Service::check(const Method& method, const policy::Caller& caller) cons
   return method.read_uses != nullptr ? parts_.recorder.audit().writable() : Result<>();
 }
 
-Result<Attempt> Service::admit(const Method& method, const policy::Credential& credential) {
-  Attempt attempt{method.name, resolver_.identify(credential)};
+Result<Attempt> Service::admit(const Method& method, const policy::CallerPointer& caller) {
+  Attempt attempt{method.name, caller};
   const Result<> checked = check(method, *attempt.caller);
   if (!checked.ok()) return refused(attempt, checked.error());
   return attempt;
 }
 
-void Service::handle(const Method& method, const policy::Credential& credential,
-                     std::string request, const Deadline& deadline, Reply reply, Send send) {
+void Service::handle(const Method& method, Exchange& exchange, std::string request) {
   ++unanswered_;
-  Reply timed = [this, &method, arrival = Clock::now(),
-                 reply = std::move(reply)](Result<std::string> response) {
+  Reply reply = [this, &method, &exchange, arrival = Clock::now()](Result<std::string> response) {
     parts_.recorder.metrics().time_request(method.name, Clock::now() - arrival);
-    reply(std::move(response));
+    exchange.reply(std::move(response));
     --unanswered_;
   };
-  Result<Attempt> attempt = admit(method, credential);
+  Result<Attempt> attempt = admit(method, exchange.caller());
   if (!attempt.ok()) {
-    timed(attempt.error());
+    reply(attempt.error());
   } else if (method.read_uses != nullptr) {
-    start_uses(method, *attempt, request, deadline, std::move(timed));
+    start_uses(method, *attempt, request, exchange.deadline(), std::move(reply));
   } else {
-    start_other(method, *attempt, std::move(request), deadline, timed, std::move(send));
+    start_other(method, *attempt, std::move(request), exchange.deadline(), reply,
+                std::bind_front(&Exchange::send, &exchange));
   }
 }
 

@@ -86,10 +86,13 @@ void read_quota(Table& table, policy::Rules& rules) {
   table.read("burst", rule.limits.burst, 0);
   table.read("in_flight", rule.limits.in_flight, 0);
   table.read("daily", rule.limits.daily, 0);
-  table.read("creations_per_minute", rule.creations_per_minute, 0);
   if (rule.limits.burst != 0 && rule.limits.rate == 0) table.reject("burst", "needs a `rate`");
-  if (of_keys && table.has("creations_per_minute")) {
-    table.reject("creations_per_minute", "goes with `identities`, not with `keys`");
+  for (const auto& [name, limit] :
+       {std::pair{"creations_per_minute", &rule.management.creations_per_minute},
+        {"changes_per_hour", &rule.management.changes_per_hour},
+        {"reads_per_second", &rule.management.reads_per_second}}) {
+    table.read(name, *limit, 0);
+    if (of_keys && table.has(name)) table.reject(name, "goes with `identities`, not with `keys`");
   }
   (of_keys ? rules.key_quotas : rules.identity_quotas).push_back(std::move(rule));
 }

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "api/options.h"
+#include "api/connections/options.h"
 #include "observe/audit_options.h"
 #include "policy/rules.h"
 #include "policy/tls_files.h"

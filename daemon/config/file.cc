@@ -74,6 +74,7 @@ void read_limits(Table& table, Config& config) {
   table.read("connections_per_peer", config.server.connections_per_peer, 1, 100'000);
   table.read("streams", config.server.streams, 1, 100'000);
   table.read("idle_seconds", config.server.idle_seconds, 1, int64_t{7} * 86400);
+  table.read("memory_mib", config.server.memory_mib, 64, 1 << 24);
   table.read("queue_ms", config.queue_ms, 1, 600'000);
 }
 
@@ -110,6 +111,12 @@ Result<> read_config_file(const std::string& path, Config& config) {
   top.read_table("audit", [&](Table& table) { read_audit(table, config.audit); });
   top.read_table("tls", [&](Table& table) { read_tls(table, config); });
   top.read_table("limits", [&](Table& table) { read_limits(table, config); });
+  // A larger cache of the store's pages takes nothing from callers.
+  if (!document["limits"]["memory_mib"]) {
+    constexpr size_t kPagesInMib = 128;
+    const size_t usual = store::Options().cached_pages;
+    config.server.memory_mib += (std::max(config.store.cached_pages, usual) - usual) / kPagesInMib;
+  }
   read_rules(top, config.rules);
   config.fixed_settings = fixed_settings_of(document);
   return top.finish();

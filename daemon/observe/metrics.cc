@@ -76,6 +76,9 @@ struct Metrics::State {
                 "Requests refused for a bad certificate or a missing grant.",
                 {"identity", "reason"}};
   Tally shed{"pudica_shed_requests_total", "Requests turned away by overload.", {"identity"}};
+  Tally bounds{"pudica_bound_hits_total",
+               "Connections and calls that a bound refused or ended.",
+               {"bound", "identity"}};
   Tally damaged{
       "pudica_damaged_key_requests_total", "Requests that met a damaged record.", {"key"}};
   std::map<std::string, prometheus::Histogram, std::less<>> durations;  // by method
@@ -100,7 +103,7 @@ struct Metrics::State {
     std::vector<MetricFamily> families = series_of(take_snapshot());
     const std::lock_guard lock(mutex);
     for (Tally* tally : {&requests, &errors, &client_requests, &client_busy, &key_operations,
-                         &quota_rejections, &denials, &shed, &damaged}) {
+                         &quota_rejections, &denials, &shed, &bounds, &damaged}) {
       families.push_back(tally->collect(Clock::now()));
     }
     families.push_back({"pudica_queue_wait_seconds",
@@ -136,6 +139,11 @@ void Metrics::count(const Outcome& outcome) {
     state_->client_busy.add({identity}, to_seconds(outcome.busy));
     if (!failed && !outcome.key.empty()) state_->key_operations.add({outcome.key});
   }
+}
+
+void Metrics::count_bound(std::string_view bound, std::string_view identity) {
+  const std::lock_guard lock(state_->mutex);
+  state_->bounds.add({bound, identity});
 }
 
 void Metrics::time_request(std::string_view method, std::chrono::nanoseconds duration) {

@@ -41,6 +41,8 @@ class Metrics {
   ~Metrics();
 
   void count(const Outcome& outcome);
+  // A connection or call that a bound of the transport has refused or ended.
+  void count_bound(std::string_view bound, std::string_view identity);
   // Once for each call or stream message, from its arrival to its reply.
   void time_request(std::string_view method, std::chrono::nanoseconds duration);
   // Once for each batch that reached a core.

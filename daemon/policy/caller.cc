@@ -10,6 +10,10 @@ namespace {
 
 using keys::Limits;
 
+// Where no rule says otherwise. It is room for a bulk import, and bounds the store and the audit
+// log.
+constexpr uint32_t kUsualChangesPerHour = 100'000;
+
 bool any_matches(const std::vector<Pattern>& patterns, std::string_view name) {
   return std::ranges::any_of(patterns, [name](const Pattern& each) { return each.matches(name); });
 }
@@ -28,6 +32,12 @@ Limits stricter(const Limits& left, const Limits& right) {
           .burst = lower(burst(left), burst(right)),
           .in_flight = lower(left.in_flight, right.in_flight),
           .daily = lower(left.daily, right.daily)};
+}
+
+ManagementLimits stricter(const ManagementLimits& left, const ManagementLimits& right) {
+  return {.creations_per_minute = lower(left.creations_per_minute, right.creations_per_minute),
+          .changes_per_hour = lower(left.changes_per_hour, right.changes_per_hour),
+          .reads_per_second = lower(left.reads_per_second, right.reads_per_second)};
 }
 
 }  // namespace
@@ -53,6 +63,7 @@ Caller::Caller(Identity identity, std::shared_ptr<const Rules> rules)
 
 void Caller::add_rights(const std::string& name) {
   if (rules_->owner && name == cat("uid:", *rules_->owner)) {
+    is_owner_ = true;
     rights_.push_back({{"", true}, kAllRoles});
   }
   for (const Grant& grant : rules_->grants) {
@@ -67,9 +78,12 @@ void Caller::add_quota(const std::string& name) {
   for (const QuotaRule& rule : rules_->identity_quotas) {
     if (!any_matches(rule.subjects, name)) continue;
     quota.limits = stricter(quota.limits, rule.limits);
-    quota.creations_per_minute = lower(quota.creations_per_minute, rule.creations_per_minute);
+    quota.management = stricter(quota.management, rule.management);
   }
-  if (quota.limits != Limits{} || quota.creations_per_minute != 0) quotas_.push_back(quota);
+  if (name == name_ && !is_owner_ && quota.management.changes_per_hour == 0) {
+    quota.management.changes_per_hour = kUsualChangesPerHour;
+  }
+  if (quota.limits != Limits{} || quota.management != ManagementLimits{}) quotas_.push_back(quota);
 }
 
 Limits Caller::limits_of(const keys::Key& key) const {

@@ -24,7 +24,7 @@ class Caller {
   struct Quota {
     std::string name;
     keys::Limits limits;
-    uint32_t creations_per_minute = 0;
+    ManagementLimits management;
   };
 
   Caller(Identity identity, std::shared_ptr<const Rules> rules);
@@ -32,6 +32,9 @@ class Caller {
   [[nodiscard]] const std::vector<std::string>& names() const { return identity_.names; }
   // The first name that has a grant. Logs, metrics and queues know the caller by it.
   [[nodiscard]] const std::string& name() const { return name_; }
+
+  [[nodiscard]] bool has_grant() const { return !rights_.empty(); }
+  [[nodiscard]] bool is_owner() const { return is_owner_; }
 
   // Ask at every call: a certificate can expire while its connection lasts.
   Result<> authenticate(int64_t now) const;
@@ -63,6 +66,7 @@ class Caller {
   Identity identity_;
   std::shared_ptr<const Rules> rules_;
   std::string name_;
+  bool is_owner_ = false;
   std::vector<Right> rights_;
   std::vector<Quota> quotas_;
 };

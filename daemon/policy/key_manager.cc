@@ -68,10 +68,12 @@ bool may_have_taken_effect(const Error& error) {
 }  // namespace
 
 Result<KeyPointer> KeyManager::get(Attempt& attempt, Roles roles, const KeyRef& ref) {
+  PUDICA_TRY(quotas_.charge_read(attempt));
   return look_up(catalog_, attempt, roles, ref);
 }
 
 Result<std::vector<KeyPointer>> KeyManager::find(Attempt& attempt, std::string_view pkcs11_id) {
+  PUDICA_TRY(quotas_.charge_read(attempt));
   if (pkcs11_id.size() > keys::kMaxPkcs11IdSize) return std::vector<KeyPointer>();
   const auto visible = [&](std::string_view id) { return attempt.caller->may(kUse | kRead, id); };
   std::vector<KeyPointer> found;
@@ -90,6 +92,7 @@ Result<Page> KeyManager::list(Attempt& attempt, const std::string& token, size_t
     return Error{Category::kInvalidArgument, "BAD_PARAMETERS",
                  "that is no page token; pass the last page's next_page_token"};
   }
+  PUDICA_TRY(quotas_.charge_read(attempt));
   size = size == 0 ? kDefaultPageSize : std::min(size, kMaxPageSize);
   Page page;
   std::string after = token;
@@ -180,8 +183,10 @@ Result<Key> KeyManager::import(Attempt& attempt, const NewKey& request, std::str
 }
 
 // The ID and uid of the key that was authorised, so that no other can take its place meanwhile.
-Result<KeyRef> KeyManager::pin(Attempt& attempt, Roles roles, const KeyRef& ref) {
+// The change is charged unless it stops the key, which no quota may hinder.
+Result<KeyRef> KeyManager::pin(Attempt& attempt, Roles roles, const KeyRef& ref, keys::State aim) {
   const KeyPointer key = PUDICA_TRY(look_up(catalog_, attempt, roles, ref));
+  if (aim <= key->state) PUDICA_TRY(quotas_.charge_change(attempt));
   return KeyRef{.name = key->id, .uid = key->uid};
 }
 
@@ -205,7 +210,8 @@ Result<Key> KeyManager::update(Attempt& attempt, const KeyRef& ref, const Edit& 
 }
 
 Result<Key> KeyManager::set_disabled(Attempt& attempt, const KeyRef& ref, bool disabled) {
-  const KeyRef key = PUDICA_TRY(pin(attempt, kManage, ref));
+  const KeyRef key = PUDICA_TRY(
+      pin(attempt, kManage, ref, disabled ? keys::State::kDisabled : keys::State::kEnabled));
   // A full disk must not keep anyone from stopping a key.
   if (!disabled) PUDICA_TRY(audit_.writable());
   return audited(attempt, lifecycle_.set_disabled(key, disabled), "");
@@ -216,7 +222,8 @@ Result<Key> KeyManager::remove(Attempt& attempt, const KeyRef& ref, bool now) {
   if (now && !ref.by_label) {
     PUDICA_TRY(authorize_id(attempt, kManage, ref.name));  // The key may be too damaged to read.
   } else {
-    key = PUDICA_TRY(pin(attempt, kManage, ref));
+    key = PUDICA_TRY(
+        pin(attempt, kManage, ref, now ? keys::State::kDestroyed : keys::State::kDeleted));
   }
   PUDICA_TRY(audit_.writable());
   return now ? audited(attempt, lifecycle_.destroy(key), "now")

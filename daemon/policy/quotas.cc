@@ -60,8 +60,9 @@ Result<> Quotas::Meter::check(Attempt& attempt, int64_t now) const {
     attempt.quota = of_key ? "key_daily" : "identity_daily";
     wait = static_cast<double>((day + 1) * kDaySeconds - now);
   } else if (limits.rate > 0 && tokens < 1) {
-    attempt.quota = of_key ? "key_rate" : "identity_rate";
-    if (kind == Kind::kCreation) attempt.quota = "identity_creations";
+    constexpr std::string_view kNamesByKind[] = {"identity_rate", "key_rate", "identity_creations",
+                                                 "identity_changes", "identity_reads"};
+    attempt.quota = kNamesByKind[static_cast<size_t>(kind)];
     wait = (1 - tokens) / limits.rate;
   } else if (limits.in_flight != 0 && in_flight >= limits.in_flight) {
     attempt.quota = of_key ? "key_in_flight" : "identity_in_flight";
@@ -122,12 +123,18 @@ Result<Quotas::Lease> Quotas::charge(Attempt& attempt, const keys::Key& key) {
   return meters;
 }
 
-Result<> Quotas::charge_creation(Attempt& attempt) {
+Result<> Quotas::charge_call(Attempt& attempt, std::initializer_list<Kind> kinds) {
   std::unique_lock lock(mutex_);
+  if (meters_.size() > sweep_at_) forget_idle_meters();
   Meters meters;
   for (const Caller::Quota& quota : attempt.caller->quotas()) {
-    add_meter(meters, Kind::kCreation, quota.name,
-              {.rate = quota.creations_per_minute / 60.0, .burst = quota.creations_per_minute});
+    const auto add = [&](Kind kind, uint32_t calls, double seconds) {
+      if (std::ranges::find(kinds, kind) == kinds.end()) return;
+      add_meter(meters, kind, quota.name, {.rate = calls / seconds, .burst = calls});
+    };
+    add(Kind::kCreation, quota.management.creations_per_minute, 60);
+    add(Kind::kChange, quota.management.changes_per_hour, 3600);
+    add(Kind::kLookup, quota.management.reads_per_second, 1);
   }
   PUDICA_TRY(take(attempt, meters, lock));
   for (const auto& meter : meters) --meter->in_flight;

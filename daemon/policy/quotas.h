@@ -35,7 +35,12 @@ class Quotas {
 
   // Charges every quota that applies, or none. A refusal names its kind in `attempt`.
   Result<Lease> charge(Attempt& attempt, const keys::Key& key);
-  Result<> charge_creation(Attempt& attempt);
+  // A creation is a change too.
+  Result<> charge_creation(Attempt& attempt) {
+    return charge_call(attempt, {Kind::kCreation, Kind::kChange});
+  }
+  Result<> charge_change(Attempt& attempt) { return charge_call(attempt, {Kind::kChange}); }
+  Result<> charge_read(Attempt& attempt) { return charge_call(attempt, {Kind::kLookup}); }
 
   void finish(const Lease& lease);
   // For an operation that was never computed.
@@ -45,7 +50,7 @@ class Quotas {
   void release_reserves();
 
  private:
-  enum class Kind : uint8_t { kIdentity, kKey, kCreation };
+  enum class Kind : uint8_t { kIdentity, kKey, kCreation, kChange, kLookup };
 
   struct Meter {
     [[nodiscard]] bool needs_reserve(int64_t today, size_t count) const;
@@ -64,6 +69,7 @@ class Quotas {
     uint64_t reserved = 0;  // in the store
   };
 
+  Result<> charge_call(Attempt& attempt, std::initializer_list<Kind> kinds);
   Meters meters_for(const Caller& caller, const keys::Key& key);
   void add_meter(Meters& meters, Kind kind, const std::string& subject, const keys::Limits& limits);
   Result<> take(Attempt& attempt, const Meters& meters, std::unique_lock<std::mutex>& lock);

@@ -37,11 +37,20 @@ struct Grant {
   Roles roles = 0;
 };
 
+// Zero means no limit.
+struct ManagementLimits {
+  uint32_t creations_per_minute = 0;
+  uint32_t changes_per_hour = 0;
+  uint32_t reads_per_second = 0;
+
+  bool operator==(const ManagementLimits&) const = default;
+};
+
 // It holds for each identity, or each key, that it matches; not for their sum.
 struct QuotaRule {
   std::vector<Pattern> subjects;
   keys::Limits limits;
-  uint32_t creations_per_minute = 0;
+  ManagementLimits management;
 };
 
 struct Rules {

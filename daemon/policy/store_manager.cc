@@ -11,14 +11,16 @@ Result<> StoreManager::check_open() const {
   return store_.check_liveness();
 }
 
-Result<store::Findings> StoreManager::verify(const Attempt& attempt, const Progress& progress) {
+Result<store::Findings> StoreManager::verify(Attempt& attempt, const Progress& progress) {
   PUDICA_TRY(attempt.caller->require_over_all_keys(kAdmin));
+  PUDICA_TRY(quotas_.charge_change(attempt));
   return audited(attempt, PUDICA_TRY(store_.verify(progress)));
 }
 
-Result<store::Findings> StoreManager::back_up(const Attempt& attempt, const Sink& sink,
+Result<store::Findings> StoreManager::back_up(Attempt& attempt, const Sink& sink,
                                               const Progress& progress) {
   PUDICA_TRY(attempt.caller->require_over_all_keys(kAdmin));
+  PUDICA_TRY(quotas_.charge_change(attempt));
   return audited(attempt, PUDICA_TRY(store::write_backup(store_, sink, progress)));
 }
 

@@ -33,7 +33,17 @@ void learn_cost(const SealedKey& key, Clock::duration busy) {
 }
 
 int kind_of(const Task& task) {
-  return (static_cast<int>(task.operation) << 8) + (task.key->type != nullptr ? task.key->type->shape : 0);
+  return (static_cast<int>(task.operation) << 8) +
+         (task.key->type != nullptr ? task.key->type->shape : 0);
+}
+
+Error queue_full(nanoseconds retry_after) {
+  const auto retry = std::max(std::chrono::ceil<std::chrono::milliseconds>(retry_after),
+                              std::chrono::milliseconds(10));
+  return {Category::kResourceExhausted, "OVERLOADED",
+          cat("the signing cores are overloaded and this caller's queue is full; retry in ",
+              retry.count(), " ms"),
+          retry};
 }
 
 pudica_job job_for(const Task& task, const Deadline& deadline, std::span<uint8_t> output) {
@@ -52,7 +62,9 @@ pudica_job job_for(const Task& task, const Deadline& deadline, std::span<uint8_t
 }  // namespace
 
 SealedKey::SealedKey(std::string sealed_record)
-    : record(std::move(sealed_record)), type(key_type_of_record(record)), cost_ns(first_cost_ns(type)) {}
+    : record(std::move(sealed_record)),
+      type(key_type_of_record(record)),
+      cost_ns(first_cost_ns(type)) {}
 
 Signer::Signer(Helper& helper, const std::vector<int>& cpus, Clock::duration longest_wait)
     : helper_(helper), longest_wait_(longest_wait), cores_(cpus.size()) {
@@ -100,12 +112,7 @@ Result<> Signer::admit(const Batch& batch) const {
   if ((wait.count() == 0 || wait <= allowed) && queue_.has_room(batch.client, batch.tasks.size())) {
     return {};
   }
-  const auto retry = std::max(std::chrono::ceil<std::chrono::milliseconds>(wait / 2),
-                              std::chrono::milliseconds(10));
-  return Error{Category::kResourceExhausted, "OVERLOADED",
-               cat("the signing cores are overloaded and this caller's queue is full; retry in ",
-                   retry.count(), " ms"),
-               retry};
+  return queue_full(wait / 2);
 }
 
 Result<std::string> Signer::run(pudica_operation operation, std::string_view key,
@@ -168,6 +175,28 @@ void Signer::work(size_t core) {
       return !wanted.ok();
     });
     if (!group.empty()) compute(core, group, scratch);
+    shed_overtaken(Clock::now());
+  }
+}
+
+// Callers who come later may go first, so admission cannot promise a turn. A batch that has waited
+// for most of its time is shed while its caller can still hear of it, and a cancelled one lets go
+// of its call's memory.
+void Signer::shed_overtaken(Clock::time_point now) {
+  if (now < next_shedding_.load()) return;
+  next_shedding_ = now + std::chrono::milliseconds(20);
+  std::unique_lock lock(mutex_);
+  Group overtaken = queue_.extract_if([now](const Ticket& ticket) {
+    const Batch& batch = *ticket.batch;
+    const Deadline& deadline = batch.deadline;
+    return (deadline.cancelled && *deadline.cancelled) ||
+           (batch.started == Clock::time_point() &&
+            (now - batch.submitted) / 3 > deadline.time - now);
+  });
+  lock.unlock();
+  for (Ticket& ticket : overtaken) {
+    const Result<> wanted = ticket.batch->deadline.check(now);
+    finish(ticket, wanted.ok() ? queue_full((now - ticket.batch->submitted) / 2) : wanted.error());
   }
 }
 

@@ -106,6 +106,7 @@ class Signer {
 
   Result<> submit_and_wait(const std::shared_ptr<Batch>& batch);
   void work(size_t core);
+  void shed_overtaken(Clock::time_point now);
   bool take(size_t core, Group& group);
   void compute(size_t core, Group& group, std::span<uint8_t> scratch);
   void account(size_t core, const Group& group, Clock::duration busy);
@@ -123,6 +124,7 @@ class Signer {
   std::vector<Core> cores_;
   std::deque<Ticket> urgent_;  // The daemon's own jobs, and those that a core handed back.
   FairQueue<Ticket> queue_{kQueueCapacity};
+  std::atomic<Clock::time_point> next_shedding_{};
   bool stopping_ = false;
 };
 

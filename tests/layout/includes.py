@@ -16,7 +16,8 @@ LAYERS = f"""
     daemon/signer
     daemon/store/core daemon/store/tree daemon/store/backends daemon/store/anchors
     daemon/store/replication daemon/store daemon/store/backup
-    daemon/keys/schemes daemon/keys daemon/observe daemon/policy daemon/api
+    daemon/keys/schemes daemon/keys daemon/observe daemon/policy
+    daemon/api/connections daemon/api
     daemon/config daemon/unseal daemon/admin daemon
     clients/common clients/pkcs11/rpc clients/pkcs11/token clients/pkcs11/entry
     clients/cli/core clients/cli/ca clients/cli/doctor clients/cli/keys clients/cli/monitor

@@ -8,6 +8,7 @@
 #include <string>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 namespace pudica {
 
@@ -66,10 +67,7 @@ class FairQueue {
     Client& client = *place.mapped();
     Entry entry = std::move(client.entries.front());
     client.entries.pop_front();
-    client.cost -= entry.cost;
-    client.size -= entry.size;
-    cost_ -= entry.cost;
-    size_ -= entry.size;
+    release(client, entry);
 
     // The clock runs on, or a stream of newcomers would starve whoever has been served once.
     clock_ = std::max(clock_, client.served) + entry.cost / (waiting_.size() + 2);
@@ -80,6 +78,23 @@ class FairQueue {
     }
     forget_idle_clients();
     return std::move(entry.item);
+  }
+
+  // Takes out the items that match. Their clients are not charged for them.
+  template <typename Predicate>
+  std::vector<Item> extract_if(Predicate matches) {
+    std::vector<Item> items;
+    std::erase_if(waiting_, [&](const auto& place) {
+      Client& client = *place.second;
+      std::erase_if(client.entries, [&](const Entry& entry) {
+        if (!matches(entry.item)) return false;
+        items.push_back(entry.item);
+        release(client, entry);
+        return true;
+      });
+      return client.entries.empty();
+    });
+    return items;
   }
 
  private:
@@ -94,6 +109,13 @@ class FairQueue {
     uint64_t cost = 0;
     size_t size = 0;
   };
+
+  void release(Client& client, const Entry& entry) {
+    client.cost -= entry.cost;
+    client.size -= entry.size;
+    cost_ -= entry.cost;
+    size_ -= entry.size;
+  }
 
   // An idle client keeps its debt while others wait, or one costly item at a time would beat them.
   void forget_idle_clients() {

@@ -18,7 +18,7 @@ class SignerTest : public DaemonTest {
   Result<std::future<std::string>> submit(
       const std::string& client, size_t count, const Deadline& deadline = {},
       const std::function<void()>& on_worker = [] {}) {
-    const auto batch = std::make_shared<Batch>();
+    const auto batch = latest_ = std::make_shared<Batch>();
     batch->client = client;
     batch->deadline = deadline;
     batch->tasks.assign(count, {PUDICA_ECDSA, key_.sealed, std::string(32, 'x')});
@@ -55,6 +55,7 @@ class SignerTest : public DaemonTest {
     return reason->get_future().get();
   }
 
+  std::shared_ptr<Batch> latest_;
   policy::Attempt call_ = attempt();
   const keys::Key key_ = create("key");
   std::latch stalled_{1};
@@ -63,7 +64,7 @@ class SignerTest : public DaemonTest {
   Signer one_core_{*helper_, {allowed_cpus()[0]}, milliseconds(50)};
 };
 
-TEST_F(SignerTest, ExpiredAndCancelledOrdersAreNotComputed) {
+TEST_F(SignerTest, ExpiredAndCancelledBatchesAreNotComputed) {
   stall_worker();
   const auto cancelled = std::make_shared<std::atomic<bool>>(false);
   auto expired = must(submit("a", 5, {.time = Clock::now() + milliseconds(1)}));
@@ -77,6 +78,18 @@ TEST_F(SignerTest, ExpiredAndCancelledOrdersAreNotComputed) {
   EXPECT_EQ(dropped.get(), "CANCELLED");
   EXPECT_EQ(wanted.get(), "OK");
   EXPECT_EQ(one_core_.cores()[0].operations, 1U + 5U);
+}
+
+TEST_F(SignerTest, WhoeverIsOvertakenForMostOfTheirTimeIsShedBeforeItEnds) {
+  using std::chrono::hours;
+  stall_worker();
+  auto overtaken = must(submit("a", 1, {.time = Clock::now() + hours(1)}));
+  latest_->submitted -= hours(4);
+  auto patient = must(submit("a", 1, {.time = Clock::now() + hours(1)}));
+  latest_->submitted -= hours(2);
+  released_.count_down();
+  EXPECT_EQ(overtaken.get(), "OVERLOADED");
+  EXPECT_EQ(patient.get(), "OK");
 }
 
 TEST_F(SignerTest, AFloodIsShedAndANewcomerGoesAheadOfIt) {

@@ -1,4 +1,4 @@
-#include "api/listener.h"
+#include "api/connections/listener.h"
 
 #include <arpa/inet.h>
 #include <netdb.h>
@@ -25,17 +25,21 @@ void enable(const Fd& socket, int level, int option) {
   setsockopt(socket.get(), level, option, &on, sizeof on);
 }
 
-// One host may well own a whole /64 of IPv6, so that is what counts as a peer.
-std::string peer_name(sockaddr_storage& address) {
-  void* bytes = &reinterpret_cast<sockaddr_in&>(address).sin_addr;
-  if (address.ss_family == AF_INET6) {
-    in6_addr& six = reinterpret_cast<sockaddr_in6&>(address).sin6_addr;
-    if (!IN6_IS_ADDR_V4MAPPED(&six)) std::fill_n(six.s6_addr + 8, 8, 0);
-    bytes = &six;
-  }
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  inet_ntop(address.ss_family, bytes, text.data(), text.size());
-  return text.data();
+Peer remote_peer(sockaddr_storage& address) {
+  auto& four = reinterpret_cast<sockaddr_in&>(address);
+  in6_addr& six = reinterpret_cast<sockaddr_in6&>(address).sin6_addr;
+  const bool is_six = address.ss_family == AF_INET6;
+  const auto host = [&]() -> std::string {
+    std::array<char, INET6_ADDRSTRLEN> text{};
+    const void* bytes = is_six ? static_cast<void*>(&six) : &four.sin_addr;
+    return inet_ntop(address.ss_family, bytes, text.data(), text.size());
+  };
+  // The port is in the same place for both families.
+  Peer peer{.address = cat(host(), ":", ntohs(four.sin_port))};
+  // One host may well own a whole /64 of IPv6, so that is what counts as a peer.
+  if (is_six && !IN6_IS_ADDR_V4MAPPED(&six)) std::fill_n(six.s6_addr + 8, 8, 0);
+  peer.name = host();
+  return peer;
 }
 
 void accept_one(int listening, const Listener::Accepted& accepted) {
@@ -50,7 +54,7 @@ void accept_one(int listening, const Listener::Accepted& accepted) {
   }
   if (address.ss_family != AF_UNIX) {
     enable(socket, IPPROTO_TCP, TCP_NODELAY);
-    accepted(std::move(socket), {peer_name(address)});
+    accepted(std::move(socket), remote_peer(address));
     return;
   }
   ucred peer{};

@@ -7,14 +7,15 @@
 #include <thread>
 #include <vector>
 
-#include "api/connections.h"
-#include "api/options.h"
+#include "api/connections/connection.h"
+#include "api/connections/options.h"
+#include "shared/base/file.h"
 
 namespace pudica::api {
 
 class Listener {
  public:
-  using Accepted = std::function<void(Fd socket, const Connections::Peer& peer)>;
+  using Accepted = std::function<void(Fd socket, const Peer& peer)>;
 
   // A stale socket file is replaced, so open the store first: that keeps a second daemon out.
   // The socket starts out open to its owner alone.

@@ -14,6 +14,7 @@ struct ServerOptions {
   uint32_t connections_per_peer = 2048;
   uint32_t streams = 256;  // calls at once on one connection
   uint32_t idle_seconds = 900;
+  uint32_t memory_mib = 200;  // Above it, those who hold most are disconnected.
 };
 
 }  // namespace pudica::api

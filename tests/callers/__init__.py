@@ -1,0 +1,1 @@
+"""What callers can hold or spend, and the bounds on it."""
