@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 
@@ -49,12 +50,16 @@ Result<bool> read_more(int fd, std::string_view name, Secret& bytes, size_t size
   return got > 0;
 }
 
+std::atomic<int> prompting_terminal;
+
 // Turns a terminal's echo off. A signal meanwhile only ends the read, so that echo always returns.
 class NoEcho {
  public:
   explicit NoEcho(int terminal) : terminal_(terminal) {
     struct sigaction interrupt {};
-    interrupt.sa_handler = [](int) {};
+    prompting_terminal = terminal;
+    // The signal may come just before the read, which must then fail all the same.
+    interrupt.sa_handler = [](int) { fcntl(prompting_terminal, F_SETFL, O_NONBLOCK); };
     for (size_t i = 0; i < kSignals.size(); ++i) {
       sigaction(kSignals.at(i), &interrupt, &actions_.at(i));
     }
