@@ -1,6 +1,6 @@
 """Ways to misuse a connection, and a program that keeps at them for a time.
 
-Usage: python -m callers.abuses SECONDS PAUSE ABUSE,... (SOCKET UID | PORT PEM_FILE)
+Usage: python -m callers.abuses SECONDS PAUSE ABUSE,... (SOCKET UID | OWN_ADDRESS:PORT PEM_FILE)
 It prints a line after its first round, and ends early when its standard input does.
 """
 
@@ -111,7 +111,7 @@ def floods(connection):
 
 
 def connector(where, who):
-    if not where.isdigit():
+    if where.startswith("/"):
         os.setuid(int(who))
 
         def connect():
@@ -125,9 +125,9 @@ def connector(where, who):
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     context.load_cert_chain(who)
     context.set_alpn_protocols(["h2"])
-    # From an address of its own, as from another host.
+    own_address, port = where.split(":")
     return lambda: context.wrap_socket(
-        socket.create_connection(("127.0.0.1", int(where)), 5, ("127.0.0.2", 0))
+        socket.create_connection(("127.0.0.1", int(port)), 5, (own_address, 0))
     )
 
 

@@ -12,19 +12,14 @@ from leak.keys import pem_of
 from support.api import ROOT, metric
 from support.pki import Network, grant, port_of
 
-# By transport, and by whether the caller has a grant.
-ABUSERS = {
-    ("socket", True): "2001",
-    ("socket", False): "2002",
-    ("tls", True): "dns:abuser",
-    ("tls", False): "dns:stranger",
-}
+# Abuser number N is uid 2000 + N, or dns:abuser-N at 127.0.1.N. The odd ones have a grant.
+GRANTED = ["uid:2001", "uid:2003", "dns:abuser-1", "dns:abuser-3"]
 
 
 class Target:
     def __init__(self, start_daemon, folder, config):
         self.network = Network(folder)
-        grants = [grant(who, "victim*", "use", "read", "manage") for who in ("uid:2001", "dns:abuser")]
+        grants = [grant(who, "victim*", "use", "read", "manage") for who in GRANTED]
         grants.append(grant("dns:polite", "k", "use"))
         self.daemon = start_daemon(config=config + self.network.table + "".join(grants))
         self.daemon.folder.chmod(0o711)
@@ -33,18 +28,18 @@ class Target:
         self.polite = self.network.connect(self.daemon, "dns:polite")
 
     @contextlib.contextmanager
-    def abused(self, names, transport, granted, seconds=300, pause=300):
+    def abused(self, names, transport, granted, seconds=300, pause=300, another=False):
         """Runs callers/abuses.py, and gives its process."""
-        who = ABUSERS[transport, granted]
+        number = (1 if granted else 2) + (2 if another else 0)
         if transport == "socket":
             if os.geteuid() != 0:
                 pytest.skip("only root can call as another uid")
-            where = self.daemon.socket
+            where, who = self.daemon.socket, 2000 + number
         else:
-            holder = self.network.ca.issue(who)
+            holder = self.network.ca.issue(f"dns:abuser-{number}")
             name = f"{holder.certificate.serial_number}.pem"
             self.network.write(name, pem_of(holder.key) + holder.pem)
-            where, who = port_of(self.daemon), self.network.folder / name
+            where, who = f"127.0.1.{number}:{port_of(self.daemon)}", self.network.folder / name
         words = map(str, [seconds, pause, ",".join(names), where, who])
         with subprocess.Popen(
             [sys.executable, "-m", "callers.abuses", *words],

@@ -112,14 +112,16 @@ def test_reflection_refuses_a_long_name_and_serves_many_streams(daemon):
         assert len(ask(list_services="").list_services_response.service) == 3
     codes = [ask(file_containing_symbol="a." * n).error_response.error_code for n in (400, 80_000)]
     assert codes == [grpc.StatusCode.NOT_FOUND.value[0], grpc.StatusCode.INVALID_ARGUMENT.value[0]]
-    assert ask(file_by_filename="pudica/v1/keys.proto").file_descriptor_response.file_descriptor_proto
+    assert ask(
+        file_by_filename="pudica/v1/keys.proto"
+    ).file_descriptor_response.file_descriptor_proto
 
 
 def test_management_has_quotas_but_a_key_can_always_be_stopped(target_with):
     target = target_with(
-        '[[quota]]\nidentities = ["dns:abuser"]\nchanges_per_hour = 2\nreads_per_second = 1\n'
+        '[[quota]]\nidentities = ["dns:abuser-1"]\nchanges_per_hour = 2\nreads_per_second = 1\n'
     )
-    manager, key = target.network.connect(target.daemon, "dns:abuser"), {"key": {"id": "victim"}}
+    manager, key = target.network.connect(target.daemon, "dns:abuser-1"), {"key": {"id": "victim"}}
     manager.CreateKey(id="victim-2", type="p256")
     manager.UpdateKey(**key, label="victim's")
     over = ("RESOURCE_EXHAUSTED", "QUOTA_EXCEEDED", "identity_changes")

@@ -1,12 +1,12 @@
 """Every abuse at once, from callers with and without grants, over the socket and TLS."""
 
 import contextlib
+import itertools
 import socket
 import time
 
 import pytest
 from callers.abuses import ABUSES
-from callers.conftest import ABUSERS
 from support.api import Stream, pb
 from support.daemon import free_port
 
@@ -21,16 +21,21 @@ def test_a_caller_within_its_quota_has_no_error(target_with, seconds):
     )
     stream = Stream(target.polite)
     assert stream.sign(**SIGN).signature
-    # Abuses that soon get their sender barred would keep it from the others.
+    # Abuses that soon get their sender barred would keep it from the rest, so another sends them.
     barring = ["endless_headers", "rapid_resets", "empty_frames"]
     rest = [name for name in ABUSES if name not in barring]
     waits = []
     with contextlib.ExitStack() as siege:
         for _ in range(100):
             siege.enter_context(socket.create_connection(("127.0.0.1", metrics_port)))
-        for transport, granted in ABUSERS:
-            for names, pause in [(rest[::2], 0.1), (rest[1::2], 0.1), (barring, 45)]:
-                siege.enter_context(target.abused(names, transport, granted, seconds + 120, pause))
+        groups = [rest[::2], rest[1::2], barring]
+        for transport, granted, names in itertools.product(
+            ["socket", "tls"], [True, False], groups
+        ):
+            another = names is barring
+            siege.enter_context(
+                target.abused(names, transport, granted, seconds + 120, 0.1, another)
+            )
         end = time.monotonic() + seconds
         while (began := time.monotonic()) < end:
             assert target.polite.raw.Sign(pb.SignRequest(**SIGN), timeout=60).signature
@@ -43,12 +48,13 @@ def test_a_caller_within_its_quota_has_no_error(target_with, seconds):
             time.sleep(0.05)
         assert target.hits() and not target.hits(identity="dns:polite")
         peak = target.peak_mib()
+        hits = {bound: target.hits(bound=bound) for bound in ("memory", "no_grant", "parsing_time")}
         target.daemon.process.terminate()
         stopping = time.monotonic()
         assert target.daemon.process.wait(20) == 0, target.daemon.log
     stream.close()
     print(
         f"{len(waits)} calls, median {sorted(waits)[len(waits) // 2]:.3f} s, longest "
-        f"{max(waits):.1f} s; peak {peak:.0f} MiB; stopped in {time.monotonic() - stopping:.1f} s"
+        f"{max(waits):.1f} s; peak {peak:.0f} MiB; stopped in {time.monotonic() - stopping:.1f} s; {hits}"
     )
     assert peak < 300
