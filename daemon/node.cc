@@ -133,10 +133,7 @@ void Node::publish_health() {
 
 void Node::tend() {
   reloader_.watch_tls_files();
-  if (const Result<HelperState> state = helper_->state();
-      state.ok() && state->sealed != catalog_->sealed() && (state->sealed || store_->is_shared())) {
-    warn_if_failed("cannot follow the master key", master_key_->resume());
-  }
+  warn_if_failed("cannot follow the master key", master_key_->follow_helper());
   publish_health();
   if (can_serve() && Clock::now() >= next_purge_) {
     warn_if_failed("cannot destroy deleted keys", key_manager_->destroy_expired(unix_seconds()));

@@ -57,6 +57,7 @@ Result<> MasterKey::resume() {
   const bool unsealed = store_.summary().unsealed;
 
   if (holds_key_of(helper, header)) {
+    helper_.expect(header.master);
     if (unsealed) return {};
     signer_.forget_lost_keys();
     PUDICA_TRY(store_.unseal(holder_, header.master));
@@ -73,6 +74,13 @@ Result<> MasterKey::resume() {
     return record({"seal", geteuid(), "the store has another master key"}, helper_.wipe());
   }
   return {};
+}
+
+Result<> MasterKey::follow_helper() {
+  const HelperState helper = PUDICA_TRY(helper_.state());
+  const bool is_due = store_.summary().unsealed ? !holds_key_of(helper, store_.header())
+                                                : !helper.sealed && store_.is_shared();
+  return is_due ? resume() : Result<>();
 }
 
 Result<> MasterKey::unseal(uint32_t uid, const UnsealRequest& request) {
@@ -100,6 +108,7 @@ Result<> MasterKey::take_key(const UnsealRequest& request) {
     return Error{Category::kFailedPrecondition, "WRONG_MASTER_KEY",
                  "the helper does not hold this store's master key; see `pudica status`"};
   }
+  helper_.expect(header->master);
   signer_.forget_lost_keys();
   Result<> outcome =
       is_new ? store_.initialize(*header, holder_) : store_.unseal(holder_, header->master);

@@ -42,8 +42,10 @@ class MasterKey {
   ~MasterKey();
 
   // Makes the store follow the helper, which may have gained or lost the key by itself. Call it at
-  // start-up, and whenever the helper says that it is sealed.
+  // start-up.
   Result<> resume();
+  // resume(), if the helper has lost the key or has another. Call it about once a second.
+  Result<> follow_helper();
 
   // These are done for the local user `uid`, and recorded.
   Result<> unseal(uint32_t uid, const UnsealRequest& request);

@@ -68,6 +68,9 @@ class Helper {
 
   virtual Result<HelperState> state() = 0;
 
+  // Jobs run under this master key and no other. Only the module's can be replaced from outside.
+  virtual void expect(const pudica_master_info& /*master*/) {}
+
   // Does not wait for a running job.
   virtual Result<pudica_counters> counters(size_t core) = 0;
 };

@@ -107,10 +107,14 @@ class KernelHelper final : public Helper {
   Result<HelperState> state() override {
     const std::lock_guard lock(master_lock_);
     const pudica_ioc_state held = PUDICA_TRY(state_of(device_));
-    master_ = held.master;
     const bool sealed = held.cpus_with_key == 0;
     return HelperState{sealed, std::string(as_view(held.store, sealed ? 0 : sizeof held.store)),
                        held.master, protection_of(MasterKeyHome::kDebugRegisters, settings_)};
+  }
+
+  void expect(const pudica_master_info& master) override {
+    const std::lock_guard lock(master_lock_);
+    master_ = master;
   }
 
   Result<pudica_counters> counters(size_t core) override {
@@ -145,7 +149,7 @@ class KernelHelper final : public Helper {
   std::vector<int> cpus_;
   pudica_settings settings_;
   std::mutex master_lock_;
-  pudica_master_info master_{};  // The key that state() last reported. Jobs run under no other.
+  pudica_master_info master_{};
 };
 
 Result<Fd> open_device() {

@@ -112,8 +112,11 @@ def test_rotation_switches_the_registers_under_load(service):
 
 
 def test_it_never_works_under_another_stores_key(service):
+    # The daemon never sees the module empty, and then has time to look at it.
+    service.run("kill -STOP $(cat /tmp/pid)")
     service.machine.probe("wipe")
     assert service.machine.load(MasterKey.from_seed("a stranger")) == 0
+    service.run("kill -CONT $(cat /tmp/pid); sleep 2")
     assert service.attempt("key create stray --type p256").status == 1
     assert "pudica unseal" in service.attempt("sign --key p256 /init").text
     assert service.status()["sealed"]
