@@ -19,21 +19,29 @@ namespace pudica::observe {
 // Signs a SHA-256 digest with the audit key, as DER. It fails as SEALED while there is none.
 using SignCheckpoint = std::function<Result<std::string>(std::string_view digest)>;
 
+// Its public half, as a SubjectPublicKeyInfo in DER. It fails likewise.
+using AuditPublicKey = std::function<Result<std::string>()>;
+
 // Safe to call from any thread. Its errors are UNAVAILABLE with the reason AUDIT_FAILED, and it
 // recovers by itself once the disk takes writes again.
 class AuditLog {
  public:
   // Takes the folder for this process alone and continues the chain that it holds.
-  static Result<std::unique_ptr<AuditLog>> open(const AuditOptions& options, SignCheckpoint sign);
+  static Result<std::unique_ptr<AuditLog>> open(const AuditOptions& options, SignCheckpoint sign,
+                                                AuditPublicKey public_key);
   // Ends the run with a checkpoint, so `sign` must still work.
   virtual ~AuditLog() = default;
 
-  // Ask before a use or a management action, and refuse it on an error. It takes no lock while all
-  // is well. Actions that only take power away (seal, disable) should go ahead regardless.
+  // Ask before a use, and refuse it on an error. It takes no lock.
   virtual Result<> writable() const = 0;
 
-  // Records uses of keys with one write. Withhold their results if it fails. It waits for neither
-  // a sync nor the signer, so a signing worker may call it.
+  // Ask before a caller's management action instead. While the history is full it also fails, as
+  // AUDIT_HISTORY_FULL, for a caller that has had its ration. Actions that take power away (seal,
+  // disable, delete) go ahead without asking: room on the disk is reserved for their records.
+  virtual Result<> admit_management(std::string_view who) = 0;
+
+  // Records one caller's uses of keys with one write. Withhold their results if it fails. It waits
+  // for neither a sync nor the signer, so a signing worker may call it.
   virtual Result<> record_uses(std::span<const audit::Event> events) = 0;
 
   // Records an action that took effect, and waits until that is on disk. If it fails, the record

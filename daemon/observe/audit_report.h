@@ -16,6 +16,10 @@ struct AuditReport {
   int64_t oldest_file_time = 0;  // when the oldest file was last written
   uint64_t free_bytes = 0;       // of the folder's file system
   uint64_t capacity_bytes = 0;
+  bool space_low = false;
+  uint64_t history_bytes = 0;
+  uint64_t history_limit_bytes = 0;
+  uint64_t damages = 0;  // times in this run that someone else's work on the files was noticed
 };
 
 }  // namespace pudica::observe

@@ -1,9 +1,13 @@
 // pudica audit key | verify
+#include <fcntl.h>
+
 #include "cli/core/client.h"
 #include "cli/core/der_file.h"
 #include "cli/core/json.h"
+#include "cli/monitor/audit_digests.h"
 #include "cli/monitor/commands.h"
 #include "pudica/v1/status.pb.h"
+#include "shared/audit/line_reader.h"
 #include "shared/audit/verify.h"
 
 namespace pudica::cli {
@@ -14,6 +18,8 @@ struct VerifyArguments {
   std::vector<std::string> key_files;
   std::string through;
   bool strict = false;
+  std::string digest_file;
+  UseFilter uses;
 };
 
 Result<std::string> key_of_daemon(const Globals& globals) {
@@ -27,6 +33,10 @@ Result<std::vector<std::string>> load_keys(const Globals& globals,
                                            const std::vector<std::string>& files) {
   std::vector<std::string> keys;
   for (const std::string& file : files) {
+    // The shell's own pipes have a writer. A named one or a terminal could keep us waiting.
+    const bool from_shell = file == "-" || file == "/dev/stdin" || file.starts_with("/dev/fd/") ||
+                            file.starts_with("/proc/self/fd/");
+    if (!from_shell) PUDICA_TRY(audit::open_regular_file(file, O_RDONLY));
     const Pkey key = PUDICA_TRY(read_der_file<Pkey>(file, d2i_PUBKEY, "a public key"));
     keys.push_back(to_der(i2d_PUBKEY, key.get()));
   }
@@ -37,11 +47,14 @@ Result<std::vector<std::string>> load_keys(const Globals& globals,
                cat(key.error().message, "; or give the audit key with --key")};
 }
 
+Json json_of(const std::vector<audit::RecordRange>& ranges) {
+  Json list = Json::array();
+  for (const auto& [first, last] : ranges) list.push_back({{"first", first}, {"last", last}});
+  return list;
+}
+
 Json json_of(const audit::Verdict& verdict, bool ok) {
-  Json uncovered = Json::array();
-  for (const auto& [first, last] : verdict.uncovered) {
-    uncovered.push_back({{"first", first}, {"last", last}});
-  }
+  const audit::ChainVerdict& history = verdict.history;
   return {{"ok", ok},
           {"problems", verdict.problems},
           {"first", verdict.records.first},
@@ -51,8 +64,29 @@ Json json_of(const audit::Verdict& verdict, bool ok) {
           {"signed_through", verdict.signed_through},
           {"signed_hash", verdict.signed_hash},
           {"signed_time", verdict.signed_time},
-          {"uncovered", uncovered},
-          {"torn_end", verdict.torn_end}};
+          {"uncovered", json_of(verdict.uncovered)},
+          {"torn_end", verdict.torn_end},
+          {"history",
+           {{"first", history.records.first},
+            {"last", history.records.last},
+            {"files", history.files},
+            {"uncovered", json_of(history.uncovered)},
+            {"copied_unsigned", json_of(history.copied_unsigned)}}}};
+}
+
+std::string text_of_history(const audit::Verdict& verdict) {
+  const audit::ChainVerdict& history = verdict.history;
+  if (history.records.first == 0) {
+    return verdict.pruned.history.sequence > 0 ? "Its history was not checked.\n" : "";
+  }
+  std::string text = cat("Its history is whole: ", describe(history.records), ".\n");
+  for (const audit::RecordRange& range : history.uncovered) {
+    text += cat("Unsigned in the history: ", describe(range), ".\n");
+  }
+  for (const audit::RecordRange& range : history.copied_unsigned) {
+    text += cat("Unsigned in the log when they were pruned: ", describe(range), ".\n");
+  }
+  return text;
 }
 
 std::string text_of(const audit::Verdict& verdict) {
@@ -68,7 +102,8 @@ std::string text_of(const audit::Verdict& verdict) {
     text += cat(at_end ? "No checkpoint covers yet: " : "Left unsigned by an earlier run: ",
                 describe(range), ".\n");
   }
-  return verdict.torn_end ? text + "The last line is unfinished, and was left out.\n" : text;
+  if (verdict.torn_end) text += "The last line is unfinished, and was left out.\n";
+  return text + text_of_history(verdict);
 }
 
 Result<> verify(const Globals& globals, VerifyArguments arguments) {
@@ -81,18 +116,40 @@ Result<> verify(const Globals& globals, VerifyArguments arguments) {
       return usage_error("--through takes N:HASH, as an earlier `audit verify` printed it");
     }
   }
+  const bool compares = !arguments.digest_file.empty();
+  const UseFilter& uses = arguments.uses;
+  if (compares ? uses.key_id.empty() : uses != UseFilter()) {
+    return usage_error(
+        "--digests needs --key-id, and --key-id, --who, --since and --until need it");
+  }
+  audit::DigestSet held;
+  audit::DigestSet logged;
+  if (compares) {
+    held = PUDICA_TRY(read_digests(arguments.digest_file));
+    arguments.options.visit = [&](const audit::RecordView& record) { uses.add(record, logged); };
+  }
   arguments.options.public_keys = PUDICA_TRY(load_keys(globals, arguments.key_files));
   const audit::Verdict verdict = PUDICA_TRY(audit::verify_log(arguments.options));
+  const bool same_digests = held.count() == logged.count() && held.product() == logged.product();
   std::string failure;
   if (!verdict.problems.empty()) {
     failure = cat("the audit log does not verify: ", verdict.problems.front());
   } else if (verdict.checkpoints == 0) {
     failure = "the log has no checkpoint, so nothing vouches for it; an unsealed daemon adds one";
-  } else if (arguments.strict && (!verdict.uncovered.empty() || verdict.torn_end)) {
+  } else if (arguments.strict && (!verdict.uncovered.empty() || verdict.torn_end ||
+                                  !verdict.history.uncovered.empty())) {
     failure = "part of the log is unsigned, which --strict does not allow";
+  } else if (!same_digests) {
+    failure = cat("the ", held.count(), " digests in ", quote(arguments.digest_file),
+                  " are not those of the ", logged.count(), " uses in the log");
   }
-  PUDICA_TRY(globals.json ? print_json(json_of(verdict, failure.empty()))
-                          : print(text_of(verdict)));
+  Json json = json_of(verdict, failure.empty());
+  std::string text = text_of(verdict);
+  if (compares) {
+    json["digests"] = {{"given", held.count()}, {"logged", logged.count()}, {"same", same_digests}};
+    if (failure.empty()) text += cat("The digests are those of its ", logged.count(), " uses.\n");
+  }
+  PUDICA_TRY(globals.json ? print_json(json) : print(text));
   if (failure.empty()) return {};
   return Error{Category::kDataLoss, "AUDIT_UNSOUND", failure};
 }
@@ -119,6 +176,18 @@ void add_audit_commands(Command top) {
       .option("--through", arguments->through, "Fail unless this record is still there, and signed")
       .placeholder("N:HASH");
   command.flag("--strict", arguments->strict, "Fail if any record is unsigned");
+  command.number("--history-from", options.history_from, kRecords,
+                 "Leave out the history's records before this one");
+  command
+      .option("--digests", arguments->digest_file,
+              "Fail unless a key's uses are of exactly these digests, one a line in hex")
+      .placeholder("FILE");
+  UseFilter& uses = arguments->uses;
+  command.option("--key-id", uses.key_id, "The key that --digests is about").placeholder("ID");
+  command.option("--who", uses.who, "Compare only this caller's uses").placeholder("NAME");
+  command.option("--since", uses.since, "Compare from this time on, as 2026-03-01T12:00 in UTC")
+      .placeholder("TIME");
+  command.option("--until", uses.until, "Compare up to this time").placeholder("TIME");
   command.action([arguments](const Globals& globals) { return verify(globals, *arguments); });
 }
 

@@ -9,10 +9,18 @@
 namespace pudica::audit {
 namespace {
 
-constexpr std::string_view kFilePrefix = "audit-";
-constexpr std::string_view kFileSuffix = ".jsonl";
 constexpr size_t kFileDigits = 16;
 constexpr size_t kLongestKeyName = 256;
+
+struct SeriesNames {
+  std::string_view prefix, suffix, statement;
+};
+
+// Programs that read the log as audit-* or as *.jsonl must not meet the history.
+SeriesNames names_of(Series series) {
+  return series == Series::kLog ? SeriesNames{"audit-", ".jsonl", "checkpoint"}
+                                : SeriesNames{"history-", ".ndjson", "history"};
+}
 
 std::string zero_padded(uint64_t number, size_t width) {
   const std::string digits = std::to_string(number);
@@ -62,6 +70,8 @@ RecordBody::RecordBody(std::string_view event, const Event& fields) : RecordBody
   add("outcome", fields.outcome);
 }
 
+RecordBody::RecordBody(const RecordView& original) : json_(original.body()) {}
+
 RecordBody& RecordBody::add(std::string_view name, std::string_view text, size_t longest) {
   if (text.empty()) return *this;
   json_.append(",\"").append(name).append("\":\"");
@@ -106,9 +116,9 @@ RecordBody checkpoint_body(const ChainHead& covered, std::string_view signature)
   return body;
 }
 
-std::string checkpoint_statement(const ChainHead& covered, std::string_view time) {
-  return cat("pudica audit checkpoint ", kVersion, " ", covered.sequence, " ", covered.hash, " ",
-             time);
+std::string checkpoint_statement(const ChainHead& covered, std::string_view time, Series series) {
+  return cat("pudica audit ", names_of(series).statement, " ", kVersion, " ", covered.sequence, " ",
+             covered.hash, " ", time);
 }
 
 bool RecordView::well_formed() const {
@@ -136,20 +146,28 @@ std::optional<uint64_t> RecordView::number(std::string_view name) const {
 
 ChainHead RecordView::as_head() const { return {number("seq").value_or(0), to_hex(sha256(line_))}; }
 
-File file_at(const std::string& folder, uint64_t first_sequence) {
-  const std::string name = cat(kFilePrefix, zero_padded(first_sequence, kFileDigits), kFileSuffix);
+std::string_view RecordView::body() const {
+  const std::string_view head = line_.substr(0, line_.rfind(R"(,"prev":)"));
+  return head.substr(std::min(head.size(), head.find(R"(,"event":)")));
+}
+
+File file_at(const std::string& folder, uint64_t first_sequence, Series series) {
+  const SeriesNames names = names_of(series);
+  const std::string name =
+      cat(names.prefix, zero_padded(first_sequence, kFileDigits), names.suffix);
   return {std::filesystem::path(folder) / name, first_sequence};
 }
 
-Result<std::vector<File>> list_files(const std::string& folder) {
+Result<std::vector<File>> list_files(const std::string& folder, Series series) {
+  const std::string_view prefix = names_of(series).prefix;
   std::vector<File> files;
   std::error_code failure;
   for (std::filesystem::directory_iterator entry(folder, failure), end; !failure && entry != end;
        entry.increment(failure)) {
     const std::string name = entry->path().filename();
-    if (!name.starts_with(kFilePrefix)) continue;
-    const auto first = parse_number(name.substr(kFilePrefix.size(), kFileDigits));
-    if (first && file_at("", *first).path == name) files.push_back({entry->path(), *first});
+    if (!name.starts_with(prefix)) continue;
+    const auto first = parse_number(name.substr(prefix.size(), kFileDigits));
+    if (first && file_at("", *first, series).path == name) files.push_back({entry->path(), *first});
   }
   if (failure) return system_error(cat("cannot list ", quote(folder)), failure.value());
   std::ranges::sort(files, {}, &File::first_sequence);

@@ -15,17 +15,25 @@ namespace pudica::audit {
 inline constexpr uint64_t kVersion = 1;
 inline constexpr size_t kLongestLine = 32768;
 
+// A folder holds two chains: the log, and the history, which has what is kept of its pruned files.
+enum class Series : uint8_t { kLog, kHistory };
+
 // The end of a chain: its last record's number, and the SHA-256 of that line in hex.
 struct ChainHead {
   uint64_t sequence = 0;
   std::string hash = std::string(64, '0');
+
+  bool operator==(const ChainHead&) const = default;
 };
+
+class RecordView;
 
 // The members of a record between "time" and "prev". Making one needs no lock.
 class RecordBody {
  public:
   explicit RecordBody(std::string_view event);
   RecordBody(std::string_view event, const Event& fields);
+  explicit RecordBody(const RecordView& original);
 
   // Cuts a long text short, and leaves an empty one out.
   RecordBody& add(std::string_view name, std::string_view text, size_t longest = 2048);
@@ -46,7 +54,8 @@ std::string record_time_now();
 
 RecordBody checkpoint_body(const ChainHead& covered, std::string_view signature);
 // What a checkpoint's signature is over.
-std::string checkpoint_statement(const ChainHead& covered, std::string_view time);
+std::string checkpoint_statement(const ChainHead& covered, std::string_view time,
+                                 Series series = Series::kLog);
 
 // A line without its newline. It reads the layout that append_record writes, not any JSON: a line
 // that was laid out anew has another hash anyway.
@@ -60,6 +69,8 @@ class RecordView {
   [[nodiscard]] std::string_view text(std::string_view name) const;
   [[nodiscard]] std::optional<uint64_t> number(std::string_view name) const;
   [[nodiscard]] ChainHead as_head() const;
+  // From the comma before "event" to the one before "prev".
+  [[nodiscard]] std::string_view body() const;
 
  private:
   [[nodiscard]] std::string_view value_onward(std::string_view name) const;
@@ -72,8 +83,8 @@ struct File {
   uint64_t first_sequence = 0;
 };
 
-File file_at(const std::string& folder, uint64_t first_sequence);
-// The log's files in `folder`, oldest first. Other files there are ignored.
-Result<std::vector<File>> list_files(const std::string& folder);
+File file_at(const std::string& folder, uint64_t first_sequence, Series series = Series::kLog);
+// A chain's files in `folder`, oldest first. Other files there are ignored.
+Result<std::vector<File>> list_files(const std::string& folder, Series series = Series::kLog);
 
 }  // namespace pudica::audit

@@ -1,14 +1,10 @@
 #include "shared/audit/verify.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <deque>
 #include <filesystem>
-#include <fstream>
-#include <limits>
-#include <map>
 
-#include "shared/audit/format.h"
+#include "shared/audit/line_reader.h"
 #include "shared/base/openssl.h"
 #include "shared/base/text.h"
 
@@ -16,57 +12,7 @@ namespace pudica::audit {
 namespace {
 
 constexpr size_t kMostProblems = 20;
-
-// Reads lines of bounded length, however long they are in the file.
-class LineReader {
- public:
-  explicit LineReader(const std::string& path) : file_(path, std::ios::binary) {}
-
-  bool next() {
-    file_.getline(buffer_.data(), static_cast<std::streamsize>(buffer_.size()));
-    const auto taken = static_cast<size_t>(file_.gcount());
-    line_ = std::string_view(buffer_).substr(0, file_.good() ? taken - 1 : taken);
-    if (file_.rdstate() == std::ios::failbit && taken > 0) {
-      file_.clear();
-      file_.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
-    }
-    return taken > 0;
-  }
-
-  [[nodiscard]] std::string_view line() const { return line_; }
-  [[nodiscard]] bool lacks_newline() const { return file_.eof(); }
-  [[nodiscard]] bool failed() const { return !file_.is_open() || file_.bad(); }
-
- private:
-  std::ifstream file_;
-  std::string buffer_ = std::string(kLongestLine, '\0');
-  std::string_view line_;
-};
-
-Error unreadable(const std::string& path) {
-  const int cause = errno;
-  return system_error(cat("cannot read ", quote(path)), cause);
-}
-
-// By the number of their first record, so that renamed copies are put in order too.
-Result<std::vector<std::string>> files_in_order(const std::vector<std::string>& paths) {
-  std::multimap<uint64_t, std::string> ordered;
-  for (const std::string& path : paths) {
-    if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
-      for (const File& file : PUDICA_TRY(list_files(path))) {
-        ordered.emplace(file.first_sequence, file.path);
-      }
-      continue;
-    }
-    LineReader reader(path);
-    reader.next();
-    if (reader.failed()) return unreadable(path);
-    ordered.emplace(RecordView(reader.line()).number("seq").value_or(UINT64_MAX), path);
-  }
-  std::vector<std::string> files;
-  for (const auto& [first, path] : ordered) files.push_back(path);
-  return files;
-}
+constexpr size_t kMostProblemsInFile = 1000;  // before the rest of it is left unread
 
 bool signed_by(EVP_PKEY* key, std::string_view digest, std::string_view signature) {
   const PkeyContext context(EVP_PKEY_CTX_new(key, nullptr));
@@ -77,28 +23,36 @@ bool signed_by(EVP_PKEY* key, std::string_view digest, std::string_view signatur
 
 class Verifier {
  public:
-  Verifier(const VerifyOptions& options, std::vector<Pkey> keys)
-      : options_(options), keys_(std::move(keys)) {}
+  Verifier(Series series, const VerifyOptions& options, std::vector<Pkey> keys)
+      : series_(series), options_(options), keys_(std::move(keys)) {}
+
+  [[nodiscard]] bool done() const { return verdict_.signed_through >= options_.stop_after; }
 
   Result<> read(const std::string& path, bool is_last) {
-    LineReader reader(path);
+    LineReader reader = PUDICA_TRY(LineReader::open(path));
     file_ = printable(std::filesystem::path(path).filename().string());
-    for (line_number_ = 1; reader.next(); ++line_number_) {
+    const size_t earlier_problems = problems_;
+    for (line_number_ = 1; !done() && problems_ - earlier_problems < kMostProblemsInFile;
+         ++line_number_) {
+      if (!PUDICA_TRY(reader.next())) break;
+      if (reader.line().ends_with('\r')) {
+        report_here("its line endings were changed to CRLF; copy the file again as binary");
+        break;
+      }
       if (is_last && reader.lacks_newline() && !RecordView(reader.line()).well_formed()) {
         verdict_.torn_end = true;
       } else {
         check(reader.line());
       }
     }
-    if (reader.failed()) return unreadable(path);
     ++verdict_.files;
     return {};
   }
 
-  Verdict finish() {
+  ChainVerdict finish() {
     end_run();
     verdict_.records.last = head_.sequence;
-    const uint64_t owed = std::max(options_.from, pruned_through_ + 1);
+    const uint64_t owed = std::max(options_.from, verdict_.pruned.through + 1);
     if (verdict_.records.first > owed) {
       report(cat("missing: ", describe({owed, verdict_.records.first - 1}),
                  ", and no signed record says that they were pruned"));
@@ -111,7 +65,7 @@ class Verifier {
           cat("record ", known, " is older than this log, so it proves nothing; give a later one"));
     }
     if (problems_ > kMostProblems) {
-      verdict_.problems.push_back(cat("and ", problems_ - kMostProblems, " more"));
+      verdict_.problems.push_back(cat("and at least ", problems_ - kMostProblems, " more"));
     }
     return std::move(verdict_);
   }
@@ -120,7 +74,7 @@ class Verifier {
   struct Unsigned {
     ChainHead head;
     bool is_checkpoint = false;
-    uint64_t prunes_through = 0;
+    std::unique_ptr<Pruning> pruning;
   };
 
   void report(std::string problem) {
@@ -133,18 +87,16 @@ class Verifier {
 
   void check(std::string_view line) {
     const RecordView record(line);
-    if (line.ends_with('\r')) {
-      if (!std::exchange(saw_carriage_return_, true)) {
-        report_here("its line endings were changed to CRLF; copy the file again as binary");
-      }
-      return;
-    }
-    if (!record.well_formed()) {
+    if (line.size() >= kLongestLine || !record.well_formed()) {
       const bool newer = record.number("v").value_or(0) > kVersion;
       report_here(newer ? "a record of a newer format; upgrade pudica" : "not an audit record");
       return;
     }
-    const ChainHead before{record.as_head().sequence - 1, std::string(record.text("prev"))};
+    const uint64_t sequence = record.number("seq").value_or(0);
+    if (series_ == Series::kHistory && verdict_.records.first == 0 && sequence < options_.from) {
+      return;
+    }
+    const ChainHead before{sequence - 1, std::string(record.text("prev"))};
     check_link(before);
     head_ = record.as_head();
     if (head_.sequence == options_.through && head_.hash != options_.through_hash) {
@@ -153,10 +105,26 @@ class Verifier {
     }
 
     const std::string_view event = record.text("event");
-    if (event == "start") end_run();
+    if (event == (series_ == Series::kLog ? "start" : "batch")) end_run();
     if (event == "checkpoint") check_checkpoint(record, before);
-    unsigned_.push_back({head_, event == "checkpoint",
-                         event == "prune" ? record.number("through").value_or(0) : 0});
+    unsigned_.push_back({head_, event == "checkpoint"});
+    take_note(event, record);
+    if (options_.visit) options_.visit(record);
+  }
+
+  void take_note(std::string_view event, const RecordView& record) {
+    const auto number = [&](std::string_view name) { return record.number(name).value_or(0); };
+    if (event == "prune") {
+      unsigned_.back().pruning = std::make_unique<Pruning>(
+          Pruning{number("through"), {number("history"), std::string(record.text("hash"))}});
+    } else if (event == "unsigned") {
+      verdict_.copied_unsigned.push_back({number("first"), number("last")});
+    } else if (event == "damage") {
+      const uint64_t place = number(series_ == Series::kLog ? "seq" : "log_seq");
+      if (place < verdict_.damaged_at) return;
+      verdict_.damaged_at = place;
+      verdict_.damage = printable(record.text("detail"));
+    }
   }
 
   void check_link(const ChainHead& before) {
@@ -177,7 +145,7 @@ class Verifier {
     const ChainHead covered{record.number("covers").value_or(0), std::string(record.text("hash"))};
     const std::string signature = from_hex(record.text("signature")).value_or("");
     const std::string_view time = record.text("time");
-    const std::string digest = sha256(checkpoint_statement(covered, time));
+    const std::string digest = sha256(checkpoint_statement(covered, time, series_));
 
     // Written afresh, to show that the line holds nothing beside what is signed.
     std::string expected;
@@ -206,7 +174,9 @@ class Verifier {
     });
     if (last == unsigned_.end()) return false;
     for (auto record = unsigned_.begin(); record <= last; ++record) {
-      pruned_through_ = std::max(pruned_through_, record->prunes_through);
+      if (record->pruning && record->pruning->through >= verdict_.pruned.through) {
+        verdict_.pruned = *record->pruning;
+      }
     }
     unsigned_.erase(unsigned_.begin(), last + 1);
     return true;
@@ -226,16 +196,15 @@ class Verifier {
     unsigned_.clear();
   }
 
+  const Series series_;
   const VerifyOptions& options_;
   const std::vector<Pkey> keys_;
-  Verdict verdict_;
+  ChainVerdict verdict_;
   size_t problems_ = 0;
-  bool saw_carriage_return_ = false;
   std::string file_;
   uint64_t line_number_ = 0;
   ChainHead head_;
   std::deque<Unsigned> unsigned_;  // the records since the last one that a checkpoint covers
-  uint64_t pruned_through_ = 0;
 };
 
 }  // namespace
@@ -245,7 +214,7 @@ std::string describe(const RecordRange& range) {
   return cat("records ", range.first, " to ", range.last);
 }
 
-Result<Verdict> verify_log(const VerifyOptions& options) {
+Result<ChainVerdict> verify_chain(Series series, const VerifyOptions& options) {
   std::vector<Pkey> keys;
   for (const std::string& der : options.public_keys) {
     const uint8_t* cursor = byte_data(der);
@@ -255,16 +224,11 @@ Result<Verdict> verify_log(const VerifyOptions& options) {
                    "that is not an audit key, which is P-256; `pudica audit key` prints it"};
     }
   }
-  const std::vector<std::string> files = PUDICA_TRY(files_in_order(options.paths));
-  Verifier verifier(options, std::move(keys));
-  for (const std::string& file : files) PUDICA_TRY(verifier.read(file, &file == &files.back()));
-  Verdict verdict = verifier.finish();
-  if (verdict.records.first == 0 && verdict.problems.empty()) {
-    return Error{Category::kNotFound, "NOT_FOUND",
-                 cat("no audit records in ", quote(join(options.paths, ", ")),
-                     "; name the folder that holds the audit-*.jsonl files")};
+  Verifier verifier(series, options, std::move(keys));
+  for (const std::string& path : options.paths) {
+    if (!verifier.done()) PUDICA_TRY(verifier.read(path, &path == &options.paths.back()));
   }
-  return verdict;
+  return verifier.finish();
 }
 
 }  // namespace pudica::audit

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "shared/audit/format.h"
 #include "shared/base/result.h"
 
 namespace pudica::audit {
@@ -15,6 +17,9 @@ struct VerifyOptions {
   uint64_t from = 1;                     // records before this one need not be there
   uint64_t through = 0;                  // a checkpoint must cover this record,
   std::string through_hash;              // whose line must have this hash, in hex
+  uint64_t history_from = 1;             // the history's records before this one are not read
+  uint64_t stop_after = UINT64_MAX;      // reading ends once a checkpoint covers this record
+  std::function<void(const RecordView&)> visit;  // sees each record of the log, sound or not
 };
 
 struct RecordRange {
@@ -24,8 +29,14 @@ struct RecordRange {
   bool operator==(const RecordRange&) const = default;
 };
 
-struct Verdict {
-  std::vector<std::string> problems;  // one line each; the log is sound if there are none
+// What a `prune` record says.
+struct Pruning {
+  uint64_t through = 0;
+  ChainHead history;  // the history's last signed record at that time
+};
+
+struct ChainVerdict {
+  std::vector<std::string> problems;  // one line each; the chain is sound if there are none
   RecordRange records;
   uint64_t files = 0;
   uint64_t checkpoints = 0;
@@ -36,12 +47,26 @@ struct Verdict {
   // have changed them: the last ones at any time, the others until the next run began.
   std::vector<RecordRange> uncovered;
   bool torn_end = false;  // the last line is unfinished, and was left out
+
+  Pruning pruned;                            // the last that is signed
+  uint64_t damaged_at = 0;                   // the number in the log of the last `damage` record,
+  std::string damage;                        // and what it says
+  std::vector<RecordRange> copied_unsigned;  // of a history: what was uncovered in the log
+};
+
+// The history's problems are among the log's.
+struct Verdict : ChainVerdict {
+  ChainVerdict history;
 };
 
 // "record 5" or "records 5 to 9".
 std::string describe(const RecordRange& range);
 
-// An Error means that the log could not be read, not that it is unsound.
+// Checks one chain, whose files are `options.paths` in that order.
+Result<ChainVerdict> verify_chain(Series series, const VerifyOptions& options);
+
+// Checks a log and its history. An Error means that they could not be read, not that they are
+// unsound.
 Result<Verdict> verify_log(const VerifyOptions& options);
 
 }  // namespace pudica::audit

@@ -48,7 +48,9 @@ class AuditFixture : public testing::Test {
   }
 
   Result<std::unique_ptr<AuditLog>> try_open() {
-    return AuditLog::open(options, [this](std::string_view digest) { return sign(digest); });
+    return AuditLog::open(
+        options, [this](std::string_view digest) { return sign(digest); },
+        [this]() -> Result<std::string> { return to_der(i2d_PUBKEY, key.get()); });
   }
 
   void open() {

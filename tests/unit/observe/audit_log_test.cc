@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "observe/audit_retention.h"
 #include "unit/observe/audit_fixture.h"
 
 namespace pudica::observe {
@@ -125,13 +126,40 @@ TEST_F(AuditLogTest, RefusesAFolderInUseOrOfANewerFormat) {
   EXPECT_EQ(text(), newer);
 }
 
-TEST_F(AuditLogTest, GoesOnInANewFileWhenItsOwnIsRemoved) {
+TEST_F(AuditLogTest, PutsBackALiveFileThatHasLostItsName) {
+  const std::function<void(const std::string&)> meddlers[] = {
+      [](const std::string& path) { std::filesystem::remove(path); },
+      [](const std::string& path) { EXPECT_TRUE(replace_file(path, "another\n").ok()); },
+      [&](const std::string&) { std::filesystem::remove_all(options.path); }};
   open();
-  std::filesystem::remove(files()[0].path);
-  use(1);
-  ASSERT_TRUE(eventually([&] { return !files().empty(); }));
+  uint64_t times = 0;
+  for (const auto& meddle : meddlers) {
+    use(1);
+    meddle(files()[0].path);
+    ++times;
+    ASSERT_TRUE(eventually([&] { return log->report().damages == times; }));
+    EXPECT_EQ(lines("use").size(), times);
+    EXPECT_FALSE(try_open().ok());
+  }
   log.reset();
-  EXPECT_NE(problems().find("missing: record"), std::string::npos);
+  EXPECT_TRUE(problems().starts_with("the daemon found damage")) << problems();
+  EXPECT_TRUE(verify({.from = verify().damaged_at + 1}).problems.empty());
+}
+
+TEST_F(AuditLogTest, LeavesALiveFileThatWasCutOrAddedTo) {
+  open();
+  for (const int change : {-10, 10}) {
+    use(1);
+    const uint64_t before = log->report().damages;
+    const std::string path = files().back().path;
+    std::filesystem::resize_file(path, std::filesystem::file_size(path) + change);
+    ASSERT_TRUE(eventually([&] { return log->report().damages > before; }));
+    EXPECT_NE(files().back().path, path);
+  }
+  open();
+  EXPECT_NE(text().find("was cut short"), std::string::npos);
+  EXPECT_NE(text().find("was written to by another program"), std::string::npos);
+  EXPECT_NE(problems().find("not an audit record"), std::string::npos);
 }
 
 TEST_F(AuditLogTest, ClosesAFullFileWhoseRecordsAreAllSynced) {
@@ -157,21 +185,40 @@ TEST_F(AuditLogTest, PrunesByCountAndStillVerifies) {
   EXPECT_EQ(problems(), "");
 }
 
-TEST_F(AuditLogTest, PrunesByAgeButNeverWithoutASignature) {
-  options = {.path = options.path, .file_kib = 1, .keep_files = 0, .keep_days = 2};
+TEST_F(AuditLogTest, NeverPrunesWithoutASignature) {
+  options.file_kib = 1;
+  options.keep_files = 2;
   sealed = true;
   open();
-  fill_files(3);
-  const std::vector<audit::File> old = files();
-  const auto now = std::filesystem::file_time_type::clock::now();
-  std::filesystem::last_write_time(old[0].path, now - std::chrono::hours(49));
-  std::filesystem::last_write_time(old[1].path, now - std::chrono::hours(47));
-  fill_files(2);
-  EXPECT_EQ(files()[0].path, old[0].path);
-
+  fill_files(4);
+  EXPECT_EQ(files()[0].first_sequence, 1);
   sealed = false;
-  fill_files(1);
-  EXPECT_TRUE(eventually([&] { return files()[0].path == old[1].path; }));
+  EXPECT_TRUE(eventually([&] { return files().size() == 2; }));
+}
+
+TEST_F(AuditLogTest, PrunesByAgeButNotOnTheWallClockAlone) {
+  using std::chrono::hours;
+  options = {.path = options.path, .file_kib = 1, .keep_files = 0, .keep_days = 2};
+  open();
+  fill_files(4);
+  const std::vector<audit::File> old = files();
+  const auto written = std::filesystem::file_time_type::clock::now();
+  std::filesystem::last_write_time(old[0].path, written - hours(49));
+  std::filesystem::last_write_time(old[1].path, written - hours(47));
+  fill_files(2);
+  log.reset();
+  ASSERT_EQ(files()[0].path, old[0].path);
+
+  const int64_t now = unix_seconds();
+  const int64_t ahead = now + int64_t{400} * 86400;
+  const int64_t this_morning = now - int64_t{7} * 3600;
+  const auto expired = [&](int64_t started, hours running, int64_t clock) {
+    return count_expired_files(options, files(), time_for_ageing(started, running, clock));
+  };
+  EXPECT_EQ(expired(this_morning, hours(7), now), 1);
+  EXPECT_EQ(expired(this_morning, hours(7), ahead), 1);  // It jumped during the run.
+  EXPECT_EQ(expired(ahead, hours(1), ahead), 0);         // It was wrong at the start,
+  EXPECT_EQ(expired(ahead, hours(7), now), 1);           // and was put right.
 }
 
 }  // namespace

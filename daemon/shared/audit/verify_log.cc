@@ -1,0 +1,83 @@
+// Finds the files of a log and of its history, and holds each chain against the other.
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "shared/audit/line_reader.h"
+#include "shared/audit/verify.h"
+#include "shared/base/text.h"
+
+namespace pudica::audit {
+namespace {
+
+bool is_folder(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
+}
+
+// By what they begin with, so that renamed copies are put in order too.
+Result<std::vector<std::string>> files_in_order(const std::vector<std::string>& paths,
+                                                Series series) {
+  std::multimap<uint64_t, std::string> ordered;
+  for (const std::string& path : paths) {
+    if (is_folder(path)) {
+      for (const File& file : PUDICA_TRY(list_files(path, series))) {
+        ordered.emplace(file.first_sequence, file.path);
+      }
+      continue;
+    }
+    LineReader reader = PUDICA_TRY(LineReader::open(path));
+    PUDICA_TRY(reader.next());
+    const RecordView first(reader.line());
+    if ((first.text("event") == "batch") == (series == Series::kHistory)) {
+      ordered.emplace(first.number("seq").value_or(UINT64_MAX), path);
+    }
+  }
+  std::vector<std::string> files;
+  for (const auto& [first, path] : ordered) files.push_back(path);
+  return files;
+}
+
+Result<ChainVerdict> verify_history(const VerifyOptions& options, const ChainVerdict& log) {
+  VerifyOptions wanted{.paths = PUDICA_TRY(files_in_order(options.paths, Series::kHistory)),
+                       .public_keys = options.public_keys,
+                       .from = options.history_from};
+  // Whoever names the log's files one by one, or has all that it asks for, can do without it.
+  const bool needed =
+      options.from < log.records.first && std::ranges::any_of(options.paths, is_folder);
+  if (wanted.paths.empty() && !needed) return ChainVerdict();
+  if (log.pruned.history.sequence >= options.history_from) {
+    wanted.through = log.pruned.history.sequence;
+    wanted.through_hash = log.pruned.history.hash;
+  }
+  return verify_chain(Series::kHistory, wanted);
+}
+
+}  // namespace
+
+Result<Verdict> verify_log(const VerifyOptions& options) {
+  VerifyOptions of_log = options;
+  of_log.paths = PUDICA_TRY(files_in_order(options.paths, Series::kLog));
+  Verdict verdict{PUDICA_TRY(verify_chain(Series::kLog, of_log))};
+  // Listed only now, so that a running daemon's history is no older than its log.
+  verdict.history = PUDICA_TRY(verify_history(options, verdict));
+  for (const std::string& problem : verdict.history.problems) {
+    verdict.problems.push_back(cat("history: ", problem));
+  }
+
+  const ChainVerdict& damaged =
+      verdict.history.damaged_at > verdict.damaged_at ? verdict.history : verdict;
+  if (damaged.damaged_at >= options.from) {
+    verdict.problems.push_back(cat("the daemon found damage at record ", damaged.damaged_at, ": ",
+                                   damaged.damage, "; --from ", damaged.damaged_at + 1,
+                                   " accepts that"));
+  }
+  if (verdict.records.first == 0 && verdict.problems.empty()) {
+    return Error{Category::kNotFound, "NOT_FOUND",
+                 cat("no audit records in ", quote(join(options.paths, ", ")),
+                     "; name the folder that holds the audit-*.jsonl files")};
+  }
+  return verdict;
+}
+
+}  // namespace pudica::audit
