@@ -78,7 +78,8 @@ Result<> Node::open_keys() {
                       [this](const admin::CustodyEvent& event) { return record(event); });
   audit_key_.emplace(*store_, std::bind_front(&Signer::run, &*signer_));
   audit_ = PUDICA_TRY(observe::AuditLog::open(
-      config_.audit, [this](std::string_view digest) { return audit_key_->sign(digest); }));
+      config_.audit, [this](std::string_view digest) { return audit_key_->sign(digest); },
+      [this] { return audit_key_->public_key(); }));
   factory_.emplace(*store_, *signer_, unseal::generate_envelope, config_.allow_weak_keys);
   return {};
 }

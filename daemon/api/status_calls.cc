@@ -46,6 +46,15 @@ void add_warnings(const observe::Snapshot& snapshot, v1::Status& status) {
   }
   if (!snapshot.audit.writable) {
     status.add_warnings("the audit log cannot be written, so signing has stopped; free its disk");
+  } else if (snapshot.audit.space_low) {
+    status.add_warnings(cat("the audit log's disk has only ", snapshot.audit.free_bytes >> 20,
+                            " MiB free; signing stops when it is full"));
+  }
+  if (snapshot.audit.history_bytes > snapshot.audit.history_limit_bytes / 4 * 3) {
+    status.add_warnings("the audit history is nearly full; archive it or raise audit.history_mib");
+  }
+  if (snapshot.audit.damages > 0) {
+    status.add_warnings("audit files were removed, cut or edited; run `pudica audit verify`");
   }
   if (!snapshot.store_in_touch) {
     status.add_warnings("this node is cut off from etcd, so signing has stopped; see the log");

@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "config/table.h"
+#include "keys/checks.h"
 #include "shared/base/file.h"
 #include "shared/base/text.h"
 #include "store/backends/etcd_address.h"
@@ -49,12 +50,28 @@ void read_store(Table& table, store::Options& store) {
   table.read("root", store.root);
 }
 
+void read_key_patterns(Table& table, std::string_view key, std::vector<std::string>& patterns) {
+  table.read(key, patterns);
+  for (const std::string& text : patterns) {
+    const std::string stem = text.substr(0, text.size() - (text.ends_with('*') ? 1 : 0));
+    if (text == "*" || keys::check_id(stem).ok()) continue;
+    table.reject(key, cat("cannot have ", quote(text),
+                          "; write a key's ID, or its beginning and then one *"));
+  }
+}
+
 void read_audit(Table& table, observe::AuditOptions& audit) {
   audit.path = table.path("path").value_or(audit.path);
   table.read("file_kib", audit.file_kib, 1, 1 << 30);
   table.read("keep_files", audit.keep_files, 0, 1 << 30);
   table.read("keep_days", audit.keep_days, 0, 36500);
   table.read("checkpoint_seconds", audit.checkpoint_seconds, 1, 3600);
+  uint64_t keep_free_mib = 0;
+  table.read("keep_free_mib", keep_free_mib, 0, 1 << 30);
+  if (table.has("keep_free_mib")) audit.keep_free_mib = keep_free_mib;
+  table.read("history_mib", audit.history_mib, 0, 1 << 30);
+  read_key_patterns(table, "keep_uses", audit.keep_uses);
+  read_key_patterns(table, "summarize_uses", audit.summarize_uses);
 }
 
 void read_tls(Table& table, Config& config) {

@@ -128,6 +128,11 @@ void add_audit(Families& out, const AuditReport& audit) {
           audit.oldest_file_time);
   out.add("audit_free_bytes", "Free space for the audit log.", audit.free_bytes);
   out.add("audit_capacity_bytes", "The size of the audit log's file system.", audit.capacity_bytes);
+  out.add("audit_history_bytes", "The size of the audit history.", audit.history_bytes);
+  out.add("audit_history_limit_bytes", "The size at which the audit history is rationed.",
+          audit.history_limit_bytes);
+  out.add("audit_damage_total", "Times that audit files were found removed, cut or edited.",
+          audit.damages);
 }
 
 }  // namespace

@@ -41,9 +41,9 @@ DaemonTest::DaemonTest()
       helper_(must(open_backend(Backend::kUser, {.cpus = two_cpus()}, {}))),
       signer_(*helper_, two_cpus(), std::chrono::minutes(1)),
       master_key_(*store_, *helper_, signer_, [](const auto&) { return Result<>(); }),
-      audit_(must(
-          observe::AuditLog::open({.path = folder_ / "audit"},
-                                  [](auto) -> Result<std::string> { return sealed_error(); }))),
+      audit_(must(observe::AuditLog::open(
+          {.path = folder_ / "audit"}, [](auto) -> Result<std::string> { return sealed_error(); },
+          []() -> Result<std::string> { return sealed_error(); }))),
       factory_(*store_, signer_, nullptr, false),
       quotas_(*store_, {}),
       recorder_(*audit_, metrics_),
@@ -55,7 +55,10 @@ DaemonTest::DaemonTest()
   }));
 }
 
-DaemonTest::~DaemonTest() { std::filesystem::remove_all(folder_); }
+DaemonTest::~DaemonTest() {
+  audit_.reset();  // Or it would put its folder back.
+  std::filesystem::remove_all(folder_);
+}
 
 policy::Attempt DaemonTest::attempt() { return {"Test", resolver_.identify({.uid = 0})}; }
 
