@@ -131,7 +131,7 @@ Result<KeyPointer> KeyManager::admit_new(Attempt& attempt, const NewKey& request
   if (earlier) {
     attempt.concerns(*earlier);
   } else {
-    PUDICA_TRY(audit_.writable());
+    PUDICA_TRY(audit_.admit_management(attempt.caller->name()));
     PUDICA_TRY(quotas_.charge_creation(attempt));
   }
   return earlier;
@@ -183,10 +183,10 @@ Result<Key> KeyManager::import(Attempt& attempt, const NewKey& request, std::str
 }
 
 // The ID and uid of the key that was authorised, so that no other can take its place meanwhile.
-// The change is charged unless it stops the key, which no quota may hinder.
-Result<KeyRef> KeyManager::pin(Attempt& attempt, Roles roles, const KeyRef& ref, keys::State aim) {
+// It charges for the change.
+Result<KeyRef> KeyManager::pin(Attempt& attempt, Roles roles, const KeyRef& ref) {
   const KeyPointer key = PUDICA_TRY(look_up(catalog_, attempt, roles, ref));
-  if (aim <= key->state) PUDICA_TRY(quotas_.charge_change(attempt));
+  PUDICA_TRY(quotas_.charge_change(attempt));
   return KeyRef{.name = key->id, .uid = key->uid};
 }
 
@@ -198,7 +198,7 @@ Result<Key> KeyManager::update(Attempt& attempt, const KeyRef& ref, const Edit& 
   if (edit.label || edit.pkcs11_id || edit.chain) PUDICA_TRY(caller.require(kManage, key.name));
   if (edit.allowed || edit.sets_limits()) PUDICA_TRY(caller.require(kAdmin, key.name));
   PUDICA_TRY(authorize_label(caller, edit));
-  PUDICA_TRY(audit_.writable());
+  PUDICA_TRY(audit_.admit_management(caller.name()));
 
   std::string detail = describe(edit);
   const auto may_take_label = [&](std::string_view holder) {
@@ -210,29 +210,35 @@ Result<Key> KeyManager::update(Attempt& attempt, const KeyRef& ref, const Edit& 
 }
 
 Result<Key> KeyManager::set_disabled(Attempt& attempt, const KeyRef& ref, bool disabled) {
-  const KeyRef key = PUDICA_TRY(
-      pin(attempt, kManage, ref, disabled ? keys::State::kDisabled : keys::State::kEnabled));
-  // A full disk must not keep anyone from stopping a key.
-  if (!disabled) PUDICA_TRY(audit_.writable());
-  return audited(attempt, lifecycle_.set_disabled(key, disabled), "");
+  const KeyPointer key = PUDICA_TRY(look_up(catalog_, attempt, kManage, ref));
+  // No quota may hinder a call that stops a key.
+  if (!disabled || key->state != keys::State::kEnabled) PUDICA_TRY(quotas_.charge_change(attempt));
+  if (!disabled) PUDICA_TRY(audit_.admit_management(attempt.caller->name()));
+  Result<Key> changed = lifecycle_.set_disabled({.name = key->id, .uid = key->uid}, disabled);
+  if (disabled && key->disabled) return audited_repeat(attempt, std::move(changed));
+  return audited(attempt, std::move(changed), "");
 }
 
 Result<Key> KeyManager::remove(Attempt& attempt, const KeyRef& ref, bool now) {
   KeyRef key = ref;
+  bool deleted_already = false;
   if (now && !ref.by_label) {
     PUDICA_TRY(authorize_id(attempt, kManage, ref.name));  // The key may be too damaged to read.
   } else {
-    key = PUDICA_TRY(
-        pin(attempt, kManage, ref, now ? keys::State::kDestroyed : keys::State::kDeleted));
+    const KeyPointer found = PUDICA_TRY(look_up(catalog_, attempt, kManage, ref));
+    key = {.name = found->id, .uid = found->uid};
+    deleted_already = found->destroy_time != 0;
   }
-  PUDICA_TRY(audit_.writable());
-  return now ? audited(attempt, lifecycle_.destroy(key), "now")
-             : audited(attempt, lifecycle_.schedule_destruction(key, unix_seconds()), "");
+  if (now) return audited(attempt, lifecycle_.destroy(key), "now");
+  if (deleted_already) PUDICA_TRY(quotas_.charge_change(attempt));
+  Result<Key> changed = lifecycle_.schedule_destruction(key, unix_seconds());
+  if (deleted_already) return audited_repeat(attempt, std::move(changed));
+  return audited(attempt, std::move(changed), "");
 }
 
 Result<Key> KeyManager::restore(Attempt& attempt, const KeyRef& ref) {
   const KeyRef key = PUDICA_TRY(pin(attempt, kManage, ref));
-  PUDICA_TRY(audit_.writable());
+  PUDICA_TRY(audit_.admit_management(attempt.caller->name()));
   return audited(attempt, lifecycle_.restore(key, unix_seconds()), "");
 }
 
@@ -257,6 +263,13 @@ Result<Key> KeyManager::audited(Attempt& attempt, Result<Key> changed, std::stri
   if (!changed.ok()) event.outcome = changed.error().reason;
   record(event);
   return changed;
+}
+
+// Nothing keeps anyone from stopping a key, so stopping it again must not use up the audit log's
+// reserve or history.
+Result<Key> KeyManager::audited_repeat(Attempt& attempt, Result<Key> unchanged) {
+  if (!audit_.admit_management(attempt.caller->name()).ok()) return unchanged;
+  return audited(attempt, std::move(unchanged), "");
 }
 
 // The change has been made, so its caller is told so. The log keeps the record until it recovers.

@@ -51,9 +51,9 @@ class KeyManager {
   Result<keys::KeyPointer> admit_new(Attempt& attempt, const keys::NewKey& request);
   Result<keys::Key> add(Attempt& attempt, const keys::NewKey& request, std::string record,
                         keys::Provenance provenance);
-  Result<keys::KeyRef> pin(Attempt& attempt, Roles roles, const keys::KeyRef& ref,
-                           keys::State aim = keys::State::kEnabled);
+  Result<keys::KeyRef> pin(Attempt& attempt, Roles roles, const keys::KeyRef& ref);
   Result<keys::Key> audited(Attempt& attempt, Result<keys::Key> changed, std::string_view detail);
+  Result<keys::Key> audited_repeat(Attempt& attempt, Result<keys::Key> unchanged);
   void record(const audit::Event& event);
 
   keys::Catalog& catalog_;

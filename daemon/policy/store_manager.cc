@@ -14,6 +14,7 @@ Result<> StoreManager::check_open() const {
 Result<store::Findings> StoreManager::verify(Attempt& attempt, const Progress& progress) {
   PUDICA_TRY(attempt.caller->require_over_all_keys(kAdmin));
   PUDICA_TRY(quotas_.charge_change(attempt));
+  PUDICA_TRY(audit_.admit_management(attempt.caller->name()));
   return audited(attempt, PUDICA_TRY(store_.verify(progress)));
 }
 
@@ -21,6 +22,7 @@ Result<store::Findings> StoreManager::back_up(Attempt& attempt, const Sink& sink
                                               const Progress& progress) {
   PUDICA_TRY(attempt.caller->require_over_all_keys(kAdmin));
   PUDICA_TRY(quotas_.charge_change(attempt));
+  PUDICA_TRY(audit_.admit_management(attempt.caller->name()));
   return audited(attempt, PUDICA_TRY(store::write_backup(store_, sink, progress)));
 }
 
