@@ -20,6 +20,9 @@ tests:
       - {series: pudica_sealed, values: 1x10 0x70}
       - {series: pudica_audit_free_bytes, values: 5e9x80}
       - {series: pudica_audit_capacity_bytes, values: 1e11x80}
+      - {series: pudica_audit_history_bytes, values: 7e8x80}
+      - {series: pudica_audit_history_limit_bytes, values: 1e9x80}
+      - {series: pudica_audit_damage_total, values: 0x80}
       - {series: pudica_audit_checkpoint_sequence, values: 1+9x30 _x5 400+9x44}
       - {series: 'pudica_certificate_expiry_timestamp_seconds{role="crl"}', values: 5e5x80}
     promql_expr_test:
@@ -148,6 +151,9 @@ tests:
       - {series: 'pudica_audit_free_bytes{instance="small"}', values: 5e8x80}
       - {series: 'pudica_audit_free_bytes{instance="filling"}', values: 9e9-2e7x80}
       - {series: 'pudica_audit_capacity_bytes{instance="filling"}', values: 1e11x80}
+      - {series: 'pudica_audit_history_bytes{instance="flooded"}', values: 8e8x80}
+      - {series: 'pudica_audit_history_limit_bytes{instance="flooded"}', values: 1e9x80}
+      - {series: 'pudica_audit_damage_total{instance="removed"}', values: 0x9 1x70}
       - {series: 'pudica_audit_uncovered_seconds{instance="unsigned"}', values: 0+15x80}
       - {series: 'pudica_sealed{instance="unsigned"}', values: 0x80}
       - {series: 'pudica_audit_checkpoint_sequence{instance="cut"}', values: 900x30 _x5 400+9x44}
@@ -159,6 +165,8 @@ tests:
           - {labels: '{alertname="PudicaAuditFailing", instance="full"}', value: 1}
           - {labels: '{alertname="PudicaAuditSpaceLow", instance="small"}', value: 1}
           - {labels: '{alertname="PudicaAuditSpaceLow", instance="filling"}', value: 1}
+          - {labels: '{alertname="PudicaAuditHistoryFull", instance="flooded"}', value: 1}
+          - {labels: '{alertname="PudicaAuditDamaged", instance="removed"}', value: 1}
           - {labels: '{alertname="PudicaAuditUnsigned", instance="unsigned"}', value: 1}
           - {labels: '{alertname="PudicaAuditRewound", instance="cut"}', value: 1}
           - {labels: '{alertname="PudicaAuditHistoryShort", instance="short"}', value: 1}

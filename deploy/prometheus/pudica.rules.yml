@@ -160,6 +160,18 @@ groups:
         annotations:
           summary: >-
             The audit log's disk on {{ $labels.instance }} is nearly full
+      - alert: PudicaAuditHistoryFull
+        expr: pudica_audit_history_bytes > 0.75 * pudica_audit_history_limit_bytes
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The audit history of {{ $labels.instance }} is nearly full
+      - alert: PudicaAuditDamaged
+        expr: pudica_audit_damage_total > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Audit files of {{ $labels.instance }} were removed, cut or edited
       - alert: PudicaAuditUnsigned
         expr: pudica_audit_uncovered_seconds > 300 and pudica_sealed == 0
         for: 5m
