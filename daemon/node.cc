@@ -175,7 +175,7 @@ observe::Snapshot Node::snapshot() {
       .store = store_->summary(),
       .store_counters = store_->counters(),
       .audit = audit_->report()};
-  snapshot.store_in_touch = store_->check_liveness().ok();
+  snapshot.store_is_live = store_->check_liveness().ok();
   snapshot.store_silence_seconds = store_->seconds_since_sync();
   if (const auto tls = resolver_.settings().tls) snapshot.certificates = tls->expiries;
   const std::lock_guard lock(server_mutex_);

@@ -56,7 +56,7 @@ void add_warnings(const observe::Snapshot& snapshot, v1::Status& status) {
   if (snapshot.audit.damages > 0) {
     status.add_warnings("audit files were removed, cut or edited; run `pudica audit verify`");
   }
-  if (!snapshot.store_in_touch) {
+  if (!snapshot.store_is_live) {
     status.add_warnings("this node is cut off from etcd, so signing has stopped; see the log");
   }
   if (!snapshot.last_reload_ok) {

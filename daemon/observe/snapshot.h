@@ -33,7 +33,7 @@ struct Snapshot {
   store::Summary store;
   store::Counters store_counters;
   AuditReport audit;
-  bool store_in_touch = true;
+  bool store_is_live = true;
   double store_silence_seconds = 0;
 };
 

@@ -4,13 +4,14 @@ import socket
 
 import grpc
 import pytest
-from callers import http2
-from callers.abuses import API, MIB, REFLECTION
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from leak.keys import pem_of
 from support.api import Api, Stream, metric, pb, refused
 from support.daemon import CHANNEL_OPTIONS, wait_for
 from support.pki import Network, grant
+
+from callers import http2
+from callers.abuses import API, MIB, REFLECTION
 
 SIGN = {"key": {"id": "k"}, "data": b""}
 LITTLE_MEMORY = "[limits]\nmemory_mib = 64\n"

@@ -6,9 +6,10 @@ import socket
 import time
 
 import pytest
-from callers.abuses import ABUSES
 from support.api import Stream, pb
 from support.daemon import free_port
+
+from callers.abuses import ABUSES
 
 SIGN = {"key": {"id": "k"}, "data": b""}
 
@@ -52,9 +53,10 @@ def test_a_caller_within_its_quota_has_no_error(target_with, seconds):
         target.daemon.process.terminate()
         stopping = time.monotonic()
         assert target.daemon.process.wait(20) == 0, target.daemon.log
+        stopped = time.monotonic() - stopping
     stream.close()
     print(
         f"{len(waits)} calls, median {sorted(waits)[len(waits) // 2]:.3f} s, longest "
-        f"{max(waits):.1f} s; peak {peak:.0f} MiB; stopped in {time.monotonic() - stopping:.1f} s; {hits}"
+        f"{max(waits):.1f} s; peak {peak:.0f} MiB; stopped in {stopped:.1f} s; {hits}"
     )
     assert peak < 300

@@ -24,7 +24,7 @@ LAYERS = f"""
     clients/cli/store clients/cli
 """.split()
 
-# Where a file that matches the first includes one that matches the second, the third must match too.
+# If a file that matches the first includes one that matches the second, that must match the third.
 FENCES = [
     ("clients/(?!cli/store/)", "daemon/", "daemon/shared/"),
     # `pudica unseal` and its like are the short-lived processes that hold the master key.

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+
 from layout.includes import sources_in, violations
 
 SOURCES = sources_in(Path(__file__).parents[2])

@@ -40,6 +40,7 @@ SLOW = [
     r"test_each_side_trusts_only_the_right_other",
     r"test_modelled_aborts_fire_the_alert",
     r"test_web_servers",
+    r"callers/test_bounds.*(hoards|without|frames|large)",
     r"test_rotation_under_load",
     r"test_valgrind_catches_a_leaky_branch",
     r"test_a_race_for_an_id|test_each_panel_of_the_nodes",
@@ -50,6 +51,7 @@ SLOW = [
 # beside them. `tests/run quick` leaves them out too.
 ALONE = [
     r"timing/",
+    r"callers/test_siege",
     r"test_a_quiet_run_fires_nothing",
     r"test_a_second_core_never_sees_into_the_arena",
 ]
