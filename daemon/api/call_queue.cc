@@ -97,14 +97,14 @@ class GrpcCall final : public Exchange {
   // Cancels the call if it has waited too long for its caller.
   void enforce_deadline(Clock::time_point now) {
     std::unique_lock lock(mutex_);
-    const bool waits = writing_ || finishing_ || (reading_ && unanswered_ == 0);
+    const bool in_line = upload_ == Upload::kWaiting;
+    const bool waits = in_line || writing_ || finishing_ || (reading_ && unanswered_ == 0);
     if (!waits || overdue_) return;
     const bool streams =
         endpoint_ != nullptr && (reading_ ? endpoint_->many_requests : endpoint_->many_responses);
-    if (now - active_ <
-        (streams ? shared_.idle_limit : std::min(shared_.idle_limit, kTransferLimit))) {
-      return;
-    }
+    const std::chrono::seconds limit =
+        streams || in_line ? shared_.idle_limit : std::min(shared_.idle_limit, kTransferLimit);
+    if (now - active_ < limit) return;
     overdue_ = true;
     lock.unlock();
     shared_.on_bound(streams ? "idle_time" : "transfer_time", holder_.name);
@@ -160,6 +160,7 @@ class GrpcCall final : public Exchange {
       return;
     }
     upload_ = Upload::kWaiting;
+    active_ = Clock::now();
     queue_.uploads.enter(holder_.name, start_upload_);
   }
 
@@ -194,7 +195,8 @@ class GrpcCall final : public Exchange {
     unanswered_ += ok ? 1 : 0;
     lock.unlock();
     if (ok) {
-      if (many) caller_ = shared_.resolver.identify(credential_);
+      // Rules and revocations may have changed since the headers came.
+      caller_ = shared_.resolver.identify(credential_);
       endpoint_->handle(*this, take_bytes(request_));
       if (*cancelled_) tell_of_cancel();
     }

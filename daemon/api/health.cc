@@ -9,7 +9,7 @@ using HealthResponse = grpc::health::v1::HealthCheckResponse;
 
 // These calls need no role, so they must cost little.
 constexpr size_t kMaxHealthRequest = 1024;
-constexpr size_t kMaxWatches = 4096;
+constexpr size_t kMaxWatches = 4096;  // of one caller
 
 bool names_this_server(std::string_view bytes) {
   grpc::health::v1::HealthCheckRequest request;
@@ -48,18 +48,19 @@ void Health::check(Exchange& exchange, std::string_view request) {
 // It lasts until the caller or the server's shutdown cancels it.
 void Health::watch(Exchange& exchange, std::string_view request) {
   const std::lock_guard lock(mutex_);
-  if (watches_ == kMaxWatches) {
+  const std::string& caller = exchange.caller()->name();
+  if (watches_[caller] == kMaxWatches) {
     exchange.reply(Error{Category::kResourceExhausted, "", "too many are watching; call Check"});
     return;
   }
-  ++watches_;
+  ++watches_[caller];
   const bool known = names_this_server(request);
   if (known) watchers_.insert(&exchange);
   exchange.push(known ? health_response(serving_)
                       : health_response(HealthResponse::SERVICE_UNKNOWN));
-  exchange.on_cancel([this, &exchange] {
+  exchange.on_cancel([this, &exchange, caller] {
     const std::lock_guard relock(mutex_);
-    --watches_;
+    if (--watches_[caller] == 0) watches_.erase(caller);
     watchers_.erase(&exchange);
     exchange.reply(Error{Category::kCancelled, "", ""});
   });

@@ -25,8 +25,8 @@ class Health {
   std::mutex mutex_;
   bool serving_ = false;
   bool stopped_ = false;
-  size_t watches_ = 0;
-  std::set<Exchange*> watchers_;  // Those of the watches that name this server.
+  std::map<std::string, size_t> watches_;  // by caller
+  std::set<Exchange*> watchers_;           // Those of the watches that name this server.
 };
 
 }  // namespace pudica::api

@@ -89,6 +89,24 @@ def test_a_caller_has_a_limited_time_to_send_and_to_receive(start_daemon):
     assert hits == [3, 1]
 
 
+def test_a_call_that_was_opened_early_gains_no_old_rights(start_daemon):
+    daemon = start_daemon(config="")
+    daemon.api.CreateKey(id="k", type="p256")
+    with socket.socket(socket.AF_UNIX) as raw:
+        raw.connect(str(daemon.socket))
+        caller = http2.Connection(raw)
+        early = caller.open(API + "DisableKey")
+        caller.call(API + "GetStatus", b"")
+        wait_for(lambda: caller.listen(1) and caller.ended, "both calls to have arrived")
+        daemon.reload("trust_owner = false")
+        caller.upload(
+            {early: http2.message(pb.ChangeKeyStateRequest(key={"id": "k"}).SerializeToString())}
+        )
+        wait_for(lambda: (caller.listen(0.1), early in caller.ended)[1], "its answer")
+    daemon.reload("")
+    assert daemon.api.GetKey(key={"id": "k"}).key.state == pb.KEY_STATE_ENABLED
+
+
 def test_many_large_requests_at_once_are_slowed_and_not_refused(target_with):
     target = target_with("[limits]\nmemory_mib = 128\n")
     request = pb.SignRequest(key={"id": "k"}, data=bytes(4 * MIB - 64))

@@ -18,7 +18,8 @@ SIGN = {"key": {"id": "k"}, "data": b""}
 def test_a_caller_within_its_quota_has_no_error(target_with, seconds):
     metrics_port = free_port()
     target = target_with(
-        f'metrics = "127.0.0.1:{metrics_port}"\n[[quota]]\nidentities = ["dns:polite"]\nrate = 100\n'
+        f'metrics = "127.0.0.1:{metrics_port}"\n'
+        '[[quota]]\nidentities = ["dns:polite"]\nrate = 100\n'
     )
     stream = Stream(target.polite)
     assert stream.sign(**SIGN).signature

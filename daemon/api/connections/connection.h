@@ -46,7 +46,12 @@ struct Connection {
            (holder.kind == Holder::Kind::kNoGrant ? recent_requests * kRecentCallBytes : 0);
   }
 
-  // Framing makes the two counts drift apart, so they start again whenever no request is awaited.
+  void deliver(size_t request) {
+    constexpr size_t kFraming = 256;  // More than a call's headers take, once HPACK knows them.
+    delivered = std::min(received, delivered + request + request / 128 + kFraming);
+  }
+
+  // Whenever no request is awaited, what is left over was framing too.
   void settle() {
     if (awaited == 0) received = delivered = 0;
   }

@@ -234,7 +234,7 @@ void ConnectionTable::end_request(Connection& connection, size_t bytes) {
   const std::lock_guard lock(mutex_);
   --connection.awaited;
   ++connection.recent_requests;
-  connection.delivered += bytes;
+  connection.deliver(bytes);
   connection.settle();
 }
 
@@ -326,18 +326,23 @@ void ConnectionTable::limit_memory() {
 
   const size_t explained = drop_heaviest_holders(resident - limit + kReliefMargin);
   if (resident <= limit + explained + 2 * kReliefMargin) return;
-  // A few bytes can keep a whole read buffer alive, so what the estimates miss is sought with
-  // whoever has lately sent most.
-  Connection* busiest = nullptr;
+  drop_busiest_holder();
+}
+
+// The estimates can be fooled: a few bytes can keep a whole read buffer alive. What they miss is
+// sought with whoever has lately sent most.
+void ConnectionTable::drop_busiest_holder() {
+  const Members* busiest = nullptr;
+  size_t most = kRoomOfAll;
   for (const auto& [name, members] : by_holder_) {
-    for (Connection* connection : members) {
-      if (connection->holder.kind != Holder::Kind::kOwner &&
-          connection->recent_bytes > (busiest != nullptr ? busiest->recent_bytes : kRoomOfAll)) {
-        busiest = connection;
-      }
-    }
+    size_t sent = 0;
+    for (const Connection* connection : members) sent += connection->recent_bytes;
+    if (sent <= most || (*members.begin())->holder.kind == Holder::Kind::kOwner) continue;
+    busiest = &members;
+    most = sent;
   }
-  if (busiest != nullptr) drop(*busiest, "memory");
+  if (busiest != nullptr)
+    drop(**std::ranges::max_element(*busiest, {}, &Connection::recent_bytes), "memory");
 }
 
 // Returns the weight of all connections before.

@@ -65,6 +65,7 @@ class ConnectionTable {
   void limit_callers_without_grant();
   void limit_memory();
   size_t drop_heaviest_holders(size_t bytes);
+  void drop_busiest_holder();
 
   const ServerOptions options_;
   const OnBound on_bound_;

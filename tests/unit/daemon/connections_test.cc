@@ -74,6 +74,19 @@ TEST_F(Connections, ABarTakesAllOfAnIdentityButNeverTheOwner) {
   EXPECT_EQ(outcome(connect_as(0)), "OK");
 }
 
+TEST_F(Connections, FramingDoesNotAddUpBesideAnIdleStream) {
+  const Fd held = must(connect_as(1));
+  Connection& connection = *find(held.get());
+  table_.await_request(connection);
+  for (int call = 0; call < 1000; ++call) {
+    table_.await_request(connection);
+    ASSERT_TRUE(table_.note_read(held.get(), 150));
+    table_.end_request(connection, 50);
+  }
+  ASSERT_TRUE(table_.note_read(held.get(), 7000));
+  EXPECT_EQ(connection.undelivered(), 7000U);
+}
+
 TEST_F(Connections, ADroppedNumberDoesNotHarmItsNextOwner) {
   int number = 0;
   {
