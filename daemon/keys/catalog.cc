@@ -29,7 +29,12 @@ std::string just_below(std::string_view prefix) {
 
 Catalog::Catalog(store::Store& store) : store_(store) {
   const auto changed = [this](Kind kind, std::string_view name) {
-    kind == Kind::kRecall ? recall(name) : forget(kind, name);
+    if (kind != Kind::kRecall) {
+      forget(kind, name);
+      return;
+    }
+    const auto [id, state] = parse_recall(name);
+    recall(id, state, true);
   };
   store_.listen({.changed = changed, .reset = [this] { forget_all(); }});
   forget_all();
@@ -62,9 +67,34 @@ std::shared_ptr<const std::atomic<State>> Catalog::recall_for(std::string_view i
   return shared;
 }
 
-void Catalog::recall(std::string_view name) {
-  const auto [id, state] = parse_recall(name);
+void Catalog::hold(const std::string& id) { recall(id, State::kDisabled, false); }
+
+void Catalog::release(const std::string& id) {
   const std::lock_guard lock(mutex_);
+  if (held_.erase(id) == 0) return;
+  ++changes_;
+  keys_.erase(id);
+}
+
+size_t Catalog::held_keys() {
+  const std::lock_guard lock(mutex_);
+  return held_.size();
+}
+
+Result<Key> Catalog::read_key(const store::Row& row) {
+  Key key = PUDICA_TRY(key_of_row(row));
+  const std::lock_guard lock(mutex_);
+  if (key.state == State::kEnabled && held_.contains(key.id)) key.state = State::kDisabled;
+  return key;
+}
+
+void Catalog::recall(std::string_view id, State state, bool is_stored) {
+  const std::lock_guard lock(mutex_);
+  if (is_stored) {
+    held_.erase(std::string(id));
+  } else {
+    held_.emplace(id);
+  }
   ++changes_;
   keys_.erase(id);
   const auto named = recalls_.extract(std::string(id));
@@ -97,7 +127,7 @@ Result<KeyPointer> Catalog::by_id(std::string_view id) {
   const std::optional<store::Row> row = PUDICA_TRY(store_.get(Kind::kKey, id));
   KeyPointer key;
   if (row) {
-    Key read = PUDICA_TRY(key_of_row(*row));
+    Key read = PUDICA_TRY(read_key(*row));
     read.recall = std::move(recall);
     key = std::make_shared<const Key>(std::move(read));
   }
@@ -136,7 +166,7 @@ Result<std::vector<Key>> Catalog::list(std::string_view prefix, std::string_view
   std::vector<Key> keys;
   for (const store::Row& row : rows) {
     if (!row.name.starts_with(prefix)) break;
-    Result<Key> key = key_of_row(row);
+    Result<Key> key = read_key(row);
     keys.push_back(key.ok() ? *std::move(key) : Key{.id = row.name, .state = State::kDamaged});
   }
   return keys;

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -51,6 +52,12 @@ class Catalog {
   // longer than a node that is cut off may sign.
   [[nodiscard]] Result<> check_standing(const Key& key) const;
 
+  // Stops a key in this process alone, for when the store has no room to say so. It is shown as
+  // disabled until release(), or until any node has stored that it is stopped.
+  void hold(const std::string& id);
+  void release(const std::string& id);
+  size_t held_keys();
+
  private:
   static constexpr size_t kKeyCacheBytes = size_t{32} << 20;
   static constexpr size_t kCachedLabels = 16384;
@@ -61,7 +68,8 @@ class Catalog {
   Result<uint64_t> begin_read(std::unique_lock<std::mutex>& lock);
   void forget_all();
   std::shared_ptr<const std::atomic<State>> recall_for(std::string_view id);
-  void recall(std::string_view name);
+  void recall(std::string_view id, State state, bool is_stored);
+  Result<Key> read_key(const store::Row& row);
 
   store::Store& store_;
   std::atomic<bool> sealed_{true};
@@ -72,6 +80,7 @@ class Catalog {
   // By ID. All copies of a key share one, in the cache or not.
   std::unordered_map<std::string, std::weak_ptr<std::atomic<State>>> recalls_;
   size_t prune_at_ = 0;
+  std::set<std::string> held_;
 };
 
 Error not_found(const KeyRef& ref);

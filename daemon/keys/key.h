@@ -49,6 +49,7 @@ struct Key {
   Limits limits;
   int64_t create_time = 0;
   int64_t destroy_time = 0;
+  uint64_t grace_start = 0;  // by the GraceClock
   std::string request_id;
   PublicKey public_key;
   std::shared_ptr<const SealedKey> sealed;

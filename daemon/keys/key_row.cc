@@ -25,6 +25,7 @@ std::string encode(const Key& key) {
   stored.set_label(key.label);
   stored.set_disabled(key.disabled);
   stored.set_destroy_time(key.destroy_time);
+  stored.set_grace_start(key.grace_start);
   stored.set_create_time(key.create_time);
   stored.set_allowed_operations(key.allowed);
   stored.set_provenance(static_cast<uint32_t>(key.provenance));
@@ -74,6 +75,7 @@ Result<Key> key_of_row(const store::Row& row) {
              .limits = {stored.rate(), stored.burst(), stored.in_flight(), stored.daily()},
              .create_time = stored.create_time(),
              .destroy_time = stored.destroy_time(),
+             .grace_start = stored.grace_start(),
              .request_id = stored.request_id(),
              .public_key = std::move(public_key),
              .sealed = std::make_shared<SealedKey>(row.contents.sealed),

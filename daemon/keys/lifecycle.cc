@@ -40,7 +40,20 @@ std::invoke_result_t<Work> Lifecycle::in_turn(const Work& work) {
   }
 }
 
-Result<> Lifecycle::commit(const Changes& changes) { return store_.commit(changes, caught_up_); }
+Result<> Lifecycle::commit(const Changes& changes, store::Room room) {
+  return store_.commit(changes, caught_up_, room);
+}
+
+Result<> Lifecycle::commit_stop(const Changes& changes, const std::string& id) {
+  Result<> committed = commit(changes, store::Room::kReserve);
+  if (committed.ok()) return {};
+  Error error = committed.error();
+  if (error.reason != "DISK_FULL" && error.reason != "STORE_REFUSED") return error;
+  catalog_.hold(id);
+  error.message = cat("key ", quote(id), " is stopped on this node only, until pudicad restarts, ",
+                      "so do this again once the store takes changes: ", error.message);
+  return error;
+}
 
 Result<KeyPointer> Lifecycle::find_earlier(const NewKey& request) {
   PUDICA_TRY(store_.catch_up());
@@ -111,11 +124,12 @@ Result<Key> Lifecycle::change(const KeyRef& ref, const Editor& editor) {
     const KeyPointer before = PUDICA_TRY(catalog_.by_id(ref.name));
     PUDICA_TRY(check_match(before.get(), ref));
     Key after = *before;
+    after.state = State::kEnabled;
     Changes changes;
     PUDICA_TRY(editor(after, changes));
     const bool destroyed = after.state == State::kDestroyed;
     add_changes(before.get(), destroyed ? nullptr : &after, changes);
-    PUDICA_TRY(commit(changes));
+    PUDICA_TRY(after.state == State::kEnabled ? commit(changes) : commit_stop(changes, after.id));
     if (destroyed) return after;
     const State live = after.disabled ? State::kDisabled : State::kEnabled;
     after.state = after.destroy_time != 0 ? State::kDeleted : live;
@@ -163,25 +177,33 @@ Result<Key> Lifecycle::update(const KeyRef& ref, const Edit& edit, const MayTake
 }
 
 Result<Key> Lifecycle::set_disabled(const KeyRef& ref, bool disabled) {
-  return change(ref, [disabled](Key& key, Changes&) {
+  Result<Key> changed = change(ref, [disabled](Key& key, Changes&) {
     key.disabled = disabled;
+    if (disabled) key.state = State::kDisabled;
     return check_not_deleted(key);
   });
+  if (changed.ok()) catalog_.release(ref.name);
+  return changed;
 }
 
 Result<Key> Lifecycle::schedule_destruction(const KeyRef& ref, int64_t now) {
-  return change(ref, [now](Key& key, Changes&) -> Result<> {
-    if (key.destroy_time == 0) key.destroy_time = now + kGraceSeconds;
+  return change(ref, [&](Key& key, Changes&) -> Result<> {
+    key.state = State::kDeleted;
+    if (key.destroy_time != 0) return {};
+    key.destroy_time = now + kGraceSeconds;
+    key.grace_start = PUDICA_TRY(grace_clock_.upper_bound());
     return {};
   });
 }
 
-Result<Key> Lifecycle::restore(const KeyRef& ref, int64_t now) {
-  return change(ref, [&](Key& key, Changes&) -> Result<> {
-    if (key.destroy_time != 0 && key.destroy_time <= now) return not_found(ref);
+Result<Key> Lifecycle::restore(const KeyRef& ref) {
+  Result<Key> restored = change(ref, [](Key& key, Changes&) -> Result<> {
     key.destroy_time = 0;
+    key.grace_start = 0;
     return {};
   });
+  if (restored.ok()) catalog_.release(ref.name);
+  return restored;
 }
 
 Result<Key> Lifecycle::destroy(const KeyRef& ref) {
@@ -195,29 +217,35 @@ Result<Key> Lifecycle::destroy(const KeyRef& ref) {
   }
   return in_turn([&]() -> Result<Key> {
     if (catalog_.by_id(ref.name).ok()) return destroyed;
-    PUDICA_TRY(commit(Changes{{Kind::kKey, ref.name}, recall_of(ref.name, State::kDestroyed)}));
+    PUDICA_TRY(commit(Changes{{Kind::kKey, ref.name}, recall_of(ref.name, State::kDestroyed)},
+                      store::Room::kReserve));
     return Key{.id = ref.name, .state = State::kDestroyed};
   });
 }
 
-Result<std::vector<Lifecycle::Destruction>> Lifecycle::destroy_expired(int64_t now) {
-  return in_turn([&] { return destroy_due(now); });
+Result<std::vector<Lifecycle::Destruction>> Lifecycle::destroy_expired(Clock::time_point now) {
+  if (store_.count(Kind::kDeletion) == 0) return std::vector<Destruction>();
+  return in_turn([&]() -> Result<std::vector<Destruction>> {
+    return destroy_due(PUDICA_TRY(grace_clock_.advance(now)));
+  });
 }
 
-Result<std::vector<Lifecycle::Destruction>> Lifecycle::destroy_due(int64_t now) {
+// The rows are in the order of dates that may be wrong, so it goes round all of them.
+Result<std::vector<Lifecycle::Destruction>> Lifecycle::destroy_due(uint64_t grace_now) {
   constexpr size_t kAtOnce = 16;
-  const std::string not_yet = deletion_prefix(now + 1);
-  const std::vector<store::Row> rows = PUDICA_TRY(store_.list(Kind::kDeletion, "", kAtOnce));
+  const std::string after = std::exchange(last_deletion_, "");
+  const std::vector<store::Row> rows = PUDICA_TRY(store_.list(Kind::kDeletion, after, kAtOnce));
+  if (rows.size() == kAtOnce) last_deletion_ = rows.back().name;
   std::vector<Destruction> destroyed;
   for (const store::Row& row : rows) {
-    if (row.name >= not_yet) break;
-    const Result<KeyPointer> key = catalog_.by_id(row.name.substr(not_yet.size()));
+    const Result<KeyPointer> key = catalog_.by_id(row.name.substr(row.name.find('/') + 1));
     if (!key.ok() && key.error().category != Category::kDataLoss) break;
     // A damaged key stays for its operator to see; only its place in this queue goes.
-    const bool due = key.ok() && *key && (*key)->destroy_time != 0 && (*key)->destroy_time <= now;
+    const bool due = key.ok() && *key && (*key)->destroy_time != 0;
+    if (due && grace_now < (*key)->grace_start + kGraceSeconds) continue;
     Changes changes{{Kind::kDeletion, row.name, std::nullopt, std::nullopt}};
     if (due) add_changes(key->get(), nullptr, changes);
-    const Result<> committed = commit(changes);
+    const Result<> committed = commit(changes, store::Room::kReserve);
     const bool lost_race = !committed.ok() && committed.error().category == Category::kAborted;
     if (due && !lost_race) destroyed.push_back({**key, committed});
     if (committed.ok()) continue;

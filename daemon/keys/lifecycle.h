@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "keys/catalog.h"
+#include "keys/grace_clock.h"
 #include "keys/key.h"
 
 namespace pudica::keys {
@@ -34,8 +35,9 @@ class Lifecycle {
   Result<Key> update(const KeyRef& ref, const Edit& edit, const MayTake& may_take_label,
                      const MayTake& may_take_claim);
   Result<Key> set_disabled(const KeyRef& ref, bool disabled);
+  // `now` only dates the destruction for people.
   Result<Key> schedule_destruction(const KeyRef& ref, int64_t now);
-  Result<Key> restore(const KeyRef& ref, int64_t now);
+  Result<Key> restore(const KeyRef& ref);
   // It takes a damaged key too.
   Result<Key> destroy(const KeyRef& ref);
 
@@ -43,19 +45,21 @@ class Lifecycle {
     Key key;
     Result<> outcome;  // of its commit; only the last can have failed
   };
-  // Destroys some of the keys whose grace period is over.
-  Result<std::vector<Destruction>> destroy_expired(int64_t now);
+  // Destroys some of the keys whose grace period is over. Grace periods pass between calls.
+  Result<std::vector<Destruction>> destroy_expired(Clock::time_point now);
 
  private:
   using Changes = std::vector<store::Change>;
-  // Edits a copy of the key, and may add changes to other keys.
+  // Edits a copy of the key, and may add changes to other keys. To stop the key, it sets `state`.
   using Editor = std::function<Result<>(Key&, Changes&)>;
 
   // Runs `work`, which reads keys and commits once, with no other change in between.
   template <typename Work>
   std::invoke_result_t<Work> in_turn(const Work& work);
-  Result<> commit(const Changes& changes);
-  Result<std::vector<Destruction>> destroy_due(int64_t now);
+  Result<> commit(const Changes& changes, store::Room room = store::Room::kFree);
+  // Commits changes that take this key out of use. With no room for them, it stops the key here.
+  Result<> commit_stop(const Changes& changes, const std::string& id);
+  Result<std::vector<Destruction>> destroy_due(uint64_t grace_now);
   Result<Key> change(const KeyRef& ref, const Editor& editor);
   Result<> claim_origin(const Key& key, const MayTake& may_take_key, Changes& changes);
   Result<> claim_pkcs11_id(Key& key, const MayTake& may_take_claim);
@@ -64,8 +68,10 @@ class Lifecycle {
 
   store::Store& store_;
   Catalog& catalog_;
-  std::mutex mutex_;        // One change at a time keeps labels unique.
-  uint64_t caught_up_ = 0;  // with the other nodes, when this turn began
+  GraceClock grace_clock_{store_};
+  std::string last_deletion_;  // where destroy_due() goes on
+  std::mutex mutex_;           // One change at a time keeps labels unique.
+  uint64_t caught_up_ = 0;     // with the other nodes, when this turn began
 };
 
 Error already_exists(std::string_view id);

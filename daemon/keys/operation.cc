@@ -12,8 +12,9 @@ namespace {
 Result<> check_allows(const Key& key, Operation operation, std::string_view name) {
   const Algorithm& algorithm = key.public_key.type->algorithm;
   if (operation != Operation::kSign && !algorithm.decrypts) {
-    return Error{Category::kFailedPrecondition, "OPERATION_NOT_ALLOWED",
-                 cat("key ", quote(key.id), " is an ", algorithm.name, " key, which can only sign")};
+    return Error{
+        Category::kFailedPrecondition, "OPERATION_NOT_ALLOWED",
+        cat("key ", quote(key.id), " is an ", algorithm.name, " key, which can only sign")};
   }
   if ((key.allowed & bit(operation)) != 0) return {};
   return Error{Category::kFailedPrecondition, "OPERATION_NOT_ALLOWED",
@@ -54,7 +55,7 @@ Result<Prepared> prepare_for(const Key& /*key*/, const Error& unreadable) { retu
 
 Result<Prepared> prepare(const Key& key, const Request& request) {
   PUDICA_TRY(check_not_deleted(key));
-  if (key.disabled) {
+  if (key.disabled || key.state == State::kDisabled) {
     return Error{Category::kFailedPrecondition, "KEY_DISABLED",
                  cat("key ", quote(key.id), " is disabled; `pudica key enable ", key.id,
                      "` returns it to use")};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "policy/daily_use.h"
 #include "pudica/v1/stored_key.pb.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
@@ -12,9 +13,6 @@ namespace pudica::policy {
 namespace {
 
 constexpr int64_t kDaySeconds = 86400;
-
-// A crash loses at most one block, and a day's cap costs this many commits.
-constexpr uint64_t kBlocksInCap = 100;
 
 // Other nodes reserve from the same row, so the edit is made again if one of them came first.
 Result<> change_reserve(store::Store& store, const std::string& name,
@@ -44,9 +42,9 @@ void Quotas::Meter::refill(Clock::time_point now) {
   refilled = limits.rate > 0 ? now : Clock::time_point();
 }
 
-// A clock that is set back stays on the later day, and so gains nothing.
 bool Quotas::Meter::needs_reserve(int64_t today, size_t count) const {
-  return limits.daily != 0 && (today > day || (used + count > reserved && reserved < limits.daily));
+  return limits.daily != 0 &&
+         (today != day || (used + count > reserved && reserved < limits.daily));
 }
 
 std::string Quotas::Meter::row_name() const {
@@ -104,7 +102,7 @@ void Quotas::forget_idle_meters() {
     Meter& meter = *named.second;
     meter.refill(now);
     return named.second.use_count() == 1 && meter.tokens >= burst_of(meter.limits) &&
-           (meter.day < today || meter.used >= meter.reserved);
+           (meter.day != today || meter.used >= meter.reserved);
   });
   sweep_at_ = 2 * meters_.size() + 1024;
 }
@@ -118,9 +116,10 @@ bool Quotas::is_ready(const Caller& caller, const keys::Key& key, size_t count) 
 
 Result<Quotas::Lease> Quotas::charge(Attempt& attempt, const keys::Key& key) {
   std::unique_lock lock(mutex_);
-  Meters meters = meters_for(*attempt.caller, key);
-  if (!meters.empty()) PUDICA_TRY(take(attempt, meters, lock));
-  return meters;
+  Lease lease{meters_for(*attempt.caller, key)};
+  if (lease.meters.empty()) return lease;
+  lease.day = PUDICA_TRY(take(attempt, lease.meters, key.create_time / kDaySeconds, lock));
+  return lease;
 }
 
 Result<> Quotas::charge_call(Attempt& attempt, std::initializer_list<Kind> kinds) {
@@ -136,20 +135,23 @@ Result<> Quotas::charge_call(Attempt& attempt, std::initializer_list<Kind> kinds
     add(Kind::kChange, quota.management.changes_per_hour, 3600);
     add(Kind::kLookup, quota.management.reads_per_second, 1);
   }
-  PUDICA_TRY(take(attempt, meters, lock));
+  PUDICA_TRY(take(attempt, meters, 0, lock));
   for (const auto& meter : meters) --meter->in_flight;
   return {};
 }
 
-Result<> Quotas::take(Attempt& attempt, const Meters& meters, std::unique_lock<std::mutex>& lock) {
-  const int64_t unix_time = clocks_.unix_time();
-  const int64_t today = unix_time / kDaySeconds;
-  const auto needs_reserve = [today](const auto& meter) { return meter->needs_reserve(today, 1); };
+Result<int64_t> Quotas::take(Attempt& attempt, const Meters& meters, int64_t first_day,
+                             std::unique_lock<std::mutex>& lock) {
+  int64_t unix_time = 0;
+  const auto needs_reserve = [&unix_time](const auto& meter) {
+    return meter->needs_reserve(unix_time / kDaySeconds, 1);
+  };
   while (true) {
+    unix_time = clocks_.unix_time();  // Anew, or threads would turn the day back and forth.
     const auto lacking = std::ranges::find_if(meters, needs_reserve);
     if (lacking == meters.end()) break;
     lock.unlock();
-    PUDICA_TRY(reserve(**lacking, today));
+    PUDICA_TRY(reserve(**lacking, first_day));
     lock.lock();
   }
   const Clock::time_point now = clocks_.steady();
@@ -162,24 +164,26 @@ Result<> Quotas::take(Attempt& attempt, const Meters& meters, std::unique_lock<s
     meter->used += meter->limits.daily != 0 ? 1 : 0;
     ++meter->in_flight;
   }
-  return {};
+  return unix_time / kDaySeconds;
 }
 
-Result<> Quotas::reserve(Meter& meter, int64_t today) {
+Result<> Quotas::reserve(Meter& meter, int64_t first_day) {
   const std::lock_guard turn(reserving_);
   std::unique_lock lock(mutex_);
+  const int64_t today = clocks_.unix_time() / kDaySeconds;
   if (!meter.needs_reserve(today, 1)) return {};
   const uint64_t cap = meter.limits.daily;
   lock.unlock();
 
+  const bool in_tpm = store_.summary().anchor == "tpm";
   int64_t day = 0;
   uint64_t before = 0;
   uint64_t after = 0;
   Result<> changed = change_reserve(store_, meter.row_name(), [&](v1::stored::DailyUse& use) {
-    day = std::max(today, use.day());
-    before = use.day() == day ? use.reserved() : 0;
-    after = std::max(before, std::min(cap, before + std::max<uint64_t>(1, cap / kBlocksInCap)));
-    use.set_day(day);
+    turn_to_day(use, today, first_day);
+    day = use.day();
+    before = use.reserved();
+    after = before + next_block(cap, before, in_tpm);
     use.set_reserved(after);
   });
   if (!changed.ok() && changed.error().category == Category::kDataLoss) {
@@ -197,29 +201,28 @@ Result<> Quotas::reserve(Meter& meter, int64_t today) {
 
   lock.lock();
   // What other nodes have reserved meanwhile counts as used.
-  const uint64_t unspent = meter.day == day ? meter.reserved - meter.used : 0;
+  const uint64_t unspent = meter.stored_day == day ? meter.reserved - meter.used : 0;
   meter.used = before - std::min(before, unspent);
-  meter.day = day;
+  meter.day = today;
+  meter.stored_day = day;
   meter.reserved = after;
   return {};
 }
 
 void Quotas::finish(const Lease& lease) {
-  if (lease.empty()) return;
+  if (lease.meters.empty()) return;
   const std::lock_guard lock(mutex_);
-  for (const auto& meter : lease) --meter->in_flight;
+  for (const auto& meter : lease.meters) --meter->in_flight;
 }
 
-// A day's allowance stays spent if the day may have turned since the charge.
+// A day's allowance stays spent if the day has turned since the charge.
 void Quotas::refund(const Lease& lease) {
-  if (lease.empty()) return;
-  constexpr int64_t kLongestLease = 3600;
-  const int64_t surely_charged_on = (clocks_.unix_time() - kLongestLease) / kDaySeconds;
+  if (lease.meters.empty()) return;
   const std::lock_guard lock(mutex_);
-  for (const auto& meter : lease) {
+  for (const auto& meter : lease.meters) {
     --meter->in_flight;
     meter->tokens += 1;
-    if (meter->limits.daily != 0 && meter->day <= surely_charged_on && meter->used > 0) {
+    if (meter->limits.daily != 0 && meter->day == lease.day && meter->used > 0) {
       --meter->used;
     }
   }
@@ -229,11 +232,10 @@ void Quotas::release_reserves() {
   const std::scoped_lock locks(reserving_, mutex_);
   for (const auto& [name, meter] : meters_) {
     if (meter->used >= meter->reserved) continue;
-    const auto give_back = [&held = *meter](v1::stored::DailyUse& use) {
-      if (use.day() != held.day) return;
-      use.set_reserved(use.reserved() - std::min(use.reserved(), held.reserved - held.used));
+    const auto release = [&held = *meter](v1::stored::DailyUse& use) {
+      give_back(use, held.stored_day, held.reserved - held.used);
     };
-    if (const Result<> written = change_reserve(store_, meter->row_name(), give_back);
+    if (const Result<> written = change_reserve(store_, meter->row_name(), release);
         !written.ok()) {
       log_warning(cat("unused daily allowance is lost: ", written.error().message));
       return;

@@ -21,7 +21,10 @@ class Quotas {
 
  public:
   // What one operation was charged. Hand it back once, to finish() or to refund().
-  using Lease = Meters;
+  struct Lease {
+    Meters meters;
+    int64_t day = 0;
+  };
 
   struct Clocks {
     std::function<Clock::time_point()> steady = Clock::now;
@@ -64,7 +67,8 @@ class Quotas {
     double tokens = 0;
     Clock::time_point refilled;
     uint32_t in_flight = 0;
-    int64_t day = 0;  // that the next two count
+    int64_t day = -1;        // by the clock, at the last reserving
+    int64_t stored_day = 0;  // that the next two count: see turn_to_day()
     uint64_t used = 0;
     uint64_t reserved = 0;  // in the store
   };
@@ -72,8 +76,10 @@ class Quotas {
   Result<> charge_call(Attempt& attempt, std::initializer_list<Kind> kinds);
   Meters meters_for(const Caller& caller, const keys::Key& key);
   void add_meter(Meters& meters, Kind kind, const std::string& subject, const keys::Limits& limits);
-  Result<> take(Attempt& attempt, const Meters& meters, std::unique_lock<std::mutex>& lock);
-  Result<> reserve(Meter& meter, int64_t today);
+  // Returns the day that it charged. `first_day` is as in turn_to_day().
+  Result<int64_t> take(Attempt& attempt, const Meters& meters, int64_t first_day,
+                       std::unique_lock<std::mutex>& lock);
+  Result<> reserve(Meter& meter, int64_t first_day);
   void forget_idle_meters();
 
   store::Store& store_;

@@ -202,10 +202,13 @@ Result<> Store::ensure_anchored() {
   return {};
 }
 
-Result<> Store::publish(Head head, Header header, Writes writes) {
+Result<> Store::publish(Head head, Header header, Writes writes, Room room) {
   PUDICA_TRY(ensure_anchored());
-  PUDICA_TRY(
-      current_->publish(std::move(head), std::move(header), std::move(writes), authenticator()));
+  current_->backend().allow(room);
+  const Result<> published =
+      current_->publish(std::move(head), std::move(header), std::move(writes), authenticator());
+  current_->backend().allow(Room::kFree);
+  PUDICA_TRY(published);
   ++counters_.commits;
   return {};
 }
@@ -239,17 +242,19 @@ Result<std::vector<Row>> Store::list(Kind kind, std::string_view after, size_t l
   return rows;
 }
 
-Result<> Store::commit(std::span<const Change> changes, std::optional<uint64_t> caught_up) {
+Result<> Store::commit(std::span<const Change> changes, std::optional<uint64_t> caught_up,
+                       Room room) {
   PUDICA_TRY(check_limits(changes));
   for (ConflictBackoff backoff;;) {
     PUDICA_TRY(catch_up());
-    Result<> result = commit_once(changes, caught_up);
+    Result<> result = commit_once(changes, caught_up, room);
     if (result.ok() || result.error().reason != "HEAD_MOVED") return result;
     PUDICA_TRY(backoff.wait());
   }
 }
 
-Result<> Store::commit_once(std::span<const Change> changes, std::optional<uint64_t> caught_up) {
+Result<> Store::commit_once(std::span<const Change> changes, std::optional<uint64_t> caught_up,
+                            Room room) {
   Result<> anchored;
   {
     const std::lock_guard writing(write_mutex_);
@@ -261,8 +266,8 @@ Result<> Store::commit_once(std::span<const Change> changes, std::optional<uint6
     }
     Transaction next =
         PUDICA_TRY(count_damage(build_transaction(changes, *current_, cache_, authenticator())));
-    PUDICA_TRY(
-        count_damage(publish(std::move(next.head), current_->header(), std::move(next.writes))));
+    PUDICA_TRY(count_damage(
+        publish(std::move(next.head), current_->header(), std::move(next.writes), room)));
     for (const Change& change : changes) unanchored_.emplace(change.kind, change.name);
     anchored = ensure_anchored();
     const auto removes_key = [](const Change& one) {
@@ -281,7 +286,8 @@ Result<> Store::change_header(const std::string& tagged_header) {
   PUDICA_TRY(ensure_anchored());
   Header next = PUDICA_TRY(check_next_header(tagged_header, current_->header(), authenticator()));
   PUDICA_TRY(check_same_master_key(next, current_->header()));
-  PUDICA_TRY(publish(current_->head(), std::move(next), {}));
+  // A slot must be removable on a full disk, and all of them together are small.
+  PUDICA_TRY(publish(current_->head(), std::move(next), {}, Room::kReserve));
   current_->backend().scrub();
   return ensure_anchored();
 }
@@ -300,7 +306,7 @@ Result<> Store::drain_events(const std::function<Result<>(const Event&)>& record
   const StateLock lock(*this);
   Head head = current_->head();
   head.events.clear();
-  PUDICA_TRY(publish(std::move(head), current_->header(), {}));
+  PUDICA_TRY(publish(std::move(head), current_->header(), {}, Room::kReserve));
   return ensure_anchored();
 }
 

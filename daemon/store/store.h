@@ -76,6 +76,8 @@ class Store {
   [[nodiscard]] uint64_t count(Kind kind) const;  // 0 while sealed
   [[nodiscard]] Header header() const;  // Its bytes are empty until the store is initialised.
 
+  [[nodiscard]] DiskSpace disk_space() const { return current_->backend().disk_space(); }
+
   // Call it before other threads use the store.
   void listen(Listener listener) { listeners_.add(std::move(listener)); }
 
@@ -98,7 +100,8 @@ class Store {
   // sealed record is from before a rotation: read again and retry.
   // With `caught_up`, also ABORTED if another node has changed a key since catch_up() returned
   // that.
-  Result<> commit(std::span<const Change> changes, std::optional<uint64_t> caught_up = {});
+  Result<> commit(std::span<const Change> changes, std::optional<uint64_t> caught_up = {},
+                  Room room = Room::kFree);
 
   // Changes the slots. `tagged_header` is the next revision, tagged by someone who opened a slot.
   Result<> change_header(const std::string& tagged_header);
@@ -141,7 +144,8 @@ class Store {
 
   explicit Store(size_t cached_pages) : cache_(cached_pages) {}
 
-  Result<> commit_once(std::span<const Change> changes, std::optional<uint64_t> caught_up);
+  Result<> commit_once(std::span<const Change> changes, std::optional<uint64_t> caught_up,
+                       Room room);
   Result<Findings> read_snapshot(const OnSnapshot& work);
   Result<> apply_update(const Replicator::Update& update);
 
@@ -154,7 +158,7 @@ class Store {
   Result<> become_unsealed(MasterKeyHolder& holder);
   Result<> check_unsealed() const;
   Result<> ensure_anchored();
-  Result<> publish(Head head, Header header, Writes writes);
+  Result<> publish(Head head, Header header, Writes writes, Room room);
   [[nodiscard]] Authenticator authenticator() const;
   template <typename T>
   Result<T> count_damage(Result<T> result) {

@@ -74,6 +74,16 @@ class Etcd:
                 self.processes[member] = subprocess.Popen(command, stderr=log)
         wait_for(self._answers, "etcd")
 
+    def add_learner(self):
+        """Returns its address."""
+        client, peer = spare_ports(2)
+        member = len(self.members)
+        self.peers.append(f"http://127.0.0.1:{peer}")
+        self.ctl("member", "add", f"m{member}", "--learner", f"--peer-urls={self.peers[member]}")
+        self.members.append(f"127.0.0.1:{client}")
+        self.start(member, more=["--initial-cluster-state=existing"])
+        return self.members[member]
+
     def _answers(self):
         for member, process in self.processes.items():
             assert process.poll() is None, (self.folder / f"m{member}.log").read_text()

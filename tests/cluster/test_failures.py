@@ -11,7 +11,7 @@ import grpc
 from cluster.etcd import Cable, Etcd
 from cluster.nodes import HASTY, PATIENT, outcome, restart_with, secret, signing
 from e2e.clients.test_failover import through_module, through_python
-from support.api import refused, trailer
+from support.api import metric, refused, trailer
 from support.daemon import PUDICA, wait_for
 from support.store import assert_signs, audited, create, failure, states
 
@@ -176,17 +176,36 @@ def test_a_full_etcd_refuses_changes_and_keeps_the_rest(start_node, tmp_path):
 
         assert_signs(node.start(), *keys)
         with refused("UNAVAILABLE", "STORE_REFUSED", "space exceeded"):
-            node.api.DisableKey(key=KEY)
+            node.api.UpdateKey(key=KEY, rate=5)
         assert "space exceeded" in failure(node, "store", "rotate", *secret(node))
         assert states(node) == dict.fromkeys(["key", "other", "capped"], "enabled")
         assert signing(node, "capped") == "STORE_REFUSED"
         assert_signs(node, *keys)
         node.cli("backup", tmp_path / "backup")
 
+        with refused("UNAVAILABLE", "STORE_REFUSED", "stopped on this node only"):
+            node.api.DisableKey(key=KEY)
+        assert "stopped on this node only" in failure(node, "key", "delete", "other")
+        assert [signing(node, key.id) for key in keys] == ["KEY_DISABLED"] * 2
+        assert states(node)["key"] == "disabled"
+        assert metric(node.api, "pudica_store_unsaved_stops") == 2
+        assert any("this node only" in line for line in node.api.GetStatus().warnings)
+
         etcd.kill(0)
         etcd.start(0)
         etcd.ctl("alarm", "disarm")
         wait_for(lambda: outcome(node.api.CreateKey, id="later", type="p256") == "OK", "room")
+        node.cli("key", "enable", "key")
+        node.cli("key", "delete", "other")
+        assert metric(node.api, "pudica_store_unsaved_stops") == 0
+        node.cli("key", "restore", "other")
         assert node.api.GetStatus().master_key_epoch == 1
         node.cli("store", "rotate", *secret(node))
         assert_signs(node, *keys)
+
+
+def test_a_learner_among_the_members_is_passed_over(start_node, tmp_path):
+    with Etcd(tmp_path) as etcd:
+        voter, learner = etcd.members[0], etcd.add_learner()
+        node = start_node(f"etcd://{learner},{voter}")
+        assert_signs(node, *create(node, "key"))

@@ -4,8 +4,10 @@
 #include <tss2/tss2_tctildr.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <optional>
+#include <thread>
 
 #include "shared/base/openssl.h"
 #include "shared/base/text.h"
@@ -16,6 +18,20 @@ namespace pudica::store {
 namespace {
 
 constexpr TPMA_NV kAttributes = TPMA_NV_AUTHREAD | TPMA_NV_AUTHWRITE | TPMA_NV_NO_DA;
+
+// The default lies in the owner's range. Older stores took one of the platform's, and keep it.
+constexpr uint32_t kOwnerIndex = 0x01904443;
+constexpr uint32_t kFormerIndex = 0x01504443;
+
+// A TPM that spares its flash refuses writes for a while. This waits about six seconds in all.
+template <typename Write>
+TSS2_RC retry_while_rate_limited(const Write& write) {
+  for (std::chrono::milliseconds pause(50);; pause *= 2) {
+    const TSS2_RC status = write();
+    if (status != TPM2_RC_NV_RATE || pause > std::chrono::seconds(4)) return status;
+    std::this_thread::sleep_for(pause);
+  }
+}
 
 // Whether the TPM itself answered `code`, about whichever handle or parameter.
 bool is_error(TSS2_RC status, TSS2_RC code) {
@@ -43,6 +59,8 @@ class Session {
     return inspect();
   }
 
+  [[nodiscard]] bool is_defined() const { return defined_; }
+
   Result<std::string> read() {
     if (!written_) return "";
     TPM2B_MAX_NV_BUFFER* data = nullptr;
@@ -57,9 +75,11 @@ class Session {
     if (!defined_) PUDICA_TRY(define());
     TPM2B_MAX_NV_BUFFER data{.size = kAnchorSize};
     std::ranges::copy(record, data.buffer);
-    return check(Esys_NV_Write(context_, handle_, handle_, ESYS_TR_PASSWORD, ESYS_TR_NONE,
-                               ESYS_TR_NONE, &data, 0),
-                 "write");
+    const TSS2_RC status = retry_while_rate_limited([&] {
+      return Esys_NV_Write(context_, handle_, handle_, ESYS_TR_PASSWORD, ESYS_TR_NONE, ESYS_TR_NONE,
+                           &data, 0);
+    });
+    return check(status, "write");
   }
 
  private:
@@ -85,9 +105,10 @@ class Session {
                                             .nameAlg = TPM2_ALG_SHA256,
                                             .attributes = kAttributes,
                                             .dataSize = kAnchorSize}};
-    const TSS2_RC status =
-        Esys_NV_DefineSpace(context_, ESYS_TR_RH_OWNER, ESYS_TR_PASSWORD, ESYS_TR_NONE,
-                            ESYS_TR_NONE, &no_password, &info, &handle_);
+    const TSS2_RC status = retry_while_rate_limited([&] {
+      return Esys_NV_DefineSpace(context_, ESYS_TR_RH_OWNER, ESYS_TR_PASSWORD, ESYS_TR_NONE,
+                                 ESYS_TR_NONE, &no_password, &info, &handle_);
+    });
     if (!is_error(status, TPM2_RC_BAD_AUTH)) return check(status, "create");
     return Error{Category::kFailedPrecondition, "ANCHOR_FAILED",
                  cat("the TPM has an owner password, so create ", location_,
@@ -116,12 +137,14 @@ class TpmAnchor : public Anchor {
   TpmAnchor(std::string tcti, uint32_t index) : tcti_(std::move(tcti)), index_(index) {}
 
   Result<std::string> read() override {
+    PUDICA_TRY(choose_index());
     Session session(location(), index_);
     PUDICA_TRY(session.connect(tcti_));
     return session.read();
   }
 
   Result<> write(std::string_view record) override {
+    PUDICA_TRY(choose_index());
     Session session(location(), index_);
     PUDICA_TRY(session.connect(tcti_));
     return session.write(record);
@@ -130,12 +153,30 @@ class TpmAnchor : public Anchor {
   [[nodiscard]] std::string kind() const override { return "tpm"; }
 
   [[nodiscard]] std::string location() const override {
-    const uint32_t big_endian = __builtin_bswap32(index_);
+    return location_of(index_ != 0 ? index_ : kOwnerIndex);
+  }
+
+ private:
+  [[nodiscard]] std::string location_of(uint32_t index) const {
+    const uint32_t big_endian = __builtin_bswap32(index);
     return cat("NV index 0x", to_hex(as_view(&big_endian, sizeof big_endian)), " of the TPM ",
                quote(tcti_));
   }
 
- private:
+  Result<> choose_index() {
+    if (index_ != 0) return {};
+    for (const uint32_t index : {kOwnerIndex, kFormerIndex}) {
+      Session session(location_of(index), index);
+      Result<> connected = session.connect(tcti_);
+      if (!connected.ok() && connected.error().reason != "ANCHOR_FOREIGN") return connected;
+      if (!session.is_defined()) continue;
+      index_ = index;
+      return {};
+    }
+    index_ = kOwnerIndex;
+    return {};
+  }
+
   std::string tcti_;
   uint32_t index_;
 };

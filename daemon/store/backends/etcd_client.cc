@@ -32,10 +32,11 @@ grpc::ChannelArguments channel_arguments() {
   return arguments;
 }
 
-// The others come from a request that every member would refuse.
+// The others come from a request that every member would refuse. A learner takes no calls, which
+// newer releases say with FAILED_PRECONDITION.
 bool may_pass(grpc::StatusCode code) {
   return code == grpc::UNAVAILABLE || code == grpc::DEADLINE_EXCEEDED || code == grpc::UNKNOWN ||
-         code == grpc::CANCELLED || code == grpc::INTERNAL;
+         code == grpc::CANCELLED || code == grpc::INTERNAL || code == grpc::FAILED_PRECONDITION;
 }
 
 Error error_of(const grpc::Status& status, const std::string& location) {

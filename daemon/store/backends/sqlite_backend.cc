@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,6 +11,7 @@
 
 #include "shared/base/file.h"
 #include "shared/base/text.h"
+#include "store/backends/sqlite_vfs.h"
 #include "store/core/formats.h"
 
 namespace pudica::store {
@@ -17,6 +19,26 @@ namespace {
 
 constexpr uint32_t kApplicationId = 0x50444b53;  // "PDKS"
 constexpr int kLongestEntry = 4 << 20;
+
+// Each deletion adds a small row, so the reserve grows with the keys that could be deleted.
+uint64_t with_reserve(uint64_t used_bytes) { return used_bytes + used_bytes / 4 + (1 << 20); }
+
+// Gives a file its blocks ahead of time, so that writing there needs no free space.
+class Allocation {
+ public:
+  Result<> extend(const Fd& file, uint64_t size, const std::string& path) {
+    if (size <= size_) return {};
+    // From 0 at first, as a copied file may have holes.
+    const int failure =
+        posix_fallocate(file.get(), static_cast<off_t>(size_), static_cast<off_t>(size - size_));
+    if (failure != 0) return system_error(cat("cannot use the store ", quote(path)), failure);
+    size_ = size;
+    return {};
+  }
+
+ private:
+  uint64_t size_ = 0;
+};
 
 Error not_a_store(const std::string& path) {
   return {Category::kFailedPrecondition, "NOT_A_STORE",
@@ -38,10 +60,11 @@ Result<bool> check_file_header(const Fd& file, const std::string& path) {
 
 class Connection {
  public:
-  static Result<Connection> open(const std::string& path) {
+  static Result<Connection> open(const std::string& path, LogIndex index) {
     sqlite3* handle = nullptr;
-    const int status = sqlite3_open_v2(path.c_str(), &handle,
-                                       SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+    const int status =
+        sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                        space_keeping_vfs(index));
     Connection connection(path, handle);
     if (status != SQLITE_OK) return connection.failure(status);
     // Whoever wrote the file must not get to run SQL here.
@@ -52,7 +75,17 @@ class Connection {
     }
     sqlite3_limit(handle, SQLITE_LIMIT_LENGTH, kLongestEntry);
     sqlite3_busy_timeout(handle, 2000);
+    int keep_log = 1;
+    sqlite3_file_control(handle, "main", SQLITE_FCNTL_PERSIST_WAL, &keep_log);
     return connection;
+  }
+
+  [[nodiscard]] std::string log_path() const {
+    return sqlite3_filename_wal(sqlite3_db_filename(handle_.get(), "main"));
+  }
+
+  Result<uint64_t> number(std::string_view sql) {
+    return parse_number(PUDICA_TRY(run(sql))).value_or(0);
   }
 
   Result<> execute(const std::string& script) {
@@ -152,15 +185,20 @@ class SqliteSnapshot : public View {
 
 class SqliteBackend : public Backend {
  public:
-  SqliteBackend(std::string path, Fd lock, Connection connection)
-      : path_(std::move(path)), lock_(std::move(lock)), connection_(std::move(connection)) {}
+  SqliteBackend(std::string path, Fd lock, Connection connection, LogIndex index)
+      : path_(std::move(path)),
+        lock_(std::move(lock)),
+        connection_(std::move(connection)),
+        index_(index) {
+    (void)make_room(Room::kFree);  // A full disk must not keep the store from opening.
+  }
 
   Result<std::vector<std::string>> read(std::span<const std::string> names) override {
     return connection_.read(names);
   }
 
   Result<std::unique_ptr<View>> snapshot() override {
-    Connection reader = PUDICA_TRY(Connection::open(path_));
+    Connection reader = PUDICA_TRY(Connection::open(path_, index_));
     // A transaction takes its snapshot at its first read.
     PUDICA_TRY(reader.execute("BEGIN; SELECT 1 FROM entries LIMIT 1"));
     return std::make_unique<SqliteSnapshot>(std::move(reader));
@@ -195,10 +233,42 @@ class SqliteBackend : public Backend {
         "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 2000");
   }
 
+  void allow(Room room) override { room_ = room; }
+
+  [[nodiscard]] DiskSpace disk_space() const override {
+    struct statvfs disk {};
+    if (fstatvfs(lock_.get(), &disk) != 0) return {};
+    return {disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize};
+  }
+
   [[nodiscard]] std::string location() const override { return quote(path_); }
 
  private:
+  // The database has blocks for all that its log holds, so the log can always be emptied into it.
+  Result<> make_room(Room room) {
+    const uint64_t page_size = PUDICA_TRY(connection_.number("PRAGMA page_size"));
+    const uint64_t pages = PUDICA_TRY(connection_.number("PRAGMA page_count"));
+    const uint64_t unused = PUDICA_TRY(connection_.number("PRAGMA freelist_count"));
+    PUDICA_TRY(database_.extend(lock_, pages * page_size, path_));
+    if (room == Room::kReserve) return {};
+    if (!log_has_room_) {
+      const Fd log = PUDICA_TRY(open_file(connection_.log_path(), O_RDWR));
+      PUDICA_TRY(Allocation().extend(log, kKeptLogBytes, path_));
+      log_has_room_ = true;
+    }
+    return database_.extend(lock_, with_reserve((pages - std::min(pages, unused)) * page_size),
+                            path_);
+  }
+
+  // If the log cannot grow, it starts again at its beginning.
   Result<bool> transact(std::optional<std::string_view> head, const Writes& writes) {
+    Result<bool> committed = transact_once(head, writes);
+    if (committed.ok() || committed.error().reason != "DISK_FULL") return committed;
+    (void)connection_.execute("PRAGMA wal_checkpoint(PASSIVE)");
+    return transact_once(head, writes);
+  }
+
+  Result<bool> transact_once(std::optional<std::string_view> head, const Writes& writes) {
     PUDICA_TRY(connection_.run("BEGIN IMMEDIATE"));
     Result<bool> committed = write_and_commit(head, writes);
     if (!committed.ok() || !*committed) (void)connection_.run("ROLLBACK");
@@ -211,6 +281,7 @@ class SqliteBackend : public Backend {
       PUDICA_TRY(value ? connection_.run("REPLACE INTO entries VALUES (?, ?)", {name, *value})
                        : connection_.run("DELETE FROM entries WHERE name = ?", {name}));
     }
+    PUDICA_TRY(make_room(room_));
     PUDICA_TRY(connection_.run("COMMIT"));
     return true;
   }
@@ -218,7 +289,25 @@ class SqliteBackend : public Backend {
   std::string path_;
   Fd lock_;  // Closed last: closing any descriptor of the file drops SQLite's own locks.
   Connection connection_;
+  const LogIndex index_;
+  Room room_ = Room::kFree;
+  Allocation database_;
+  bool log_has_room_ = false;
 };
+
+Result<Connection> open_for_writing(const std::string& path, LogIndex index) {
+  Connection connection = PUDICA_TRY(Connection::open(path, index));
+  PUDICA_TRY(connection.execute("PRAGMA synchronous = FULL"));
+  if (PUDICA_TRY(connection.run("PRAGMA page_count")) == "0") {
+    PUDICA_TRY(connection.execute(
+        cat("BEGIN; PRAGMA application_id = ", kApplicationId, "; PRAGMA user_version = ", kFormat,
+            "; CREATE TABLE entries (name BLOB PRIMARY KEY, value BLOB NOT NULL); COMMIT")));
+  }
+  PUDICA_TRY(connection.execute(
+      "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; PRAGMA cache_size = -8192;"
+      "PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY"));
+  return connection;
+}
 
 }  // namespace
 
@@ -233,19 +322,17 @@ Result<std::unique_ptr<Backend>> open_sqlite_backend(const Options& options) {
                  cat("the store ", quote(path), " is in use by another pudicad; stop that first")};
   }
   const bool is_new = PUDICA_TRY(check_file_header(lock, path));
-
-  Connection connection = PUDICA_TRY(Connection::open(path));
-  PUDICA_TRY(connection.execute("PRAGMA synchronous = FULL"));
   if (is_new) PUDICA_TRY(sync_parent(path));
-  if (PUDICA_TRY(connection.run("PRAGMA page_count")) == "0") {
-    PUDICA_TRY(connection.execute(
-        cat("BEGIN; PRAGMA application_id = ", kApplicationId, "; PRAGMA user_version = ", kFormat,
-            "; CREATE TABLE entries (name BLOB PRIMARY KEY, value BLOB NOT NULL); COMMIT")));
+
+  LogIndex index = LogIndex::kInFile;
+  Result<Connection> opened = open_for_writing(path, index);
+  // SQLite frees the index's file at each start, and may not get the space back.
+  if (!opened.ok() && opened.error().reason == "DISK_FULL") {
+    index = LogIndex::kInMemory;
+    opened = open_for_writing(path, index);
   }
-  PUDICA_TRY(connection.execute(
-      "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; PRAGMA cache_size = -8192;"
-      "PRAGMA journal_size_limit = 8388608"));
-  return std::make_unique<SqliteBackend>(path, std::move(lock), std::move(connection));
+  if (!opened.ok()) return opened.error();
+  return std::make_unique<SqliteBackend>(path, std::move(lock), *std::move(opened), index);
 }
 
 }  // namespace pudica::store

@@ -1,6 +1,7 @@
 // Where a store's entries are kept. A backend is not trusted: whatever it returns is verified.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
@@ -32,6 +33,15 @@ class View {
   }
 };
 
+// What a commit may use up. The reserve is for changes that take protection up.
+enum class Room : uint8_t { kFree, kReserve };
+
+// Of the file system that holds a store. Both are 0 if that is not this host's.
+struct DiskSpace {
+  uint64_t free = 0;
+  uint64_t capacity = 0;
+};
+
 class SharedBackend;
 
 class Backend : public View {
@@ -54,6 +64,12 @@ class Backend : public View {
 
   // Overwrites what removed entries have left behind, as far as the backend can.
   virtual void scrub() {}
+
+  // For the commits that follow.
+  virtual void allow(Room /*room*/) {}
+
+  // Safe to call from any thread.
+  [[nodiscard]] virtual DiskSpace disk_space() const { return {}; }
 
   // For messages.
   [[nodiscard]] virtual std::string location() const = 0;

@@ -11,9 +11,9 @@ namespace pudica::store {
 struct Options {
   std::filesystem::path path;         // the SQLite database; made if missing
   std::filesystem::path anchor_file;  // empty: `path` with ".anchor" appended
-  std::string tpm;  // a TCTI such as "device:/dev/tpmrm0": anchor there instead of in a file
-  uint32_t tpm_index = 0x01504443;  // the NV index, in the owner's range
-  size_t cached_pages = 4096;       // of the Merkle tree, at most 4 KiB or so each
+  std::string tpm;         // a TCTI such as "device:/dev/tpmrm0": anchor there instead of in a file
+  uint32_t tpm_index = 0;  // the NV index; 0 for the default
+  size_t cached_pages = 4096;  // of the Merkle tree, at most 4 KiB or so each
 
   std::string etcd;  // "etcd://HOST:PORT,...[/PREFIX]": keep the store there, and not at `path`
   std::filesystem::path etcd_ca;  // turns TLS on

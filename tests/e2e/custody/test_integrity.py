@@ -3,8 +3,6 @@
 import itertools
 import random
 import signal
-import socket
-import subprocess
 import tempfile
 import threading
 from pathlib import Path
@@ -12,7 +10,6 @@ from pathlib import Path
 import grpc
 import pytest
 from support.api import refused
-from support.daemon import wait_for
 from support.store import (
     assert_signs,
     audited,
@@ -26,6 +23,7 @@ from support.store import (
     states,
     write_entries,
 )
+from support.tpm import Relay, Tpm
 
 
 def reanchor(daemon, status=0):
@@ -40,29 +38,6 @@ def reanchor(daemon, status=0):
 
 def metric(daemon, name):
     return sum(sample.value for sample in daemon.api.GetMetrics().samples if sample.name == name)
-
-
-class Tpm:
-    """Debian's swtpm on a Unix socket. Its state outlasts a stop."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        self.socket = f"{folder}/tpm"
-        self.config = f'store.tpm = "swtpm:path={self.socket}"'
-
-    def answers(self):
-        with socket.socket(socket.AF_UNIX) as probe:
-            return probe.connect_ex(self.socket) == 0
-
-    def start(self):
-        command = f"""swtpm socket --tpm2 --flags not-need-init,startup-clear --tpmstate dir=.
-            --server type=unixio,path={self.socket} --ctrl type=unixio,path={self.socket}.ctrl"""
-        self.process = subprocess.Popen(command.split(), cwd=self.folder)
-        wait_for(self.answers, "swtpm")
-
-    def stop(self):
-        self.process.terminate()
-        self.process.wait()
 
 
 @pytest.fixture
@@ -154,7 +129,7 @@ def test_a_tpm_refuses_an_old_disk_and_can_be_replaced(start_daemon, tpm):
     assert json_of(daemon, "status")["anchor"] == "tpm"
     create(daemon, "a")
     daemon.stop()
-    assert [file.name for file in daemon.folder.glob("keys.db*")] == ["keys.db"]
+    assert not (daemon.folder / "keys.db.anchor").exists()
     put_back_old = save_disk(daemon, "keys.db")
     daemon.start().cli("key", "disable", "a")
     daemon.stop()
@@ -198,23 +173,31 @@ def test_a_failing_tpm_stops_changes_and_not_signing(start_daemon, tpm):
     assert (last["key"], last["outcome"]) == ("other", "ANCHOR_FAILED")
 
 
-def test_a_full_disk(start_daemon, tmp_path):
-    mount = f"mount -t tmpfs -o size=1m tmpfs {tmp_path}"
-    if subprocess.run(["unshare", "-rm", "sh", "-c", mount], capture_output=True).returncode != 0:
-        pytest.skip("this system lets no test mount a small disk of its own")
-    script = f'{mount} && head -c 500k /dev/zero >{tmp_path}/ballast && exec "$@"'
-    daemon = start_daemon(
-        "--store", tmp_path / "keys.db", prefix=["unshare", "-rm", "sh", "-c", script, "-"]
-    )
-    keys = {}
-    with refused("RESOURCE_EXHAUSTED", "DISK_FULL"):
-        for name in (f"key-{number}" for number in range(1000)):
-            (keys[name],) = create(daemon, name)
-    daemon.cli("seal")
-    daemon.cli("unseal", "--passphrase-file", daemon.folder / "passphrase")
-    assert keys and states(daemon).keys() == keys.keys()
-    assert_signs(daemon, *keys.values())
-    daemon.cli("store", "verify")
+@pytest.mark.parametrize(
+    ("made_with", "index"), [("", "0x01904443"), ("store.tpm_index = 0x01504443", "0x01504443")]
+)
+def test_the_default_nv_index_is_the_owners_unless_a_store_has_the_former(
+    start_daemon, tpm, made_with, index
+):
+    daemon = start_daemon(config=f"{tpm.config}\n{made_with}")
+    create(daemon, "a")
+    daemon.config.write_text(tpm.config)
+    daemon.restart().cli("key", "disable", "a")
+    daemon.config.write_text(f"{tpm.config}\nstore.tpm_index = {index}")
+    assert states(daemon.restart()) == {"a": "disabled"}
+
+
+def test_a_tpm_is_written_seldom_for_a_cap_and_may_say_later(start_daemon, tpm):
+    with Relay(tpm) as relay:
+        daemon = start_daemon(config=relay.config)
+        relay.refusals = 3
+        daemon.api.CreateKey(id="a", type="p256", settings={"limits": {"daily": 200}})
+        assert relay.refusals == 0
+        before = relay.writes
+        daemon.api.SignBatch(requests=[{"key": {"id": "a"}, "data": b""}] * 200)
+        # Midnight would begin a second cap.
+        assert 0 < relay.writes - before <= 20
+        assert daemon.stop() == 0
 
 
 @pytest.mark.parametrize("kills", [4, pytest.param(200, marks=pytest.mark.long)])

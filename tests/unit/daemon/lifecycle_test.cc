@@ -5,21 +5,62 @@
 namespace pudica {
 namespace {
 
-using LifecycleTest = DaemonTest;
+using std::chrono::hours;
+using std::chrono::minutes;
+
+constexpr hours kWeek{7 * 24};
+
+class LifecycleTest : public DaemonTest {
+ protected:
+  void run_for(Clock::duration time, std::initializer_list<keys::Lifecycle*> nodes,
+               Clock::duration tick = hours(1)) {
+    for (const Clock::time_point end = now_ + time; now_ < end; now_ += tick) {
+      for (keys::Lifecycle* node : nodes) must(node->destroy_expired(now_));
+    }
+  }
+
+  // Ahead of the real one, however slowly the test runs.
+  Clock::time_point now_ = Clock::now() + hours(1);
+  keys::Lifecycle lifecycle_{*store_, catalog_};
+};
+
+TEST_F(LifecycleTest, NeitherItsDateNorMoreNodesShortenAGracePeriod) {
+  keys::Lifecycle other_node(*store_, catalog_);
+  must(lifecycle_.schedule_destruction({create("behind").id}, 1000));
+  must(lifecycle_.schedule_destruction({create("ahead").id}, int64_t{1} << 40));
+  run_for(kWeek, {&lifecycle_, &other_node});
+  EXPECT_EQ(store_->count(store::Kind::kKey), 2U);
+  must(lifecycle_.schedule_destruction({create("later").id}, 1));
+  run_for(hours(3), {&lifecycle_, &other_node});
+  EXPECT_EQ(store_->count(store::Kind::kKey), 1U);
+  EXPECT_EQ(sign({"later"}), "KEY_DELETED");
+}
+
+TEST_F(LifecycleTest, AGracePeriodPassesInShortRuns) {
+  must(lifecycle_.schedule_destruction({create("doomed").id}, 1000));
+  for (int run = 0; run < 340 && store_->count(store::Kind::kKey) != 0; ++run) {
+    keys::Lifecycle restarted(*store_, catalog_);
+    run_for(minutes(60), {&restarted}, minutes(30));
+  }
+  EXPECT_EQ(sign({"doomed"}), "KEY_NOT_FOUND");
+}
+
+TEST_F(LifecycleTest, AJumpOfTheSteadyClockCountsForAnHour) {
+  must(lifecycle_.schedule_destruction({create("doomed").id}, 1000));
+  run_for(10 * kWeek, {&lifecycle_}, kWeek);
+  EXPECT_EQ(sign({"doomed"}), "KEY_DELETED");
+}
 
 TEST_F(LifecycleTest, ADeletedKeyGoesAfterSevenDaysAndLeavesNoRow) {
-  constexpr int64_t kWeek = int64_t{7} * 86400;
-  keys::Lifecycle lifecycle(*store_, catalog_);
   for (const char* id : {"doomed", "reprieved"}) {
     create(id);
-    must(lifecycle.schedule_destruction({id}, 1000));
+    must(lifecycle_.schedule_destruction({id}, 1000));
   }
-  must(lifecycle.restore({"reprieved"}, 1000 + kWeek - 1));
-  EXPECT_EQ(outcome(lifecycle.restore({"doomed"}, 1000 + kWeek)), "KEY_NOT_FOUND");
-
-  must(manager_.destroy_expired(1000 + kWeek - 1));
+  run_for(kWeek, {&lifecycle_});
+  must(lifecycle_.restore({"reprieved"}));
   EXPECT_EQ(sign({"doomed"}), "KEY_DELETED");
-  must(manager_.destroy_expired(1000 + kWeek));
+  run_for(hours(2), {&lifecycle_});
+  EXPECT_EQ(outcome(lifecycle_.restore({"doomed"})), "KEY_NOT_FOUND");
   EXPECT_EQ(sign({"doomed"}), "KEY_NOT_FOUND");
   EXPECT_EQ(sign({"reprieved"}), "OK");
 
@@ -31,11 +72,14 @@ TEST_F(LifecycleTest, ADeletedKeyGoesAfterSevenDaysAndLeavesNoRow) {
 }
 
 TEST_F(LifecycleTest, ADestructionThatIsNotAnchoredIsAuditedAllTheSame) {
-  must(keys::Lifecycle(*store_, catalog_).schedule_destruction({create("doomed").id}, 1000));
+  must(lifecycle_.schedule_destruction({create("doomed").id}, 1000));
+  const store::Change much_later{store::Kind::kSetting, "grace-clock", std::nullopt,
+                                 store::Contents{"1000000"}};
+  must(store_->commit({&much_later, 1}));
   const std::filesystem::path anchor = folder_ / "keys.db.anchor";
   std::filesystem::remove(anchor);
   std::filesystem::create_directory(anchor);
-  EXPECT_EQ(outcome(manager_.destroy_expired(unix_seconds())), "ANCHOR_FAILED");
+  EXPECT_EQ(outcome(manager_.destroy_expired(now_)), "ANCHOR_FAILED");
   std::filesystem::remove(anchor);
   EXPECT_EQ(sign({"doomed"}), "KEY_NOT_FOUND");
 

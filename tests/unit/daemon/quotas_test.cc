@@ -1,5 +1,7 @@
 #include <thread>
 
+#include "policy/daily_use.h"
+#include "pudica/v1/stored_key.pb.h"
 #include "unit/daemon/rig.h"
 
 namespace pudica {
@@ -89,7 +91,82 @@ TEST_F(QuotasTest, ADailyCapIsExactUnderConcurrencyAndTurnsAtMidnight) {
   EXPECT_EQ(granted(quotas, 15), 15);
   unix_time_ = kNoon;
   Quotas after_the_clock_went_back = fresh_quotas();
-  EXPECT_EQ(granted(after_the_clock_went_back, 15), 5);
+  EXPECT_EQ(granted(after_the_clock_went_back, 15), 0);
+}
+
+TEST_F(QuotasTest, EachDateHasOneAllowanceInWhateverOrderDatesCome) {
+  key_.limits = {.daily = 5};
+  Quotas one = fresh_quotas();
+  Quotas other = fresh_quotas();
+  std::map<int64_t, int> given;
+  for (int round = 0; round < 3; ++round) {
+    for (const int64_t day : {0, 400, 0, 1, -3, 401, 2}) {
+      unix_time_ = kNoon + day * 86400;
+      given[day] += granted(one, 1) + granted(other, 1);
+    }
+  }
+  for (const auto& [day, count] : given) EXPECT_EQ(count, 5) << day;
+}
+
+TEST_F(QuotasTest, AClockFromBeforeTheKeyGainsNothingThatDay) {
+  key_.limits = {.daily = 5};
+  key_.create_time = kNoon;
+  Quotas quotas = fresh_quotas();
+  EXPECT_EQ(granted(quotas, 2), 2);
+  unix_time_ = 1000;
+  EXPECT_EQ(granted(quotas, 9), 3);
+  unix_time_ = kNoon;
+  EXPECT_EQ(granted(quotas, 9), 0);
+}
+
+TEST_F(QuotasTest, AReleasedRowFromTheFutureLocksOneDay) {
+  key_.limits = {.daily = 5};
+  v1::stored::DailyUse released;
+  released.set_day(kNoon / 86400 + 400);
+  released.set_reserved(5);
+  const store::Change row{store::Kind::kQuota, "key/" + to_hex(sha256(key_.id)), std::nullopt,
+                          store::Contents{released.SerializeAsString()}};
+  must(store_->commit({&row, 1}));
+  Quotas quotas = fresh_quotas();
+  policy::Attempt call = attempt();
+  EXPECT_EQ(quotas.charge(call, key_).error().retry_after, std::chrono::hours(12));
+  unix_time_ += 86400;
+  EXPECT_EQ(granted(quotas, 9), 5);
+}
+
+TEST_F(QuotasTest, ARefundDoesNotCrossToAnotherDay) {
+  key_.limits = {.daily = 2};
+  Quotas quotas = fresh_quotas();
+  EXPECT_EQ(granted(quotas, 9), 2);
+  unix_time_ += int64_t{400} * 86400;
+  policy::Attempt call = attempt();
+  const Quotas::Lease lease = must(quotas.charge(call, key_));
+  unix_time_ = kNoon;
+  EXPECT_EQ(granted(quotas, 9), 0);
+  quotas.refund(lease);
+  EXPECT_EQ(granted(quotas, 9), 0);
+}
+
+TEST(DailyUse, StaysSmallAndADayThatItForgotIsNotWholeAgain) {
+  v1::stored::DailyUse use;
+  for (int64_t day = 20000; day < 20400; ++day) {
+    policy::turn_to_day(use, day, 0);
+    ASSERT_EQ(use.reserved(), 0U);
+    use.set_reserved(5);
+  }
+  EXPECT_LT(use.ByteSizeLong(), 512U);
+  policy::turn_to_day(use, 20100, 0);
+  EXPECT_EQ(use.reserved(), 5U);
+}
+
+TEST(DailyUse, ACapCostsATpmTenWritesAtMost) {
+  for (uint64_t cap = 1; cap < 1'000'000'000; cap += 1 + cap / 500) {
+    int writes = 0;
+    uint64_t reserved = 0;
+    for (; reserved < cap; ++writes) reserved += policy::next_block(cap, reserved, true);
+    ASSERT_EQ(reserved, cap);
+    ASSERT_LE(writes, 10) << cap;
+  }
 }
 
 TEST_F(QuotasTest, EachCrashLosesAtMostAHundredthOfACap) {
