@@ -137,7 +137,7 @@ void Node::tend() {
   warn_if_failed("cannot follow the master key", master_key_->follow_helper());
   publish_health();
   if (can_serve() && Clock::now() >= next_purge_) {
-    warn_if_failed("cannot destroy deleted keys", key_manager_->destroy_expired(unix_seconds()));
+    warn_if_failed("cannot destroy deleted keys", key_manager_->destroy_expired(Clock::now()));
     next_purge_ = Clock::now() + std::chrono::seconds(10);
   }
 }
@@ -175,6 +175,8 @@ observe::Snapshot Node::snapshot() {
       .store = store_->summary(),
       .store_counters = store_->counters(),
       .audit = audit_->report()};
+  snapshot.store_disk = store_->disk_space();
+  snapshot.held_keys = catalog_->held_keys();
   snapshot.store_is_live = store_->check_liveness().ok();
   snapshot.store_silence_seconds = store_->seconds_since_sync();
   if (const auto tls = resolver_.settings().tls) snapshot.certificates = tls->expiries;

@@ -56,6 +56,16 @@ void add_warnings(const observe::Snapshot& snapshot, v1::Status& status) {
   if (snapshot.audit.damages > 0) {
     status.add_warnings("audit files were removed, cut or edited; run `pudica audit verify`");
   }
+  if (const store::DiskSpace& disk = snapshot.store_disk;
+      disk.free < std::min(disk.capacity / 10, uint64_t{1} << 30)) {
+    status.add_warnings(cat("the store's disk is nearly full, with ", disk.free >> 20,
+                            " MiB free; new keys and daily caps need room there"));
+  }
+  if (snapshot.held_keys != 0) {
+    status.add_warnings(
+        cat("keys that are stopped on this node only, until it restarts: ", snapshot.held_keys,
+            "; make room in the store, and disable or delete them again"));
+  }
   if (!snapshot.store_is_live) {
     status.add_warnings("this node is cut off from etcd, so signing has stopped; see the log");
   }

@@ -35,6 +35,8 @@ struct Snapshot {
   AuditReport audit;
   bool store_is_live = true;
   double store_silence_seconds = 0;
+  store::DiskSpace store_disk;
+  uint64_t held_keys = 0;
 };
 
 }  // namespace pudica::observe

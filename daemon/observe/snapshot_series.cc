@@ -109,6 +109,11 @@ void add_store(Families& out, const Snapshot& now) {
           counted.anchor_failures);
   out.add("store_page_loads_total", "Merkle pages read and verified.", counted.page_loads);
   out.add("store_cached_pages", "Merkle pages in the cache.", counted.cached_pages);
+  out.add("store_unsaved_stops", "Keys that are stopped in this daemon's memory only.",
+          now.held_keys);
+  if (now.store_disk.capacity == 0) return;
+  out.add("store_free_bytes", "Free space for the store.", now.store_disk.free);
+  out.add("store_capacity_bytes", "The size of the store's file system.", now.store_disk.capacity);
 }
 
 void add_audit(Families& out, const AuditReport& audit) {

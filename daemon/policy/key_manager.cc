@@ -239,10 +239,10 @@ Result<Key> KeyManager::remove(Attempt& attempt, const KeyRef& ref, bool now) {
 Result<Key> KeyManager::restore(Attempt& attempt, const KeyRef& ref) {
   const KeyRef key = PUDICA_TRY(pin(attempt, kManage, ref));
   PUDICA_TRY(audit_.admit_management(attempt.caller->name()));
-  return audited(attempt, lifecycle_.restore(key, unix_seconds()), "");
+  return audited(attempt, lifecycle_.restore(key), "");
 }
 
-Result<> KeyManager::destroy_expired(int64_t now) {
+Result<> KeyManager::destroy_expired(Clock::time_point now) {
   PUDICA_TRY(audit_.writable());
   const auto destructions = PUDICA_TRY(lifecycle_.destroy_expired(now));
   for (const auto& [key, outcome] : destructions) {

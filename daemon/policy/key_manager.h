@@ -45,7 +45,7 @@ class KeyManager {
   Result<keys::Key> restore(Attempt& attempt, const keys::KeyRef& ref);
 
   // The daemon's own part: destroys keys whose grace period is over.
-  Result<> destroy_expired(int64_t now);
+  Result<> destroy_expired(Clock::time_point now);
 
  private:
   Result<keys::KeyPointer> admit_new(Attempt& attempt, const keys::NewKey& request);

@@ -116,6 +116,25 @@ tests:
           - {labels: '{alertname="PudicaMasterKeyLost", instance="c", core="3"}', value: 1}
           - {labels: '{alertname="PudicaReloadFailed", instance="c"}', value: 1}
 
+  - name: stores that run out of room
+    interval: 15s
+    input_series:
+      - *up
+      - {series: 'pudica_store_free_bytes{instance="roomy"}', values: 5e9x80}
+      - {series: 'pudica_store_capacity_bytes{instance="roomy"}', values: 1e11x80}
+      - {series: 'pudica_store_unsaved_stops{instance="roomy"}', values: 0x80}
+      - {series: 'pudica_store_free_bytes{instance="low"}', values: 5e8x80}
+      - {series: 'pudica_store_capacity_bytes{instance="low"}', values: 1e11x80}
+      - {series: 'pudica_store_free_bytes{instance="filling"}', values: 9e9-2e7x80}
+      - {series: 'pudica_store_capacity_bytes{instance="filling"}', values: 1e11x80}
+      - {series: 'pudica_store_unsaved_stops{instance="etcd"}', values: 0x70 1x10}
+    promql_expr_test:
+      - <<: *firing
+        exp_samples:
+          - {labels: '{alertname="PudicaStoreSpaceLow", instance="low"}', value: 1}
+          - {labels: '{alertname="PudicaStoreSpaceLow", instance="filling"}', value: 1}
+          - {labels: '{alertname="PudicaStopUnsaved", instance="etcd"}', value: 1}
+
   - name: a single read of a damaged record, a failing TPM and a lost etcd
     interval: 15s
     input_series:

@@ -121,6 +121,22 @@ groups:
         annotations:
           summary: >-
             {{ $labels.instance }} cannot follow its store in etcd
+      - alert: PudicaStoreSpaceLow
+        expr: |
+          pudica_store_free_bytes < 0.1 * pudica_store_capacity_bytes
+          and (pudica_store_free_bytes < 2^30
+               or predict_linear(pudica_store_free_bytes[1h], 4 * 3600) < 0)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The store's disk on {{ $labels.instance }} is nearly full
+      - alert: PudicaStopUnsaved
+        expr: pudica_store_unsaved_stops > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            A key is stopped on {{ $labels.instance }} only, and only until it restarts
       - alert: PudicaAnchorFailing
         expr: increase(pudica_store_anchor_failures_total[15m]) > 0
         labels: {severity: warning}
