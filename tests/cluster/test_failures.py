@@ -209,3 +209,23 @@ def test_a_learner_among_the_members_is_passed_over(start_node, tmp_path):
         voter, learner = etcd.members[0], etcd.add_learner()
         node = start_node(f"etcd://{learner},{voter}")
         assert_signs(node, *create(node, "key"))
+
+
+def test_so_is_a_learner_that_answers_as_etcd_3_6_does(start_node, url):
+    asked = threading.Event()
+
+    def refuse(_, context):
+        asked.set()
+        context.abort(grpc.StatusCode.FAILED_PRECONDITION, "rpc not supported for learner")
+
+    methods = dict.fromkeys(["Range", "Txn"], grpc.unary_unary_rpc_method_handler(refuse))
+    handler = grpc.method_handlers_generic_handler("etcdserverpb.KV", methods)
+    learner = grpc.server(ThreadPoolExecutor(2), [handler])
+    port = learner.add_insecure_port("127.0.0.1:0")
+    learner.start()
+    try:
+        node = start_node(url.replace("//", f"//127.0.0.1:{port},"))
+        assert_signs(node, *create(node, "key"))
+    finally:
+        learner.stop(0)
+    assert asked.is_set()
