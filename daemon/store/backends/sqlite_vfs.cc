@@ -3,7 +3,7 @@
 #include <sqlite3.h>
 
 #include <algorithm>
-#include <array>
+#include <vector>
 
 namespace pudica::store {
 namespace {
@@ -17,15 +17,23 @@ int truncate_database(const sqlite3_io_methods& real, sqlite3_file* file, sqlite
 
 // Zeros end a log as well as the end of its file does, and they erase what it held.
 int truncate_log(const sqlite3_io_methods& real, sqlite3_file* file, sqlite3_int64 size) {
-  static constexpr std::array<char, 4096> kZeros{};
+  constexpr sqlite3_int64 kHeaderBytes = 32;
+  std::vector<char> block(size_t{64} << 10);
   sqlite3_int64 length = 0;
   int status = real.xFileSize(file, &length);
   const sqlite3_int64 kept = std::min(length, std::max<sqlite3_int64>(size, kKeptLogBytes));
-  for (sqlite3_int64 at = size; status == SQLITE_OK && at < kept; at += kZeros.size()) {
-    const auto count = static_cast<int>(std::min<sqlite3_int64>(kZeros.size(), kept - at));
-    status = real.xWrite(file, kZeros.data(), count, at);
+  for (sqlite3_int64 at = size; status == SQLITE_OK && at < kept;) {
     // The header goes first: after a crash, a part of the log would undo what the rest had done.
-    if (status == SQLITE_OK && at == 0) status = real.xSync(file, SQLITE_SYNC_NORMAL);
+    const bool is_header = at == 0;
+    const auto count = static_cast<int>(
+        std::min<sqlite3_int64>(is_header ? kHeaderBytes : std::ssize(block), kept - at));
+    status = real.xRead(file, block.data(), count, at);
+    if (status == SQLITE_OK && std::count(block.begin(), block.begin() + count, 0) != count) {
+      std::ranges::fill(block, 0);
+      status = real.xWrite(file, block.data(), count, at);
+      if (status == SQLITE_OK && is_header) status = real.xSync(file, SQLITE_SYNC_NORMAL);
+    }
+    at += count;
   }
   return status == SQLITE_OK && kept < length ? real.xTruncate(file, kept) : status;
 }

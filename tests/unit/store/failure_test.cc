@@ -90,7 +90,8 @@ struct FullDisk : testing::Test {
 
 TEST_F(FullDisk, RefusesChangesAndKeepsTheRest) {
   Engine engine;
-  for (const rlim_t room : {70'000, 101'000, 333'000}) {
+  // The store's reserve takes the first MiB.
+  for (const rlim_t room : {1'170'000, 1'201'000, 1'433'000}) {
     const Site site;
     std::unique_ptr<Store> store = must(site.unseal(engine));
     Model acknowledged;
