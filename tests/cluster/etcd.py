@@ -76,7 +76,7 @@ class Etcd:
 
     def add_learner(self):
         """Returns its address."""
-        client, peer = spare_ports(2)
+        client, peer = free_port(), free_port()
         member = len(self.members)
         self.peers.append(f"http://127.0.0.1:{peer}")
         self.ctl("member", "add", f"m{member}", "--learner", f"--peer-urls={self.peers[member]}")
