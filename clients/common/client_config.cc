@@ -12,6 +12,7 @@
 
 #include "shared/base/file.h"
 #include "shared/base/text.h"
+#include "shared/base/toml_depth.h"
 
 namespace pudica::client {
 namespace {
@@ -92,6 +93,9 @@ Result<toml::table> parse_file(const std::string& path) {
   if (!text.ok()) return bad(text.error().message);
   if (text->find('\0') != std::string::npos) {
     return bad(cat(quote(path), " is not UTF-8 text; save it as UTF-8"));
+  }
+  if (const std::optional<size_t> line = find_deep_toml_line(*text)) {
+    return bad(cat(quote(path), ", line ", *line, ": ", kTomlTooDeep));
   }
   try {
     return toml::parse(*text);

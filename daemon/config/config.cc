@@ -42,8 +42,8 @@ Result<std::vector<int>> parse_cores(const std::string& list) {
 
 }  // namespace
 
-Error bad_config(std::string message) {
-  return {Category::kInvalidArgument, "BAD_CONFIG", std::move(message)};
+Error bad_config(std::string_view message) {
+  return {Category::kInvalidArgument, "BAD_CONFIG", printable(message)};
 }
 
 Result<> check_address(const std::string& address) {

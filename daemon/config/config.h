@@ -51,6 +51,6 @@ Result<> set_option(Config& config, std::string_view name, const std::string& va
 // Whether `address` has the form HOST:PORT.
 Result<> check_address(const std::string& address);
 
-Error bad_config(std::string message);
+Error bad_config(std::string_view message);
 
 }  // namespace pudica::config

@@ -6,6 +6,7 @@
 #include "keys/checks.h"
 #include "shared/base/file.h"
 #include "shared/base/text.h"
+#include "shared/base/toml_depth.h"
 #include "store/backends/etcd_address.h"
 
 namespace pudica::config {
@@ -109,6 +110,9 @@ Result<toml::table> parse(const std::string& path) {
   const std::string text = PUDICA_TRY(read_file(path, kMaxFileSize));
   if (text.find('\0') != std::string::npos) {
     return bad_config(cat(path, " is in UTF-16 or is no text; save it as UTF-8"));
+  }
+  if (const std::optional<size_t> line = find_deep_toml_line(text)) {
+    return bad_config(cat(path, ":", *line, ": ", kTomlTooDeep));
   }
   try {
     return toml::parse(text);

@@ -36,7 +36,7 @@ def _read_file(path: Path) -> dict[str, str]:
         if len(text) > _LARGEST_FILE:
             raise ValueError(f"it is larger than {_LARGEST_FILE} bytes")
         table = tomllib.loads(text.decode("utf-8-sig"))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise ConfigError(f"cannot read {path}: {error}") from error
     for name in table:
         if name not in _NAMES + _FOR_PKCS11:
