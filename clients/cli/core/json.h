@@ -13,9 +13,10 @@ namespace pudica::cli {
 
 using Json = nlohmann::ordered_json;
 
-inline Result<> print_json(const Json& value) {
-  return print(value.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
-}
+// With \uNNNN for whatever could drive a terminal or reverse a line. By default it is one line.
+std::string json_text(const Json& value, int indent = -1);
+
+inline Result<> print_json(const Json& value) { return print(json_text(value, 2) + "\n"); }
 
 Json json_of(const v1::Protection& protection);
 

@@ -23,7 +23,15 @@ size_t width_of(std::string_view utf8) {
 
 }  // namespace
 
-Result<> print(std::string_view text) { return write_all(STDOUT_FILENO, text, "standard output"); }
+Result<> print(std::string_view text) {
+  std::vector<std::string> lines = split(text, '\n');
+  for (std::string& line : lines) line = printable(line);
+  return print_bytes(join(lines, "\n"));
+}
+
+Result<> print_bytes(std::string_view bytes) {
+  return write_all(STDOUT_FILENO, bytes, "standard output");
+}
 
 void notice(std::string_view message) { say(cat("pudica: ", printable(message), "\n")); }
 
@@ -52,7 +60,7 @@ std::string format_table(const Table& rows) {
 }
 
 Result<> write_output(const std::string& path, std::string_view bytes, mode_t mode) {
-  if (path.empty() || path == "-") return print(bytes);
+  if (path.empty() || path == "-") return print_bytes(bytes);
   const Fd file = PUDICA_TRY(open_file(path, O_WRONLY | O_CREAT | O_TRUNC, mode));
   return write_all(file.get(), bytes, path);
 }

@@ -13,7 +13,10 @@
 
 namespace pudica::cli {
 
+// Lines of text. Whatever in them could drive a terminal or reverse a line is written as \xNN.
 Result<> print(std::string_view text);
+// As they are, and without a copy.
+Result<> print_bytes(std::string_view bytes);
 
 // "pudica: <message>", as one printable line on standard error.
 void notice(std::string_view message);

@@ -151,7 +151,7 @@ Result<> seal_key(const Globals& globals, const SealArguments& arguments) {
   const Pkey key = PUDICA_TRY(key_to_seal(arguments));
   const std::string envelope =
       PUDICA_TRY(arguments.source.named(write_envelope(key.get(), import_key, nullptr)));
-  if (arguments.output == "-") return print(envelope);
+  if (arguments.output == "-") return print_bytes(envelope);
   PUDICA_TRY(replace_file(arguments.output, envelope));
 
   const std::string public_key = to_der(i2d_PUBKEY, key.get());

@@ -129,7 +129,7 @@ Result<> KeyListPrinter::add(const v1::ListKeysResponse& page) {
   std::string text;
   for (const v1::Key& key : page.keys()) {
     if (json_) {
-      text += cat(count_++ == 0 ? "[\n" : ",\n", key_as_json(key).dump());
+      text += cat(count_++ == 0 ? "[\n" : ",\n", json_text(key_as_json(key)));
     } else if (key.state() == v1::KEY_STATE_DAMAGED) {
       table_.push_back({key.id(), "?", state_of(key)});
     } else {

@@ -55,8 +55,9 @@ Result<> show(const Globals& globals, const Poll& before, const Poll& now, std::
   const top::Rates rates(same_daemon ? before.reading : now.reading, now.reading,
                          to_seconds(now.time - before.time));
   const Json frame = top::make_frame(rates, now.protection);
-  if (globals.json) return print(frame.dump() + "\n");
-  return print(cat(lead, top::draw(frame, rows_that_fit(frame["cores"].size()))));
+  if (globals.json) return print(json_text(frame) + "\n");
+  PUDICA_TRY(print_bytes(lead));
+  return print(top::draw(frame, rows_that_fit(frame["cores"].size())));
 }
 
 Result<> watch(const Globals& globals, const TopArguments& arguments) {
@@ -69,7 +70,7 @@ Result<> watch(const Globals& globals, const TopArguments& arguments) {
     Result<Poll> now = poll(client);
     if (!now.ok() && !live) return now.error();
     if (!now.ok()) {
-      PUDICA_TRY(print(cat(kClearScreen, printable(now.error().message), "\n")));
+      PUDICA_TRY(print_bytes(cat(kClearScreen, printable(now.error().message), "\n")));
       continue;
     }
     const std::string_view gap = shown > 0 ? "\n" : "";

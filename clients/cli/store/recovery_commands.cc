@@ -68,7 +68,7 @@ Result<> print_checked(const Globals& globals, const BackupReport& report) {
     table.push_back({id, type, state, label});
   PUDICA_TRY(print_table(table));
   return print(cat("\nThe backup is sound. It would bring back ", describe(report),
-                   ",\nwith these slots: ", join(report.slots, ", "), ".\n"));
+                   ",\nwith these slots: ", printable(join(report.slots, ", ")), ".\n"));
 }
 
 Result<> print_restored(const Globals& globals, const BackupReport& report) {

@@ -73,7 +73,7 @@ Result<> report(const Globals& globals, const Json& json, std::string_view sente
 // It is written from its locked page, between the two pieces of text.
 Result<> print_secret(std::string_view before, const Secret& secret, std::string_view after) {
   PUDICA_TRY(print(before));
-  PUDICA_TRY(print(secret.view()));
+  PUDICA_TRY(print_bytes(secret.view()));
   return print(after);
 }
 
