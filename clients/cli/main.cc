@@ -3,9 +3,11 @@
 #include "cli/keys/commands.h"
 #include "cli/monitor/commands.h"
 #include "cli/store/commands.h"
+#include "shared/base/staged_file.h"
 
 int main(int argc, char** argv) {
   using namespace pudica::cli;
+  pudica::StagedFile::clean_up_on_signals();
   // In the order of the help.
   return run(argc, argv, [](Command top) {
     add_status_command(top);

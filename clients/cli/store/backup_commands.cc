@@ -1,16 +1,12 @@
 // pudica backup, pudica store verify: the daemon's passes over its whole store.
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include <cerrno>
-#include <cstdio>
 
 #include "cli/core/client.h"
 #include "cli/core/json.h"
 #include "cli/store/commands.h"
 #include "pudica/v1/store.pb.h"
-#include "shared/base/file.h"
+#include "shared/base/staged_file.h"
 #include "shared/base/text.h"
 
 namespace pudica::cli {
@@ -75,22 +71,14 @@ Result<v1::StoreReport> download_to_file(const Globals& globals, const BackupArg
                    cat(quote(path), " exists already; choose another name, or add --force")};
     }
   }
-  const std::string partial = cat(path, ".", to_hex(random_bytes(4)), ".partial");
-  const Fd file = PUDICA_TRY(open_file(partial, O_WRONLY | O_CREAT | O_EXCL));
-  const auto fill = [&]() -> Result<v1::StoreReport> {
-    v1::StoreReport report = PUDICA_TRY(download(globals, file.get(), path));
-    // The file that is there may hold the only good copy of what is damaged now.
-    if (access(path.c_str(), F_OK) == 0) {
-      PUDICA_TRY(fail_if_damaged(report, cat(quote(path), " is kept, so choose another name")));
-    }
-    if (fsync(file.get()) != 0 || rename(partial.c_str(), path.c_str()) != 0) {
-      return system_error("cannot finish the backup", errno);
-    }
-    PUDICA_TRY(sync_parent(path));
-    return report;
-  };
-  Result<v1::StoreReport> report = fill();
-  if (!report.ok()) unlink(partial.c_str());
+  StagedFile file(path);
+  PUDICA_TRY(file.open(0600));
+  v1::StoreReport report = PUDICA_TRY(download(globals, file.fd(), path));
+  // The file that is there may hold the only good copy of what is damaged now.
+  if (access(path.c_str(), F_OK) == 0) {
+    PUDICA_TRY(fail_if_damaged(report, cat(quote(path), " is kept, so choose another name")));
+  }
+  PUDICA_TRY(file.publish());
   return report;
 }
 

@@ -6,7 +6,6 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdio>
 
 #include "shared/base/text.h"
 
@@ -24,14 +23,6 @@ std::string parent_of(std::string path) {
 Error path_error(const char* verb, std::string_view path) {
   const int cause = errno;
   return system_error(cat("cannot ", verb, " ", quote(path)), cause);
-}
-
-Result<> fill_and_rename(const Fd& file, const std::string& from, const std::string& to,
-                         std::string_view bytes) {
-  PUDICA_TRY(write_all(file.get(), bytes, to));
-  if (fsync(file.get()) != 0) return path_error("write", to);
-  if (rename(from.c_str(), to.c_str()) != 0) return path_error("replace", to);
-  return sync_parent(to);
 }
 
 }  // namespace
@@ -68,15 +59,6 @@ Result<> write_all(int fd, std::string_view bytes, std::string_view name) {
     if (size > 0) bytes.remove_prefix(size);
   }
   return {};
-}
-
-Result<> replace_file(const std::string& path, std::string_view bytes, mode_t mode) {
-  const std::string temporary = cat(path, ".", to_hex(random_bytes(4)), ".tmp");
-  const Fd file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-  if (!file.valid()) return path_error("write", path);
-  Result<> result = fill_and_rename(file, temporary, path, bytes);
-  if (!result.ok()) unlink(temporary.c_str());
-  return result;
 }
 
 Result<> sync_parent(const std::string& path) {
