@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "config/conflicts.h"
 #include "config/load.h"
 #include "node.h"
 #include "shared/base/cpus.h"
@@ -81,6 +82,7 @@ Result<> serve(const config::Flags& flags, const config::Config& config) {
 
 Result<> run(const config::Flags& flags) {
   const config::Config config = PUDICA_TRY(config::load(flags));
+  PUDICA_TRY(config::check_conflicts(config));
   if (!flags.check_only) return serve(flags, config);
   policy::CallerResolver resolver;
   PUDICA_TRY(Reloader(flags, config, resolver).start());
