@@ -7,6 +7,7 @@
 #include <cctype>
 #include <ctime>
 
+#include "policy/tls_trial.h"
 #include "shared/base/file.h"
 #include "shared/base/openssl.h"
 #include "shared/base/text.h"
@@ -149,6 +150,11 @@ Result<> TlsContext::load_own(const TlsFiles& files) {
   if (!key) return bad_file(files.key, "this is no unencrypted PEM key; `openssl pkey` makes one");
   if (X509_check_private_key(chain[0].get(), key.get()) != 1) {
     return bad_file(files.key, cat("this is not the key of ", files.certificate));
+  }
+  if (const std::optional<std::string> why = try_serving(chain, key)) {
+    return bad_file(files.certificate,
+                    cat("TLS cannot be served with this (", *why,
+                        "); use P-256, or RSA of 2048 bits or more, and SHA-256"));
   }
   certificate_chain = to_pem(chain);
   private_key = written_by([&key](BIO* out) {
