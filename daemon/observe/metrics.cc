@@ -81,6 +81,9 @@ struct Metrics::State {
                {"bound", "identity"}};
   Tally damaged{
       "pudica_damaged_key_requests_total", "Requests that met a damaged record.", {"key"}};
+  Tally http_limits{"pudica_http_limited_total",
+                    "Connections to the metrics port that met one of its bounds.",
+                    {"limit"}};
   std::map<std::string, prometheus::Histogram, std::less<>> durations;  // by method
   prometheus::Histogram queue_wait{latency_buckets()};
 
@@ -103,7 +106,7 @@ struct Metrics::State {
     std::vector<MetricFamily> families = series_of(take_snapshot());
     const std::lock_guard lock(mutex);
     for (Tally* tally : {&requests, &errors, &client_requests, &client_busy, &key_operations,
-                         &quota_rejections, &denials, &shed, &bounds, &damaged}) {
+                         &quota_rejections, &denials, &shed, &bounds, &damaged, &http_limits}) {
       families.push_back(tally->collect(Clock::now()));
     }
     families.push_back({"pudica_queue_wait_seconds",
@@ -124,6 +127,9 @@ struct Metrics::State {
 Metrics::Metrics(std::function<Snapshot()> take_snapshot) : state_(std::make_unique<State>()) {
   state_->take_snapshot = std::move(take_snapshot);
   state_->requests.add({"Sign", "OK"}, 0);  // So that a rate exists from the start.
+  for (const char* limit : {"connections", "deadline", "fresh_pages", "no_request"}) {
+    state_->http_limits.add({limit}, 0);
+  }
 }
 
 Metrics::~Metrics() = default;
@@ -157,6 +163,11 @@ void Metrics::time_request(std::string_view method, std::chrono::nanoseconds dur
 
 void Metrics::time_queue_wait(std::chrono::nanoseconds duration) {
   state_->queue_wait.Observe(to_seconds(duration));
+}
+
+void Metrics::count_http_limit(std::string_view limit) {
+  const std::lock_guard lock(state_->mutex);
+  state_->http_limits.add({limit});
 }
 
 std::string Metrics::text() const {

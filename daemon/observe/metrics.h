@@ -47,6 +47,8 @@ class Metrics {
   void time_request(std::string_view method, std::chrono::nanoseconds duration);
   // Once for each batch that reached a core.
   void time_queue_wait(std::chrono::nanoseconds duration);
+  // Each time that a bound of the metrics port takes effect.
+  void count_http_limit(std::string_view limit);
 
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::vector<Sample> samples() const;
