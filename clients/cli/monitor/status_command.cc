@@ -85,8 +85,7 @@ std::string describe(const v1::Core& core) {
   return core.key_lost() ? text + ", HAS LOST THE MASTER KEY" : text;
 }
 
-Result<> show_status(const Globals& globals) {
-  const auto status = PUDICA_TRY(call<v1::Status>(globals, "GetStatus", v1::GetStatusRequest()));
+Result<> print_status(const Globals& globals, const v1::Status& status) {
   if (globals.json) return print_json(json_of(status));
 
   Table table{{"State", state_of(status)},
@@ -108,6 +107,13 @@ Result<> show_status(const Globals& globals) {
   return print_table(table);
 }
 
+Result<> show_status(const Globals& globals, bool check) {
+  const auto status = PUDICA_TRY(call<v1::Status>(globals, "GetStatus", v1::GetStatusRequest()));
+  PUDICA_TRY(print_status(globals, status));
+  if (!check || status.serving()) return {};
+  return Error{Category::kUnavailable, "NOT_SERVING", cat("the daemon is ", state_of(status))};
+}
+
 }  // namespace
 
 Json json_of(const v1::Protection& protection) {
@@ -119,7 +125,10 @@ Json json_of(const v1::Protection& protection) {
 }
 
 void add_status_command(Command top) {
-  top.command("status", "Show the daemon's state and the protection in force").action(show_status);
+  Command command = top.command("status", "Show the daemon's state and the protection in force");
+  const auto check = std::make_shared<bool>();
+  command.flag("--check", *check, "Exit with 1 unless the daemon serves");
+  command.action([=](const Globals& globals) { return show_status(globals, *check); });
 }
 
 }  // namespace pudica::cli
