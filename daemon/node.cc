@@ -10,6 +10,9 @@
 namespace pudica {
 namespace {
 
+// Of the main thread or a signing core. The shipped unit's watchdog allows a core the same.
+constexpr std::chrono::seconds kLongestStall(30);
+
 Result<> make_parent(const std::filesystem::path& path, mode_t mode) {
   return path.has_parent_path() ? make_folder(path.parent_path(), mode) : Result<>();
 }
@@ -43,7 +46,9 @@ Result<> Node::start() {
   PUDICA_TRY(open_keys());
   PUDICA_TRY(open_api());
   if (!config_.metrics.empty()) {
-    metrics_server_ = PUDICA_TRY(observe::MetricsServer::start(config_.metrics, metrics_));
+    const observe::Probes probes{.alive = [this] { return !is_stuck(); },
+                                 .ready = [this] { return accepting_ && can_serve(); }};
+    metrics_server_ = PUDICA_TRY(observe::MetricsServer::start(config_.metrics, metrics_, probes));
     log_info(cat("metrics are on port ", metrics_server_->port()));
   }
   PUDICA_TRY(master_key_->resume());
@@ -57,6 +62,7 @@ Result<> Node::start() {
   }
   publish_health();
   server_->accept();
+  accepting_ = true;
   return {};
 }
 
@@ -127,12 +133,17 @@ bool Node::can_serve() const {
          store_->check_liveness().ok();
 }
 
+bool Node::is_stuck() const {
+  return std::max(longest_stall(), Clock::now() - last_tended_.load()) > kLongestStall;
+}
+
 void Node::publish_health() {
   const std::lock_guard lock(server_mutex_);
   if (live_server_ != nullptr) live_server_->set_serving(can_serve());
 }
 
 void Node::tend() {
+  last_tended_ = Clock::now();
   reloader_.watch_tls_files();
   warn_if_failed("cannot follow the master key", master_key_->follow_helper());
   publish_health();

@@ -1,6 +1,7 @@
 // A whole daemon: all its parts, started in order and stopped in reverse.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -39,6 +40,7 @@ class Node {
   Result<> open_api();
   Result<> record(const admin::CustodyEvent& event);
   [[nodiscard]] bool can_serve() const;
+  [[nodiscard]] bool is_stuck() const;
   void publish_health();
   observe::Snapshot snapshot();
 
@@ -68,6 +70,8 @@ class Node {
   std::mutex server_mutex_;  // Other threads reach the server under it, through `live_server_`.
   api::Server* live_server_ = nullptr;
   Clock::time_point next_purge_;
+  std::atomic<bool> accepting_ = false;
+  std::atomic<Clock::time_point> last_tended_ = Clock::now();
 };
 
 }  // namespace pudica
