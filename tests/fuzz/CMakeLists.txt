@@ -11,7 +11,7 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR OFF)
 
 add_library(fuzz_settings INTERFACE)
 target_link_libraries(fuzz_settings INTERFACE
-  engine_rig pudica_client_common pudica_key_files pudica_keys pudica_audit_format pudica_unseal
+  engine_rig pudica_admin pudica_api pudica_client_common pudica_config pudica_grpc pudica_key_files
   PkgConfig::TOML nghttp2 OpenSSL::SSL)
 target_include_directories(fuzz_settings SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/proto ${NSPR_INCLUDE_DIR})
 target_compile_definitions(fuzz_settings INTERFACE PUDICA_VERSION_MAJOR=0 PUDICA_VERSION_MINOR=0)
@@ -66,14 +66,22 @@ target_compile_definitions(fuzz_harness PRIVATE OPENSSL_SUPPRESS_DEPRECATED
 set_target_properties(fuzz_harness PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 
 foreach(folder clients/common clients/pkcs11/entry clients/pkcs11/rpc clients/pkcs11/token
-               daemon/shared/audit daemon/shared/key_files daemon/shared/key_types
+               daemon/config daemon/keys/schemes daemon/shared/audit daemon/shared/key_files
+               daemon/shared/key_types
                daemon/store/backup daemon/store/core daemon/store/tree)
   instrument(${folder} FILES *.cc)
 endforeach()
-instrument(daemon/keys FILES key_row.cc)
-instrument(daemon/shared FILES base/text.cc envelope/envelope.cc secrets/input.cc)
-instrument(daemon/store/anchors FILES *_head.cc)
-instrument(daemon/unseal FILES open_header.cc slot.cc)
+instrument(daemon/admin FILES control_server.cc master_key.cc)
+instrument(daemon/api FILES key_calls.cc translate.cc use_calls.cc)
+instrument(daemon/keys FILES checks.cc key_row.cc)
+instrument(daemon/shared FILES base/text.cc base/toml_depth.cc envelope/envelope.cc secrets/input.cc)
+instrument(daemon/store FILES anchors/*_head.cc backends/etcd_backend.cc next_header.cc
+                              replication/ancestry.cc replication/replicated_head.cc)
+instrument(daemon/unseal FILES open_header.cc packet_socket.cc slot.cc)
+
+# These two are part of pudicad itself, and of no library.
+add_objects(objects fuzz_node FLAGS -O0 SOURCES ${PROJECT_SOURCE_DIR}/daemon/node.cc
+                                                ${PROJECT_SOURCE_DIR}/daemon/reloader.cc)
 
 # What runs inside a step has keys in registers and a tiny stack, so it cannot be instrumented.
 instrument(kernel-helper/engine FILES *.c algorithms/*.c machine/*.c)

@@ -105,7 +105,11 @@ struct Target {
 Target audit_log_target();
 Target backup_target();
 Target client_config_target();
+Target control_packet_target();
+Target daemon_config_target();
 Target envelope_target();
+Target etcd_answer_target();
+Target grpc_request_target();
 Target ioctl_target();
 Target key_file_target();
 Target pkcs11_reply_target();

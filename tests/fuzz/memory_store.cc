@@ -3,6 +3,7 @@
 #include <argon2.h>
 #include <fcntl.h>
 
+#include "store/backends/etcd_backend.h"
 #include "store/backends/open_backend.h"
 #include "store/backup/recovery.h"
 
@@ -68,7 +69,8 @@ class MemoryAnchor : public Anchor {
 
 }  // namespace
 
-Result<std::unique_ptr<Backend>> open_backend(const Options& /*options*/) {
+Result<std::unique_ptr<Backend>> open_backend(const Options& options) {
+  if (!options.etcd.empty()) return open_etcd_backend(options);
   return std::make_unique<MemoryBackend>();
 }
 
@@ -105,7 +107,7 @@ FixtureStore& FixtureStore::get() {
 }
 
 Result<> restore_backup(std::string_view file, std::string_view secret,
-                        const store::Reader::OnRows& on_rows) {
+                        const store::Reader::OnRows& on_rows, const store::Options& options) {
   disk().clear();
   store::BackupReader reader = PUDICA_TRY(open_backup(file));
   const std::string& stored_header = reader.facts().header.bytes;
@@ -115,7 +117,7 @@ Result<> restore_backup(std::string_view file, std::string_view secret,
   const store::Authenticator authenticator(holder, header.store_id());
   const Secret key = PUDICA_TRY(header.backup_key());
 
-  store::Recovery recovery = PUDICA_TRY(store::Recovery::open({}));
+  store::Recovery recovery = PUDICA_TRY(store::Recovery::open(options));
   return recovery.restore(reader.facts(), authenticator, [&](const store::Reader::OnRows& stage) {
     return reader.read(key.view(), authenticator, [&](std::span<store::CheckedRow> rows) {
       must(on_rows(rows));
@@ -124,8 +126,8 @@ Result<> restore_backup(std::string_view file, std::string_view secret,
   });
 }
 
-Result<std::unique_ptr<store::Store>> unseal_disk() {
-  std::unique_ptr<store::Store> opened = PUDICA_TRY(store::Store::open({.cached_pages = 4}));
+Result<std::unique_ptr<store::Store>> unseal_disk(const store::Options& options) {
+  std::unique_ptr<store::Store> opened = PUDICA_TRY(store::Store::open(options));
   PUDICA_TRY(opened->unseal(FixtureStore::get().holder));
   return opened;
 }

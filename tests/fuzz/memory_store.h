@@ -29,10 +29,11 @@ struct FixtureStore {
 
 // Restores the file to disk() as `pudica restore` does, and shows `on_rows` what it takes.
 Result<> restore_backup(std::string_view file, std::string_view secret,
-                        const store::Reader::OnRows& on_rows);
+                        const store::Reader::OnRows& on_rows, const store::Options& options = {});
 
 // Opens and unseals what is on disk().
-Result<std::unique_ptr<store::Store>> unseal_disk();
+Result<std::unique_ptr<store::Store>> unseal_disk(const store::Options& options = {
+                                                      .cached_pages = 4});
 
 // Whether `pudica store verify` would find nothing.
 bool is_sound(store::Store& store);

@@ -77,7 +77,7 @@ void load_module(const reference::MasterKey& master) {
   require(image.call(PUDICA_IOC_LOAD, image.add_load(master)) == 0, "the module takes a key");
 }
 
-std::optional<std::string> run_job(const Job& job, uint32_t step_us, unsigned cpu) {
+JobOutcome outcome_of(const Job& job, uint32_t step_us, unsigned cpu) {
   Image image;
   const uint64_t batch = image.add_run({job}, module_state().master, step_us);
   const uint64_t address = image.read<pudica_ioc_run>(batch).jobs;
@@ -87,10 +87,16 @@ std::optional<std::string> run_job(const Job& job, uint32_t step_us, unsigned cp
 
   const auto done = image.read<pudica_ioc_job>(address);
   require(done.status <= PUDICA_FAULT, "only its key or input makes a job fail");
-  if (done.status == PUDICA_OK) return image.bytes.substr(output, done.output_size);
+  if (done.status == PUDICA_OK) return {PUDICA_OK, image.bytes.substr(output, done.output_size)};
   require(done.output_size == 0 && image.bytes.substr(output) == std::string(PUDICA_OUTPUT_MAX, 0),
           "a job that fails gives nothing");
-  return std::nullopt;
+  return {static_cast<pudica_status>(done.status)};
+}
+
+std::optional<std::string> run_job(const Job& job, uint32_t step_us, unsigned cpu) {
+  const JobOutcome outcome = outcome_of(job, step_us, cpu);
+  if (outcome.status != PUDICA_OK) return std::nullopt;
+  return outcome.output;
 }
 
 bool holds_master(const reference::MasterKey& master, unsigned cpu) {

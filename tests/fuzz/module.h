@@ -48,6 +48,13 @@ pudica_ioc_state module_state();
 void wipe_module();
 void load_module(const reference::MasterKey& master);
 
+struct JobOutcome {
+  pudica_status status;
+  std::string output;
+};
+
+JobOutcome outcome_of(const Job& job, uint32_t step_us = PUDICA_DEFAULT_STEP_US, unsigned cpu = 0);
+
 // The output, or nullopt if the engine refused the job.
 std::optional<std::string> run_job(const Job& job, uint32_t step_us = PUDICA_DEFAULT_STEP_US,
                                    unsigned cpu = 0);

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import tempfile
 
 import pytest
 from support.daemon import BUILD
@@ -12,7 +13,11 @@ RUNS = {
     "audit_log": 2000,
     "backup": 1500,
     "client_config": 10000,
+    "control_packet": 100,
+    "daemon_config": 1000,
     "envelope": 500,
+    "etcd_answer": 300,
+    "grpc_request": 200,
     "ioctl": 3000,
     "key_file": 1000,
     "pkcs11_reply": 1500,
@@ -21,6 +26,10 @@ RUNS = {
     "store": 1000,
 }
 CONTROLS = {
+    "control_packet": "BROKEN: only a holder of the master key changes the header",
+    "daemon_config": "BROKEN: TCP is served only with mutual TLS",
+    "etcd_answer": "bad_variant_access",
+    "grpc_request": "BROKEN: a key's names are printable",
     "ioctl": "AddressSanitizer: stack-buffer-overflow",
     "pkcs11_template": "AddressSanitizer: heap-buffer-overflow",
     # A key of the wrong kind may also upset the engine before its purpose is looked at.
@@ -41,7 +50,12 @@ def fuzzers():
 
 def fuzz(program, folder, *flags):
     command = [BUILD / "tests/bin" / program, *flags, *FLAGS, folder]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    # A target that is stopped by a finding leaves its scratch folder behind.
+    with tempfile.TemporaryDirectory() as scratch:
+        env = {**os.environ, "TMPDIR": scratch}
+        return subprocess.run(
+            command, cwd=folder, env=env, capture_output=True, text=True, errors="replace"
+        )
 
 
 def test_every_target_is_run(tmp_path):

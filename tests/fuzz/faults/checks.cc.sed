@@ -1,0 +1,2 @@
+# A label may hold anything.
+s/ && is_printable(label)//
