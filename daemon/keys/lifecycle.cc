@@ -48,7 +48,10 @@ Result<> Lifecycle::commit_stop(const Changes& changes, const std::string& id) {
   Result<> committed = commit(changes, store::Room::kReserve);
   if (committed.ok()) return {};
   Error error = committed.error();
-  if (error.reason != "DISK_FULL" && error.reason != "STORE_REFUSED") return error;
+  if (error.reason != "DISK_FULL" && error.reason != "STORE_REFUSED" &&
+      error.reason != "ANCHOR_FAILED") {
+    return error;
+  }
   catalog_.hold(id);
   error.message = cat("key ", quote(id), " is stopped on this node only, until pudicad restarts, ",
                       "so do this again once the store takes changes: ", error.message);
@@ -230,6 +233,15 @@ Result<std::vector<Lifecycle::Destruction>> Lifecycle::destroy_expired(Clock::ti
   });
 }
 
+// For a key that an earlier release deleted, perhaps a moment ago on another node.
+Result<> Lifecycle::begin_grace(const Key& key) {
+  Key counted = key;
+  counted.grace_start = PUDICA_TRY(grace_clock_.upper_bound());
+  Changes changes;
+  add_changes(&key, &counted, changes);
+  return commit(changes, store::Room::kReserve);
+}
+
 // The rows are in the order of dates that may be wrong, so it goes round all of them.
 Result<std::vector<Lifecycle::Destruction>> Lifecycle::destroy_due(uint64_t grace_now) {
   constexpr size_t kAtOnce = 16;
@@ -242,6 +254,10 @@ Result<std::vector<Lifecycle::Destruction>> Lifecycle::destroy_due(uint64_t grac
     if (!key.ok() && key.error().category != Category::kDataLoss) break;
     // A damaged key stays for its operator to see; only its place in this queue goes.
     const bool due = key.ok() && *key && (*key)->destroy_time != 0;
+    if (due && (*key)->grace_start == 0) {
+      if (!begin_grace(**key).ok()) break;
+      continue;
+    }
     if (due && grace_now < (*key)->grace_start + kGraceSeconds) continue;
     Changes changes{{Kind::kDeletion, row.name, std::nullopt, std::nullopt}};
     if (due) add_changes(key->get(), nullptr, changes);

@@ -59,6 +59,7 @@ class Lifecycle {
   Result<> commit(const Changes& changes, store::Room room = store::Room::kFree);
   // Commits changes that take this key out of use. With no room for them, it stops the key here.
   Result<> commit_stop(const Changes& changes, const std::string& id);
+  Result<> begin_grace(const Key& key);
   Result<std::vector<Destruction>> destroy_due(uint64_t grace_now);
   Result<Key> change(const KeyRef& ref, const Editor& editor);
   Result<> claim_origin(const Key& key, const MayTake& may_take_key, Changes& changes);

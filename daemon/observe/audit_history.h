@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "observe/audit_chain.h"
-#include "observe/audit_log.h"
+#include "observe/audit_options.h"
+#include "observe/audit_signing.h"
 #include "shared/audit/verify.h"
 
 namespace pudica::observe {

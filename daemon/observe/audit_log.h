@@ -11,16 +11,11 @@
 
 #include "observe/audit_options.h"
 #include "observe/audit_report.h"
+#include "observe/audit_signing.h"
 #include "shared/audit/event.h"
 #include "shared/base/result.h"
 
 namespace pudica::observe {
-
-// Signs a SHA-256 digest with the audit key, as DER. It fails as SEALED while there is none.
-using SignCheckpoint = std::function<Result<std::string>(std::string_view digest)>;
-
-// Its public half, as a SubjectPublicKeyInfo in DER. It fails likewise.
-using AuditPublicKey = std::function<Result<std::string>()>;
 
 // Safe to call from any thread. Its errors are UNAVAILABLE with the reason AUDIT_FAILED, and it
 // recovers by itself once the disk takes writes again.

@@ -126,6 +126,7 @@ struct Metrics::State {
 
 Metrics::Metrics(std::function<Snapshot()> take_snapshot) : state_(std::make_unique<State>()) {
   state_->take_snapshot = std::move(take_snapshot);
+  state_->bounds.add({"no_grant", "(no grant)"}, 0);
   state_->requests.add({"Sign", "OK"}, 0);  // So that a rate exists from the start.
   for (const char* limit : {"connections", "deadline", "fresh_pages", "no_request"}) {
     state_->http_limits.add({limit}, 0);

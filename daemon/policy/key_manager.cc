@@ -212,7 +212,8 @@ Result<Key> KeyManager::update(Attempt& attempt, const KeyRef& ref, const Edit& 
 Result<Key> KeyManager::set_disabled(Attempt& attempt, const KeyRef& ref, bool disabled) {
   const KeyPointer key = PUDICA_TRY(look_up(catalog_, attempt, kManage, ref));
   // No quota may hinder a call that stops a key.
-  if (!disabled || key->state != keys::State::kEnabled) PUDICA_TRY(quotas_.charge_change(attempt));
+  if (!disabled || key->disabled || key->destroy_time != 0)
+    PUDICA_TRY(quotas_.charge_change(attempt));
   if (!disabled) PUDICA_TRY(audit_.admit_management(attempt.caller->name()));
   Result<Key> changed = lifecycle_.set_disabled({.name = key->id, .uid = key->uid}, disabled);
   if (disabled && key->disabled) return audited_repeat(attempt, std::move(changed));

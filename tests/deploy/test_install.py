@@ -105,7 +105,7 @@ def test_the_shipped_config_is_valid_with_or_without_its_examples(tmp_path):
     assert check_config(tmp_path, CONFIG).returncode == 0
     uncommented = re.sub(r"(?m)^#(?=\S)", "", CONFIG)
     # All else has been accepted by the time that it looks for the certificates.
-    assert re.search(r"tls/\w+\.(pem|key)", check_config(tmp_path, uncommented).stderr)
+    assert re.search(r"(tls|etcd)/\w+\.(pem|key)", check_config(tmp_path, uncommented).stderr)
 
 
 @pytest.mark.parametrize("table", ["", "[store]", "[audit]", "[limits]", "[tls]"])

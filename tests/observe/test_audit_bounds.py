@@ -260,7 +260,7 @@ def test_protection_goes_up_and_is_recorded_on_a_full_disk(start_daemon, small_d
 
 def test_the_daemon_starts_on_a_full_disk_without_a_reserve(start_daemon, small_disk):
     fill(small_disk)
-    daemon = start_daemon(config=f'audit.path = "{small_disk}/audit"')
+    daemon = start_daemon(config=f'audit.path = "{small_disk}/audit"', new_store=True)
     assert not daemon.api.GetStatus().serving
     (small_disk / "filler").unlink()
     wait_for(lambda: daemon.api.GetStatus().serving, "the log to recover")

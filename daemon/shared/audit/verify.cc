@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
+#include <ranges>
 
 #include "shared/audit/line_reader.h"
 #include "shared/base/openssl.h"
@@ -75,6 +76,7 @@ class Verifier {
     ChainHead head;
     bool is_checkpoint = false;
     std::unique_ptr<Pruning> pruning;
+    bool before_break = false;
   };
 
   void report(std::string problem) {
@@ -138,6 +140,13 @@ class Verifier {
     } else if (before.hash != head_.hash) {
       report_here(cat("record ", head_.sequence, " or ", sequence,
                       " was edited: the second does not hold the hash of the first"));
+    }
+    // No later signature reaches back across a break, so what stands before one proves no pruning.
+    if (before != head_) {
+      for (Unsigned& record : unsigned_ | std::views::reverse) {
+        if (std::exchange(record.before_break, true)) break;
+        record.pruning.reset();
+      }
     }
   }
 

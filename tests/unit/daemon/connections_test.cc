@@ -1,6 +1,11 @@
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
-#include "api/connections/table.h"
+#include <array>
+#include <ctime>
+
+#include "api/connections/read_meter.h"
 #include "shared/base/text.h"
 #include "unit/daemon/rig.h"
 
@@ -96,6 +101,62 @@ TEST_F(Connections, ADroppedNumberDoesNotHarmItsNextOwner) {
   const Fd other(socket(AF_UNIX, SOCK_STREAM, 0));
   ASSERT_EQ(other.get(), number);
   EXPECT_TRUE(table_.note_read(number, 1));
+}
+
+// Reads as gRPC does, with `work` standing for what it makes of the bytes.
+class Turns : public Connections {
+ protected:
+  bool survives(const std::function<void()>& work) {
+    const ReadMeter meter(table_, 1);
+    std::array<int, 2> ends{};
+    EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+    const Fd caller(ends[1]);
+    const Fd ours =
+        must(table_.admit(Fd(ends[0]), {"uid:1", 1}, {Holder::Kind::kGranted, "uid:1"}));
+    const auto read_some = [&] {
+      std::string bytes(40'000, 'x');
+      must(write_all(caller.get(), bytes, "the socket"));
+      iovec buffer{bytes.data(), bytes.size()};
+      msghdr message{.msg_iov = &buffer, .msg_iovlen = 1};
+      return recvmsg(ours.get(), &message, MSG_WAITALL) > 0;
+    };
+    ReadMeter::begin_turn();
+    EXPECT_TRUE(read_some());
+    work();
+    return read_some();
+  }
+
+  static void spend_time() {
+    timespec start{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
+    for (timespec now = start;
+         (now.tv_sec - start.tv_sec) * 1000 + (now.tv_nsec - start.tv_nsec) / 1'000'000 < 400;) {
+      clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    }
+  }
+
+  static void spend_memory() {
+    constexpr size_t kSize = size_t{40} << 20;
+    void* pages = mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(pages, kSize, MADV_NOHUGEPAGE);
+    explicit_bzero(pages, kSize);
+    munmap(pages, kSize);
+  }
+};
+
+TEST_F(Turns, OneThatTakesLongIsBarred) {
+  EXPECT_FALSE(survives(spend_time));
+  EXPECT_EQ(hits_, std::vector<std::string>{"parsing_time uid:1"});
+}
+
+TEST_F(Turns, OneThatTakesMuchMemoryIsBarred) { EXPECT_FALSE(survives(spend_memory)); }
+
+TEST_F(Turns, NobodyAnswersForOtherTurnsOrThreads) {
+  EXPECT_TRUE(survives([] {
+    spend_time();
+    ReadMeter::begin_turn();
+  }));
+  EXPECT_TRUE(survives([] { std::jthread other(spend_memory); }));
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include "keys/key_row.h"
 #include "shared/base/file.h"
 #include "shared/base/text.h"
 #include "unit/daemon/rig.h"
@@ -43,6 +44,21 @@ TEST_F(LifecycleTest, AGracePeriodPassesInShortRuns) {
     run_for(minutes(60), {&restarted}, minutes(30));
   }
   EXPECT_EQ(sign({"doomed"}), "KEY_NOT_FOUND");
+}
+
+TEST_F(LifecycleTest, AKeyThatAnEarlierReleaseDeletesGetsItsWholeGracePeriod) {
+  must(lifecycle_.schedule_destruction({create("first").id}, 1000));
+  run_for(kWeek + hours(3), {&lifecycle_});
+  const keys::KeyPointer before = must(catalog_.by_id(create("old").id));
+  keys::Key deleted = *before;
+  deleted.destroy_time = 1000;
+  std::vector<store::Change> changes;
+  keys::add_changes(before.get(), &deleted, changes);
+  must(store_->commit(changes));
+  run_for(kWeek, {&lifecycle_});
+  EXPECT_EQ(sign({"old"}), "KEY_DELETED");
+  run_for(hours(3), {&lifecycle_});
+  EXPECT_EQ(sign({"old"}), "KEY_NOT_FOUND");
 }
 
 TEST_F(LifecycleTest, AJumpOfTheSteadyClockCountsForAnHour) {

@@ -72,6 +72,26 @@ TEST_F(AuditHistoryTest, KeepsChangesAndMarkedUsesAndGrowsWithNothingElse) {
   EXPECT_EQ(problems(), "");
 }
 
+TEST_F(AuditHistoryTest, AForgedPruningIsNotTakenUp) {
+  write_short_history();
+  const std::string path = files().back().path;
+  std::string lines = *read_file(path, 1 << 20);
+  const size_t checkpoint = lines.rfind(R"("event":"checkpoint")");
+  ASSERT_NE(checkpoint, std::string::npos);
+  // Ahead of the record that the last checkpoint covers.
+  const size_t covered = lines.rfind('\n', lines.rfind('\n', checkpoint) - 1) + 1;
+  std::string forged;
+  audit::ChainHead head{files().back().first_sequence};
+  audit::append_record(forged, head, audit::record_time_now(),
+                       audit::RecordBody("prune").add("through", uint64_t{1} << 40));
+  overwrite(path, lines.insert(covered, forged));
+
+  open();
+  create("third");
+  turn_over();
+  EXPECT_NE(history().find(R"("key":"third")"), std::string::npos);
+}
+
 TEST_F(AuditHistoryTest, AnyEditOrRemovalInItIsFound) {
   write_short_history();
   const std::string path = history_files()[0].path;

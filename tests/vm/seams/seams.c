@@ -6,6 +6,7 @@
 #include <linux/irqflags.h>
 #include <linux/moduleparam.h>
 
+#include "engine/engine.h"
 #include "engine/machine/testing.h"
 
 #define CONFLICT 4
