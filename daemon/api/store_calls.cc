@@ -32,7 +32,8 @@ Result<> verify_store(Call& call, const v1::VerifyStoreRequest& /*request*/,
     describe_progress(done, total, *response.mutable_report());
     return send(call, response);
   };
-  describe_findings(PUDICA_TRY(call.parts.store.verify(call.attempt, progress)), *response.mutable_report());
+  describe_findings(PUDICA_TRY(call.parts.store.verify(call.attempt, progress)),
+                    *response.mutable_report());
   return {};
 }
 
@@ -47,7 +48,8 @@ Result<> backup(Call& call, const v1::BackupRequest& /*request*/, v1::BackupResp
     describe_progress(done, total, *response.mutable_report());
     return {};
   };
-  describe_findings(PUDICA_TRY(call.parts.store.back_up(call.attempt, sink, progress)), *response.mutable_report());
+  describe_findings(PUDICA_TRY(call.parts.store.back_up(call.attempt, sink, progress)),
+                    *response.mutable_report());
   return {};
 }
 

@@ -100,7 +100,8 @@ Result<> apply(const Edit& edit, Key& key) {
   if (edit.chain) PUDICA_TRY(check_chain(*edit.chain, key));
   const Algorithm& algorithm = key.public_key.type->algorithm;
   if (!algorithm.decrypts && (edit.allowed.value_or(0) & ~bit(Operation::kSign)) != 0) {
-    return invalid("BAD_PARAMETERS", cat("an ", algorithm.name, " key can only sign; decrypt and raw need an RSA key"));
+    return invalid("BAD_PARAMETERS", cat("an ", algorithm.name,
+                                         " key can only sign; decrypt and raw need an RSA key"));
   }
   key.label = edit.label.value_or(key.label);
   key.pkcs11_id = edit.pkcs11_id.value_or(key.pkcs11_id);

@@ -49,8 +49,8 @@ Result<std::string> Factory::generate(const KeyType& type, const Deadline& deadl
     PUDICA_TRY(prove(record));
     return record;
   }
-  const Result<std::string> envelope = generate_envelope_(
-      type, import_public_key(), [&deadline] { return !deadline.check().ok(); });
+  const Result<std::string> envelope =
+      generate_envelope_(type, import_public_key(), [&deadline] { return !deadline.check().ok(); });
   PUDICA_TRY(deadline.check());
   if (!envelope.ok()) return envelope.error();
   return unwrap(*envelope);
@@ -79,8 +79,7 @@ Result<> Factory::prove(std::string_view record) {
 
   const Algorithm& algorithm = key->type->algorithm;
   const std::string message = '\0' + random_bytes(key->bytes() - 1);
-  const Result<std::string> signature =
-      run_in_turn(signer_, algorithm.operation, record, message);
+  const Result<std::string> signature = run_in_turn(signer_, algorithm.operation, record, message);
   if (!signature.ok()) {
     const Category category = signature.error().category;
     const bool passing =

@@ -16,10 +16,12 @@ namespace pudica::keys {
 class Factory {
  public:
   // unseal::generate_envelope.
-  using GenerateEnvelope = std::function<Result<std::string>(
-      const KeyType& type, std::string_view import_public_key, const std::function<bool()>& cancelled)>;
+  using GenerateEnvelope =
+      std::function<Result<std::string>(const KeyType& type, std::string_view import_public_key,
+                                        const std::function<bool()>& cancelled)>;
 
-  Factory(store::Store& store, Signer& signer, GenerateEnvelope generate_envelope, bool allow_weak_keys)
+  Factory(store::Store& store, Signer& signer, GenerateEnvelope generate_envelope,
+          bool allow_weak_keys)
       : store_(store),
         signer_(signer),
         generate_envelope_(std::move(generate_envelope)),

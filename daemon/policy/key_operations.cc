@@ -44,8 +44,8 @@ void KeyOperations::perform(const Attempt& call, std::span<const Use> uses,
       answer.output = accepted.error();
       continue;
     }
-    batch->tasks.push_back({answer.key->public_key.type->algorithm.operation,
-                            answer.key->sealed, std::move(item.prepared.input)});
+    batch->tasks.push_back({answer.key->public_key.type->algorithm.operation, answer.key->sealed,
+                            std::move(item.prepared.input)});
     work->accepted.push_back(std::move(item));
   }
   if (batch->tasks.empty()) {

@@ -23,6 +23,6 @@ Result<> unseal_for_development(const std::filesystem::path& control_socket,
 // Generates a key, at low priority, and returns its envelope for the import key (a DER
 // SubjectPublicKeyInfo). It blocks for up to seconds, and asks `cancelled` ten times a second.
 Result<std::string> generate_envelope(const KeyType& type, std::string_view import_public_key,
-                                          const std::function<bool()>& cancelled);
+                                      const std::function<bool()>& cancelled);
 
 }  // namespace pudica::unseal

@@ -137,9 +137,10 @@ Target etcd_answer_target() { return {etcd_answer_seeds, run_etcd_answer}; }
 // These take the place of gRPC and of the replicator's thread at link time.
 namespace pudica::store {
 
-Result<std::unique_ptr<EtcdClient>> EtcdClient::create(const Options& /*options*/,
-                                                       const std::vector<std::string>& /*members*/,
-                                                       std::string /*watched*/) {
+Result<std::unique_ptr<EtcdClient>> EtcdClient::create(
+    const Options& /*options*/, const std::vector<std::string>& /*members*/,
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps it
+    std::string /*watched*/) {
   return std::unique_ptr<EtcdClient>(new EtcdClient);
 }
 

@@ -84,17 +84,17 @@ void ReadMeter::begin_turn() {
 
 }  // namespace pudica::api
 
-extern "C" ssize_t recvmsg(int descriptor, msghdr* message, int flags) {
+extern "C" ssize_t recvmsg(int fd, msghdr* message, int flags) {
   using namespace pudica::api;
   static const auto next = reinterpret_cast<decltype(&recvmsg)>(dlsym(RTLD_NEXT, "recvmsg"));
-  const ssize_t size = next(descriptor, message, flags);
+  const ssize_t size = next(fd, message, flags);
   if (!announces_turns && has_drained_socket(size, *message)) turn = {};
   ConnectionTable* const table = metered_table;
   // The error queue holds only time stamps, and a read into no buffer is no end of file.
   if (size < 0 || table == nullptr || (flags & MSG_ERRQUEUE) != 0 || message->msg_iovlen == 0) {
     return size;
   }
-  if (may_go_on(*table, descriptor, size)) return size;
+  if (may_go_on(*table, fd, size)) return size;
   errno = ECONNRESET;
   return -1;
 }

@@ -299,7 +299,8 @@ void ConnectionTable::tend() {
 
 void ConnectionTable::note_growth(const Connection& connection, size_t bytes) {
   if (connection.holder.kind == Holder::Kind::kNoGrant) limit_callers_without_grant();
-  if ((unchecked_growth_ += bytes) >= kMib) limit_memory();
+  unchecked_growth_ += bytes;
+  if (unchecked_growth_ >= kMib) limit_memory();
 }
 
 void ConnectionTable::limit_callers_without_grant() {

@@ -64,10 +64,11 @@ Result<Prepared> prepare_oaep(const PublicKey& key, const DecryptRequest& reques
     return bad_parameters(cat("this key is too small for OAEP with ", hash.name));
   }
   if (request.ciphertext >= modulus) return decryption_failed();
-  return Prepared{.input = std::string(request.ciphertext),
-                  .digest = sha256(request.ciphertext),
-                  .scheme = cat("oaep-", hash.name),
-  .decode = std::bind_front(decode_oaep, hash(request.label), &mask_hash_of(request))};
+  return Prepared{
+      .input = std::string(request.ciphertext),
+      .digest = sha256(request.ciphertext),
+      .scheme = cat("oaep-", hash.name),
+      .decode = std::bind_front(decode_oaep, hash(request.label), &mask_hash_of(request))};
 }
 
 Result<Prepared> prepare_raw(const PublicKey& key, const RawRequest& request) {

@@ -25,8 +25,9 @@ Result<Recipient> parse_recipient(std::string_view der, OSSL_LIB_CTX* library) {
   const Pkey key(d2i_PUBKEY_ex(nullptr, &cursor, static_cast<int>(der.size()), library, nullptr));
   BIGNUM* n = nullptr;
   BIGNUM* e = nullptr;
-  const bool has_numbers = key && EVP_PKEY_get_bn_param(key.get(), OSSL_PKEY_PARAM_RSA_N, &n) == 1 &&
-                      EVP_PKEY_get_bn_param(key.get(), OSSL_PKEY_PARAM_RSA_E, &e) == 1;
+  const bool has_numbers = key &&
+                           EVP_PKEY_get_bn_param(key.get(), OSSL_PKEY_PARAM_RSA_N, &n) == 1 &&
+                           EVP_PKEY_get_bn_param(key.get(), OSSL_PKEY_PARAM_RSA_E, &e) == 1;
   Recipient recipient{Bignum(n), Bignum(e)};
   if (!has_numbers || BN_num_bits(n) != PUDICA_KEM_SIZE * 8 || BN_is_word(e, 65537) != 1) {
     return Error{Category::kInvalidArgument, "BAD_IMPORT_KEY",

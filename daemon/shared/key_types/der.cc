@@ -13,7 +13,8 @@ std::string element(char tag, std::string_view contents) {
   const size_t size = contents.size();
   std::string length(1, static_cast<char>(size));
   if (size > 0x7f) {
-    for (size_t rest = size >> 8; rest != 0; rest >>= 8) length.insert(0, 1, static_cast<char>(rest));
+    for (size_t rest = size >> 8; rest != 0; rest >>= 8)
+      length.insert(0, 1, static_cast<char>(rest));
     length.insert(0, 1, static_cast<char>(0x80 | length.size()));
   }
   return cat(std::string_view(&tag, 1), length, contents);

@@ -61,8 +61,9 @@ Result<> check_rsa(const RsaKey& key, BN_CTX* scratch) {
   }
   const int bits = BN_num_bits(key.n.get());
   if (bits < kMinRsaBits || bits > kMaxRsaBits) {
-    return unsupported_key(cat("the RSA key has ", bits, " bits; Pudica takes 2048 to 4096 (from 1024 ",
-                           "with allow_weak_keys), so make a new key"));
+    return unsupported_key(cat("the RSA key has ", bits,
+                               " bits; Pudica takes 2048 to 4096 (from 1024 ",
+                               "with allow_weak_keys), so make a new key"));
   }
   const Bignum product(BN_new());
   if (!product || BN_mul(product.get(), key.p.get(), key.q.get(), scratch) != 1 ||
@@ -72,7 +73,7 @@ Result<> check_rsa(const RsaKey& key, BN_CTX* scratch) {
   const int prime_bits = std::max(BN_num_bits(key.p.get()), BN_num_bits(key.q.get()));
   if (prime_bits > PUDICA_FIELD_MAX * 8) {
     return unsupported_key(cat("the RSA key has a prime of ", prime_bits,
-                           " bits; Pudica takes at most 2048, so make a new key"));
+                               " bits; Pudica takes at most 2048, so make a new key"));
   }
   if (BN_is_one(key.e.get()) == 1 || BN_cmp(key.e.get(), key.n.get()) >= 0) {
     return inconsistent_key("its public exponent is out of range");
@@ -96,7 +97,7 @@ Result<Bignum> montgomery_helper(const Bignum& prime, size_t field_size, BN_CTX*
 }
 
 Result<PlainRecord> rsa_record(const EVP_PKEY* pkey, std::span<const KeyType* const> types,
- OSSL_LIB_CTX* /*library*/, BN_CTX* scratch) {
+                               OSSL_LIB_CTX* /*library*/, BN_CTX* scratch) {
   if (number_in(pkey, OSSL_PKEY_PARAM_RSA_FACTOR3)) {
     return unsupported_key(
         "the RSA key is multi-prime; Pudica takes two-prime keys only, so make a new key");
