@@ -42,13 +42,6 @@ size_t weight_of(const std::set<Connection*>& connections) {
   return weight;
 }
 
-// Of equals, the oldest.
-Connection& heaviest_of(const std::set<Connection*>& connections) {
-  return **std::ranges::max_element(connections, {}, [](const Connection* connection) {
-    return std::pair(connection->weight(), ~connection->cookie);
-  });
-}
-
 void leave(std::map<std::string, std::set<Connection*>>& groups, const std::string& name,
            Connection& connection) {
   const auto group = groups.find(name);
@@ -301,6 +294,17 @@ void ConnectionTable::note_growth(const Connection& connection, size_t bytes) {
   if (connection.holder.kind == Holder::Kind::kNoGrant) limit_callers_without_grant();
   unchecked_growth_ += bytes;
   if (unchecked_growth_ >= kMib) limit_memory();
+}
+
+// Of those that weigh about the same, the oldest of the peer that has most. So an ordinary client
+// that has just connected does not go in place of a flood that shares its holder.
+Connection& ConnectionTable::heaviest_of(const Members& members) const {
+  const auto rank = [this](const Connection* connection) {
+    const size_t weight = connection->weight();
+    return std::tuple(weight / kMib, by_peer_.at(connection->peer.name).size(),
+                      weight / Connection::kTlsBytes, ~connection->cookie);
+  };
+  return **std::ranges::max_element(members, {}, rank);
 }
 
 void ConnectionTable::limit_callers_without_grant() {

@@ -62,6 +62,7 @@ class ConnectionTable {
   void drop(Connection& connection, std::string_view bound);
   void sweep();
   void note_growth(const Connection& connection, size_t bytes);
+  [[nodiscard]] Connection& heaviest_of(const Members& members) const;
   void limit_callers_without_grant();
   void limit_memory();
   size_t drop_heaviest_holders(size_t bytes);

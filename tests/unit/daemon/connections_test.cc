@@ -79,6 +79,20 @@ TEST_F(Connections, ABarTakesAllOfAnIdentityButNeverTheOwner) {
   EXPECT_EQ(outcome(connect_as(0)), "OK");
 }
 
+TEST(SharedAllowance, ANewcomerOutlastsAFloodThoughItWeighsALittleMore) {
+  ConnectionTable table({}, [](std::string_view, std::string_view) {});
+  const auto connect_as = [&](uint32_t uid) {
+    return must(
+        table.admit(Fd(socket(AF_UNIX, SOCK_STREAM, 0)), {cat("uid:", uid), uid}, kNoGrant));
+  };
+  const Fd newcomer = connect_as(1);
+  ASSERT_TRUE(table.note_read(newcomer.get(), 3000));
+  std::vector<Fd> flood(400);
+  for (Fd& each : flood) each = connect_as(2);
+  EXPECT_FALSE(table.note_read(flood.front().get(), 1));
+  EXPECT_TRUE(table.note_read(newcomer.get(), 1));
+}
+
 TEST_F(Connections, FramingDoesNotAddUpBesideAnIdleStream) {
   const Fd held = must(connect_as(1));
   Connection& connection = *find(held.get());
