@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import select
 import shlex
 import shutil
 import socket
@@ -111,12 +112,37 @@ class Guest:
         self.process.wait()
 
 
+class StaleCode(Exception):
+    """Now and then an emulated CPU hits a breakpoint that the booting kernel has taken out."""
+
+
 class Qemu(Guest):
     def __init__(
         self, kernel, initramfs, folder, flags="", megabytes=256, patience=PATIENCE, devices=()
     ):
         self.folder = folder
         self.megabytes = megabytes
+        for tries_left in (2, 1, 0):
+            self.launch(kernel, initramfs, flags, patience, devices)
+            try:
+                self.await_boot()
+                break
+            except StaleCode:
+                self.__exit__()
+                if not tries_left:
+                    raise
+
+    def await_boot(self):
+        while not self.speaking.poll(1000):
+            if "int3: 0000" in self.console():
+                raise StaleCode(self.console())
+            self.waited += 1
+            assert self.waited < self.patience, self.console()
+        super().await_boot()
+
+    def launch(self, kernel, initramfs, flags, patience, devices):
+        folder, megabytes = self.folder, self.megabytes
+        self.patience, self.waited = patience, 0
         pairs = {name: socket.socketpair() for name in ("commands", "terminal", "monitor")}
         command = [*DIES_WITH_PARENT, "qemu-system-x86_64"]
         command += ["-nodefaults", "-display", "none", "-no-reboot", "-no-shutdown"]
@@ -129,13 +155,14 @@ class Qemu(Guest):
         command += ["-serial", f"file:{folder / 'console'}", "-serial", "chardev:commands"]
         command += ["-serial", "chardev:terminal", "-mon", "monitor,mode=control"]
         self.process = subprocess.Popen(command, pass_fds=[p[1].fileno() for p in pairs.values()])
+        self.speaking = select.poll()
+        self.speaking.register(pairs["commands"][0], select.POLLIN)
         for name, (ours, theirs) in pairs.items():
             ours.settimeout(patience)
             setattr(self, name, ours.makefile("rwb"))
             ours.close()
             theirs.close()
         self.qmp("qmp_capabilities")
-        self.await_boot()
 
     def qmp(self, command, **arguments):
         self.monitor.write(json.dumps({"execute": command, "arguments": arguments}).encode())
