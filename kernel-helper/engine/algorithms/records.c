@@ -16,7 +16,7 @@ static enum pudica_status accept_record(struct pudica_core *core, uint32_t seali
   const struct pudica_record_header *header = header_at(core, offset);
 
   if (size < HEADER_SIZE || compare_numbers(header->magic, PUDICA_RECORD_MAGIC, 4) ||
-      header->version != PUDICA_RECORD_VERSION ||
+      header->version != PUDICA_RECORD_VERSION || header->bound > (epoch == ENVELOPE_EPOCH) ||
       !is_zero(header->reserved, sizeof(header->reserved)) || !shape_suits_purpose(header) ||
       size != pudica_record_layout_of(header->shape).size)
     return PUDICA_BAD_KEY;
@@ -52,6 +52,7 @@ static void identify_output(struct pudica_core *core, const struct entropy *entr
                             uint32_t epoch) {
   struct pudica_record_header *header = (struct pudica_record_header *)core->output;
 
+  header->bound = 0;
   header->epoch = epoch;
   copy_bytes(header->identifier, entropy->record, PUDICA_IDENTIFIER_SIZE);
   pudica_sealing_describe(core, SEALING_OUTPUT, CORE_OFFSET(output),

@@ -8,6 +8,9 @@
 /* As a purpose: a signing key or an import key. */
 #define ANY_KEY 0
 
+/* No master key has this epoch. */
+#define ENVELOPE_EPOCH 0
+
 /* Checks all of the job's key but its tag, and gives its type. */
 enum pudica_status pudica_accept_key(struct pudica_core *core, uint32_t purpose,
                                      const struct key_type **type);

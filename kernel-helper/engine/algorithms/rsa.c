@@ -204,7 +204,8 @@ static enum pudica_status accept_envelope(struct pudica_core *core, struct reque
   if (core->input_size < skip || compare_numbers(header->magic, PUDICA_ENVELOPE_MAGIC, 4) ||
       header->version != PUDICA_ENVELOPE_VERSION ||
       !is_zero(header->reserved, sizeof(header->reserved)) ||
-      pudica_accept_carried(core, request, skip, PUDICA_PURPOSE_SIGNING_KEY, 0) != PUDICA_OK)
+      pudica_accept_carried(core, request, skip, PUDICA_PURPOSE_SIGNING_KEY, ENVELOPE_EPOCH) !=
+          PUDICA_OK)
     return PUDICA_BAD_ENVELOPE;
   if (!accept_exponent(core, &request->recipe)) return PUDICA_BAD_KEY;
   copy_bytes(core->numbers.operand, core->input + KEM_OFFSET, PUDICA_KEM_SIZE);

@@ -52,7 +52,8 @@ struct pudica_record_header {
   uint8_t version;
   uint8_t purpose;
   uint8_t shape;
-  uint8_t reserved[5];                        /* zero */
+  uint8_t bound;                              /* zero, but see algorithms/envelope.h */
+  uint8_t reserved[4];                        /* zero */
   uint32_t epoch;                             /* of the master key that seals this record */
   uint8_t identifier[PUDICA_IDENTIFIER_SIZE]; /* random, and new at every sealing */
 };
