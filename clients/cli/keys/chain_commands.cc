@@ -12,6 +12,7 @@
 #include "cli/keys/key_view.h"
 #include "shared/base/text.h"
 #include "shared/key_files/pem.h"
+#include "shared/key_types/matching.h"
 #include "shared/secrets/input.h"
 
 namespace pudica::cli {
@@ -80,10 +81,9 @@ Result<Certificates> read_certificates(const std::string& path) {
 
 // CAs hand out bundles in any order, and often with repeats.
 Result<> put_in_order(Certificates pool, const v1::Key& key, v1::CertificateChain& chain) {
-  const uint8_t* cursor = byte_data(key.public_key());
-  const Pkey public_key(d2i_PUBKEY(nullptr, &cursor, std::ssize(key.public_key())));
+  const Pkey public_key = parse_public_key(key.public_key());
   auto next = std::ranges::find_if(pool, [&](const Certificate& certificate) {
-    return EVP_PKEY_eq(X509_get0_pubkey(certificate.get()), public_key.get()) == 1;
+    return certifies(certificate.get(), public_key.get());
   });
   if (next == pool.end()) {
     return bad_chain(cat("no certificate is for key ", quote(key.id()),

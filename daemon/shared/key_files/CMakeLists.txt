@@ -1,1 +1,1 @@
-pudica_library(pudica_key_files PUBLIC pudica_secrets)
+pudica_library(pudica_key_files PUBLIC pudica_key_types)

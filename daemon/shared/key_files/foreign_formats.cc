@@ -1,10 +1,12 @@
 #include "shared/key_files/foreign_formats.h"
 
+#include <algorithm>
 #include <array>
-#include <initializer_list>
+#include <span>
 
 #include "shared/base/openssl.h"
 #include "shared/base/text.h"
+#include "shared/key_files/pem.h"
 
 namespace pudica {
 namespace {
@@ -25,7 +27,7 @@ struct Sign {
 };
 
 // The first that a file contains decides.
-constexpr std::array kSigns{
+constexpr std::array kKeyFormatSigns{
     Sign{"BEGIN OPENSSH PRIVATE KEY",
          "it is in OpenSSH's own format; convert a copy in place with `ssh-keygen -p -m PKCS8 -f "
          "COPY`"},
@@ -36,7 +38,13 @@ constexpr std::array kSigns{
     Sign{"\"kty\"", "it is a JSON Web Key; convert it to PEM with your JOSE library"},
     Sign{"<RSAKeyValue>",
          "it is a .NET XML key; convert it with RSA.FromXmlString and ExportPkcs8PrivateKeyPem"},
-    Sign{"PRIVATE KEY-----", "the key is damaged or of an unknown kind; get a whole PKCS#8 copy"},
+    Sign{"Private-key-format:",
+         "it is a DNSSEC key in BIND's .private format; convert it to PEM with Knot's `keymgr ZONE "
+         "import-bind FILE` or, if it is RSA, with `softhsm2-keyconv`"},
+};
+
+constexpr std::array kOtherSigns{
+    Sign{"PRIVATE KEY-----", "the key is damaged or cut short; get a whole copy"},
     Sign{"CERTIFICATE REQUEST-----", kRequest},
     Sign{"CERTIFICATE-----", kCertificate},
     Sign{"BEGIN PKCS7", kCertificate},
@@ -63,22 +71,37 @@ bool is_pkcs1_public_key(std::string_view der) {
          nullptr;
 }
 
-}  // namespace
+std::string_view first_sign_in(std::string_view text, std::span<const Sign> signs) {
+  const auto found = std::ranges::find_if(
+      signs, [&](const Sign& sign) { return text.find(sign.mark) != std::string_view::npos; });
+  return found != signs.end() ? found->explanation : "";
+}
 
-std::string_view explain_missing_key(std::string_view bytes, std::string_view text,
-                                     bool has_certificates) {
-  if (text.find_first_not_of(" \t\r\n") == std::string_view::npos) {
-    return "it is empty; give a private key file";
-  }
+// Empty unless the file is a private key in another program's format.
+std::string explain_key_format(std::string_view bytes, std::string_view text) {
   if (bytes.starts_with("\xfe\xed\xfe\xed") || bytes.starts_with("\xce\xce\xce\xce")) {
-    return kJavaKeyStore;
+    return std::string(kJavaKeyStore);
   }
   if (bytes.starts_with("\x1e\xf1\xb5\xb0")) {
     return "it is a Microsoft PVK file; convert it with `openssl rsa -inform PVK -in FILE`";
   }
-  for (const Sign& sign : kSigns) {
-    if (text.find(sign.mark) != std::string_view::npos) return sign.explanation;
+  const std::string_view known = first_sign_in(text, kKeyFormatSigns);
+  if (!known.empty()) return std::string(known);
+  for (const PemBlock& block : find_pem_blocks(text)) {
+    if (block.label.ends_with(" PRIVATE KEY")) {
+      return cat("it is of the kind ", quote(block.label), ", which Pudica does not read; ",
+                 "export it as PKCS#8 with the program that made it");
+    }
   }
+  return {};
+}
+
+std::string_view explain_other_file(std::string_view bytes, std::string_view text,
+                                    bool has_certificates) {
+  if (text.find_first_not_of(" \t\r\n") == std::string_view::npos) {
+    return "it is empty; give a private key file";
+  }
+  if (const std::string_view known = first_sign_in(text, kOtherSigns); !known.empty()) return known;
   if (has_certificates || decodes(d2i_X509, X509_free, bytes)) return kCertificate;
   if (decodes(d2i_X509_REQ, X509_REQ_free, bytes)) return kRequest;
   if (decodes(d2i_X509_PUBKEY, X509_PUBKEY_free, bytes) || is_pkcs1_public_key(bytes)) {
@@ -86,6 +109,14 @@ std::string_view explain_missing_key(std::string_view bytes, std::string_view te
   }
   return "it is damaged or no private key that Pudica knows; convert it to PKCS#8 with `openssl "
          "pkey`, or give PKCS#1, SEC1 or PKCS#12";
+}
+
+}  // namespace
+
+std::string explain_missing_key(std::string_view bytes, std::string_view text,
+                                bool has_certificates) {
+  const std::string format = explain_key_format(bytes, text);
+  return format.empty() ? std::string(explain_other_file(bytes, text, has_certificates)) : format;
 }
 
 }  // namespace pudica

@@ -3,22 +3,20 @@
 #include <openssl/pem.h>
 #include <openssl/pkcs12.h>
 #include <openssl/provider.h>
-#include <openssl/x509v3.h>
 
 #include <algorithm>
 #include <optional>
 
 #include "shared/base/text.h"
+#include "shared/key_files/chain.h"
 #include "shared/key_files/foreign_formats.h"
+#include "shared/key_files/key_info.h"
 #include "shared/key_files/pem.h"
+#include "shared/key_types/matching.h"
 #include "shared/secrets/input.h"
 
 namespace pudica {
 namespace {
-
-constexpr size_t kMaxChainLength = 16;
-
-using Pkcs8 = Owned<PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free>;
 
 void free_safes(STACK_OF(PKCS7) * safes) { sk_PKCS7_pop_free(safes, PKCS7_free); }
 void free_bags(STACK_OF(PKCS12_SAFEBAG) * bags) {
@@ -41,8 +39,7 @@ Error damaged() { return bad_file("the key is damaged or cut short; get a whole 
 Error missing_cipher() {
   return bad_file(
       "the key is encrypted with a cipher that this OpenSSL lacks; re-encrypt it where it was "
-      "made, "
-      "with `openssl pkey -aes256`");
+      "made, with `openssl pkey -aes256`");
 }
 
 // For a decryption that has just failed.
@@ -67,6 +64,10 @@ class Collector {
       PUDICA_TRY(take_encrypted(encrypted.get()));
     } else if (Pkey key{decode(d2i_AutoPrivateKey, der)}; key && has_private_half(key)) {
       PUDICA_TRY(take_key(std::move(key)));
+    } else if (const KeyInfo info = parse_key_info(der)) {
+      PUDICA_TRY(take_key_info(info.get()));
+    } else if (std::optional<Error> foreign = foreign_type_of_sec1(der)) {
+      return *std::move(foreign);
     } else {
       return false;
     }
@@ -93,15 +94,11 @@ class Collector {
   [[nodiscard]] bool has_certificates() const { return !certificates_.empty(); }
 
   KeyFile finish() {
+    std::vector<X509*> pool(certificates_.size());
+    std::ranges::transform(certificates_, pool.begin(), &Certificate::get);
     KeyFile file{std::move(key_), {}};
-    Certificate link = extract([&](X509* candidate) {
-      return EVP_PKEY_eq(X509_get0_pubkey(candidate), file.key.get()) == 1;
-    });
-    while (link && file.chain.size() < kMaxChainLength) {
-      file.chain.push_back(to_der(i2d_X509, link.get()));
-      if (X509_self_signed(link.get(), 0) == 1) break;
-      link = extract(
-          [&](X509* candidate) { return X509_check_issued(candidate, link.get()) == X509_V_OK; });
+    for (const X509* link : find_chain(pool, file.key.get())) {
+      file.chain.push_back(to_der(i2d_X509, link));
     }
     return file;
   }
@@ -115,15 +112,7 @@ class Collector {
 
   // OpenSSL's decoder also takes public keys and bare parameters.
   static bool has_private_half(const Pkey& key) {
-    return EVP_PKEY_get_base_id(key.get()) != EVP_PKEY_NONE && Pkcs8(EVP_PKEY2PKCS8(key.get()));
-  }
-
-  template <typename Predicate>
-  Certificate extract(Predicate matches) {
-    for (Certificate& candidate : certificates_) {
-      if (candidate && matches(candidate.get())) return std::move(candidate);
-    }
-    return nullptr;
+    return EVP_PKEY_get_base_id(key.get()) != EVP_PKEY_NONE && KeyInfo(EVP_PKEY2PKCS8(key.get()));
   }
 
   void take_certificate(Certificate certificate) {
@@ -131,12 +120,16 @@ class Collector {
   }
 
   Result<> take_key(Pkey key) {
-    if (!key) return damaged();
-    if (key_ && EVP_PKEY_eq(key_.get(), key.get()) != 1) {
+    if (key_ && !same_public_key(key_.get(), key.get())) {
       return bad_file("it holds more than one private key; put each in a file of its own");
     }
     key_ = std::move(key);
     return {};
+  }
+
+  Result<> take_key_info(const PKCS8_PRIV_KEY_INFO* info) {
+    if (Pkey key{EVP_PKCS82PKEY(info)}) return take_key(std::move(key));
+    return foreign_type_of_key_info(info).value_or(damaged());
   }
 
   // Tries the empty password, in both of its forms, before it asks for one.
@@ -155,12 +148,22 @@ class Collector {
   }
 
   Result<> take_encrypted(const X509_SIG* encrypted) {
-    Pkcs8 plain;
+    const X509_ALGOR* cipher = nullptr;
+    const ASN1_OCTET_STRING* box = nullptr;
+    X509_SIG_get0(encrypted, &cipher, &box);
+    KeyInfo info;
     PUDICA_TRY(unlock([&](const char* password, int size) {
-      plain.reset(PKCS8_decrypt(encrypted, password, size));
-      return plain != nullptr;
+      uint8_t* plain = nullptr;
+      int plain_size = 0;
+      if (PKCS12_pbe_crypt(cipher, password, size, ASN1_STRING_get0_data(box),
+                           ASN1_STRING_length(box), &plain, &plain_size, 0) == nullptr) {
+        return false;
+      }
+      info = parse_key_info(as_view(plain, plain_size));
+      OPENSSL_clear_free(plain, plain_size);
+      return info != nullptr;
     }));
-    return take_key(Pkey(EVP_PKCS82PKEY(plain.get())));
+    return take_key_info(info.get());
   }
 
   Result<> decrypt_pem(std::string_view dek_info, Secret& der) {
@@ -183,7 +186,7 @@ class Collector {
   Result<> take_bag(const PKCS12_SAFEBAG* bag) {
     switch (PKCS12_SAFEBAG_get_nid(bag)) {
       case NID_keyBag:
-        return take_key(Pkey(EVP_PKCS82PKEY(PKCS12_SAFEBAG_get0_p8inf(bag))));
+        return take_key_info(PKCS12_SAFEBAG_get0_p8inf(bag));
       case NID_pkcs8ShroudedKeyBag:
         return take_encrypted(PKCS12_SAFEBAG_get0_pkcs8(bag));
       default:

@@ -9,6 +9,7 @@
 #include "shared/base/text.h"
 #include "shared/key_types/der.h"
 #include "shared/key_types/fields.h"
+#include "shared/key_types/matching.h"
 
 namespace pudica {
 namespace {
@@ -78,8 +79,7 @@ Result<PlainRecord> ec_record(const EVP_PKEY* key, std::span<const KeyType* cons
 }
 
 bool ecdsa_verifies(const PublicKey& key, std::string_view digest, std::string_view r_and_s) {
-  const uint8_t* cursor = byte_data(key.der);
-  const Pkey parsed(d2i_PUBKEY(nullptr, &cursor, std::ssize(key.der)));
+  const Pkey parsed = parse_public_key(key.der);
   const PkeyContext context(parsed ? EVP_PKEY_CTX_new(parsed.get(), nullptr) : nullptr);
   const std::string signature = der::ecdsa_signature(r_and_s);
   return context && EVP_PKEY_verify_init(context.get()) == 1 &&

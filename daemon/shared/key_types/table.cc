@@ -87,20 +87,26 @@ Result<PublicKey> public_key_of_record(std::string_view record) {
                "the key's sealed record is not authentic; restore it from a backup"};
 }
 
-Result<PlainRecord> to_record(const EVP_PKEY* key, OSSL_LIB_CTX* library) {
-  const auto names_key = [key](const char* name) { return EVP_PKEY_is_a(key, name) == 1; };
-  std::vector<const KeyType*> candidates;
+Error not_offered(std::string_view aspect, std::string_view name) {
   std::vector<std::string> offered;
   for (const KeyType& type : kKeyTypes) {
-    if (std::ranges::any_of(type.algorithm.openssl_names, names_key)) candidates.push_back(&type);
     const std::string_view title = type.curve != nullptr ? type.curve : type.algorithm.name;
     if (offered.empty() || offered.back() != title) offered.emplace_back(title);
   }
+  return unsupported_key(cat("the key's ", aspect, " (", name,
+                             ") is not supported, and a key cannot be converted to another; ",
+                             "make an ", alternatives(offered), " key"));
+}
+
+Result<PlainRecord> to_record(const EVP_PKEY* key, OSSL_LIB_CTX* library) {
+  const auto names_key = [key](const char* name) { return EVP_PKEY_is_a(key, name) == 1; };
+  std::vector<const KeyType*> candidates;
+  for (const KeyType& type : kKeyTypes) {
+    if (std::ranges::any_of(type.algorithm.openssl_names, names_key)) candidates.push_back(&type);
+  }
   if (candidates.empty()) {
     const char* name = EVP_PKEY_get0_type_name(key);
-    return unsupported_key(cat("the key's algorithm (", name != nullptr ? name : "unknown",
-                               ") is not supported, and a key cannot be converted to another; ",
-                               "make an ", alternatives(offered), " key"));
+    return not_offered("algorithm", name != nullptr ? name : "unknown");
   }
   const BignumContext scratch(BN_CTX_secure_new_ex(library));
   PUDICA_TRY(check_openssl(scratch != nullptr, "check a key"));

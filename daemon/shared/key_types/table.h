@@ -26,6 +26,9 @@ Result<const KeyType*> key_type_of_public_key(std::string_view key_info);
 // It does not authenticate the record: the engine does that at each use.
 Result<PublicKey> public_key_of_record(std::string_view record);
 
+// The UNSUPPORTED_KEY for a key whose `aspect`, "algorithm" or "curve", is `name`.
+Error not_offered(std::string_view aspect, std::string_view name);
+
 // Refuses, as UNSUPPORTED_KEY or INCONSISTENT_KEY, whatever is not a sound key that the engine
 // takes. `library` may be null.
 Result<PlainRecord> to_record(const EVP_PKEY* key, OSSL_LIB_CTX* library);

@@ -6,9 +6,11 @@ import itertools
 import json
 import subprocess
 
+import grpc
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from support.store import assert_signs, failure, json_of, offline, states
 
 PASSWORD = "pässword 1"
@@ -130,6 +132,122 @@ def test_the_keys_own_chain_is_kept_in_order(daemon, shell, script):
     assert list(imported(daemon, shell(script, "ec")).certificate_chain) == chain
 
 
+@pytest.mark.parametrize("limits", ["", "-pkeyopt rsa_pss_keygen_md:sha256"])
+def test_an_rsa_pss_key_goes_with_its_own_certificate(daemon, shell, limits):
+    certificate = shell(f"""
+        openssl req -x509 -newkey rsa-pss -pkeyopt rsa_keygen_bits:2048 {limits} -nodes \\
+            -keyout pss -subj /CN=pss -out pss.crt 2>/dev/null
+        openssl x509 -in pss.crt -outform DER
+    """)
+    for script in ("cat pss pss.crt", f"{BUNDLE} -passout pass:"):
+        assert list(imported(daemon, shell(script, "pss")).certificate_chain) == [certificate]
+
+    name = imported(daemon, shell("cat pss")).id
+    daemon.cli("key", "set-chain", name, "-", input=certificate)
+    assert list(daemon.api.GetKey(key={"id": name}).key.certificate_chain) == [certificate]
+
+    other = imported(daemon, shell("cat rsa pss.crt"))
+    assert not other.certificate_chain
+    assert "no certificate is for" in failure(
+        daemon, "key", "set-chain", other.id, "-", input=certificate
+    )
+    with pytest.raises(grpc.RpcError, match="not for key"):
+        daemon.api.UpdateKey(
+            key={"id": other.id}, certificate_chain={"certificates": [certificate]}
+        )
+
+
+def der(tag, *parts):
+    contents = b"".join(parts)
+    size = len(contents)
+    return bytes([tag, size] if size < 128 else [tag, 0x82, *divmod(size, 256)]) + contents
+
+
+def oid(hex_digits):
+    return der(6, bytes.fromhex(hex_digits))
+
+
+def pkcs8(algorithm, key=bytes(range(1, 35)), public_key=None):
+    version, rest = (b"\1", der(0x81, b"\0", public_key)) if public_key else (b"\0", b"")
+    return der(0x30, der(2, version), der(0x30, algorithm), der(4, key), rest)
+
+
+def sec1(*curve):
+    return der(0x30, der(2, b"\1"), der(4, bytes(range(1, 33))), *curve)
+
+
+def pem(label, contents):
+    body = base64.encodebytes(contents).decode()
+    return f"-----BEGIN {label}-----\n{body}-----END {label}-----\n".encode()
+
+
+def encrypted(key_info):
+    """By hand, since OpenSSL encrypts only keys that it knows. PBES2, with AES-256-CBC."""
+    salt, iv, pad = bytes(8), bytes(16), 16 - len(key_info) % 16
+    key = hashlib.pbkdf2_hmac("sha1", PASSWORD.encode(), salt, 1, 32)
+    box = (
+        Cipher(algorithms.AES(key), modes.CBC(iv)).encryptor().update(key_info + bytes([pad] * pad))
+    )
+    derivation = der(0x30, oid("2a864886f70d01050c"), der(0x30, der(4, salt), der(2, b"\1")))
+    cipher = der(0x30, oid("60864801650304012a"), der(4, iv))
+    scheme = der(0x30, oid("2a864886f70d01050d"), der(0x30, derivation, cipher))
+    return der(0x30, scheme, der(4, box))
+
+
+def pkcs12(bag_type, contents):
+    def data(safe):
+        return der(0x30, oid("2a864886f70d010701"), der(0xA0, der(4, der(0x30, safe))))
+
+    bag = der(0x30, oid(f"2a864886f70d010c0a01{bag_type:02x}"), der(0xA0, contents))
+    return der(0x30, der(2, b"\3"), data(data(bag)))
+
+
+def containers(key_info):
+    yield key_info
+    yield pem("PRIVATE KEY", key_info)
+    yield pem("ENCRYPTED PRIVATE KEY", encrypted(key_info))
+    yield pkcs12(2, encrypted(key_info))
+
+
+EC, P256 = oid("2a8648ce3d0201"), oid("2a8648ce3d030107")
+EXAMPLE = oid("883701")  # 2.999.1
+SEED = der(0x80, bytes(32))
+
+
+@pytest.mark.parametrize(
+    ("name", "key_info"),
+    [
+        ("ML-DSA-65", pkcs8(oid("608648016503040312"), SEED)),
+        ("ML-KEM-768", pkcs8(oid("608648016503040402"), der(0x80, bytes(64)))),
+        ("SLH-DSA", pkcs8(oid("608648016503040314"), bytes(64))),
+        ("ED448", pkcs8(oid("2b6571"), der(4, bytes(57)))),
+        ("X25519", pkcs8(oid("2b656e"), der(4, bytes(32)), public_key=bytes(32))),
+        ("algorithm (OID 2.999.1)", pkcs8(EXAMPLE)),
+        ("curve (OID 2.999.1)", pkcs8(EC + EXAMPLE, sec1())),
+        ("damaged", pkcs8(EC + P256)),
+        ("damaged", pkcs8(oid("2a864886f70d010101") + der(5))),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_only_a_damaged_key_is_called_damaged(daemon, shell, name, key_info):
+    for data in containers(key_info):
+        message = refusal(daemon, data, "--password-file", shell.password)
+        assert name in message and ("damaged" in message) == (name == "damaged")
+
+
+def test_other_containers_of_unknown_types(daemon):
+    assert "OID 2.999.1" in refusal(daemon, pkcs12(1, pkcs8(EXAMPLE)))
+    assert "OID 2.999.1" in refusal(daemon, pem("EC PRIVATE KEY", sec1(der(0xA0, EXAMPLE))))
+
+
+def test_pkcs8_of_version_2(daemon, shell):
+    point = shell.public["ec"][-65:]
+    key_info = pkcs8(EC + P256, shell("openssl ec -in ec -outform DER"), public_key=point)
+    for data in containers(key_info):
+        key = imported(daemon, data, "--password-file", shell.password)
+        assert key.public_key == shell.public["ec"]
+
+
 def rsa_key(p, q, e, qinv_error=0):
     d = pow(e, -1, (p - 1) * (q - 1))
     crt = d % (p - 1), d % (q - 1), pow(q, -1, p) + qinv_error
@@ -178,6 +296,12 @@ def test_inconsistent_rsa_keys(daemon, shell):
         ("cat ec ca", "more than one"),
         ("openssl genpkey -algorithm ed25519", "ED25519"),
         ("openssl ecparam -name secp256k1 -genkey", "secp256k1"),
+        ("openssl ecparam -name brainpoolP256r1 -genkey -noout -outform DER", "brainpoolP256r1"),
+        ("openssl genpkey -algorithm SM2", "SM2"),
+        ("openssl genpkey -algorithm dh -pkeyopt group:ffdhe2048 -outform DER", "(DH)"),
+        ("openssl dsaparam -genkey -noout 1024 | openssl pkey -traditional", "(DSA)"),
+        ("printf 'Private-key-format: v1.3\\nAlgorithm: 13\\nPrivateKey: AAAA\\n'", "BIND"),
+        ("sed 's/EC PRIV/TSS2 PRIV/' ec", "'TSS2 PRIVATE KEY'"),
         ("openssl genrsa -primes 3 2048", "multi-prime"),
         ("openssl genrsa 1024", "allow_weak_keys"),
         ("openssl genrsa 512", "512 bits"),
@@ -186,7 +310,9 @@ def test_inconsistent_rsa_keys(daemon, shell):
     ],
 )
 def test_what_is_no_usable_key(daemon, shell, script, text):
-    assert text in refusal(daemon, shell(script))
+    message = refusal(daemon, shell(script))
+    assert text in message
+    assert ("damaged" in message) == (text in ("cut short", "openssl pkey"))
 
 
 def test_offline_sealing(daemon, shell, tmp_path):
