@@ -5,6 +5,7 @@
 
 #include "shared/base/openssl.h"
 #include "shared/base/text.h"
+#include "shared/key_types/matching.h"
 
 namespace pudica::keys {
 namespace {
@@ -36,11 +37,7 @@ Result<> check_chain(const std::vector<std::string>& chain, const Key& key) {
     if (!certificate || next != byte_data(chain[i]) + chain[i].size()) {
       return invalid("BAD_CHAIN", cat("item ", i + 1, " of the chain is no certificate in DER"));
     }
-    if (i > 0) continue;
-    next = byte_data(key.public_key.der);
-    const Pkey own(d2i_PUBKEY(nullptr, &next, static_cast<long>(key.public_key.der.size())));
-    const EVP_PKEY* certified = X509_get0_pubkey(certificate.get());
-    if (!own || certified == nullptr || EVP_PKEY_eq(own.get(), certified) != 1) {
+    if (i == 0 && !certifies(certificate.get(), parse_public_key(key.public_key.der).get())) {
       ERR_clear_error();
       return invalid("BAD_CHAIN", cat("the chain's first certificate is not for key ",
                                       quote(key.id), "; put the key's own first"));
