@@ -93,7 +93,7 @@ static int serve(unsigned int command, union request *request)
 {
 	switch (command) {
 	case PUDICA_IOC_STATE:
-		if (request->state.reserved)
+		if (request->state.abilities)
 			return -EINVAL;
 		pudica_master_report(&request->state);
 		return 0;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Loading and unloading, and the ways in which a machine stops. */
+#include <linux/device.h>
 #include <linux/module.h>
 #include <linux/panic_notifier.h>
 #include <linux/reboot.h>
@@ -53,6 +54,15 @@ static void stop_watching(void)
 	unregister_pm_notifier(&sleep_notifier);
 }
 
+static ssize_t abilities_show(struct device *device, struct device_attribute *file, char *text)
+{
+	return sysfs_emit(text, "%u\n", PUDICA_ABILITIES);
+}
+static DEVICE_ATTR_RO(abilities);
+
+static struct attribute *public_attrs[] = { &dev_attr_abilities.attr, NULL };
+ATTRIBUTE_GROUPS(public);
+
 static int __init pudica_init(void)
 {
 	int error;
@@ -77,6 +87,7 @@ static int __init pudica_init(void)
 	if (error)
 		goto exit_cpus;
 	watch_for_stops();
+	pudica_device.groups = public_groups;
 	error = misc_register(&pudica_device);
 	if (error)
 		goto unwatch;

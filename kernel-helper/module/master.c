@@ -28,6 +28,7 @@ void pudica_master_report(struct pudica_ioc_state *state)
 		.version = PUDICA_ABI_VERSION,
 		.features = pudica_cpus_features(),
 		.cpus_with_key = cpus_with_key(),
+		.abilities = PUDICA_ABILITIES,
 	};
 	if (state->cpus_with_key) {
 		memcpy(state->store, store, sizeof(store));

@@ -19,12 +19,29 @@
 #define PUDICA_STORE_ID_SIZE 16
 #define PUDICA_BATCH_MAX 256
 
+/*
+ * What the first release's module lacks. A module stays loaded while the daemon
+ * is upgraded around it, so the daemon asks. So can anyone: the same number is
+ * in PUDICA_ABILITIES_FILE.
+ */
+enum pudica_ability {
+	PUDICA_GENERATES_RSA = 1 << 0,
+	PUDICA_CHECKS_ECDSA = 1 << 1,
+	PUDICA_OPENS_BOUND_ENVELOPES = 1 << 2,
+	PUDICA_GUARDS_HOST = 1 << 3, /* against SEV-ES, PEBS and the NMI watchdog */
+};
+
+#define PUDICA_ABILITIES                                                             \
+	(PUDICA_GENERATES_RSA | PUDICA_CHECKS_ECDSA | PUDICA_OPENS_BOUND_ENVELOPES | \
+	 PUDICA_GUARDS_HOST)
+#define PUDICA_ABILITIES_FILE "/sys/class/misc/pudica/abilities"
+
 struct pudica_ioc_state {
 	__u32 version;
 	/* The rest is output. */
 	__u32 features; /* pudica_cpu_feature bits; RTM only if a probe committed */
 	__u32 cpus_with_key; /* 0: sealed, and `store` and `master` are zero */
-	__u32 reserved;
+	__u32 abilities; /* pudica_ability bits; zero on input, as the first release demands */
 	__u8 store[PUDICA_STORE_ID_SIZE];
 	struct pudica_master_info master;
 };
@@ -98,6 +115,10 @@ struct pudica_ioc_switch {
  * EEXIST: another key is held. EKEYREJECTED: `key` does not match `master`.
  * ENOSPC: a hardware breakpoint is in use. ENOTRECOVERABLE: the kernel cannot
  * be stopped from printing the registers, because ftrace is off.
+ * EREMOTE: this is an SEV-ES guest whose debug registers are its host's.
+ * EUSERS: KVM is loaded, and this CPU can run SEV-ES guests.
+ * EADDRINUSE: the NMI watchdog or a profiler uses the performance counters.
+ * ENOLCK: the kernel does not honour the reservation of this CPU's counters.
  */
 #define PUDICA_IOC_LOAD _IOW(PUDICA_IOC_TYPE, 3, struct pudica_ioc_load)
 
