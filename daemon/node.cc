@@ -106,6 +106,10 @@ Result<> Node::open_api() {
   if (!config_.dev_folder.empty()) {
     parts.standing_warnings.emplace_back("development mode: the passphrase lies beside the keys");
   }
+  if (const std::string lacking = missing_abilities(helper_->abilities()); !lacking.empty()) {
+    parts.standing_warnings.push_back(cat(lacking, "; ", kLoadNewModule));
+    log_warning(parts.standing_warnings.back());
+  }
   service_.emplace(std::move(parts));
   server_ = PUDICA_TRY(api::Server::open(config_.server, *service_, resolver_, metrics_));
   const std::lock_guard lock(server_mutex_);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "shared/base/abilities.h"
 #include "shared/base/result.h"
 
 namespace pudica {
@@ -67,6 +68,9 @@ class Helper {
   virtual Result<> wipe() = 0;
 
   virtual Result<HelperState> state() = 0;
+
+  // pudica_ability bits. Only a module that was loaded before an upgrade lacks any.
+  [[nodiscard]] virtual uint32_t abilities() const { return PUDICA_ABILITIES; }
 
   // Jobs run under this master key and no other. Only the module's can be replaced from outside.
   virtual void expect(const pudica_master_info& /*master*/) {}

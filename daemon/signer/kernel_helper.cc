@@ -56,8 +56,12 @@ bool return_to(int cpu) { return sched_getcpu() == cpu || pin_thread(pthread_sel
 
 class KernelHelper final : public Helper {
  public:
-  KernelHelper(Fd device, std::vector<int> cpus, const pudica_settings& settings)
-      : device_(std::move(device)), cpus_(std::move(cpus)), settings_(settings) {}
+  KernelHelper(Fd device, std::vector<int> cpus, const pudica_settings& settings,
+               uint32_t abilities)
+      : device_(std::move(device)),
+        cpus_(std::move(cpus)),
+        settings_(settings),
+        abilities_(abilities) {}
 
   Result<> run(size_t core, std::span<pudica_job> jobs,
                std::span<pudica_status> statuses) override {
@@ -112,6 +116,8 @@ class KernelHelper final : public Helper {
                        held.master, protection_of(MasterKeyHome::kDebugRegisters, settings_)};
   }
 
+  [[nodiscard]] uint32_t abilities() const override { return abilities_; }
+
   void expect(const pudica_master_info& master) override {
     const std::lock_guard lock(master_lock_);
     master_ = master;
@@ -148,6 +154,7 @@ class KernelHelper final : public Helper {
   Fd device_;
   std::vector<int> cpus_;
   pudica_settings settings_;
+  uint32_t abilities_;  // The open device keeps the module from being replaced.
   std::mutex master_lock_;
   pudica_master_info master_{};
 };
@@ -173,9 +180,9 @@ bool kernel_module_loaded() { return access(PUDICA_DEVICE, F_OK) == 0; }
 
 Result<std::unique_ptr<Helper>> open_kernel_helper(const HelperOptions& options) {
   Fd device = PUDICA_TRY(open_device());
-  const uint32_t features = PUDICA_TRY(state_of(device)).features;
-  const pudica_settings settings = PUDICA_TRY(settings_for(options, features));
-  return std::make_unique<KernelHelper>(std::move(device), options.cpus, settings);
+  const pudica_ioc_state state = PUDICA_TRY(state_of(device));
+  const pudica_settings settings = PUDICA_TRY(settings_for(options, state.features));
+  return std::make_unique<KernelHelper>(std::move(device), options.cpus, settings, state.abilities);
 }
 
 }  // namespace pudica

@@ -82,6 +82,11 @@ class Signer {
   // The same for jobs whose statuses the caller judges itself. An error stands for all of them.
   Result<> run_jobs(std::span<pudica_job> jobs, std::span<pudica_status> statuses);
 
+  // Fails, saying how to load the new module, if the one that is loaded cannot do that.
+  Result<> require(pudica_ability ability) const {
+    return require_ability(helper_.abilities(), ability);
+  }
+
   // Gives the cores that lost the master key another try. Call it when the key was loaded again.
   void forget_lost_keys();
 
