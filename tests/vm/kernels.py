@@ -88,6 +88,15 @@ class Kernel:
     def pudica_with_seams(self):
         return self.build("seams", [HELPER, ROOT / "tests/vm/seams"])
 
+    def released(self, commit):
+        """The module of that commit, which must be in this checkout's history."""
+
+        def unpack(folder):
+            output_of("git", "-C", ROOT, "archive", "-o", folder / "tar", commit, "kernel-helper")
+            output_of("tar", "-xf", "tar", cwd=folder)
+
+        return self.build(commit, [cached(f"release-{commit}", unpack) / "kernel-helper"])
+
     @cached_property
     def hazards(self):
         return self.build("hazards", [ROOT / "tests/vm/hazards"])

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "engine/engine.h"
+#include "module/uapi.h"
 #include "shared/base/file.h"
 #include "shared/base/text.h"
 
@@ -43,6 +44,12 @@ std::string Host::cpu_field(std::string_view name) const {
 }
 
 bool Host::is_virtual() const { return (features & PUDICA_CPU_HYPERVISOR) != 0; }
+
+std::optional<uint32_t> Host::module_abilities() const {
+  if (!exists("/dev/pudica") && !exists("/sys/module/pudica")) return std::nullopt;
+  // The first release has no such file.
+  return parse_number(read(PUDICA_ABILITIES_FILE).value_or("")).value_or(0);
+}
 
 std::string Host::flaw(std::string_view name) const {
   return read(cat("/sys/devices/system/cpu/vulnerabilities/", name)).value_or("");

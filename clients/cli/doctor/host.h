@@ -24,6 +24,9 @@ struct Host {
   [[nodiscard]] bool is_intel() const { return cpu_field("vendor_id") == "GenuineIntel"; }
   [[nodiscard]] bool is_virtual() const;
 
+  // The pudica_ability bits of the loaded module, or nothing if none is loaded.
+  [[nodiscard]] std::optional<uint32_t> module_abilities() const;
+
   // The kernel's line about a CPU flaw; empty if it is too old to know of it.
   [[nodiscard]] std::string flaw(std::string_view name) const;
   // The last value of a kernel parameter.

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "cli/doctor/diagnosis.h"
+#include "shared/base/abilities.h"
 #include "shared/base/text.h"
 
 namespace pudica::cli::doctor {
@@ -74,6 +75,12 @@ Finding check_module(const Host& host) {
   }
   return {"module", kLimit, "the module is not loaded, and this kernel demands a trusted signature",
           cat("modprobe pudica; if its key is rejected, ", enrol)};
+}
+
+Finding check_module_age(const Host& host) {
+  const std::string lacking = missing_abilities(host.module_abilities().value_or(PUDICA_ABILITIES));
+  if (lacking.empty()) return {"module_age", kOk, "no older module is loaded"};
+  return {"module_age", kRisk, lacking, std::string(kLoadNewModule)};
 }
 
 Finding check_ftrace(const Host& host) {
@@ -171,9 +178,9 @@ Finding check_tpm(const Host& host) {
 }  // namespace
 
 std::vector<Finding> check_kernel(const Host& host) {
-  return {check_module(host),   check_ftrace(host),       check_kvm(host),
-          check_lockdown(host), check_init_on_free(host), check_swap(host),
-          check_kdump(host),    check_perf(host),         check_tpm(host)};
+  return {check_module(host),   check_module_age(host),   check_ftrace(host), check_kvm(host),
+          check_lockdown(host), check_init_on_free(host), check_swap(host),   check_kdump(host),
+          check_perf(host),     check_tpm(host)};
 }
 
 }  // namespace pudica::cli::doctor

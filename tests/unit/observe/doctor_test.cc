@@ -8,6 +8,7 @@
 
 #include "cli/doctor/diagnosis.h"
 #include "engine/engine.h"
+#include "module/uapi.h"
 #include "shared/base/text.h"
 
 namespace pudica::cli::doctor {
@@ -43,6 +44,7 @@ Diagnosis examine(Files changes, uint32_t features = kBest, std::vector<int> cor
                   {kFlaws + "tsx_async_abort", "Not affected\n"},
                   {kFlaws + "reg_file_data_sampling", "Not affected\n"},
                   {"/dev/pudica", ""},
+                  {PUDICA_ABILITIES_FILE, cat(PUDICA_ABILITIES, "\n")},
                   {"/dev/tpmrm0", ""}});
   const Host host{features, std::move(cores), testing::TempDir() + to_hex(random_bytes(8))};
   for (const auto& [path, text] : changes) {
@@ -94,6 +96,7 @@ TEST(Doctor, NamesEachFaultAloneWithItsFix) {
        "limit module: apt-get install linux-headers-6.1 pudica-dkms"},
       {{{"/dev/pudica", {}}, {kModule, "code"}}, "limit module: dpkg-reconfigure"},
       {{{"/dev/pudica", {}}}, "limit module: modprobe pudica; if its key is rejected, mokutil"},
+      {{{PUDICA_ABILITIES_FILE, {}}}, "risk module_age: to load the new one, stop pudicad"},
       {{{"/proc/sys/kernel/ftrace_enabled", "0"}}, "limit ftrace: echo kernel.ftrace_enabled=1"},
       {{{kLockdown, "[none] integrity confidentiality"}}, "risk lockdown"},
       {{{"/proc/cmdline", "ro"}, {"/boot/config-6.1", "\n# CONFIG_INIT_ON_FREE_DEFAULT_ON is not"}},
