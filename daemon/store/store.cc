@@ -204,11 +204,12 @@ Result<> Store::ensure_anchored() {
 
 Result<> Store::publish(Head head, Header header, Writes writes, Room room) {
   PUDICA_TRY(ensure_anchored());
+  PUDICA_TRY(current_->void_stray_head(authenticator()));
   current_->backend().allow(room);
   const Result<> published =
       current_->publish(std::move(head), std::move(header), std::move(writes), authenticator());
   current_->backend().allow(Room::kFree);
-  PUDICA_TRY(published);
+  if (!published.ok()) return current_->retract(published.error(), authenticator());
   ++counters_.commits;
   return {};
 }
@@ -380,6 +381,7 @@ Result<> Store::stage_rotation(Rotation& rotation, const std::string& tagged_hea
   {
     const StateLock lock(*this);
     PUDICA_TRY(ensure_anchored());
+    PUDICA_TRY(current_->void_stray_head(authenticator()));
     rotation.header =
         PUDICA_TRY(check_next_header(tagged_header, current_->header(), authenticator()));
     PUDICA_TRY(check_next_master_key(rotation.header, current_->header(), rotation.next_master));
@@ -409,8 +411,10 @@ Result<> Store::publish_rotation(Rotation& rotation,
   Writes handover = PUDICA_TRY(current_->hand_over(rotation.header, authenticator()));
   if (Result<> put = current_->publish(rotation.head, rotation.header, std::move(handover), next);
       !put.ok()) {
-    rotation.outcome_unknown = put.error().reason != "HEAD_MOVED";
-    return put;
+    Error failure = current_->retract(put.error(), authenticator());
+    rotation.outcome_unknown = failure.reason != "HEAD_MOVED" &&
+                               !(current_->stray_head().empty() && current_->is_anchored());
+    return failure;
   }
   rotation.published = true;
   ++counters_.commits;
@@ -433,6 +437,12 @@ double Store::seconds_since_sync() const {
   return is_shared() ? to_seconds(replicator_->liveness().since_sync()) : 0;
 }
 
+void Store::retry_voiding() {
+  if (holder_ == nullptr || current_->stray_head().empty() || Clock::now() < next_voiding_) return;
+  if (current_->void_stray_head(authenticator()).ok()) return;
+  next_voiding_ = Clock::now() + std::chrono::seconds(1);
+}
+
 // A sealed store takes what it finds on trust, and checks it when it is unsealed.
 Result<> Store::apply_update(const Replicator::Update& update) {
   const std::lock_guard notifying(notify_mutex_);
@@ -442,7 +452,10 @@ Result<> Store::apply_update(const Replicator::Update& update) {
     std::optional<Authenticator> checker;
     if (holder_ != nullptr) checker = authenticator();
     changes = PUDICA_TRY(count_damage(update(checker ? &*checker : nullptr)));
-    if (!changes) return {};
+    if (!changes) {
+      retry_voiding();
+      return {};
+    }
     if (changes->replaced) {
       log_warning("another node rotated the master key or restored a backup");
       holder_ = nullptr;

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "engine/record.h"
+#include "shared/base/deadline.h"
 #include "shared/base/result.h"
 #include "store/core/options.h"
 #include "store/core/row.h"
@@ -159,6 +160,8 @@ class Store {
   Result<> check_unsealed() const;
   Result<> ensure_anchored();
   Result<> publish(Head head, Header header, Writes writes, Room room);
+  // For a shared store that answers again, and has not taken the head of a failed commit.
+  void retry_voiding();
   [[nodiscard]] Authenticator authenticator() const;
   template <typename T>
   Result<T> count_damage(Result<T> result) {
@@ -177,6 +180,7 @@ class Store {
   PageCache cache_;
   MasterKeyHolder* holder_ = nullptr;  // null while sealed
   std::set<RowName> unanchored_;       // rows whose last change the anchor does not cover yet
+  Clock::time_point next_voiding_;
   Counters counters_;
   Status status_;
   Listeners listeners_;

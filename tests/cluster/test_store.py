@@ -12,6 +12,7 @@ FOR_SQLITE_ALONE = {
     "Rows.OneProcessHasTheStoreAtATime",
     "FullDisk.RefusesChangesAndKeepsTheRest",
     "FullDisk.LeavesARotationUndone",
+    "FullDisk.CostsOneWriteOfTheAnchorHoweverOftenItRefuses",
 }
 
 

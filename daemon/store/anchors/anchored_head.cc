@@ -119,6 +119,7 @@ Result<> AnchoredHead::anchor_head(const Authenticator& authenticator) {
 
 Result<> AnchoredHead::publish(Head head, Header header, Writes writes,
                                const Authenticator& authenticator) {
+  PUDICA_TRY(backend_->rehearse(writes));
   if (!anchor_allows(header)) PUDICA_TRY(store_anchor(tagged_anchor(), header));
   head.store_id = header.store_id;
   head.generation = std::max(head.generation, anchor_record().generation) + 1;
@@ -128,9 +129,29 @@ Result<> AnchoredHead::publish(Head head, Header header, Writes writes,
   writes[std::string(kHeadEntry)] = stored_head;
   if (header.bytes != header_.bytes) writes[std::string(kHeaderEntry)] = header.bytes;
 
+  if (stray_head_.empty()) stray_head_ = stored_head;
   PUDICA_TRY(commit(head.generation, stored_head, std::move(writes)));
   advance(std::move(stored_head), std::move(head), std::move(header));
   return {};
+}
+
+// The successor changes nothing, so it does no harm if it strays in its turn.
+Result<> AnchoredHead::void_stray_head(const Authenticator& authenticator) {
+  if (stray_head_.empty()) return {};
+  backend_->allow(Room::kReserve);
+  const Result<> published = publish(head_, header_, {}, authenticator);
+  backend_->allow(Room::kFree);
+  PUDICA_TRY(published);
+  return anchor_head(authenticator);
+}
+
+Error AnchoredHead::retract(Error failure, const Authenticator& authenticator) {
+  if (failure.reason == "HEAD_MOVED") return failure;  // The other node's head has voided it.
+  // An etcd that gave no answer is tried again when it is back.
+  if (failure.reason == "STORE_UNREACHABLE" || !void_stray_head(authenticator).ok()) {
+    failure.message = cat("the change may or may not hold: ", failure.message);
+  }
+  return failure;
 }
 
 void AnchoredHead::advance(std::string stored_head, Head head, Header header) {
@@ -138,6 +159,7 @@ void AnchoredHead::advance(std::string stored_head, Head head, Header header) {
   head_ = std::move(head);
   header_ = std::move(header);
   anchored_ = false;
+  forget_stray_head();
 }
 
 std::string AnchoredHead::new_space() const { return cat(space_prefix(), to_hex(random_bytes(4))); }

@@ -5,6 +5,9 @@
 // the anchor's successor. Unsealing writes a new anchor, which voids any other such head.
 // The anchor ends with the master key that such a head must have, so that whoever kept a key from
 // before a rotation cannot make one.
+//
+// A head whose commit failed is a stray: it has its tag, so whoever read it in memory, in the log
+// or on its way to etcd could still put it in place. Another successor, once anchored, voids it.
 #pragma once
 
 #include <memory>
@@ -42,6 +45,10 @@ class AnchoredHead {
   virtual Result<> publish(Head head, Header header, Writes writes,
                            const Authenticator& authenticator);
   virtual Result<> anchor_head(const Authenticator& authenticator);
+  // Call it before publish(), so that there is one stray at most. It does nothing if there is none.
+  virtual Result<> void_stray_head(const Authenticator& authenticator);
+  // After publish() has failed: voids what it left, or else adds to `failure` that it may yet hold.
+  Error retract(Error failure, const Authenticator& authenticator);
   // What to publish with a rotation, so that any other nodes take its master key for the next one.
   // `current` has the master key that is being retired.
   virtual Result<Writes> hand_over(const Header& next, const Authenticator& current) const = 0;
@@ -58,6 +65,7 @@ class AnchoredHead {
   // There is a head, and its header.
   [[nodiscard]] bool is_whole() const;
   [[nodiscard]] bool is_anchored() const { return anchored_; }
+  [[nodiscard]] const std::string& stray_head() const { return stray_head_; }
   [[nodiscard]] const Head& head() const { return head_; }
   [[nodiscard]] const std::string& stored_head() const { return stored_head_; }
   [[nodiscard]] const Header& header() const { return header_; }
@@ -72,6 +80,7 @@ class AnchoredHead {
 
   // Takes this head for the current one, which is then not anchored.
   void advance(std::string stored_head, Head head, Header header);
+  void forget_stray_head() { stray_head_.clear(); }
   Result<> store_anchor(std::string_view tagged, const Header& successor);
   [[nodiscard]] const std::string& stored_anchor() const { return stored_anchor_; }
   [[nodiscard]] std::string tagged_anchor() const;
@@ -101,6 +110,7 @@ class AnchoredHead {
   std::unique_ptr<Anchor> anchor_;
   std::string stored_head_;
   std::string stored_anchor_;
+  std::string stray_head_;  // or empty
   Head head_;
   Header header_;
   bool anchored_ = false;  // `stored_anchor_` is in force, and names `stored_head_`

@@ -48,6 +48,21 @@ Result<> LocalHead::authenticate_anchor(const Authenticator& authenticator) cons
   return {};
 }
 
+// A new anchor alone voids a stray too. It is the second choice, because a failed commit can lie
+// whole in the log until the next one overwrites it, and a restart would then raise a false alarm.
+Result<> LocalHead::void_stray_head(const Authenticator& authenticator) {
+  if (stray_head().empty()) return {};
+  if (PUDICA_TRY(backend().read_one(std::string(kHeadEntry))) == stray_head()) {
+    return refusal("STORE_DAMAGED", "holds a change that seemed to fail; restart pudicad");
+  }
+  Result<> succeeded = AnchoredHead::void_stray_head(authenticator);
+  if (succeeded.ok() || succeeded.error().reason == "SYSTEM_ERROR") return succeeded;
+  backend().scrub();
+  PUDICA_TRY(anchor_head(authenticator));
+  forget_stray_head();
+  return {};
+}
+
 Result<> LocalHead::commit(uint64_t /*generation*/, const std::string& next_head, Writes writes) {
   const Result<bool> committed = backend().commit(stored_head(), writes);
   if (!committed.ok()) {

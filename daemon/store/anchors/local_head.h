@@ -10,6 +10,7 @@ class LocalHead final : public AnchoredHead {
  public:
   using AnchoredHead::AnchoredHead;
 
+  Result<> void_stray_head(const Authenticator& authenticator) override;
   Result<Writes> hand_over(const Header& /*next*/,
                            const Authenticator& /*current*/) const override {
     return Writes();

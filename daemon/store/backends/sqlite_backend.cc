@@ -205,7 +205,19 @@ class SqliteBackend : public Backend {
   }
 
   Result<bool> commit(std::string_view head, const Writes& writes) override {
-    return transact(head, writes);
+    Result<bool> committed = transact(head, writes);
+    if (!committed.ok() || room_ == Room::kFree) is_refusing_ = !committed.ok();
+    return committed;
+  }
+
+  // Voiding a refused commit takes a write of the anchor, which a full disk must not cost each
+  // call.
+  Result<> rehearse(const Writes& writes) override {
+    if (!is_refusing_) return {};
+    PUDICA_TRY(connection_.run("BEGIN IMMEDIATE"));
+    Result<> written = write(writes);
+    (void)connection_.run("ROLLBACK");
+    return written;
   }
 
   Result<> stage(const Writes& writes) override {
@@ -277,13 +289,17 @@ class SqliteBackend : public Backend {
 
   Result<bool> write_and_commit(std::optional<std::string_view> head, const Writes& writes) {
     if (head && PUDICA_TRY(read_one(std::string(kHeadEntry))) != *head) return false;
+    PUDICA_TRY(write(writes));
+    PUDICA_TRY(connection_.run("COMMIT"));
+    return true;
+  }
+
+  Result<> write(const Writes& writes) {
     for (const auto& [name, value] : writes) {
       PUDICA_TRY(value ? connection_.run("REPLACE INTO entries VALUES (?, ?)", {name, *value})
                        : connection_.run("DELETE FROM entries WHERE name = ?", {name}));
     }
-    PUDICA_TRY(make_room(room_));
-    PUDICA_TRY(connection_.run("COMMIT"));
-    return true;
+    return make_room(room_);
   }
 
   std::string path_;
@@ -293,6 +309,7 @@ class SqliteBackend : public Backend {
   Room room_ = Room::kFree;
   Allocation database_;
   bool log_has_room_ = false;
+  bool is_refusing_ = false;  // since a commit failed, none has succeeded outside the reserve
 };
 
 Result<Connection> open_for_writing(const std::string& path, LogIndex index) {

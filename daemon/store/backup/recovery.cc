@@ -120,8 +120,13 @@ Result<> Recovery::reanchor(const Authenticator& authenticator) {
 
 Result<> Recovery::take_effect(Head head, const Header& header,
                                const Authenticator& authenticator) {
+  // Voiding anchors the store in place, so that must be sound, and under this master key.
+  const bool can_void = current_->is_anchored() && current_->check_freshness().ok() &&
+                        current_->authenticate(authenticator).ok();
   PUDICA_TRY(current_->reserve_anchor(header.store_id, authenticator));
-  PUDICA_TRY(current_->publish(std::move(head), header, {}, authenticator));
+  if (Result<> put = current_->publish(std::move(head), header, {}, authenticator); !put.ok()) {
+    return can_void ? current_->retract(put.error(), authenticator) : put.error();
+  }
   return current_->anchor_head(authenticator);
 }
 

@@ -56,6 +56,9 @@ class Backend : public View {
   // After an error either may have happened.
   virtual Result<bool> commit(std::string_view head, const Writes& writes) = 0;
 
+  // Fails if it can tell cheaply that a commit of these writes would. It changes nothing.
+  virtual Result<> rehearse(const Writes& /*writes*/) { return {}; }
+
   // Writes any number of entries to which no head leads yet, so not necessarily all at once.
   virtual Result<> stage(const Writes& writes) = 0;
 

@@ -173,23 +173,17 @@ Result<> ReplicatedHead::commit(uint64_t generation, const std::string& next_hea
   const Result<bool> committed = backend().commit(stored_head(), writes);
   if (committed.ok() && *committed) return {};
   const bool answered = committed.ok() || committed.error().reason == "STORE_REFUSED";
-  const Result<int64_t> landed =
-      answered ? shared_backend().revision_of(past_head_entry(generation), next_head)
-               : committed.error();
-  if (!landed.ok()) {
-    Error unknown = landed.error();
-    unknown.message = cat("the change may or may not hold: ", unknown.message);
-    return unknown;
-  }
-  if (*landed != 0) {
-    shared_backend().read_at(*landed);
+  if (!answered) return committed.error();
+  const int64_t landed =
+      PUDICA_TRY(shared_backend().revision_of(past_head_entry(generation), next_head));
+  if (landed != 0) {
+    shared_backend().read_at(landed);
     return {};
   }
-  if (!committed.ok()) return committed.error();
-  // The caller will make its change again. Were this head to turn up after all, it would count
-  // twice.
-  refused_heads_.insert(sha256(next_head));
-  return head_moved();
+  // The caller takes its change for undone, and may make it again. A head that was only to void
+  // that one changes nothing.
+  if (next_head == stray_head()) refused_heads_.insert(sha256(next_head));
+  return committed.ok() ? head_moved() : committed.error();
 }
 
 // Another node may be staging upon this generation or a later one. What was staged upon an earlier

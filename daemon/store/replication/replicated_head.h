@@ -60,7 +60,7 @@ class ReplicatedHead final : public AnchoredHead {
 
   const Root trusted_root_;
   Root seen_;  // the newest authentic head of this run: it outlasts a seal and a failing anchor
-  std::set<std::string> refused_heads_;  // digests of this head's successors that lost a race
+  std::set<std::string> refused_heads_;  // digests of this head's successors that etcd turned down
 };
 
 // Another node's commit came first.

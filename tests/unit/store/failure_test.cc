@@ -113,6 +113,21 @@ TEST_F(FullDisk, RefusesChangesAndKeepsTheRest) {
   }
 }
 
+TEST_F(FullDisk, CostsOneWriteOfTheAnchorHoweverOftenItRefuses) {
+  Engine engine;
+  const Site site;
+  const std::unique_ptr<Store> store = must(site.unseal(engine));
+  const std::string large(60'000, 'v');
+  const auto anchor = [&site] { return must(read_file(site.anchor_path(), kAnchorSize)); };
+  const FileSizeLimit limit(1'170'000);
+  std::string before = anchor();
+  for (int i = 0; put(*store, name_of(i), large).ok(); ++i) before = anchor();
+  const std::string renewed = anchor();
+  EXPECT_NE(renewed, before);
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(outcome(put(*store, "more", large)), "DISK_FULL");
+  EXPECT_EQ(anchor(), renewed);
+}
+
 TEST_F(FullDisk, LeavesARotationUndone) {
   Engine engine;
   const Site site;
