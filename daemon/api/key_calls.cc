@@ -159,6 +159,10 @@ Result<> restore_key(Call& call, const v1::ChangeKeyStateRequest& request, KeyRe
   return respond(call.parts.keys.restore(call.attempt, to_ref(request.key())), response);
 }
 
+Result<std::string> not_offered(Call& /*call*/, std::string_view /*request*/) {
+  return Error{Category::kUnimplemented, "", ""};
+}
+
 Lane changes(std::string_view /*request*/) { return Lane::kChanges; }
 
 Lane lane_of_creation(std::string_view bytes) {
@@ -184,6 +188,12 @@ std::vector<Method> key_methods() {
       {"EnableKey", kManage, nullptr, Typed<set_disabled<false>>::answer, changes},
       {"DeleteKey", kManage, nullptr, Typed<delete_key>::answer, changes},
       {"RestoreKey", kManage, nullptr, Typed<restore_key>::answer, changes},
+      {"SuggestKeyId", policy::kAllRoles, nullptr, not_offered},
+      {"StoreSessionKey", policy::kAllRoles, nullptr, not_offered},
+      {"CreateCertificate", policy::kAllRoles, nullptr, not_offered},
+      {"ListCertificates", policy::kAllRoles, nullptr, not_offered},
+      {"UpdateCertificate", policy::kAllRoles, nullptr, not_offered},
+      {"DeleteCertificate", policy::kAllRoles, nullptr, not_offered},
   };
 }
 

@@ -15,9 +15,11 @@ enum class Kind : uint8_t {
   kLabel = 2,  // by label
   kQuota = 4,
   kSetting = 5,
-  kPkcs11Id = 6,  // by CKA_ID and key ID
-  kDeletion = 7,  // by time of destruction and key ID
-  kRecall = 8,    // never stored: removing one only tells the listeners of every node
+  kPkcs11Id = 6,      // by CKA_ID and key ID
+  kDeletion = 7,      // by time of destruction and key ID
+  kRecall = 8,        // never stored: removing one only tells the listeners of every node
+  kPkcs11Name = 9,    // by a hash of a key's other names, and its ID
+  kCertificate = 10,  // by owner and ID
 };
 
 // Rows are ordered by kind, and then by name.
