@@ -13,7 +13,7 @@ static enum pudica_status find_operation(struct pudica_core *core, uint32_t numb
 
   if (!any) return PUDICA_BAD_REQUEST;
   if (any->typed_by == BY_INPUT) {
-    if (core->key_size || core->input_size != 1) return PUDICA_BAD_REQUEST;
+    if (core->key_size || !core->input_size) return PUDICA_BAD_REQUEST;
     request->type = pudica_key_type_of(core->input[0]);
   } else if (any->typed_by == BY_KEY_OR_MASTER && !core->key_size) {
     request->type = pudica_key_type_of(PUDICA_SHAPE_MASTER_KEY);
@@ -32,10 +32,10 @@ enum pudica_status pudica_request_accept(struct pudica_core *core, const struct 
   enum pudica_status status;
 
   clear_bytes(request, sizeof(*request));
+  if (job->key_size > PUDICA_KEY_MAX || job->input_size > PUDICA_INPUT_MAX)
+    return PUDICA_BAD_REQUEST;
   core->key_size = job->key_size;
   core->input_size = job->input_size;
-  if (core->key_size > PUDICA_KEY_MAX || core->input_size > PUDICA_INPUT_MAX)
-    return PUDICA_BAD_REQUEST;
   copy_bytes(core->key, job->key, core->key_size);
   copy_bytes(core->input, job->input, core->input_size);
 
@@ -46,17 +46,17 @@ enum pudica_status pudica_request_accept(struct pudica_core *core, const struct 
   request->recipe.field_size = request->type->field_size;
   status = request->operation->accept(core, request);
   if (status != PUDICA_OK) return status;
-
-  pudica_program_build(core, &request->recipe, request->operation->emit);
-  if (core->program.length == PROGRAM_MAX || job->output_size < request->result_size)
-    return PUDICA_BAD_REQUEST;
-  return PUDICA_OK;
+  return job->output_size < request->result_size ? PUDICA_BAD_REQUEST : PUDICA_OK;
 }
 
-void pudica_request_begin(struct pudica_core *core, const struct request *request,
-                          const struct entropy *entropy) {
-  pudica_sealing_begin(core, entropy);
-  if (request->operation->begin) request->operation->begin(core, entropy);
+bool pudica_request_begin(struct pudica_core *core, const struct request *request,
+                          const uint8_t random[RANDOM_SIZE]) {
+  struct entropy entropy;
+
+  pudica_program_build(core, &request->recipe, request->operation->emit);
+  pudica_sealing_begin(core, random, &entropy);
+  if (request->operation->begin) request->operation->begin(core, &entropy);
+  return core->program.length < PROGRAM_MAX;
 }
 
 void pudica_request_deliver(struct pudica_core *core, const struct request *request,
@@ -69,5 +69,8 @@ void pudica_request_deliver(struct pudica_core *core, const struct request *requ
 }
 
 void pudica_request_forget(struct pudica_core *core) {
+  clear_bytes(core->key, core->key_size);
+  clear_bytes(core->input, core->input_size);
+  clear_bytes(core->numbers.operand, sizeof(core->numbers.operand));
   clear_bytes(core->output, sizeof(core->output));
 }

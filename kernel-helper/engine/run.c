@@ -8,13 +8,9 @@
 #include "machine/plan.h"
 #include "machine/testing.h"
 
-/* With a prime of 3, the worst case, one blinding value in three is unusable. */
-#define TRIES 64
 #define ABORTS_PER_BACKOFF 5
 #define FIRST_BACKOFF_NS 2000ULL
 #define BACKOFF_DOUBLINGS 9
-/* More than any step writes, so that each attempt has counters of its own. */
-#define COUNTERS_PER_ATTEMPT (1ULL << 16)
 #define PAGE_BYTES 4096
 
 /* What XBEGIN reports. */
@@ -83,7 +79,6 @@ static uint32_t attempt_step(struct pudica_core *core, uint32_t planned_cycles) 
   uint64_t cycles = planned_cycles;
   uint32_t outcome;
 
-  core->step.counter += COUNTERS_PER_ATTEMPT;
   if (!pudica_host_step_begin(core->host)) return PUDICA_INTERRUPTED;
   if (transaction) touch_pages(&core->step);
   outcome = timed_step(core, &cycles);
@@ -129,46 +124,62 @@ static bool keep_trying(struct pudica_core *core, uint32_t aborts, uint64_t dead
   return true;
 }
 
+/*
+ * An attempt's counters say what it encrypts: the job, which names the key, and these four numbers
+ * determine that. So two copies of a machine that restart from one snapshot can share a pad only
+ * for equal plaintexts. No program has 2^16 units, and no step as many writes.
+ */
+static uint64_t first_counter(const struct pudica_core *core, uint64_t units_done,
+                              uint32_t aborts) {
+  return (uint64_t)core->interpreter->engine << 60 | (uint64_t)(aborts % 4096) << 48 |
+         units_done << 32 | (uint64_t)core->step.units << 16;
+}
+
 static uint32_t run_program(struct pudica_core *core, uint64_t deadline_ns) {
   struct cursor cursor = {0, 0};
+  uint32_t units_done = 0;
   uint32_t aborts = 0;
 
   while (cursor.instruction < core->program.length) {
     const struct plan plan = pudica_plan_step(core, cursor);
-    const uint32_t outcome = attempt_step(core, plan.cycles);
+    uint32_t outcome;
 
+    core->step.counter = first_counter(core, units_done, aborts);
+    outcome = attempt_step(core, plan.cycles);
     if (outcome & STEP_ABORTED) {
       if (!keep_trying(core, ++aborts, deadline_ns)) return PUDICA_CONTENDED;
       continue;
     }
     if (outcome != PUDICA_OK) return outcome;
     cursor = plan.end;
+    units_done += plan.units;
     aborts = 0;
   }
   return PUDICA_OK;
 }
 
-static enum pudica_status try_until_lucky(struct pudica_core *core, const struct request *request,
-                                          uint64_t deadline_ns, const struct entropy *given) {
+static enum pudica_status try_until_done(struct pudica_core *core, struct request *request,
+                                         uint64_t deadline_ns, const uint8_t *given) {
   for (uint32_t tries = 0; tries < TRIES; tries++) {
-    struct entropy entropy;
+    uint8_t random[RANDOM_SIZE];
     uint32_t outcome;
 
-    if (!given && !pudica_host_random(core->host, (uint8_t *)&entropy, sizeof(entropy)))
+    if (!given && !pudica_host_random(core->host, random, sizeof(random)))
       return PUDICA_INTERRUPTED;
-    pudica_request_begin(core, request, given ? given : &entropy);
+    if (!pudica_request_begin(core, request, given ? given : random)) return PUDICA_BAD_REQUEST;
     outcome = run_program(core, deadline_ns);
-    if (outcome != STEP_UNLUCKY) return (enum pudica_status)outcome;
+    if (request->operation->proceed) outcome = request->operation->proceed(core, request, outcome);
+    if (outcome != STEP_AGAIN) return (enum pudica_status)outcome;
   }
   return PUDICA_FAULT;
 }
 
 enum pudica_status pudica_run_with(struct pudica_core *core, struct pudica_job *job,
-                                   const struct entropy *given) {
+                                   const uint8_t *given) {
   struct request request;
   enum pudica_status status = pudica_request_accept(core, job, &request);
 
-  if (status == PUDICA_OK) status = try_until_lucky(core, &request, job->deadline_ns, given);
+  if (status == PUDICA_OK) status = try_until_done(core, &request, job->deadline_ns, given);
   job->output_size = 0;
   if (status == PUDICA_OK) pudica_request_deliver(core, &request, job);
   pudica_request_forget(core);

@@ -6,6 +6,6 @@
 
 /* pudica_run with the random bytes given, if not NULL. Only a known-answer test may give them. */
 enum pudica_status pudica_run_with(struct pudica_core *core, struct pudica_job *job,
-                                   const struct entropy *given);
+                                   const uint8_t *given);
 
 #endif

@@ -8,10 +8,7 @@ static const char master_check[] =
     "\xad\xea\x4a\xc1\x40\xb3\xf8\xed\x01\x6f\x0a\xde\x25\xa2\x9d\x65";
 
 struct bench {
-  union {
-    uint8_t bytes[256];
-    struct entropy entropy;
-  } sequence;
+  uint8_t sequence[256];
   uint8_t output[256];
   uint8_t key[384]; /* the last that was generated */
   uint32_t key_size;
@@ -23,13 +20,13 @@ static bool passes(struct pudica_core *core, struct bench *bench, uint8_t shape,
   struct pudica_job job = {.operation = test->operation,
                            .key = test->key ? test->key : bench->key,
                            .key_size = test->key ? test->key_size : bench->key_size,
-                           .input = generates ? &shape : bench->sequence.bytes,
+                           .input = generates ? &shape : bench->sequence,
                            .input_size = generates ? sizeof(shape) : test->input_size,
                            .output = generates ? bench->key : bench->output,
                            .output_size = generates ? sizeof(bench->key) : sizeof(bench->output)};
   uint8_t folded[PUDICA_TAG_SIZE];
 
-  if (pudica_run_with(core, &job, &bench->sequence.entropy) != PUDICA_OK) return false;
+  if (pudica_run_with(core, &job, bench->sequence) != PUDICA_OK) return false;
   if (generates) bench->key_size = job.output_size;
   clear_bytes(folded, sizeof(folded));
   for (uint32_t i = 0; i < job.output_size; i++) folded[i % sizeof(folded)] ^= job.output[i];
@@ -51,12 +48,12 @@ const char *pudica_self_test(struct pudica_core *core) {
   const char *failed = NULL;
   struct bench bench;
 
-  for (size_t i = 0; i < sizeof(bench.sequence.bytes); i++) bench.sequence.bytes[i] = (uint8_t)i;
+  for (size_t i = 0; i < sizeof(bench.sequence); i++) bench.sequence[i] = (uint8_t)i;
   /* Nothing here is secret, and a busy host must not pass for a broken engine. */
   core->settings.transactions = 0;
   core->master.epoch = 1;
   copy_bytes(core->master.check, master_check, PUDICA_TAG_SIZE);
-  pudica_master_key_load(bench.sequence.bytes);
+  pudica_master_key_load(bench.sequence);
   for (const struct key_type *type = pudica_key_types; !failed && type->shape; type++)
     failed = first_failure(core, &bench, type);
   pudica_master_key_wipe();

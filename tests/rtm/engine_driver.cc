@@ -1,6 +1,6 @@
 // engine_driver: the shipped engine and nothing else, for the model and for the hardware validator.
 //
-// It reads jobs from a file, one a line: "OPERATION KEY INPUT ENTROPY", the last three in hex or
+// It reads jobs from a file, one a line: "OPERATION KEY INPUT RANDOM", the last three in hex or
 // "-". It prints "result STATUS OUTPUT" for each, and then lines of "NAME NUMBER".
 
 #include <fcntl.h>
@@ -45,7 +45,7 @@ Numbers default_options() {
 
 struct Job {
   uint32_t operation = 0;
-  Bytes key, input, entropy;
+  Bytes key, input, random;
 };
 
 struct alignas(PUDICA_CORE_ALIGNMENT) CoreMemory {
@@ -57,8 +57,8 @@ std::vector<Job> read_jobs(const char* path) {
   std::vector<Job> jobs;
   std::ifstream file(path);
   uint32_t operation = 0;
-  for (std::string key, input, entropy; file >> operation >> key >> input >> entropy;) {
-    jobs.push_back({operation, from_hex(key), from_hex(input), from_hex(entropy)});
+  for (std::string key, input, random; file >> operation >> key >> input >> random;) {
+    jobs.push_back({operation, from_hex(key), from_hex(input), from_hex(random)});
   }
   if (!file.eof()) throw std::runtime_error("cannot read the jobs");
   return jobs;
@@ -185,9 +185,9 @@ Numbers drive(const char* master_key_path, const std::vector<Job>& jobs, const N
 
 }  // namespace
 
-// A job that brings its entropy lets a test know its nonce and its keys beforehand.
+// A job that brings its random bytes lets a test know its nonce and its keys beforehand.
 bool pudica_host_random(void* host, uint8_t* out, size_t size) {
-  const Bytes& given = (*static_cast<const Job**>(host))->entropy;
+  const Bytes& given = (*static_cast<const Job**>(host))->random;
   if (given.empty()) return getrandom(out, size, 0) == static_cast<ssize_t>(size);
   std::copy_n(given.begin(), std::min(size, given.size()), out);
   return given.size() == size;

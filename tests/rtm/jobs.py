@@ -1,6 +1,8 @@
 """Jobs for engine_driver, each with its right answer and its secrets worked out beforehand."""
 
+import hashlib
 import random
+import struct
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,8 +46,15 @@ class Job:
     operation: Operation
     key: bytes
     input: bytes
-    entropy: bytes
+    random: bytes
     answer: bytes = b""
+
+    @property
+    def entropy(self) -> bytes:
+        """The random bytes, bound to the job."""
+        variant = self.operation in (Operation.RESEAL, Operation.SWITCH)
+        heading = struct.pack("<4H", self.operation, variant, len(self.key), len(self.input))
+        return hashlib.sha512(self.random + heading + self.key[-16:] + self.input).digest()
 
     @property
     def identifier(self) -> bytes:
@@ -84,7 +93,7 @@ class Jobs:
         return [(0, job.answer) for job in self._jobs]
 
     def _add(self, operation: Operation, key: bytes, data: bytes) -> Job:
-        job = Job(operation, key, data, self._random.randbytes(64))
+        job = Job(operation, key, data, self._random.randbytes(32))
         self.needles.add_derivation(b"pausing", job.entropy[:16])
         if operation in (Operation.RSA, Operation.UNWRAP):
             self.needles.add_derivation(b"blinder", job.seed)
@@ -174,7 +183,7 @@ class Jobs:
         key_file.write_bytes(self._first_key + records.master_info(self._first_key, 1))
         with jobs_file.open("w") as file:
             for job in self._jobs:
-                fields = (each.hex() or "-" for each in (job.key, job.input, job.entropy))
+                fields = (each.hex() or "-" for each in (job.key, job.input, job.random))
                 print(job.operation.value, *fields, file=file)
         flags = [word for name, value in options.items() for word in (name, int(value))]
         output = subprocess.check_output(

@@ -27,8 +27,11 @@ struct request {
 enum typed_by {
   BY_KEY,
   BY_KEY_OR_MASTER, /* with no key, the job is for the master key in the registers */
-  BY_INPUT,         /* there is no key, and the input is a shape */
+  BY_INPUT,         /* there is no key, and the input begins with a shape */
 };
+
+/* The most tries at one job. With a prime of 3, one blinding value in three is unusable. */
+#define TRIES 64
 
 /* One pudica_operation, as one algorithm does it. */
 struct operation {
@@ -44,6 +47,12 @@ struct operation {
   void (*emit)(struct pudica_core *core);
   /* Prepares one try, after pudica_sealing_begin: its own derivations and output. May be NULL. */
   void (*begin)(struct pudica_core *core, const struct entropy *entropy);
+  /*
+   * For a job of several programs: takes how one ended, and gives the job's status, or else changes
+   * the recipe and gives STEP_AGAIN. The job's input and the recipe's variant must determine what
+   * the next try computes. May be NULL.
+   */
+  uint32_t (*proceed)(struct pudica_core *core, struct request *request, uint32_t outcome);
   /* Hands over the result of a program that ran to its end. NULL copies core->output as it is. */
   void (*deliver)(struct pudica_core *core, uint8_t *output, uint32_t size);
 };

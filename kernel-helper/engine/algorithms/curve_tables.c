@@ -188,6 +188,25 @@ static void set_power_of_two(element out, uint32_t exponent) {
   shift_left(out, exponent);
 }
 
+/* b is whatever puts the generator on the curve. */
+static void write_coefficients(struct curve_numbers *numbers, uint32_t bits) {
+  const struct curve *curve = work.curve;
+  element one, x, y;
+
+  set_power_of_two(one, 0);
+  clear_bytes(numbers->a, sizeof(element));
+  for (int i = curve->a; i < 0; i++) field_subtract(numbers->a, numbers->a, one);
+  copy_bytes(x, curve->gx, sizeof(element));
+  copy_bytes(y, curve->gy, sizeof(element));
+  shift_left(x, bits);
+  shift_left(y, bits);
+  field_multiply(y, y, curve->gy);
+  field_multiply(numbers->b, x, curve->gx);
+  field_add(numbers->b, numbers->b, numbers->a);
+  field_multiply(numbers->b, numbers->b, x);
+  field_subtract(numbers->b, y, numbers->b);
+}
+
 void pudica_curve_prepare(const struct key_type *type) {
   const struct curve *curve = type->parameters->constants;
   struct curve_numbers *numbers = &curve->tables->numbers;
@@ -205,5 +224,6 @@ void pudica_curve_prepare(const struct key_type *type) {
   }
   set_power_of_two(work.one, bits);
   set_power_of_two(work.vector_radix, bits + work.vectors.spare_bits);
+  write_coefficients(numbers, bits);
   write_tables(bits);
 }

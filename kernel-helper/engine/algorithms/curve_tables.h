@@ -18,6 +18,7 @@ struct curve_numbers {
     uint64_t helper[CURVE_LIMBS_MAX];    /* 2^(24F) mod value */
     uint64_t minus_two[CURVE_LIMBS_MAX]; /* the exponent that inverts */
   } moduli[2];
+  uint64_t a[CURVE_LIMBS_MAX], b[CURVE_LIMBS_MAX]; /* modulo p */
 };
 
 /*

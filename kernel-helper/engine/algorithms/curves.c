@@ -20,11 +20,11 @@ const struct parameters pudica_p256 = {
         {
             {.name = "P-256 key generation",
              .operation = PUDICA_GENERATE,
-             .folded = "\x22\xfd\xe6\x3c\x60\x9e\x39\x52\xce\xff\x04\x65\x2d\x8d\x82\x35"},
+             .folded = "\x68\x3a\x73\x41\xaa\xd7\xb4\x1e\x16\xa9\x6b\x01\x74\x8c\x08\x46"},
             {.name = "P-256 signature",
              .operation = PUDICA_ECDSA,
              .input_size = 32,
-             .folded = "\xc2\x8e\x4e\xa3\x7b\x56\x50\x00\x76\x6c\x16\x8d\x36\x24\xb7\x8b"},
+             .folded = "\x37\x92\x15\x53\xa1\xeb\xdd\xd3\x29\x0a\x02\x8e\xb1\xb9\x5b\xec"},
         },
 };
 
@@ -50,10 +50,10 @@ const struct parameters pudica_p384 = {
         {
             {.name = "P-384 key generation",
              .operation = PUDICA_GENERATE,
-             .folded = "\x2a\xeb\x07\xc8\x0e\xa4\xd0\x57\xec\xe4\x12\x38\xa2\x3b\x06\x4c"},
+             .folded = "\x5b\x5d\x1b\x72\x1d\x64\x99\x6c\xbd\xf8\x54\x67\x4e\x0a\x15\x48"},
             {.name = "P-384 signature",
              .operation = PUDICA_ECDSA,
              .input_size = 48,
-             .folded = "\x5c\xbc\x52\x66\xfa\x2d\x41\x96\xd0\x86\x03\xc0\x48\xfb\xa2\xa3"},
+             .folded = "\x53\xc3\x88\xaa\xb0\xfd\x8c\xb9\x24\x4b\x7e\xc4\x0d\x8d\xe6\x15"},
         },
 };

@@ -14,20 +14,27 @@
 
 enum {
   SLOT_SCALAR = SLOT_FIRST_FREE,
-  SLOT_SCALAR_MONTGOMERY,
-  SLOT_X, /* the running point, in Jacobian coordinates */
+  SLOT_SCALAR_INVERSE, /* in Montgomery form; the scalar itself until it is inverted */
+  SLOT_X,              /* the running point, in Jacobian coordinates */
   SLOT_Y,
   SLOT_Z,
   SLOT_RUN, /* the chord's slope is rise / run */
   SLOT_RISE,
   SLOTS_USED,
+  /* Once the point is complete, these take the place of what it needs no more. */
   SLOT_INVERSE = SLOT_RUN,
+  SLOT_SCALAR_AFRESH = SLOT_RUN,
+  SLOT_R = SLOT_Z,
+  SLOT_S = SLOT_RISE,
 };
 
 _Static_assert(SLOTS_USED == SLOT_POWERS, "these are all the variables there are");
 _Static_assert(sizeof(struct curve_numbers) <= sizeof(((struct numbers *)NULL)->constants), "fit");
 
 #define GIVEN_NONCE 1 /* a variant of the recipe, in test builds only */
+
+/* The fields of core->numbers.operand. The check has a copy of the digest to itself. */
+enum operand { DIGEST, DIGEST_TO_CHECK, NONCE_IF_GIVEN };
 
 /* While inverting, a wide machine has an accumulator and a square for each modulus. */
 #define ODD_COLUMNS 0xaa
@@ -36,14 +43,16 @@ _Static_assert(sizeof(struct curve_numbers) <= sizeof(((struct numbers *)NULL)->
 #define ACCUMULATORS_MODULO_N 0x44
 #define A_COLUMN_MODULO_N 2
 
-#define CURVE_NUMBER(which, member)                                                              \
-  (CORE_OFFSET(numbers.constants) + (uint32_t)offsetof(struct curve_numbers, moduli[0].member) + \
-   ((which) * (uint32_t)sizeof(struct curve_numbers) / 2))
+#define CURVE_NUMBER(member) \
+  (CORE_OFFSET(numbers.constants) + (uint32_t)offsetof(struct curve_numbers, member))
+#define OF_MODULUS(which, member)                              \
+  ((which) == MODULO_P ? CURVE_NUMBER(moduli[MODULO_P].member) \
+                       : CURVE_NUMBER(moduli[MODULO_N].member))
 
 static void enter_modulus(struct pudica_core *core, enum curve_modulus which) {
-  load_public(core, field(core, CURVE_NUMBER(which, value), 0));
+  load_public(core, field(core, OF_MODULUS(which, value), 0));
   set_modulus(core);
-  load_public(core, field(core, CURVE_NUMBER(which, helper), 0));
+  load_public(core, field(core, OF_MODULUS(which, helper), 0));
   pudica_emit_montgomery_constants(core);
 }
 
@@ -55,28 +64,30 @@ static void load_pair(struct pudica_core *core, uint32_t for_p, uint32_t for_n) 
 }
 
 static void enter_both_moduli(struct pudica_core *core) {
-  load_pair(core, CURVE_NUMBER(MODULO_P, value), CURVE_NUMBER(MODULO_N, value));
+  load_pair(core, CURVE_NUMBER(moduli[MODULO_P].value), CURVE_NUMBER(moduli[MODULO_N].value));
   set_modulus(core);
-  load_pair(core, CURVE_NUMBER(MODULO_P, helper), CURVE_NUMBER(MODULO_N, helper));
+  load_pair(core, CURVE_NUMBER(moduli[MODULO_P].helper), CURVE_NUMBER(moduli[MODULO_N].helper));
   pudica_emit_montgomery_constants(core);
 }
 
-/* A scalar below n, from twice as many derived bits so that it has no bias to speak of. */
-static void derive_scalar(struct pudica_core *core) {
+/*
+ * A = a scalar below n, from twice as many derived bits so that it has no bias to speak of. Its
+ * Montgomery form goes to `slot`, and n stays the modulus.
+ */
+static void derive_scalar(struct pudica_core *core, uint32_t slot) {
   struct instruction low = loader(OP_FETCH, SEALING_RANDOM, field(core, 0, 0));
   struct instruction high = loader(OP_FETCH, SEALING_RANDOM, field(core, 0, 1));
 
 #ifdef PUDICA_TESTING
   if (core->program.recipe.variant == GIVEN_NONCE) {
-    low = loader(OP_PUBLIC, 0, field(core, CORE_OFFSET(numbers.operand), 1));
+    low = loader(OP_PUBLIC, 0, field(core, CORE_OFFSET(numbers.operand), NONCE_IF_GIVEN));
     high = loader(OP_PUBLIC, 0, field(core, CORE_OFFSET(numbers.zero), 0));
   }
 #endif
   enter_modulus(core, MODULO_N);
   pudica_emit_reduce_wide(core, low, high);
-  store(core, SLOT_SCALAR_MONTGOMERY);
+  store(core, slot);
   pudica_emit_leave_montgomery(core);
-  store(core, SLOT_SCALAR);
 }
 
 /*
@@ -85,7 +96,7 @@ static void derive_scalar(struct pudica_core *core) {
  *
  *   X = rise^2 - run^3 - 2V     Y = rise * (V - X) - Y * run^3     Z = Z * run
  *
- * Equal or opposite points give Z = 0, which stays zero and ends as STEP_UNLUCKY.
+ * Equal or opposite points give Z = 0, which stays zero and ends as STEP_AGAIN.
  */
 static void finish_addition(struct pudica_core *core) {
   store(core, SLOT_RUN);
@@ -170,17 +181,17 @@ static void multiply_generator(struct pudica_core *core) {
   for (uint32_t distance = 1; distance < width; distance *= 2) add_other_column(core, distance);
 }
 
-/* SLOT_INVERSE = 1 / `slot`, on a narrow machine. */
-static void invert_one(struct pudica_core *core, uint32_t slot) {
-  load(core, slot);
+/* On a narrow machine. */
+static void invert_one(struct pudica_core *core, uint32_t from, uint32_t to) {
+  load(core, from);
   invert(core, SLOT_R_SQUARED);
-  store(core, SLOT_INVERSE);
+  store(core, to);
 }
 
 /*
- * SLOT_INVERSE = 1 / Z in column 0 and 1 / scalar in column 2, by Fermat's little theorem. The
- * exponents are read from the right, so that one multiplication squares the odd columns and
- * accumulates in the even ones.
+ * SLOT_INVERSE = 1 / Z in column 0, and SLOT_SCALAR_INVERSE = 1 / scalar, by Fermat's little
+ * theorem. The exponents are read from the right, so that one multiplication squares the odd
+ * columns and accumulates in the even ones.
  */
 static void invert_both(struct pudica_core *core) {
   const struct curve_numbers *curve = (const void *)core->numbers.constants;
@@ -188,7 +199,7 @@ static void invert_both(struct pudica_core *core) {
   enter_both_moduli(core);
   load(core, SLOT_Z);
   spread_column(core, 0);
-  merge(core, SLOT_SCALAR_MONTGOMERY, COLUMNS_MODULO_N);
+  merge(core, SLOT_SCALAR_INVERSE, COLUMNS_MODULO_N);
   store(core, SLOT_INVERSE);
   load_montgomery_one(core);
   merge(core, SLOT_INVERSE, ODD_COLUMNS);
@@ -202,58 +213,125 @@ static void invert_both(struct pudica_core *core) {
     ladder(core, columns);
   }
   store(core, SLOT_INVERSE);
+  spread_column(core, A_COLUMN_MODULO_N);
+  store(core, SLOT_SCALAR_INVERSE);
 }
 
-/* A = the affine x of SLOT_SCALAR * G, in every column. */
+/* `slot` = A * `slot`, out of Montgomery form and in every column. */
+static void finish_coordinate(struct pudica_core *core, uint32_t slot) {
+  multiply(core, slot);
+  pudica_emit_leave_montgomery(core);
+  spread_column(core, 0);
+  store(core, slot);
+}
+
+/*
+ * Requires y^2 = (x^2 + a) * x + b, and that the scalar is still the one that was derived. A fault
+ * in the additions leaves the curve, and a changed digit fails the comparison. It leaves n as the
+ * modulus, and sets SLOT_SCALAR_AFRESH.
+ */
+static void check_point(struct pudica_core *core) {
+  enter_modulus(core, MODULO_P);
+  load(core, SLOT_X);
+  multiply(core, SLOT_R_SQUARED);
+  store(core, SLOT_Z);
+  multiply(core, SLOT_X);
+  store(core, SLOT_SCRATCH);
+  load_public(core, field(core, CURVE_NUMBER(a), 0));
+  add(core, SLOT_SCRATCH);
+  multiply(core, SLOT_Z);
+  store(core, SLOT_SCRATCH);
+  load_public(core, field(core, CURVE_NUMBER(b), 0));
+  add(core, SLOT_SCRATCH);
+  store(core, SLOT_SCRATCH);
+  load(core, SLOT_Y);
+  multiply(core, SLOT_R_SQUARED);
+  multiply(core, SLOT_Y);
+  subtract(core, SLOT_SCRATCH);
+  require_multiple(core, PUDICA_FAULT);
+
+  derive_scalar(core, SLOT_SCALAR_AFRESH);
+  subtract(core, SLOT_SCALAR);
+  require_multiple(core, PUDICA_FAULT);
+}
+
+/*
+ * (X, Y) = SLOT_SCALAR * G, affine and checked, in every column. What follows is in the same step,
+ * so no value lies in a checkpoint between its check and its release.
+ */
 static void compute_point(struct pudica_core *core) {
-  derive_scalar(core);
+  derive_scalar(core, SLOT_SCALAR_INVERSE);
+  store(core, SLOT_SCALAR);
+  if (!is_wide(core)) invert_one(core, SLOT_SCALAR_INVERSE, SLOT_SCALAR_INVERSE);
   multiply_generator(core);
   load(core, SLOT_Z);
-  reduce(core);
-  require_nonzero(core, STEP_UNLUCKY);
+  require_no_multiple(core, STEP_AGAIN);
   if (is_wide(core))
     invert_both(core);
   else
-    invert_one(core, SLOT_Z);
+    invert_one(core, SLOT_Z, SLOT_INVERSE);
+
+  cut_no_more(core);
+  load(core, SLOT_INVERSE);
   square(core);
-  multiply(core, SLOT_X);
-  pudica_emit_leave_montgomery(core);
-  spread_column(core, 0);
+  store(core, SLOT_Z);
+  finish_coordinate(core, SLOT_X);
+  load(core, SLOT_Z);
+  multiply(core, SLOT_INVERSE);
+  finish_coordinate(core, SLOT_Y);
+  check_point(core);
 }
 
-/* A = the number modulo n whose Montgomery form it was, which must not be zero. */
-static void finish_signature_part(struct pudica_core *core) {
+/* A = the Montgomery form of digest + r * d, where slot `r` holds r or x. */
+static void load_numerator(struct pudica_core *core, uint32_t r, enum operand digest) {
+  fetch(core, SEALING_KEY, field(core, 0, 0));
+  multiply(core, SLOT_R_SQUARED);
+  store(core, SLOT_SCRATCH);
+  load(core, r);
+  multiply(core, SLOT_R_SQUARED);
+  multiply(core, SLOT_SCRATCH);
+  store(core, SLOT_SCRATCH);
+  load_public(core, field(core, CORE_OFFSET(numbers.operand), digest));
+  multiply(core, SLOT_R_SQUARED);
+  add(core, SLOT_SCRATCH);
+}
+
+/* `slot` = the number whose Montgomery form is A, which must not be zero. */
+static void finish_signature_part(struct pudica_core *core, uint32_t slot) {
   pudica_emit_leave_montgomery(core);
-  spread_column(core, A_COLUMN_MODULO_N);
-  require_nonzero(core, STEP_UNLUCKY);
+  require_nonzero(core, STEP_AGAIN);
+  store(core, slot);
+}
+
+/*
+ * Requires s * k = digest + x * d. It shares no value with the computation of s: the record is
+ * opened again, and k has been derived again.
+ */
+static void check_signature(struct pudica_core *core) {
+  open_record(core, SEALING_KEY, PUDICA_FAULT);
+  load_numerator(core, SLOT_X, DIGEST_TO_CHECK);
+  store(core, SLOT_Y);
+  load(core, SLOT_S);
+  multiply(core, SLOT_R_SQUARED);
+  multiply(core, SLOT_SCALAR_AFRESH);
+  subtract(core, SLOT_Y);
+  require_multiple(core, PUDICA_FAULT);
 }
 
 /* r = x(k * G) mod n, and s = (digest + r * d) / k mod n. */
 static void emit_signature(struct pudica_core *core) {
   open_record(core, SEALING_KEY, PUDICA_BAD_KEY);
   compute_point(core);
-  if (!is_wide(core)) {
-    store(core, SLOT_X);
-    enter_modulus(core, MODULO_N);
-    invert_one(core, SLOT_SCALAR_MONTGOMERY);
-    load(core, SLOT_X);
-  }
-  multiply(core, SLOT_R_SQUARED);
-  store(core, SLOT_X);
-  fetch(core, SEALING_KEY, field(core, 0, 0));
-  multiply(core, SLOT_R_SQUARED);
-  multiply(core, SLOT_X);
-  store(core, SLOT_Y);
-  load_public(core, field(core, CORE_OFFSET(numbers.operand), 0));
-  multiply(core, SLOT_R_SQUARED);
-  add(core, SLOT_Y);
-  multiply(core, SLOT_INVERSE);
-  finish_signature_part(core);
-  store(core, SLOT_Y);
   load(core, SLOT_X);
-  finish_signature_part(core);
+  multiply(core, SLOT_R_SQUARED);
+  finish_signature_part(core, SLOT_R);
+  load_numerator(core, SLOT_R, DIGEST);
+  multiply(core, SLOT_SCALAR_INVERSE);
+  finish_signature_part(core, SLOT_S);
+  check_signature(core);
+  load(core, SLOT_R);
   release(core, field(core, CORE_OFFSET(output), 0));
-  load(core, SLOT_Y);
+  load(core, SLOT_S);
   release(core, field(core, CORE_OFFSET(output), 1));
 }
 
@@ -261,12 +339,9 @@ static void emit_new_key(struct pudica_core *core) {
   const uint32_t public_part = CORE_OFFSET(output) + HEADER_SIZE;
 
   compute_point(core);
+  load(core, SLOT_X);
   release(core, field(core, public_part, 0));
-  load(core, SLOT_INVERSE);
-  square(core);
-  multiply(core, SLOT_INVERSE);
-  multiply(core, SLOT_Y);
-  pudica_emit_leave_montgomery(core);
+  load(core, SLOT_Y);
   release(core, field(core, public_part, 1));
   load(core, SLOT_SCALAR);
   put(core, SEALING_OUTPUT, field(core, 0, 0));
@@ -284,16 +359,18 @@ static const struct curve *accept_curve(struct pudica_core *core, struct request
 
 static enum pudica_status accept_digest(struct pudica_core *core, struct request *request) {
   const uint32_t size = accept_curve(core, request)->size;
-  const uint32_t field_size = request->recipe.field_size;
+  const size_t field_size = request->recipe.field_size;
+  uint8_t *operand = core->numbers.operand;
 
   if (core->input_size != size) return PUDICA_BAD_REQUEST;
   request->result_size = 2 * size;
-  clear_bytes(core->numbers.operand, 2 * field_size);
-  copy_reversed(core->numbers.operand, core->input, size);
+  clear_bytes(operand, 3 * field_size);
+  copy_reversed(operand + (DIGEST * field_size), core->input, size);
+  copy_reversed(operand + (DIGEST_TO_CHECK * field_size), core->input, size);
 #ifdef PUDICA_TESTING
   if (pudica_test_hooks.nonce) {
     request->recipe.variant = GIVEN_NONCE;
-    copy_reversed(core->numbers.operand + field_size, pudica_test_hooks.nonce, size);
+    copy_reversed(operand + (NONCE_IF_GIVEN * field_size), pudica_test_hooks.nonce, size);
   }
 #endif
   return PUDICA_OK;
@@ -314,8 +391,8 @@ static void begin_nonce(struct pudica_core *core, const struct entropy *entropy)
   copy_bytes(context.seed, entropy->seed, sizeof(context.seed));
   copy_bytes(context.tag, core->key + core->key_size - PUDICA_TAG_SIZE, PUDICA_TAG_SIZE);
   copy_reversed(context.digest, core->numbers.operand, core->geometry.field_size);
-  pudica_sealing_derive(&core->sealings[SEALING_RANDOM], PUDICA_LABEL_NONCE, &context,
-                        sizeof(context.seed) + sizeof(context.tag) + core->geometry.field_size);
+  pudica_sealing_draw(core, SEALING_RANDOM, PUDICA_LABEL_NONCE, &context,
+                      sizeof(context.seed) + sizeof(context.tag) + core->geometry.field_size);
 }
 
 static void deliver_signature(struct pudica_core *core, uint8_t *output, uint32_t size) {
@@ -333,6 +410,7 @@ static const struct operation sign = {
 };
 
 static enum pudica_status accept_new_key(struct pudica_core *core, struct request *request) {
+  if (core->input_size != 1) return PUDICA_BAD_REQUEST;
   accept_curve(core, request);
   request->result_size = pudica_record_layout_of(request->type->shape).size;
   return PUDICA_OK;

@@ -26,14 +26,11 @@ static void emit_root(struct pudica_core *core) {
 /* The message, and any tag after it, stand in for a record in the output. */
 static enum pudica_status accept_message(struct pudica_core *core, struct request *request,
                                          uint32_t size) {
-  struct sealing *output = &core->sealings[SEALING_OUTPUT];
-
   if (core->input_size != size) return PUDICA_BAD_REQUEST;
   choose_root(core, &request->recipe);
   copy_bytes(core->output, core->input, size);
-  pudica_sealing_derive(output, PUDICA_LABEL_STORE_MAC, core->numbers.zero, PUDICA_IDENTIFIER_SIZE);
-  output->start = CORE_OFFSET(output);
-  output->tag = output->start + PUDICA_MAC_INPUT_SIZE;
+  pudica_sealing_authenticate(core, SEALING_OUTPUT, PUDICA_LABEL_STORE_MAC, CORE_OFFSET(output),
+                              PUDICA_MAC_INPUT_SIZE);
   return PUDICA_OK;
 }
 

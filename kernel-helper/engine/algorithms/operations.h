@@ -9,7 +9,10 @@ enum pudica_operation {
   PUDICA_RSA = 1,
   /* key: an EC signing key. input: the digest as a number. output: r and s. All as long as n. */
   PUDICA_ECDSA = 2,
-  /* input: one byte, a pudica_shape that allows this. output: a new signing key's record. */
+  /*
+   * input: one byte, the pudica_shape of a signing key. output: a new key's record. Or, if finding
+   * one takes more jobs, a ticket of PUDICA_TICKET_SIZE bytes, which is the next job's input.
+   */
   PUDICA_GENERATE = 3,
   /* key: the import key. input: an envelope. output: the record of the key that it carries. */
   PUDICA_UNWRAP = 4,
@@ -34,5 +37,6 @@ enum pudica_operation {
 };
 
 #define PUDICA_MAC_INPUT_SIZE 64
+#define PUDICA_TICKET_SIZE 80 /* no record is this short */
 
 #endif

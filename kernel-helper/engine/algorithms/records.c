@@ -68,8 +68,8 @@ void pudica_begin_new_record(struct pudica_core *core, const struct entropy *ent
   header->purpose = PUDICA_PURPOSE_SIGNING_KEY;
   header->shape = (uint8_t)core->program.recipe.shape;
   identify_output(core, entropy, core->master.epoch);
-  pudica_sealing_derive(&core->sealings[SEALING_RANDOM], PUDICA_LABEL_NEW_KEY, entropy->seed,
-                        sizeof(entropy->seed));
+  pudica_sealing_draw(core, SEALING_RANDOM, PUDICA_LABEL_NEW_KEY, entropy->seed,
+                      sizeof(entropy->seed));
 }
 
 void pudica_begin_carried_record(struct pudica_core *core, const struct entropy *entropy,

@@ -8,8 +8,10 @@
 #include "../machine/bytes.h"
 #include "../machine/program.h"
 #include "envelope.h"
+#include "primes.h"
 #include "records.h"
 #include "rsa_known_key.h"
+#include "rsa_search.h"
 
 enum {
   SLOT_MESSAGE = SLOT_FIRST_FREE,
@@ -58,19 +60,12 @@ static void raise_to_e_minus_one(struct pudica_core *core) {
 /* A = A^(d-1), with d the private exponent for this prime. */
 static void raise_to_d_minus_one(struct pudica_core *core, uint32_t pass) {
   store(core, SLOT_BASE);
-  store(core, SLOT_POWERS + 1);
-  for (uint32_t power = 2; power < DIGIT_VALUES; power++) {
-    multiply(core, SLOT_BASE);
-    store(core, SLOT_POWERS + power);
-  }
   power_of_two(core, 0);
   store(core, SLOT_EXPONENT);
   fetch_for_prime(core, PUDICA_RSA_DP, pass);
   subtract(core, SLOT_EXPONENT);
   store(core, SLOT_EXPONENT);
-  load_montgomery_one(core);
-  store(core, SLOT_POWERS);
-  pudica_emit(core, OP_SECRET_POWER, SLOT_EXPONENT, 0, 8 * core->geometry.field_size / DIGIT_BITS);
+  pudica_emit_secret_power(core, SLOT_BASE, SLOT_EXPONENT);
 }
 
 /*
@@ -83,8 +78,7 @@ static void raise_to_d_minus_one(struct pudica_core *core, uint32_t pass) {
 static void blinded_power(struct pudica_core *core, uint32_t pass) {
   fetch(core, SEALING_RANDOM, field(core, 0, 0));
   multiply(core, SLOT_R_SQUARED);
-  reduce(core);
-  require_nonzero(core, STEP_UNLUCKY);
+  require_no_multiple(core, STEP_AGAIN);
   raise_to_e_minus_one(core);
   multiply(core, SLOT_MESSAGE);
   store(core, SLOT_MESSAGE);
@@ -122,8 +116,7 @@ static void check_result(struct pudica_core *core, uint32_t pass) {
   raise_to_e_minus_one(core);
   multiply(core, SLOT_BASE);
   subtract(core, SLOT_MESSAGE);
-  reduce(core);
-  require_zero(core, PUDICA_FAULT);
+  require_multiple(core, PUDICA_FAULT);
 }
 
 /* Leaves m^d mod n, checked, in SLOT_LOW and SLOT_HIGH. */
@@ -230,9 +223,10 @@ static const struct operation unwrap = {
     .begin = begin_unwrap,
 };
 
-static const struct operation *const operations[] = {&private_power, &unwrap, NULL};
+static const struct operation *const operations[] = {&private_power, &unwrap, &pudica_rsa_search,
+                                                     NULL};
 
-const struct algorithm pudica_rsa = {.operations = operations};
+const struct algorithm pudica_rsa = {.prepare = pudica_primes_prepare, .operations = operations};
 
 const struct parameters pudica_rsa_2048 = {
     .known_answers = {{.name = "RSA-2048",

@@ -52,7 +52,7 @@ struct step {
   uint32_t units;   /* at least 1 */
   uint32_t flags;
   uint32_t read_ranges;
-  uint64_t counter; /* for the step's first write; no other attempt comes near it */
+  uint64_t counter; /* for the step's first write; no other attempt at the job comes near it */
   struct range writes;
   struct range reads[READ_RANGES_MAX];
 };
@@ -116,14 +116,15 @@ struct known_plans {
 struct program {
   struct recipe recipe;
   uint32_t length;
+  uint32_t last_cut; /* the instructions from this one on run within one step */
   struct instruction instructions[PROGRAM_MAX];
 };
 
 /* Little-endian public numbers that programs load. */
 struct numbers {
   uint8_t operand[2 * PUDICA_FIELD_MAX];
-  uint8_t constants[2 * PUDICA_FIELD_MAX];
-  uint8_t zero[PUDICA_FIELD_MAX];
+  uint8_t constants[3 * PUDICA_FIELD_MAX];
+  uint8_t zero[2 * PUDICA_FIELD_MAX];
 };
 
 /* The only place where a secret is ever in the clear, and only in the portable engine. */

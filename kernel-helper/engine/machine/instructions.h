@@ -80,7 +80,8 @@
 #define STEP_BAD_KEY 2
 #define STEP_FAULT 5 /* the interpreter has no such opcode */
 #define STEP_KEY_LOST 6
-#define STEP_UNLUCKY 0x100      /* a random value was unusable: start again with another */
+#define STEP_AGAIN 0x100        /* try the job again, with other random bytes */
+#define STEP_REJECTED 0x101     /* a candidate for a new key will not do */
 #define STEP_ABORTED 0x80000000 /* with XBEGIN's status in the low bits */
 
 #define FLAG_RESUME 1  /* unseal the checkpoint first */

@@ -69,6 +69,20 @@ static uint32_t step_flags(const struct pudica_core *core, struct cursor start, 
   return flags;
 }
 
+/* The interpreter refuses an unknown opcode. */
+static uint32_t cycles_of_unit(const struct pudica_core *core, const struct instruction *of) {
+  return of->opcode < OPCODES ? core->unit_cycles[of->opcode] : 1;
+}
+
+static uint32_t cycles_after_last_cut(const struct pudica_core *core) {
+  const struct program *program = &core->program;
+  uint32_t cycles = 0;
+
+  for (uint32_t i = program->last_cut; i < program->length; i++)
+    cycles += program->instructions[i].count * cycles_of_unit(core, &program->instructions[i]);
+  return cycles;
+}
+
 static struct plan fill_budget(const struct pudica_core *core, struct cursor start) {
   const struct program *program = &core->program;
   struct plan plan = {.start = start, .end = start, .cycles = core->step_overhead};
@@ -76,15 +90,13 @@ static struct plan fill_budget(const struct pudica_core *core, struct cursor sta
 
   for (; plan.end.instruction < program->length; plan.end.instruction++) {
     const struct instruction *next = &program->instructions[plan.end.instruction];
-    /* The interpreter refuses an unknown opcode. */
-    const uint32_t cycles = next->opcode < OPCODES ? core->unit_cycles[next->opcode] : 1;
+    const uint32_t cycles = cycles_of_unit(core, next);
     const uint32_t left = next->count - plan.end.repeats_done;
     uint32_t taken = left;
 
     if (next->opcode == OP_SELECT && !admit_block(core, &plan.blocks, next->argument)) break;
-    if (next->opcode == OP_TRANSPORT || next->opcode == OP_NEXT_MASTER) {
-      /* The rest cannot be cut, so it gets a step to itself if this one is well under way. */
-      if (plan.units && plan.cycles > budget / 2) break;
+    if (plan.end.instruction == program->last_cut) {
+      if (plan.units && plan.cycles + cycles_after_last_cut(core) > budget) break;
       budget = ~0U;
     }
     if (plan.cycles + (left * cycles) > budget)

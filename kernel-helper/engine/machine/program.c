@@ -44,6 +44,19 @@ void pudica_emit_leave_montgomery(struct pudica_core *core) {
   reduce(core);
 }
 
+void pudica_emit_secret_power(struct pudica_core *core, uint32_t base, uint32_t exponent) {
+  load_montgomery_one(core);
+  store(core, SLOT_POWERS);
+  load(core, base);
+  store(core, SLOT_POWERS + 1);
+  for (uint32_t power = 2; power < DIGIT_VALUES; power++) {
+    multiply(core, base);
+    store(core, SLOT_POWERS + power);
+  }
+  load_montgomery_one(core);
+  pudica_emit(core, OP_SECRET_POWER, exponent, 0, 8 * core->geometry.field_size / DIGIT_BITS);
+}
+
 void pudica_emit_carry_over(struct pudica_core *core, enum pudica_status if_not_authentic) {
   const uint32_t total = core->program.recipe.carried_size;
   const uint32_t most = core->geometry.field_size;
@@ -67,6 +80,7 @@ void pudica_program_build(struct pudica_core *core, const struct recipe *recipe,
   if (!compare_numbers(&program->recipe, recipe, sizeof(*recipe))) return;
   program->recipe = *recipe;
   program->length = 0;
+  program->last_cut = PROGRAM_MAX;
   pudica_geometry_choose(&core->geometry, core->interpreter->layout, recipe->field_size);
   core->geometry.variables = recipe->variables;
   core->geometry.table = recipe->table;

@@ -30,6 +30,9 @@ void pudica_emit_reduce_wide(struct pudica_core *core, struct instruction low,
 /* A = the number whose Montgomery form it was, below M. */
 void pudica_emit_leave_montgomery(struct pudica_core *core);
 
+/* A = the Montgomery form in slot `base`, to the power in slot `exponent`. */
+void pudica_emit_secret_power(struct pudica_core *core, uint32_t base, uint32_t exponent);
+
 /* Moves the carried record's private part from under the reading root to under the writing root. */
 void pudica_emit_carry_over(struct pudica_core *core, enum pudica_status if_not_authentic);
 
@@ -83,14 +86,42 @@ WITH_BOTH(fetch, OP_FETCH)
 WITH_BOTH(put, OP_PUT)
 WITH_BOTH(open_record, OP_OPEN)
 WITH_SLOT(write_tag, OP_TAG)
-WITH_SLOT(take_transport_key, OP_TRANSPORT)
-WITH_SLOT(take_next_master, OP_NEXT_MASTER)
+
+/* The rest of the program runs within one step. */
+static inline void cut_no_more(struct pudica_core *core) {
+  if (core->program.last_cut == PROGRAM_MAX) core->program.last_cut = core->program.length;
+}
+
+static inline void take_transport_key(struct pudica_core *core, uint32_t slot) {
+  cut_no_more(core);
+  pudica_emit(core, OP_TRANSPORT, slot, 0, 1);
+}
+
+static inline void take_next_master(struct pudica_core *core, uint32_t sealing) {
+  cut_no_more(core);
+  pudica_emit(core, OP_NEXT_MASTER, sealing, 0, 1);
+}
 
 static inline bool is_wide(const struct pudica_core *core) { return core->geometry.width > 1; }
 
 /* Every column takes the value of one. */
 static inline void spread_column(struct pudica_core *core, uint32_t column) {
   if (is_wide(core)) shuffle(core, 0xff00 | column);
+}
+
+/* The status is `status` unless A is zero modulo M; and the converse. */
+static inline void require_multiple(struct pudica_core *core, uint32_t status) {
+  reduce(core);
+  require_zero(core, status);
+}
+
+static inline void require_no_multiple(struct pudica_core *core, uint32_t status) {
+  reduce(core);
+  require_nonzero(core, status);
+}
+
+static inline void load_zero(struct pudica_core *core) {
+  load_public(core, field(core, CORE_OFFSET(numbers.zero), 0));
 }
 
 static inline void load_montgomery_one(struct pudica_core *core) {

@@ -37,6 +37,8 @@
 #define PUDICA_LABEL_BLINDING "blinder"
 #define PUDICA_LABEL_NONCE "ecnonce"
 #define PUDICA_LABEL_NEW_KEY "newkeys"
+#define PUDICA_LABEL_CANDIDATE "factors"
+#define PUDICA_LABEL_TICKET "tickets"
 
 enum pudica_purpose {
   PUDICA_PURPOSE_SIGNING_KEY = 1,
@@ -55,7 +57,7 @@ struct pudica_record_header {
   uint8_t bound;                              /* zero, but see algorithms/envelope.h */
   uint8_t reserved[4];                        /* zero */
   uint32_t epoch;                             /* of the master key that seals this record */
-  uint8_t identifier[PUDICA_IDENTIFIER_SIZE]; /* random, and new at every sealing */
+  uint8_t identifier[PUDICA_IDENTIFIER_SIZE]; /* new at every sealing */
 };
 
 /* What is public about a master key. */

@@ -12,15 +12,29 @@ using reference::RsaKey;
 
 namespace {
 
-void run(Rig& rig, pudica_operation operation, const Bytes& key, const Bytes& input,
-         pudica_status expected = PUDICA_OK) {
+Bytes run(Rig& rig, pudica_operation operation, const Bytes& key, const Bytes& input,
+          pudica_status expected = PUDICA_OK) {
   VALGRIND_MAKE_MEM_UNDEFINED(rig.master.key.data(), rig.master.key.size());
   const Outcome outcome = rig.run(operation, key, input);
   VALGRIND_MAKE_MEM_DEFINED(rig.master.key.data(), rig.master.key.size());
   (void)VALGRIND_CHECK_MEM_IS_DEFINED(outcome.output.data(), outcome.output.size());
-  if (outcome.status == expected) return;
+  if (outcome.status == expected) return outcome.output;
   std::fprintf(stderr, "operation %d gave status %d\n", operation, outcome.status);
   std::exit(1);
+}
+
+// A whole search would take Valgrind minutes. So one runs until it has tested a candidate, and then
+// the test, which knows the master key, writes the ticket of a search that has found both primes.
+void search_for_a_key(Rig& rig) {
+  Bytes ticket = run(rig, PUDICA_GENERATE, "", Bytes(1, PUDICA_SHAPE_RSA_2048));
+  for (int job = 0; job < 2; job++) ticket = run(rig, PUDICA_GENERATE, "", ticket);
+  ticket.resize(PUDICA_TICKET_SIZE - PUDICA_TAG_SIZE);
+  ticket[1] = 2;
+  ticket[28] = 1;
+  const Bytes keys = reference::derive(rig.master.key, "tickets", Bytes(16, 0));
+  const Bytes record =
+      run(rig, PUDICA_GENERATE, "", ticket + reference::cmac(keys.substr(32), ticket));
+  (void)rig.master.open(record);
 }
 
 void run_everything(const pudica_settings& settings) {
@@ -33,6 +47,8 @@ void run_everything(const pudica_settings& settings) {
     run(rig, PUDICA_GENERATE, "", Bytes(1, static_cast<char>(curve.shape)));
     run(rig, PUDICA_ECDSA, rig.seal(curve.plain(5)), Bytes(curve.size(), 7));
   }
+
+  search_for_a_key(rig);
 
   reference::Key door = rsa.plain(PUDICA_IMPORT_SHAPE);
   door.purpose = PUDICA_PURPOSE_IMPORT_KEY;

@@ -118,6 +118,5 @@ TEST_P(Ecdsa, RefusesWrongSizesAndKinds) {
   EXPECT_EQ(rig->run(PUDICA_RSA, record, Bytes(32, 1)), fails(PUDICA_BAD_KEY));
   EXPECT_EQ(rig->run(PUDICA_ECDSA, rig->seal(rsa_key(2048).plain()), Bytes(128, 1)),
             fails(PUDICA_BAD_KEY));
-  EXPECT_EQ(rig->run(PUDICA_GENERATE, "", Bytes(1, PUDICA_SHAPE_RSA_2048)),
-            fails(PUDICA_BAD_REQUEST));
+  EXPECT_EQ(rig->run(PUDICA_GENERATE, "", Bytes(2, PUDICA_SHAPE_P256)), fails(PUDICA_BAD_REQUEST));
 }

@@ -23,6 +23,12 @@ inline const reference::RsaKey& rsa_key(int bits) {
   return keys[bits];
 }
 
+inline reference::Key import_key() {
+  reference::Key key = rsa_key(3072).plain();
+  key.purpose = PUDICA_PURPOSE_IMPORT_KEY;
+  return key;
+}
+
 inline constexpr std::array kCurves{reference::Curve{PUDICA_SHAPE_P256},
                                     reference::Curve{PUDICA_SHAPE_P384}};
 

@@ -1,4 +1,4 @@
-#define OPENSSL_SUPPRESS_DEPRECATED  // EC_KEY is the short way to verify a bare r and s.
+#define OPENSSL_SUPPRESS_DEPRECATED  // EC_KEY and RSA are the short way to use bare numbers.
 #include "reference.h"
 
 #include <openssl/ec.h>
@@ -6,6 +6,7 @@
 #include <openssl/kdf.h>
 #include <openssl/obj_mac.h>
 #include <openssl/params.h>
+#include <openssl/rsa.h>
 
 #include <algorithm>
 #include <array>
@@ -159,6 +160,12 @@ Number operator*(const Number& a, const Number& b) {
   return product;
 }
 
+Number operator/(const Number& a, const Number& b) {
+  Number quotient;
+  BN_div(quotient.get(), nullptr, a.get(), b.get(), context());
+  return quotient;
+}
+
 Number operator%(const Number& a, const Number& b) {
   Number remainder;
   BN_nnmod(remainder.get(), a.get(), b.get(), context());
@@ -166,6 +173,8 @@ Number operator%(const Number& a, const Number& b) {
 }
 
 bool operator==(const Number& a, const Number& b) { return BN_cmp(a.get(), b.get()) == 0; }
+
+bool operator<(const Number& a, const Number& b) { return BN_cmp(a.get(), b.get()) < 0; }
 
 Bytes random_bytes(Random& random, size_t size) {
   Bytes bytes(size, 0);
@@ -228,6 +237,7 @@ Bytes MasterKey::seal(const Key& plain, Random& random) const {
                               .version = 1,
                               .purpose = static_cast<uint8_t>(plain.purpose),
                               .shape = static_cast<uint8_t>(plain.shape),
+                              .bound = plain.bound,
                               .epoch = epoch};
   for (uint8_t& byte : header.identifier) byte = static_cast<uint8_t>(random());
   const Bytes keys = record_keys(key, header);
@@ -247,19 +257,21 @@ Key MasterKey::open(const Bytes& record) const {
   return {static_cast<pudica_shape>(header.shape),
           record.substr(at.public_offset, at.private_offset - at.public_offset),
           counter_mode(keys, record.substr(at.private_offset, at.tag_offset - at.private_offset)),
-          static_cast<pudica_purpose>(header.purpose)};
+          static_cast<pudica_purpose>(header.purpose), header.bound};
 }
 
 // Trial division and one Fermat test: a composite would only make the tests fail.
+bool RsaKey::is_likely_prime(const Number& candidate) {
+  for (BN_ULONG divisor = 3; divisor < 4000; divisor += 2)
+    if (BN_mod_word(candidate.get(), divisor) == 0) return candidate == divisor;
+  return Number(2).power(candidate - 1, candidate) == 1;
+}
+
 Number RsaKey::prime_from(Number start, bool upwards, const Number& e) {
   const std::string search = hex_of(start) + (upwards ? "+" : "-") + hex_of(e);
   if (const auto prime = known_primes().find(search)) return *prime;
-  const auto is_prime = [](const Number& candidate) {
-    for (BN_ULONG divisor = 3; divisor < 4000; divisor += 2)
-      if (BN_mod_word(candidate.get(), divisor) == 0) return candidate == divisor;
-    return Number(2).power(candidate - 1, candidate) == 1;
-  };
-  while (!is_prime(start) || e.inverse(start - 1) == 0) start = upwards ? start + 2 : start - 2;
+  while (!is_likely_prime(start) || e.inverse(start - 1) == 0)
+    start = upwards ? start + 2 : start - 2;
   known_primes().add(search, start);
   return start;
 }
@@ -270,6 +282,21 @@ RsaKey RsaKey::generate(Random& random, int p_bits, int q_bits, const Number& e)
     return prime_from((quarter * 6) + (random_below(random, quarter) * 2) + 1, true, e);
   };
   return {prime(p_bits), prime(q_bits), e};
+}
+
+Number RsaKey::d() const {
+  Number common;
+  BN_gcd(common.get(), (p - 1).get(), (q - 1).get(), context());
+  return e.inverse((p - 1) * (q - 1) / common);
+}
+
+bool RsaKey::passes_openssl_check() const {
+  const auto copy = [](const Number& number) { return BN_dup(number.get()); };
+  const auto key = owned(RSA_new(), RSA_free);
+  RSA_set0_key(key.get(), copy(n()), copy(e), copy(d()));
+  RSA_set0_factors(key.get(), copy(p), copy(q));
+  RSA_set0_crt_params(key.get(), copy(d() % (p - 1)), copy(d() % (q - 1)), copy(q.inverse(p)));
+  return RSA_check_key(key.get()) == 1;
 }
 
 Number RsaKey::sign(const Number& message) const {

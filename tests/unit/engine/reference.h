@@ -38,8 +38,10 @@ class Number {
 Number operator+(const Number& a, const Number& b);
 Number operator-(const Number& a, const Number& b);
 Number operator*(const Number& a, const Number& b);
+Number operator/(const Number& a, const Number& b);
 Number operator%(const Number& a, const Number& b);
 bool operator==(const Number& a, const Number& b);
+bool operator<(const Number& a, const Number& b);
 
 Bytes random_bytes(Random& random, size_t size);
 Number random_below(Random& random, const Number& limit);
@@ -54,6 +56,7 @@ struct Key {
   Bytes public_part;
   Bytes private_part;
   pudica_purpose purpose = PUDICA_PURPOSE_SIGNING_KEY;
+  uint8_t bound = 0;
 
   bool operator==(const Key&) const = default;
 };
@@ -73,9 +76,12 @@ struct RsaKey {
 
   // The primes are the first from a seeded start that suit the exponent.
   static RsaKey generate(Random& random, int p_bits, int q_bits, const Number& e = 65537);
+  [[nodiscard]] static bool is_likely_prime(const Number& candidate);
   static Number prime_from(Number start, bool upwards, const Number& e = 65537);
 
   [[nodiscard]] Number n() const { return p * q; }
+  [[nodiscard]] Number d() const;  // modulo lcm(p - 1, q - 1)
+  [[nodiscard]] bool passes_openssl_check() const;
   [[nodiscard]] Number sign(const Number& message) const;
   [[nodiscard]] Key plain(pudica_shape at_least = PUDICA_SHAPE_RSA_2048) const;
   [[nodiscard]] Bytes envelope_for(const Key& carried, Random& random) const;

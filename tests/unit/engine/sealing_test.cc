@@ -1,8 +1,6 @@
-#include <set>
 #include <vector>
 
 #include "engine/machine/core.h"
-#include "engine/machine/testing.h"
 #include "fixture.h"
 
 using reference::Bytes;
@@ -10,12 +8,6 @@ using reference::Key;
 using reference::MasterKey;
 
 namespace {
-
-Key import_key() {
-  Key key = rsa_key(3072).plain();
-  key.purpose = PUDICA_PURPOSE_IMPORT_KEY;
-  return key;
-}
 
 std::vector<Key> one_key_of_each_shape() {
   return {rsa_key(2048).plain(), rsa_key(3072).plain(), rsa_key(4096).plain(), kCurves[0].plain(77),
@@ -32,16 +24,6 @@ Bytes flipped(Bytes bytes, size_t at) {
   return bytes;
 }
 
-// Counts the blocks of keystream that encrypted during `work`, and the distinct ones among them.
-std::pair<size_t, size_t> count_pads(const std::function<void()>& work) {
-  std::vector<std::array<uint8_t, 16>> log(1 << 19);
-  pudica_test_hooks.pad_log = log[0].data();
-  work();
-  log.resize((pudica_test_hooks.pad_log - log[0].data()) / 16);
-  pudica_test_hooks.pad_log = nullptr;
-  return {log.size(), std::set(log.begin(), log.end()).size()};
-}
-
 }  // namespace
 
 class Sealing : public EachEngine {};
@@ -51,7 +33,7 @@ TEST_P(Sealing, PassesItsSelfTest) { EXPECT_STREQ(pudica_self_test(rig->core()),
 
 TEST_P(Sealing, TheSelfTestNamesWhatFailed) {
   rig->before_step = [&] {
-    if (rig->core()->program.recipe.operation == PUDICA_ECDSA) rig->core()->numbers.operand[0] = 1;
+    if (rig->core()->program.recipe.operation == PUDICA_ECDSA) rig->core()->numbers.operand[0] ^= 1;
     return true;
   };
   EXPECT_STREQ(pudica_self_test(rig->core()), "P-256 signature");
@@ -74,6 +56,47 @@ TEST_P(Sealing, UnwrapsEveryShape) {
     const Bytes envelope = rsa_key(3072).envelope_for(key, rig->random);
     EXPECT_EQ(rig->master.open(rig->run(PUDICA_UNWRAP, door, envelope).output), key);
   }
+}
+
+TEST_P(Sealing, NoOneCanSetOrStripTheMarkOfABoundEnvelope) {
+  const Bytes door = rig->seal(import_key());
+  const Key key = kCurves[0].plain(5);
+  const size_t mark = offsetof(pudica_record_header, bound);
+  for (const uint8_t bound : {0, 1}) {
+    Key carried = key;
+    carried.bound = bound;
+    Bytes envelope = rsa_key(3072).envelope_for(carried, rig->random);
+    EXPECT_EQ(rig->master.open(rig->run(PUDICA_UNWRAP, door, envelope).output), key);
+    envelope[sizeof(pudica_envelope_header) + PUDICA_KEM_SIZE + mark] ^= 1;
+    EXPECT_EQ(rig->run(PUDICA_UNWRAP, door, envelope), fails(PUDICA_BAD_ENVELOPE));
+  }
+  Key stored = key;
+  stored.bound = 1;
+  EXPECT_EQ(rig->run(PUDICA_ECDSA, rig->seal(stored), Bytes(32, 1)), fails(PUDICA_BAD_KEY));
+}
+
+TEST_P(Sealing, TheCoreForgetsANextMasterKeyAndAnEnvelope) {
+  const auto core_holds = [&](const Bytes& piece) {
+    return std::string_view(reinterpret_cast<const char*>(rig->core()), PUDICA_CORE_SIZE)
+               .find(piece) != std::string_view::npos;
+  };
+  const auto expect_forgets = [&](pudica_operation operation, const Bytes& key, const Bytes& input,
+                                  const Bytes& piece) {
+    bool held = false;
+    rig->before_step = [&] { return held = core_holds(piece); };
+    (void)rig->run(operation, key, input);
+    EXPECT_TRUE(held);
+    EXPECT_FALSE(core_holds(piece));
+  };
+  const Bytes door = rig->seal(import_key());
+  const Bytes envelope = rsa_key(3072).envelope_for(kCurves[0].plain(5), rig->random);
+  const Bytes next = rig->seal(MasterKey{Bytes(32, 1), 2}.as_next());
+  settings.step_us = 1000000;
+  restart();
+  expect_forgets(PUDICA_UNWRAP, door, envelope, envelope.substr(100, 16));
+  expect_forgets(PUDICA_UNWRAP, door, flipped(envelope, 550), envelope.substr(528, 16));
+  expect_forgets(PUDICA_RESEAL, next, door, next.substr(64, 16));
+  expect_forgets(PUDICA_SWITCH, next, "", next.substr(64, 16));
 }
 
 TEST_P(Sealing, RefusesADamagedEnvelope) {
@@ -152,34 +175,4 @@ TEST_P(Sealing, RefusesANextKeyThatDoesNotMatchItsCheckValue) {
   Key next = MasterKey{Bytes(32, 1), 2}.as_next();
   next.private_part[31] = 2;
   EXPECT_EQ(rig->run(PUDICA_SWITCH, rig->seal(next), ""), fails(PUDICA_BAD_KEY));
-}
-
-TEST_P(Sealing, NoKeystreamBlockEncryptsTwice) {
-  const auto [blocks, distinct] = count_pads([&] {
-    const Bytes door = rig->seal(import_key());
-    const Bytes next = rig->seal(MasterKey{Bytes(32, 1), 2}.as_next());
-    const Bytes record = rig->seal(rsa_key(2048).plain());
-    const Bytes envelope = rsa_key(3072).envelope_for(rsa_key(2048).plain(), rig->random);
-    // Each pass is a restart: the same master key and the same jobs, with the counters back at 0.
-    for (int pass = 0; pass < 2; pass++) {
-      restart();
-      rig->random.seed(100 + pass);
-      EXPECT_EQ(rig->run(PUDICA_UNWRAP, door, envelope).status, PUDICA_OK);
-      EXPECT_EQ(rig->run(PUDICA_RESEAL, next, record).status, PUDICA_OK);
-      EXPECT_EQ(rig->run(PUDICA_GENERATE, "", Bytes(1, PUDICA_SHAPE_P384)).status, PUDICA_OK);
-      for (const int bits : {2048, 2048, 4096}) expect_signs(rsa_key(bits));
-      for (const auto& curve : kCurves) expect_signs(curve);
-    }
-  });
-  EXPECT_GT(blocks, 10000);
-  EXPECT_EQ(distinct, blocks);
-}
-
-TEST_P(Sealing, TheKeystreamLogCatchesAStuckCounter) {
-  rig->before_step = [&] {
-    rig->core()->step.counter = 1;
-    return true;
-  };
-  const auto [blocks, distinct] = count_pads([&] { expect_signs(rsa_key(2048)); });
-  EXPECT_LT(distinct, blocks);
 }

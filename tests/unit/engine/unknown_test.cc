@@ -1,5 +1,4 @@
 // A shape, an operation or an opcode that the engine does not know is an error.
-#include <algorithm>
 #include <set>
 
 #include "engine/machine/core.h"
@@ -20,9 +19,9 @@ TEST(Shapes, KeepTheNumbersAndSizesThatAreStored) {
 
 TEST_P(Unknown, ShapesAreNotGenerated) {
   for (int shape = 0; shape < 256; shape++) {
-    const bool is_curve = std::ranges::count(kCurves, shape, &reference::Curve::shape) != 0;
+    const bool signs = pudica_record_layout_of(shape).size != 0 && shape != PUDICA_SHAPE_MASTER_KEY;
     EXPECT_EQ(rig->run(PUDICA_GENERATE, "", Bytes(1, static_cast<char>(shape))).status,
-              is_curve ? PUDICA_OK : PUDICA_BAD_REQUEST)
+              signs ? PUDICA_OK : PUDICA_BAD_REQUEST)
         << shape;
   }
 }
