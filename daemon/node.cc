@@ -86,7 +86,7 @@ Result<> Node::open_keys() {
   audit_ = PUDICA_TRY(observe::AuditLog::open(
       config_.audit, [this](std::string_view digest) { return audit_key_->sign(digest); },
       [this] { return audit_key_->public_key(); }));
-  factory_.emplace(*store_, *signer_, unseal::generate_envelope, config_.allow_weak_keys);
+  factory_.emplace(*store_, *signer_, config_.allow_weak_keys);
   return {};
 }
 

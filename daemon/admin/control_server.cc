@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <cstring>
 
 #include "pudica/v1/control.pb.h"
 #include "unseal/packet_socket.h"
@@ -30,14 +31,25 @@ Progress progress_to(const Fd& socket) {
   };
 }
 
+// The old master key opens the next one's record, so no copy of that outlives the rotation.
+Result<> change_header(const Fd& socket, MasterKey& master_key, uid_t uid,
+                       control::ChangeHeader& change) {
+  std::string& next_master = *change.mutable_next_master();
+  if (next_master.empty()) return master_key.change_slots(uid, change.tagged_header());
+  Result<> rotated =
+      master_key.rotate(uid, change.tagged_header(), next_master, progress_to(socket));
+  explicit_bzero(next_master.data(), next_master.size());
+  return rotated;
+}
+
 Result<> carry_out(const Fd& socket, MasterKey& master_key) {
   const uid_t uid = PUDICA_TRY(unseal::peer_uid(socket));
   unseal::Packet packet = PUDICA_TRY(unseal::receive_packet(socket));
   if (uid != 0 && uid != geteuid()) return master_key.refuse_stranger(uid);
   control::Request request;
   if (!request.ParseFromString(packet.bytes)) request.Clear();
+  explicit_bzero(packet.bytes.data(), packet.bytes.size());
 
-  const control::ChangeHeader& change = request.change_header();
   switch (request.request_case()) {
     case control::Request::kDescribe:
       return {};
@@ -49,9 +61,7 @@ Result<> carry_out(const Fd& socket, MasterKey& master_key) {
     case control::Request::kWrongSecret:
       return master_key.record_wrong_secret(uid);
     case control::Request::kChangeHeader:
-      if (change.next_master().empty()) return master_key.change_slots(uid, change.tagged_header());
-      return master_key.rotate(uid, change.tagged_header(), change.next_master(),
-                               progress_to(socket));
+      return change_header(socket, master_key, uid, *request.mutable_change_header());
     default:
       return Error{Category::kUnimplemented, "BAD_PARAMETERS",
                    "the daemon does not know that request; use the `pudica` of its version"};

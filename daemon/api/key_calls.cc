@@ -169,7 +169,7 @@ Lane lane_of_creation(std::string_view bytes) {
   v1::CreateKeyRequest request;
   if (!parse(bytes, request).ok()) return Lane::kChanges;
   const Result<const KeyType*> type = key_type_named(request.type());
-  return type.ok() && !(*type)->algorithm.born_in_engine ? Lane::kGeneration : Lane::kChanges;
+  return type.ok() && (*type)->algorithm.searches_primes ? Lane::kGeneration : Lane::kChanges;
 }
 
 }  // namespace

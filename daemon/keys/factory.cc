@@ -11,11 +11,11 @@ namespace pudica::keys {
 namespace {
 
 // Callers cause these jobs, so they share one place in the fair queue instead of going ahead of it.
-Result<std::string> run_in_turn(Signer& signer, pudica_operation operation, std::string_view key,
-                                std::string_view input) {
+Result<std::string> run_in_turn(Signer& signer, pudica_operation operation,
+                                std::shared_ptr<const SealedKey> key, std::string_view input) {
   const auto batch = std::make_shared<Batch>();
   batch->client = "new keys";
-  batch->tasks = {{operation, std::make_shared<SealedKey>(std::string(key)), std::string(input)}};
+  batch->tasks.push_back({operation, std::move(key), std::string(input)});
   const auto output = std::make_shared<std::promise<Result<std::string>>>();
   auto future = output->get_future();
   batch->done = [output](Batch& finished) { output->set_value(finished.tasks[0].output); };
@@ -43,17 +43,16 @@ Result<> check_strength(const PublicKey& key, bool allow_weak_keys) {
 }  // namespace
 
 Result<std::string> Factory::generate(const KeyType& type, const Deadline& deadline) {
-  if (type.algorithm.born_in_engine) {
-    const std::string shape(1, static_cast<char>(type.shape));
-    std::string record = PUDICA_TRY(run_in_turn(signer_, PUDICA_GENERATE, "", shape));
-    PUDICA_TRY(prove(record));
-    return record;
-  }
-  const Result<std::string> envelope =
-      generate_envelope_(type, import_public_key(), [&deadline] { return !deadline.check().ok(); });
-  PUDICA_TRY(deadline.check());
-  if (!envelope.ok()) return envelope.error();
-  return unwrap(*envelope);
+  if (type.algorithm.searches_primes) PUDICA_TRY(signer_.require(PUDICA_GENERATES_RSA));
+  // One object for all the jobs, so that the queue learns what they cost.
+  const auto no_key = std::make_shared<SealedKey>("");
+  std::string output(1, static_cast<char>(type.shape));
+  do {
+    PUDICA_TRY(deadline.check());
+    output = PUDICA_TRY(run_in_turn(signer_, PUDICA_GENERATE, no_key, output));
+  } while (output.size() == PUDICA_TICKET_SIZE);
+  PUDICA_TRY(prove(output));
+  return output;
 }
 
 Result<std::string> Factory::unwrap(std::string_view envelope) {
@@ -64,7 +63,8 @@ Result<std::string> Factory::unwrap(std::string_view envelope) {
     return Error{Category::kInvalidArgument, "BAD_ENVELOPE",
                  "that is no envelope; `pudica key import` makes one from a key file"};
   }
-  Result<std::string> record = run_in_turn(signer_, PUDICA_UNWRAP, summary.import_key, envelope);
+  Result<std::string> record = run_in_turn(
+      signer_, PUDICA_UNWRAP, std::make_shared<SealedKey>(summary.import_key), envelope);
   if (!record.ok() && record.error().reason == engine_error(PUDICA_BAD_REQUEST).reason) {
     return engine_error(PUDICA_BAD_ENVELOPE);
   }
@@ -79,7 +79,8 @@ Result<> Factory::prove(std::string_view record) {
 
   const Algorithm& algorithm = key->type->algorithm;
   const std::string message = '\0' + random_bytes(key->bytes() - 1);
-  const Result<std::string> signature = run_in_turn(signer_, algorithm.operation, record, message);
+  const Result<std::string> signature = run_in_turn(
+      signer_, algorithm.operation, std::make_shared<SealedKey>(std::string(record)), message);
   if (!signature.ok()) {
     const Category category = signature.error().category;
     const bool passing =

@@ -1,7 +1,6 @@
 // Makes sealed records for new keys. Each has made a good signature before it is returned.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
 
@@ -15,17 +14,8 @@ namespace pudica::keys {
 // Safe to call from any thread but a signing worker.
 class Factory {
  public:
-  // unseal::generate_envelope.
-  using GenerateEnvelope =
-      std::function<Result<std::string>(const KeyType& type, std::string_view import_public_key,
-                                        const std::function<bool()>& cancelled)>;
-
-  Factory(store::Store& store, Signer& signer, GenerateEnvelope generate_envelope,
-          bool allow_weak_keys)
-      : store_(store),
-        signer_(signer),
-        generate_envelope_(std::move(generate_envelope)),
-        allow_weak_keys_(allow_weak_keys) {}
+  Factory(store::Store& store, Signer& signer, bool allow_weak_keys)
+      : store_(store), signer_(signer), allow_weak_keys_(allow_weak_keys) {}
 
   [[nodiscard]] bool allows_weak_keys() const { return allow_weak_keys_; }
   [[nodiscard]] std::string import_public_key() const { return store_.summary().import_public_key; }
@@ -38,7 +28,6 @@ class Factory {
 
   store::Store& store_;
   Signer& signer_;
-  const GenerateEnvelope generate_envelope_;
   const bool allow_weak_keys_;
 };
 

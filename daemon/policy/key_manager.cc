@@ -167,8 +167,7 @@ Result<Key> KeyManager::create(Attempt& attempt, const NewKey& request, std::str
     return *earlier;
   }
   std::string record = PUDICA_TRY(factory_.generate(type, deadline));
-  return add(attempt, request, std::move(record),
-             type.algorithm.born_in_engine ? keys::Provenance::kEngine : keys::Provenance::kHost);
+  return add(attempt, request, std::move(record), keys::Provenance::kEngine);
 }
 
 Result<Key> KeyManager::import(Attempt& attempt, const NewKey& request, std::string_view envelope) {

@@ -23,13 +23,19 @@ namespace pudica {
 namespace {
 
 template <typename Request>
-Result<Request> ask(const Fd& device, unsigned long command, Request request) {
+Result<> ask_in_place(const Fd& device, unsigned long command, Request& request) {
   request.version = PUDICA_ABI_VERSION;
-  if (ioctl(device.get(), command, &request) == 0) return request;
+  if (ioctl(device.get(), command, &request) == 0) return {};
   if (errno != EPROTO && errno != ENOTTY) return system_error(PUDICA_DEVICE, errno);
   return Error{Category::kFailedPrecondition, "MODULE_MISMATCH",
                "the loaded pudica module has another interface than this daemon; run `rmmod pudica "
                "&& modprobe pudica`, then unseal again"};
+}
+
+template <typename Request>
+Result<Request> ask(const Fd& device, unsigned long command, Request request) {
+  PUDICA_TRY(ask_in_place(device, command, request));
+  return request;
 }
 
 Result<pudica_ioc_state> state_of(const Fd& device) {
@@ -94,12 +100,14 @@ class KernelHelper final : public Helper {
     std::ranges::copy(next_master_record, request.record);
 
     const std::lock_guard lock(master_lock_);
-    request = PUDICA_TRY(ask(device_, PUDICA_IOC_SWITCH, request));
+    const Result<> asked = ask_in_place(device_, PUDICA_IOC_SWITCH, request);
+    explicit_bzero(request.record, sizeof request.record);
+    PUDICA_TRY(asked);
     if (request.status == PUDICA_KEY_LOST) return sealed_error();
     if (request.status != PUDICA_OK) {
       return engine_error(static_cast<pudica_status>(request.status));
     }
-    std::memcpy(&master_, &request.record[sizeof(pudica_record_header)], sizeof master_);
+    std::memcpy(&master_, &next_master_record[sizeof(pudica_record_header)], sizeof master_);
     return {};
   }
 

@@ -66,6 +66,12 @@ SealedKey::SealedKey(std::string sealed_record)
       type(key_type_of_record(record)),
       cost_ns(first_cost_ns(type)) {}
 
+SealedKey::~SealedKey() { explicit_bzero(const_cast<char*>(record.data()), record.size()); }
+
+Batch::~Batch() {
+  for (Task& task : tasks) explicit_bzero(task.input.data(), task.input.size());
+}
+
 Signer::Signer(Helper& helper, const std::vector<int>& cpus, Clock::duration longest_wait)
     : helper_(helper), longest_wait_(longest_wait), cores_(cpus.size()) {
   for (size_t core = 0; core < cpus.size(); ++core) cores_[core].report.cpu = cpus[core];
@@ -276,7 +282,8 @@ void Signer::account(size_t core, const Group& group, Clock::duration busy) {
   const uint64_t taken = counters->step_cycles - report.counters.step_cycles;
   const uint64_t planned = counters->planned_cycles - report.counters.planned_cycles;
   report.counters = *counters;
-  if (taken == 0 || planned == 0) return;
+  // The jobs of a search for primes differ too much to be compared.
+  if (taken == 0 || planned == 0 || group[0].task->operation == PUDICA_GENERATE) return;
   cores_[core].meter.add(kind_of(*group[0].task),
                          static_cast<double>(taken) / static_cast<double>(planned));
   report.step_slowdown = cores_[core].meter.slowdown();

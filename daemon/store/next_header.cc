@@ -35,7 +35,7 @@ Result<> check_same_master_key(const Header& next, const Header& current) {
 }
 
 Result<> check_next_master_key(const Header& next, const Header& current,
-                               const std::string& next_master) {
+                               std::string_view next_master) {
   if (next_master.size() != PUDICA_NEXT_MASTER_SIZE ||
       next.master.epoch != current.master.epoch + 1 ||
       std::memcmp(&next.master, &next_master.at(sizeof(pudica_record_header)),

@@ -18,6 +18,6 @@ Result<> check_same_master_key(const Header& next, const Header& current);
 
 // For a rotation: `next` has the next epoch, and names the master key in the record `next_master`.
 Result<> check_next_master_key(const Header& next, const Header& current,
-                               const std::string& next_master);
+                               std::string_view next_master);
 
 }  // namespace pudica::store

@@ -3,16 +3,16 @@
 #pragma once
 
 #include <span>
-#include <string>
+#include <string_view>
 
 #include "store/tree/reader.h"
 
 namespace pudica::store {
 
 struct Rotation {
-  std::string next_master;  // the engine's record of the next master key
-  Header header;            // which names that key
-  Head head;                // the current one, but with the new row space
+  std::string_view next_master;  // the engine's record of the next master key
+  Header header;                 // which names that key
+  Head head;                     // the current one, but with the new row space
   bool published = false;
   bool outcome_unknown = false;  // The staged rows may be the live ones, so they must stay.
 

@@ -1,11 +1,8 @@
 #include "unseal/child.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sched.h>
 #include <spawn.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,8 +12,6 @@
 #include <vector>
 
 #include "shared/base/text.h"
-#include "shared/envelope/envelope.h"
-#include "shared/key_types/table.h"
 #include "shared/secrets/input.h"
 #include "shared/secrets/process.h"
 #include "unseal/control_client.h"
@@ -24,11 +19,9 @@
 namespace pudica::unseal {
 namespace {
 
-// A child is `pudicad --child TASK A B`. It answers on standard output: with its result and status
-// 0, or with an error's category, reason and message on three lines.
+// The child is `pudicad --child SOCKET PASSPHRASE_FILE`. If it fails, it writes the error's
+// category, reason and message on three lines of its standard output.
 constexpr std::string_view kChildFlag = "--child";
-constexpr std::string_view kUnsealTask = "unseal";
-constexpr std::string_view kGenerateTask = "generate";
 
 // The passphrase lies beside the store, so stretching it would protect nothing.
 constexpr Argon2Cost kDevelopmentCost{.memory_mib = 1, .passes = 1};
@@ -39,9 +32,9 @@ Result<> write_new_passphrase(const std::string& path) {
   return replace_file(path, line.view());
 }
 
-Result<std::string> unseal(const ControlClient& daemon, const std::string& passphrase_file) {
+Result<> unseal(const ControlClient& daemon, const std::string& passphrase_file) {
   const DaemonState state = PUDICA_TRY(daemon.describe());
-  if (!state.sealed) return "";
+  if (!state.sealed) return {};
   const bool is_new = state.header.empty();
   if (is_new && access(passphrase_file.c_str(), F_OK) != 0) {
     PUDICA_TRY(write_new_passphrase(passphrase_file));
@@ -55,21 +48,7 @@ Result<std::string> unseal(const ControlClient& daemon, const std::string& passp
   const OpenHeader header = PUDICA_TRY(is_new ? OpenHeader::create({&slot, 1})
                                               : daemon.open_header(state, passphrase.view()));
   PUDICA_TRY(daemon.unseal(state, header));
-  return "";
-}
-
-Result<std::string> generate(std::string_view type, const std::string& import_public_key) {
-  (void)setpriority(PRIO_PROCESS, 0, 10);
-  const Pkey key = PUDICA_TRY(generate_key(type));
-  return write_envelope(key.get(), import_public_key, nullptr);
-}
-
-Result<> do_task(const std::vector<std::string>& arguments) {
-  const std::string answer =
-      PUDICA_TRY(arguments.at(2) == kUnsealTask
-                     ? unseal(ControlClient(arguments.at(3)), arguments.at(4))
-                     : generate(arguments.at(3), from_hex(arguments.at(4)).value_or("")));
-  return write_all(STDOUT_FILENO, answer, "standard output");
+  return {};
 }
 
 Result<pid_t> spawn(std::vector<std::string> arguments, const Fd& output) {
@@ -88,48 +67,24 @@ Result<pid_t> spawn(std::vector<std::string> arguments, const Fd& output) {
   return child;
 }
 
-// Nothing if the caller lost interest first.
-std::optional<std::string> read_answer(const Fd& input, const std::function<bool()>& cancelled) {
-  std::string answer;
+std::string read_to_end(const Fd& input) {
+  std::string text;
   std::array<char, 4096> block{};
-  for (pollfd wait{input.get(), POLLIN, 0}; !cancelled();) {
-    if (poll(&wait, 1, 100) <= 0) continue;
-    const ssize_t size = read(input.get(), block.data(), block.size());
-    if (size <= 0) return answer;
-    answer.append(block.data(), size);
+  for (;;) {
+    const ssize_t size = TEMP_FAILURE_RETRY(read(input.get(), block.data(), block.size()));
+    if (size <= 0) return text;
+    text.append(block.data(), size);
   }
-  return std::nullopt;
-}
-
-Result<std::string> run_child(std::vector<std::string> arguments,
-                              const std::function<bool()>& cancelled) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return system_error("cannot make a pipe", errno);
-  const Fd input(ends[0]);
-  const pid_t child = PUDICA_TRY(spawn(std::move(arguments), Fd(ends[1])));
-
-  const std::optional<std::string> answer = read_answer(input, cancelled);
-  if (!answer) kill(child, SIGKILL);
-  int status = 0;
-  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-  if (!answer) return Error{Category::kCancelled, "CANCELLED", "the request was cancelled"};
-  if (status == 0) return *answer;
-
-  const std::vector<std::string> lines = split(*answer, '\n');
-  const std::optional<uint64_t> category =
-      lines.size() == 3 ? parse_number(lines[0]) : std::nullopt;
-  if (category) return Error{static_cast<Category>(*category), lines[1], lines[2]};
-  return Error{Category::kInternal, "SYSTEM_ERROR",
-               cat("a child process ended with wait status ", status, "; see the daemon's log")};
 }
 
 }  // namespace
 
 std::optional<int> run_if_child(int argc, char** argv) {
   const std::vector<std::string> arguments(argv, argv + argc);
-  if (arguments.size() != 5 || arguments[1] != kChildFlag) return std::nullopt;
+  if (arguments.size() != 4 || arguments[1] != kChildFlag) return std::nullopt;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  const Result<> done = run_protected([&] { return do_task(arguments); });
+  const Result<> done =
+      run_protected([&] { return unseal(ControlClient(arguments[2]), arguments[3]); });
   if (done.ok()) return 0;
   const Error& error = done.error();
   (void)write_all(STDOUT_FILENO,
@@ -140,15 +95,20 @@ std::optional<int> run_if_child(int argc, char** argv) {
 
 Result<> unseal_for_development(const std::filesystem::path& control_socket,
                                 const std::filesystem::path& passphrase_file) {
-  PUDICA_TRY(
-      run_child({std::string(kUnsealTask), control_socket, passphrase_file}, [] { return false; }));
-  return {};
-}
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return system_error("cannot make a pipe", errno);
+  const Fd input(ends[0]);
+  const pid_t child = PUDICA_TRY(spawn({control_socket, passphrase_file}, Fd(ends[1])));
 
-Result<std::string> generate_envelope(const KeyType& type, std::string_view import_public_key,
-                                      const std::function<bool()>& cancelled) {
-  return run_child({std::string(kGenerateTask), std::string(type.name), to_hex(import_public_key)},
-                   cancelled);
+  const std::vector<std::string> lines = split(read_to_end(input), '\n');
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+  if (status == 0) return {};
+  const std::optional<uint64_t> category =
+      lines.size() == 3 ? parse_number(lines[0]) : std::nullopt;
+  if (category) return Error{static_cast<Category>(*category), lines[1], lines[2]};
+  return Error{Category::kInternal, "SYSTEM_ERROR",
+               cat("a child process ended with wait status ", status, "; see the daemon's log")};
 }
 
 }  // namespace pudica::unseal

@@ -5,12 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import calls, engines, https
+from bench import calls, engines, generation, https
 from bench.measure import Plan, describe_host
 
 SECTIONS = {
     "engines": engines.beside_openssl,
     "steps": engines.step_lengths,
+    "generation": generation.beside_openssl,
     "calls": calls.through_the_daemon,
     "latency": calls.cost_of_a_call,
     "neighbours": calls.with_neighbours,

@@ -12,7 +12,6 @@
 #include "node.h"
 #include "shared/base/log.h"
 #include "signer/errors.h"
-#include "unseal/child.h"
 
 namespace pudica {
 namespace {
@@ -76,13 +75,6 @@ class SimulatedHelper final : public Helper {
 Result<std::unique_ptr<Helper>> open_backend(Backend /*backend*/, const HelperOptions& /*options*/,
                                              const Requirements& /*required*/) {
   return std::make_unique<SimulatedHelper>();
-}
-
-// The real one starts another process.
-Result<std::string> unseal::generate_envelope(const KeyType& /*type*/,
-                                              std::string_view /*import_public_key*/,
-                                              const std::function<bool()>& /*cancelled*/) {
-  return Error{Category::kUnavailable, "STOPPING", "no RSA key is generated here"};
 }
 
 }  // namespace pudica

@@ -30,7 +30,7 @@ void add_create(Command command) {
     request.set_request_id(to_hex(random_bytes(16)));
     PUDICA_TRY(arguments->settings.fill(*request.mutable_settings()));
     Client client = PUDICA_TRY(Client::connect(globals));
-    if (!PUDICA_TRY(key_type_named(arguments->type))->algorithm.born_in_engine) {
+    if (PUDICA_TRY(key_type_named(arguments->type))->algorithm.searches_primes) {
       announce("Searching for primes");
       client.allow_at_least(kGenerationTime);
     }

@@ -97,7 +97,7 @@ constexpr Algorithm kEcdsa{
     .scheme = Scheme::kEcdsa,
     .operation = PUDICA_ECDSA,
     .decrypts = false,
-    .born_in_engine = true,
+    .searches_primes = false,
     .public_key = ec_public_key,
     .to_record = ec_record,
     .generate = [](const KeyType& type) { return Pkey(EVP_EC_gen(type.curve)); },

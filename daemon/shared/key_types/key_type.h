@@ -46,8 +46,8 @@ struct Algorithm {
   int signature_parameter;  // The ASN.1 type that follows a signature's OID in a certificate.
   Scheme scheme;
   pudica_operation operation;
-  bool decrypts;        // Whether its keys can be allowed to decrypt, and the raw operation.
-  bool born_in_engine;  // If not, a child process searches for a key, for up to minutes.
+  bool decrypts;         // Whether its keys can be allowed to decrypt, and the raw operation.
+  bool searches_primes;  // Making a key then takes many jobs, and up to minutes.
   size_t least_bits = 0;
   size_t least_weak_bits = 0;  // with allow_weak_keys
 

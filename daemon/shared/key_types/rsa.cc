@@ -157,7 +157,7 @@ constexpr Algorithm kRsa{
     .scheme = Scheme::kRsa,
     .operation = PUDICA_RSA,
     .decrypts = true,
-    .born_in_engine = false,
+    .searches_primes = true,
     .least_bits = 2048,
     .least_weak_bits = kMinRsaBits,
     .public_key = rsa_public_key,

@@ -8,8 +8,9 @@
 
 namespace pudica::store {
 
-Authenticator::Authenticator(MasterKeyHolder& holder, std::string store_id, std::string next_master)
-    : holder_(&holder), store_id_(std::move(store_id)), next_master_(std::move(next_master)) {}
+Authenticator::Authenticator(MasterKeyHolder& holder, std::string store_id,
+                             std::string_view next_master)
+    : holder_(&holder), store_id_(std::move(store_id)), next_master_(next_master) {}
 
 std::string Authenticator::input_for(Domain domain, std::string_view message) const {
   static constexpr std::array kNames{"anchor", "backup", "head", "header", "row", "handover"};

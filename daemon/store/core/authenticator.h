@@ -29,8 +29,8 @@ enum class Domain : uint8_t { kAnchor, kBackup, kHead, kHeader, kRow, kHandover 
 // Makes and checks tagged messages: a message followed by its tag.
 class Authenticator {
  public:
-  // With `next_master`, it tags for the master key in that record.
-  Authenticator(MasterKeyHolder& holder, std::string store_id, std::string next_master = {});
+  // With `next_master`, it tags for the master key in that record, which it must not outlive.
+  Authenticator(MasterKeyHolder& holder, std::string store_id, std::string_view next_master = {});
 
   Result<std::vector<std::string>> tag_each(Domain domain, std::vector<std::string> messages) const;
   Result<std::string> tag(Domain domain, std::string message) const;
@@ -43,7 +43,7 @@ class Authenticator {
 
   MasterKeyHolder* holder_;
   std::string store_id_;
-  std::string next_master_;
+  std::string_view next_master_;
 };
 
 // The message of a tagged one, which is empty if there is no room for a tag.
