@@ -1,4 +1,5 @@
-"""Checks that the register engine's object code keeps its secrets in registers.
+"""Proves that the register engine's object code makes public only what its contract allows.
 
-It reads objdump's listing of a built file and knows nothing of the generator. Start at flow.py.
+It reads objdump's listing of a built file and knows nothing of the generator. contract.py and
+convention.py say what is proved, and flow.py says how.
 """

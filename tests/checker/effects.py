@@ -4,67 +4,56 @@ Each takes the same time whatever its data, which is why division and floating p
 """
 
 import re
-from enum import Flag, auto
 from functools import cache
+from typing import NamedTuple
 
 
-class Effect(Flag):
+class Effect(NamedTuple):
     """Every instruction reads all its operands after the first."""
 
-    NONE = 0
-    READS_FIRST = auto()
-    WRITES_FIRST = auto()
-    READS_FLAGS = auto()
-    WRITES_FLAGS = auto()
-    ZERO_IF_SAME = auto()  # equal sources give a constant
-    KEEPS_UPPER = auto()  # SSE: a vector's bits from 128 on stay as they are
-    AES = auto()
-    LAST_ROUND = auto()
-    ADDRESS_ONLY = auto()
+    reads_first: bool = False
+    writes_first: bool = False
+    reads_flags: bool = False
+    writes_flags: bool = False
+    keeps_flags: bool = False  # some stay as they were, or may
+    keeps_upper: bool = False  # SSE: a vector's bits from 128 on stay as they are
 
 
-REPLACES = Effect.WRITES_FIRST
-UPDATES = Effect.READS_FIRST | Effect.WRITES_FIRST
-COMPARES = Effect.READS_FIRST | Effect.WRITES_FLAGS
-# Some flags stay as they were, or may.
-CHANGES_SOME_FLAGS = Effect.READS_FLAGS | Effect.WRITES_FLAGS
+REPLACES = Effect(writes_first=True)
+UPDATES = Effect(reads_first=True, writes_first=True)
+COMPARES = Effect(reads_first=True, writes_flags=True)
 
 CONDITION = "n?(?:[abglczsop]|[abgl]?e)"
 SHAPE = "(?:32x[248]|64x[24]|128)"
 
 _EFFECTS = {
     # General registers
-    "mov|movabs|movzx|movsx|movsxd|pop": REPLACES,
-    "lea": REPLACES | Effect.ADDRESS_ONLY,
-    "push": Effect.READS_FIRST,
+    "mov|movabs|movzx|movsx|movsxd|lea|pop": REPLACES,
+    "push": Effect(reads_first=True),
     "not": UPDATES,
-    "add|sub|and|or|neg": UPDATES | Effect.WRITES_FLAGS,
-    "xor": UPDATES | Effect.WRITES_FLAGS | Effect.ZERO_IF_SAME,
-    "inc|dec|shl|shr|sar|rol|ror|imul|adc|sbb|bzhi": UPDATES | CHANGES_SOME_FLAGS,
+    "add|sub|and|or|xor|neg": UPDATES._replace(writes_flags=True),
+    "inc|dec|shl|shr|sar|rol|ror|imul|bzhi": UPDATES._replace(writes_flags=True, keeps_flags=True),
+    "adc|sbb": UPDATES._replace(reads_flags=True, writes_flags=True),
     "shlx|shrx|rorx": REPLACES,
     "cmp|test": COMPARES,
-    "bt": COMPARES | CHANGES_SOME_FLAGS,
-    f"set{CONDITION}": REPLACES | Effect.READS_FLAGS,
-    f"cmov{CONDITION}": UPDATES | Effect.READS_FLAGS,
+    "bt": COMPARES._replace(keeps_flags=True),
+    f"set{CONDITION}": REPLACES._replace(reads_flags=True),
+    f"cmov{CONDITION}": UPDATES._replace(reads_flags=True),
     # Masks
-    "k(?:mov|not|and|andn|or|xnor|add|shiftl|shiftr)[bwdq]": REPLACES,
-    "kxor[bwdq]": REPLACES | Effect.ZERO_IF_SAME,
+    "k(?:mov|not|and|andn|or|xor|xnor|add|shiftl|shiftr)[bwdq]": REPLACES,
     "k(?:or)?test[bwdq]|vptest": COMPARES,
     "vpcmp(?:n?(?:eq|lt|le)|gt)?u?[bwdq]|vptestn?m[bwdq]|vpmov(?:m2[bwdq]|[bwdq]2m)": REPLACES,
     # Vectors
     "vmov[dq]|vmovdq[au](?:8|16|32|64)?|vpmovzx[bwd][wdq]|vpextr[bwdq]|vpinsr[bwdq]": REPLACES,
     f"vpbroadcast[bwdq]|v(?:broadcast|insert|extract|shuf)i{SHAPE}": REPLACES,
-    "vp(?:add|sub)[bwdq]|vp(?:and|andn|or)[dq]?|vpmuludq|vpmullq|vpmovmskb": REPLACES,
+    "vp(?:add|sub)[bwdq]|vp(?:and|andn|or|xor)[dq]?|vpmuludq|vpmullq|vpmovmskb": REPLACES,
     "vps(?:ll|rl|ra)v?[wdq]|vps(?:ll|rl)dq|vpro[lr]v?[dq]|vpmultishiftqb": REPLACES,
     "vperm[bwdq]|vpshuf[bd]|valign[dq]|vpalignr|vpunpck[lh]q?dq|vpblendm[bwdq]": REPLACES,
-    "vpxor[dq]?": REPLACES | Effect.ZERO_IF_SAME,
     "vpternlog[dq]|vpmadd52[lh]uq|vperm[it]2[bwdq]|vpgather[dq]{2}": UPDATES,
-    "vaesenc": REPLACES | Effect.AES,
-    "vaesenclast": REPLACES | Effect.AES | Effect.LAST_ROUND,
+    "vaesenc|vaesenclast": REPLACES,
     # SSE, in which the master key travels
-    "movq|movq2dq|movdq2q": REPLACES | Effect.KEEPS_UPPER,
-    "pextrq|pinsrq|punpcklqdq|psrldq": UPDATES | Effect.KEEPS_UPPER,
-    "pxor": UPDATES | Effect.KEEPS_UPPER | Effect.ZERO_IF_SAME,
+    "movq|movq2dq|movdq2q": REPLACES._replace(keeps_upper=True),
+    "pextrq|pinsrq|punpcklqdq|psrldq|pxor": UPDATES._replace(keeps_upper=True),
 }
 # With one operand, IMUL writes registers that it does not name.
 _FEWEST_OPERANDS = {"imul": 2}

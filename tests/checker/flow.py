@@ -1,254 +1,199 @@
-"""Follows secrets along every path of a step.
+"""Runs a step on symbolic values, along every path.
 
-The master key and all output of AES are secret, and so is whatever is computed from a secret.
-Memory is public, which holds as long as no secret is stored. Both ways of each branch count as
-taken, and a routine is followed afresh for each state that it is called in.
+Both ways of a branch are taken, and a routine is followed afresh at each call. Loops go by
+induction: the interpreter's own from convention.py, and the others from loops.py.
 """
 
-from enum import Enum
+import operator
+from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
 
-from checker.effects import Effect, effect_of, is_conditional_jump
-from checker.listing import KEY_ROUTINES, Instruction, Kind, Listing, Operand
+from checker import contract, convention
+from checker.convention import ENTRY, FRAME_KEY, INTERPRETER, KEY_CARRIER, KEY_REGISTERS
+from checker.effects import effect_of, is_conditional_jump
+from checker.faults import Fault, Rule
+from checker.headers import MACHINE
+from checker.listing import Instruction, Listing
+from checker.loops import Invariant
+from checker.processor import Processor
+from checker.state import State
+from checker.terms import SECRET, atom_of, constant_of, part
 
-ENTRY = "pudica_registers_step"
+# Where a path goes on: at an address, or back in the caller.
+RETURN = -1
+Paths = list[tuple[int, State]]
 
-
-class Secret(Enum):
-    ANY = "anything"
-    AES_OUTPUT = "AES output, as the last round left it"
-    CIPHERTEXT = "a register XORed with AES output, in this routine"
-
-
-# The only routines that make a secret public, and what each may store.
-MAY_STORE = {
-    "registers_seal_slot": Secret.CIPHERTEXT,
-    "registers_put": Secret.CIPHERTEXT,
-    "registers_tag": Secret.AES_OUTPUT,
-    "registers_release": Secret.ANY,  # the final result
+# Ten times what the engine takes. It ends a loop that runs through several routines.
+MOST_INSTRUCTIONS = 400_000
+COMPARISONS = {
+    "je": operator.eq,
+    "jne": operator.ne,
+    "jb": operator.lt,
+    "jbe": operator.le,
+    "ja": operator.gt,
+    "jae": operator.ge,
 }
-MAY_REVEAL_ONE_BIT = "registers_verdict"
-# A debug register is reached only through a general one, so KEY_ROUTINES may use this.
-KEY_CARRIER = "rax"
-# These may carry a next master key past the commit, to where the frame installs it.
-FRAME_KEY = {"zmm14", "zmm15"}
-
-
-class Rule(Enum):
-    STORE = "a secret is stored"
-    ADDRESS = "an address depends on a secret"
-    MEMORY_MASK = "a memory operand's mask depends on a secret"
-    BRANCH = "a branch depends on a secret"
-    GENERAL_REGISTER = "a secret is in a general register"
-    LEFT_BEHIND = "a secret is left at the end of the step"
-    INSTRUCTION = "the checker does not understand this instruction"
-    JUMP = "the checker does not understand this jump"
-
-
-class Fault(NamedTuple):
-    rule: Rule
-    instruction: str
-    detail: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.instruction}: {self.rule.value} {self.detail}".rstrip()
-
-
-# The places that hold a secret: "flags", registers, and "zmmN+" for a vector's bits from 128 on.
-State = dict[str, Secret]
-
-
-def joined(one: State, other: State) -> State:
-    return {
-        place: secret if one.get(place) is other.get(place) else Secret.ANY
-        for place, secret in (one | other).items()
-    }
-
-
-def places_of(operand: Operand) -> list[str]:
-    if operand.kind == Kind.VECTOR and operand.bits > 128:
-        return [operand.name, operand.name + "+"]
-    return [operand.name]
-
-
-def secret_in(state: State, operand: Operand) -> Secret | None:
-    if operand.kind == Kind.KEY:
-        return Secret.ANY
-    found = {state.get(place) for place in places_of(operand)}
-    return found.pop() if len(found) == 1 else Secret.ANY
-
-
-def assign(state: State, places: list[str], secret: Secret | None) -> None:
-    for place in places:
-        if secret:
-            state[place] = secret
-        else:
-            state.pop(place, None)
-
-
-def outside_its_routine(state: State) -> State:
-    """Decryption is an XOR with AES output too, so ciphertext counts only where it was made."""
-    return {place: Secret.ANY if s is Secret.CIPHERTEXT else s for place, s in state.items()}
 
 
 class Checker:
     def __init__(self, path: Path) -> None:
-        self.listing = Listing(path)
+        self.listing = Listing(path, ENTRY, INTERPRETER)
         self.faults: set[Fault] = set()
         self.reached: set[int] = set()
-        self.revealing: set[str] = set()  # the routines that were seen to make something public
-        self._returns: dict[tuple[int, frozenset[tuple[str, Secret]]], State | None] = {}
-        self._callers: list[int] = []
-        self._follow_routine(self.listing.symbols[ENTRY].value, {})
+        self._code = self.listing.instructions
+        self._processor = Processor(self.fail)
+        self.revealed = self._processor.revealed
+        self._budget = MOST_INSTRUCTIONS
+        self._calls: list[Instruction] = []
+        self._open_loops = 0
+        self._assumed: set[tuple[int, ...]] = set()
 
-    def _fail(self, rule: Rule, instruction: Instruction, detail: str = "") -> None:
+        back = [x for x in self._code.values() if self._goes_back(x)]
+        self._boundaries = self._find_boundaries(back)
+        self._loops = {x.target: range(x.target, x.address + 1) for x in back}
+        self._follow([(self.listing.symbols[ENTRY].value, convention.at_entry())])
+
+    def fail(self, rule: Rule, instruction: Instruction, detail: str = "") -> None:
         self.faults.add(Fault(rule, str(instruction), detail))
 
-    def _follow_routine(self, start: int, state: State) -> State | None:
-        """The state in which it returns, if it does."""
-        key = (start, frozenset(state.items()))
-        if key in self._returns:
-            return self._returns[key]
-        self._callers.append(start)
-        states, pending = {start: state}, {start}
-        returned: State | None = None
+    def _goes_back(self, jump: Instruction) -> bool:
+        target = self._code.get(jump.target) if jump.mnemonic != "call" else None
+        return bool(target and target.routine == jump.routine and target.address <= jump.address)
+
+    def _find_boundaries(self, back: list[Instruction]) -> set[int]:
+        """Where the convention must hold: where instructions end, and where an opcode is read.
+
+        A wrong choice would make the proof fail, but could not make it unsound.
+        """
+        ends = Counter(jump.target for jump in back if jump.routine == INTERPRETER).most_common(1)
+        opcode = (MACHINE.INSTRUCTION_OPCODE, [convention.INSTRUCTION_POINTER])
+        reads = [
+            each.address
+            for each in self._code.values()
+            if each.routine == INTERPRETER and each.memory
+            if (each.memory.value, [x.name for x, _ in each.memory.address]) == opcode
+        ]
+        return {*(address for address, _ in ends), *reads[:1]}
+
+    def _follow(self, pending: Paths, loop: range | None = None) -> Paths:
+        """Until each path returns, or within a loop until it leaves or is at the head again."""
+        ends = []
         while pending:
-            instruction = self.listing.instructions[min(pending)]
-            pending.remove(instruction.address)
-            self.reached.add(instruction.address)
-            state = states[instruction.address]
-            if instruction.mnemonic == "ret" and not instruction.operands:
-                self._check_return(instruction, state)
-                returned = state if returned is None else joined(returned, state)
-                continue
-            for address, after in self._successors(instruction, dict(state)):
-                if address not in self.listing.instructions:
-                    self._fail(Rule.JUMP, instruction)
-                    continue
-                if self.listing.instructions[address].routine != instruction.routine:
-                    after = outside_its_routine(after)
-                before = states.get(address)
-                states[address] = after if before is None else joined(before, after)
-                if states[address] != before:
-                    pending.add(address)
-        self._callers.pop()
-        self._returns[key] = returned and outside_its_routine(returned)
-        return self._returns[key]
+            address, state = pending.pop()
+            if address == RETURN or (loop and address not in loop[1:]):
+                ends.append((address, state))
+            elif address in self._boundaries:
+                pending += self._cross_boundary(self._code[address], state)
+            elif address in self._loops:
+                pending += self._run_loop(self._code[address], state)
+            else:
+                pending += self._run(self._code[address], state)
+        return ends
 
-    def _check_return(self, instruction: Instruction, state: State) -> None:
-        if len(self._callers) == 1:
-            self._require_wiped(instruction, set(state))
-        elif KEY_CARRIER in state:
-            self._fail(Rule.GENERAL_REGISTER, instruction, f"({KEY_CARRIER})")
+    def _cross_boundary(self, instruction: Instruction, state: State) -> Paths:
+        try:
+            convention.prove(state)
+        except contract.Unproven as why:
+            self.fail(Rule.CONVENTION, instruction, str(why))
+        place = (instruction.address, *(call.address for call in self._calls))
+        if self._open_loops:
+            self.fail(Rule.JUMP, instruction, "the interpreter runs within another loop")
+        if place in self._assumed:
+            return []
+        self._assumed.add(place)
+        return self._run(instruction, convention.assumed())
 
-    def _require_wiped(self, instruction: Instruction, places: set[str]) -> None:
-        if places:
-            self._fail(Rule.LEFT_BEHIND, instruction, f"({', '.join(sorted(places))})")
+    def _run_loop(self, head: Instruction, entry: State) -> Paths:
+        def turn(state: State) -> tuple[list[State], Paths]:
+            ends = self._follow(self._run(head, state), self._loops[head.address])
+            again = [state for address, state in ends if address == head.address]
+            return again, [end for end in ends if end[0] != head.address]
+
+        self._open_loops += 1
+        invariant = Invariant(entry, turn(entry.copy())[0])
+        again, exits = turn(invariant.at_head())
+        while not invariant.survives(again):
+            again, exits = turn(invariant.at_head())
+        self._open_loops -= 1
+        if any(state.pads != entry.pads for state in again):
+            self.fail(Rule.STORE, head, "a pad may serve in each turn of this loop")
+        if any(state.verdicts != entry.verdicts for state in again):
+            self.fail(Rule.VERDICT, head, "there is one in each turn of this loop")
+        return [(address, invariant.at_exit(state)) for address, state in exits]
+
+    def _run(self, instruction: Instruction, state: State) -> Paths:
+        self.reached.add(instruction.address)
+        self._budget -= 1
+        if self._budget == 0:
+            self.fail(Rule.JUMP, instruction, "there are too many paths, or one has no end")
+        if self._budget <= 0:
+            return []
+        paths = self._successors(instruction, state)
+        for address, _ in paths:
+            if address != RETURN and address not in self._code:
+                self.fail(Rule.JUMP, instruction)
+                return [path for path in paths if path[0] in self._code]
+        return paths
 
     def _successors(self, instruction: Instruction, state: State) -> list[tuple[int | None, State]]:
-        mnemonic, target = instruction.mnemonic, instruction.target
-        if mnemonic == "jmp":
-            return [(target, state)]
-        if mnemonic == "call":
-            if target not in self.listing.instructions or target in self._callers:
-                return [(None, state)]
-            returned = self._follow_routine(target, outside_its_routine(state))
-            return [] if returned is None else [(instruction.next, returned)]
-        # An abort anywhere comes back to XBEGIN's target, with the registers as they were here.
-        if is_conditional_jump(mnemonic) or mnemonic == "xbegin":
-            if "flags" in state and mnemonic != "xbegin":
-                self._fail(Rule.BRANCH, instruction)
-            return [(target, state), (instruction.next, state)]
-
-        if mnemonic == "xend":
-            self._require_wiped(instruction, set(state) - FRAME_KEY)
+        mnemonic = instruction.mnemonic
+        if effect := effect_of(mnemonic, len(instruction.operands)):
+            in_frame = not self._calls and instruction.routine == ENTRY
+            if instruction.is_understood and (in_frame or not instruction.uses_stack):
+                self._processor.apply(instruction, effect, state, in_frame)
+            else:
+                self.fail(Rule.INSTRUCTION, instruction)
+        elif mnemonic == "jmp":
+            return [(instruction.target, state)]
+        elif mnemonic == "call":
+            return self._call(instruction, state)
+        elif mnemonic == "ret" and not instruction.operands:
+            if not self._calls:
+                self._require_wiped(instruction, state, [])
+            elif state.registers[KEY_CARRIER].origins & SECRET:
+                self.fail(Rule.GENERAL_REGISTER, instruction, KEY_CARRIER)
+            return [(RETURN, state)]
+        elif is_conditional_jump(mnemonic):
+            return self._branch(instruction, state)
+        elif mnemonic == "xbegin":
+            # An abort anywhere comes back to its target, with the registers as they were here.
+            return [(instruction.target, convention.after_abort(state)), (instruction.next, state)]
+        elif mnemonic == "xend":
+            self._require_wiped(instruction, state, FRAME_KEY)
         elif mnemonic == "vzeroupper":
-            assign(state, [f"zmm{n}+" for n in range(16)], None)
-        elif effect := self._understand(instruction):
-            self._apply(instruction, effect, state)
+            for name in (f"zmm{number}" for number in range(16)):
+                state.registers[name] = part(state.registers[name], 0, 128)
         else:
-            self._fail(Rule.INSTRUCTION, instruction)
+            self.fail(Rule.INSTRUCTION, instruction)
         return [(instruction.next, state)]
 
-    def _understand(self, instruction: Instruction) -> Effect | None:
-        operands = instruction.operands
-        if any(operand.kind == Kind.UNKNOWN for operand in operands):
-            return None
-        # Only the frame handles the stack. So every other routine returns to its caller.
-        names = {each.name for operand in operands for each in (operand, *operand.address)}
-        uses_stack = "rsp" in names or instruction.mnemonic in ("push", "pop")
-        if uses_stack and (instruction.routine != ENTRY or len(self._callers) > 1):
-            return None
-        return effect_of(instruction.mnemonic, len(operands))
+    def _call(self, call: Instruction, state: State) -> list[tuple[int | None, State]]:
+        if call.target not in self._code or call in self._calls:
+            return [(None, state)]
+        self._calls.append(call)
+        returns = self._follow([(call.target, state)])
+        self._calls.pop()
+        return [(call.next, state) for _, state in returns]
 
-    def _check_memory(self, instruction: Instruction, effect: Effect, state: State) -> None:
-        for operand in instruction.operands:
-            if operand.kind != Kind.MEMORY:
-                continue
-            if any(secret_in(state, register) for register in operand.address):
-                self._fail(Rule.ADDRESS, instruction)
-            # The lanes that a mask leaves out are not accessed.
-            if Effect.ADDRESS_ONLY not in effect and instruction.operands[0].mask in state:
-                self._fail(Rule.MEMORY_MASK, instruction)
+    def _branch(self, jump: Instruction, state: State) -> list[tuple[int | None, State]]:
+        """All that a path learns is the machine's opcode and slot, and when a count is zero."""
+        flags, taken = state.registers["flags"], state.copy()
+        if flags.origins & SECRET:
+            self.fail(Rule.BRANCH, jump)
+        if (count := atom_of(flags, "count", 1)) and jump.mnemonic in ("je", "jne"):
+            (taken if jump.mnemonic == "je" else state).zero = count.arguments[0]
+        if (compared := atom_of(flags, "cmp", 1)) and (holds := COMPARISONS.get(jump.mnemonic)):
+            value, bound = compared.arguments[0], constant_of(compared.arguments[1])
+            if bound is not None and value == contract.OPCODE:
+                taken.opcodes = frozenset(x for x in state.opcodes if holds(x, bound))
+                state.opcodes -= taken.opcodes
+            if bound is not None and value == contract.SLOT:
+                taken.slots = frozenset(x for x in state.slots if holds(x, bound))
+                state.slots -= taken.slots
+        paths = [(jump.target, taken), (jump.next, state)]
+        return [(address, each) for address, each in paths if each.opcodes and each.slots]
 
-    def _result(self, instruction: Instruction, effect: Effect, state: State) -> Secret | None:
-        first, *sources = instruction.operands
-        if Effect.READS_FIRST in effect:
-            sources.append(first)
-        merges = first.mask and not first.zeroing and first.kind == Kind.VECTOR
-        if (merges and secret_in(state, first)) or first.mask in state:
-            return Secret.ANY
-        if Effect.AES in effect:
-            whole = Effect.LAST_ROUND in effect and not first.mask
-            return Secret.AES_OUTPUT if whole else Secret.ANY
-        if Effect.ZERO_IF_SAME in effect and len(set(sources)) == 1:
-            return None
-
-        secrets = [secret_in(state, source) for source in sources]
-        if instruction.mnemonic.startswith("vpxor") and Secret.AES_OUTPUT in secrets:
-            # A pad serves once.
-            assign(state, places_of(sources[secrets.index(Secret.AES_OUTPUT)]), Secret.ANY)
-            seals = not first.mask and all(source.kind == Kind.VECTOR for source in sources)
-            return Secret.CIPHERTEXT if seals else Secret.ANY
-        if first.kind == Kind.MEMORY and instruction.mnemonic.startswith("vmovdq"):
-            return secrets[0]
-        from_flags = Effect.READS_FLAGS in effect and "flags" in state
-        return Secret.ANY if any(secrets) or from_flags else None
-
-    def _apply(self, instruction: Instruction, effect: Effect, state: State) -> None:
-        self._check_memory(instruction, effect, state)
-        result = self._result(instruction, effect, state)
-        first, routine = instruction.operands[0], instruction.routine
-        if Effect.WRITES_FLAGS in effect:
-            assign(state, ["flags"], result)
-        if instruction.mnemonic == "push" and result:
-            self._fail(Rule.STORE, instruction)
-        if Effect.WRITES_FIRST not in effect:
-            return
-
-        if first.kind == Kind.MEMORY:
-            if result and MAY_STORE.get(routine) in (result, Secret.ANY):
-                self.revealing.add(routine)
-            elif result:
-                self._fail(Rule.STORE, instruction)
-        elif first.kind == Kind.KEY:
-            if routine not in KEY_ROUTINES:
-                self._fail(Rule.INSTRUCTION, instruction)
-        elif first.kind == Kind.GENERAL:
-            self._write_general(instruction, result, state)
-        else:
-            if first.kind == Kind.VECTOR and Effect.KEEPS_UPPER not in effect:
-                assign(state, [first.name + "+"], None)
-            assign(state, places_of(first), result)
-
-    def _write_general(self, instruction: Instruction, result: Secret | None, state: State) -> None:
-        first, routine = instruction.operands[0], instruction.routine
-        if result and routine == MAY_REVEAL_ONE_BIT and instruction.mnemonic.startswith("set"):
-            self.revealing.add(routine)
-            result = None
-        if result and not (routine in KEY_ROUTINES and first.name == KEY_CARRIER):
-            self._fail(Rule.GENERAL_REGISTER, instruction)
-        # A write of 8 or 16 bits keeps the rest.
-        if result or first.bits >= 32:
-            assign(state, [first.name], result)
+    def _require_wiped(self, instruction: Instruction, state: State, spared: list[str]) -> None:
+        secret = {name for name, value in state.registers.items() if value.origins & SECRET}
+        if left := secret - {*spared, *KEY_REGISTERS}:
+            self.fail(Rule.LEFT_BEHIND, instruction, ", ".join(sorted(left)))

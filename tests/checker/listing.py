@@ -3,11 +3,13 @@
 import os
 import re
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cache, cached_property
 from pathlib import Path
 
 ENGINE = ("pudica_registers_code", "pudica_registers_code_end")
+CONSTANTS = ("pudica_registers_constants", "pudica_registers_constants_end")
 KEY_ROUTINES = ("pudica_master_key_fetch", "pudica_master_key_install")
 # The kernel's RET. It returns, and on some CPUs is patched into a plain return at load.
 RETURN_THUNK = "__x86_return_thunk"
@@ -28,7 +30,10 @@ class Operand:
     kind: Kind
     name: str = ""  # of the whole register
     bits: int = 0
-    address: tuple["Operand", ...] = ()  # the registers that form it
+    value: int = 0  # of a number, or an address's displacement
+    address: tuple[tuple["Operand", int], ...] = ()  # its registers, each with its scale
+    content: int | None = None  # of memory that is one of the engine's constants
+    broadcast: bool = False
     mask: str | None = None
     zeroing: bool = False
 
@@ -50,10 +55,12 @@ def _registers() -> dict[str, tuple[Kind, str, int]]:
 
 REGISTERS = _registers()
 OPERAND = re.compile(r"(?P<body>[^{]+)(\{(?P<mask>k\d)\})?(?P<zeroing>\{z\})?(\{1to\d+\})?")
-MEMORY = re.compile(r"(?:\w+ (?:PTR|BCST) )?\[(.+)\]")
-NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
+MEMORY = re.compile(r"(?:(?P<size>\w+) (?P<use>PTR|BCST) )?\[(?P<sum>.+)\]")
+NUMBER = re.compile(r"-?(?:0x[0-9a-f]+|\d+)")
+SIZES = ("BYTE", "WORD", "DWORD", "QWORD", "XMMWORD", "YMMWORD", "ZMMWORD")
 
 
+@cache
 def parse_operand(text: str) -> Operand:
     parts = OPERAND.fullmatch(text)
     if not parts:
@@ -61,15 +68,26 @@ def parse_operand(text: str) -> Operand:
     body, mask, zeroing = parts["body"], parts["mask"], bool(parts["zeroing"])
     if body in REGISTERS:
         return Operand(*REGISTERS[body], mask=mask, zeroing=zeroing)
-    if memory := MEMORY.fullmatch(body):
-        terms = [parse_operand(term) for term in re.split(r"[-+*]", memory[1]) if term != "rip"]
-        if all(term.kind != Kind.UNKNOWN for term in terms):
-            registers = tuple(term for term in terms if term.kind != Kind.NUMBER)
-            return Operand(Kind.MEMORY, address=registers, mask=mask)
-    return Operand(Kind.NUMBER if NUMBER.fullmatch(body) else Kind.UNKNOWN)
+    if NUMBER.fullmatch(body):
+        return Operand(Kind.NUMBER, value=int(body, 0))
+    memory = MEMORY.fullmatch(body)
+    if not memory or memory["size"] not in (None, *SIZES):
+        return Operand(Kind.UNKNOWN)
+
+    terms = [term.partition("*") for term in memory["sum"].replace("-", "+-").split("+")]
+    scaled = [(parse_operand(x), int(scale or 1)) for x, _, scale in terms if x != "rip"]
+    registers = tuple(each for each in scaled if each[0].kind != Kind.NUMBER)
+    return Operand(
+        Kind.MEMORY if all(each.bits >= 64 for each, _ in registers) else Kind.UNKNOWN,
+        bits=8 << SIZES.index(memory["size"] or "BYTE"),
+        value=sum(each.value for each, _ in scaled),
+        address=registers,
+        broadcast=memory["use"] == "BCST" or "{1to" in text,
+        mask=mask,
+    )
 
 
-@dataclass
+@dataclass(eq=False)
 class Instruction:
     address: int
     routine: str
@@ -81,6 +99,26 @@ class Instruction:
 
     def __str__(self) -> str:
         return f"{self.address:#x} in {self.routine}: {self.text}"
+
+    @cached_property
+    def memory(self) -> Operand | None:
+        return next((each for each in self.operands if each.kind == Kind.MEMORY), None)
+
+    @cached_property
+    def width(self) -> int:
+        """Of its widest vector, or else of its first operand."""
+        vectors = [each.bits for each in self.operands if each.kind == Kind.VECTOR]
+        return max(vectors, default=self.operands[0].bits)
+
+    @cached_property
+    def is_understood(self) -> bool:
+        return all(operand.kind != Kind.UNKNOWN for operand in self.operands)
+
+    @cached_property
+    def uses_stack(self) -> bool:
+        """Only the frame may. So every other routine returns to its caller."""
+        registers = [*self.operands, *(x for each in self.operands for x, _ in each.address)]
+        return self.mnemonic in ("push", "pop") or any(x.name in ("rsp", "rbp") for x in registers)
 
 
 @dataclass(frozen=True)
@@ -95,8 +133,12 @@ def _objdump(path: Path, *options: str) -> str:
     return subprocess.check_output(["objdump", *options, path], text=True, env=untranslated)
 
 
+def _between(section: str, begin: int, end: int) -> list[str]:
+    return ["-j", section, f"--start-address={begin}", f"--stop-address={end}"]
+
+
 class Listing:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *needed: str) -> None:
         self._path = path
         table = re.findall(
             r"^(\w{16}) .{7} (\S+)\t(\w{16}) +(?:\S+ )?(\S+)$", _objdump(path, "-t"), re.M
@@ -105,48 +147,70 @@ class Listing:
             name: Symbol(section, int(value, 16), int(size, 16))
             for value, section, size, name in table
         }
-        if missing := [name for name in (*ENGINE, *KEY_ROUTINES) if name not in self.symbols]:
-            raise ValueError(f"{path} has no symbol {missing[0]}")
+        for name in (*ENGINE, *CONSTANTS, *KEY_ROUTINES, *needed):
+            if name not in self.symbols:
+                raise ValueError(f"{path} has no symbol {name}")
         self._section = self.symbols[ENGINE[0]].section
+        self._constants = self._read_constants()
         self.instructions: dict[int, Instruction] = {}
         self._read(*(self.symbols[name].value for name in ENGINE))
         for routine in (self.symbols[name] for name in KEY_ROUTINES):
             self._read(routine.value, routine.value + routine.size)
 
+    def _read_constants(self) -> bytes:
+        begin, end = (self.symbols[name] for name in CONSTANTS)
+        if not begin.section.startswith(".rodata"):
+            raise ValueError(f"the engine's constants in {self._path} are not read-only")
+        dump = _objdump(self._path, "-s", *_between(begin.section, begin.value, end.value))
+        return bytes.fromhex("".join(re.findall(r"^ \w+ (.{35})", dump, re.M)))
+
     def _read(self, begin: int, end: int) -> None:
         routines = {
-            range(symbol.value, symbol.value + symbol.size): name
+            address: name
             for name, symbol in self.symbols.items()
             if symbol.section == self._section and begin <= symbol.value < end
+            for address in range(symbol.value, symbol.value + symbol.size)
         }
         options = ["-dr", "-Mintel", "--no-show-raw-insn", "--disassemble-zeroes"]
-        options += ["-j", self._section, f"--start-address={begin}", f"--stop-address={end}"]
-        last = None
-        for place, text in re.findall(r"^\s*(\w+):\s(.*)", _objdump(self._path, *options), re.M):
-            if text.startswith("R_X86_64_"):
-                assert last
-                self._relocate(last, text)
-                continue
-            address = int(place, 16)
-            if last:
-                last.next = address
-            routine = next((name for span, name in routines.items() if address in span), "?")
-            last = self.instructions[address] = _parse(address, routine, text)
+        text = _objdump(self._path, *options, *_between(self._section, begin, end))
+        lines = re.findall(r"^ *(\w+):\t(.*)((?:\n\t+ *\w+: R_X86_64.*)*)", text, re.M)
+        addresses = [int(place, 16) for place, _, _ in lines]
+        for (place, line, relocation), following in zip(lines, [*addresses[1:], end], strict=True):
+            instruction = _parse(int(place, 16), routines.get(int(place, 16), "?"), line)
+            instruction.next = following
+            self.instructions[instruction.address] = instruction
+            if relocation:
+                self._relocate(instruction, relocation)
+            elif "[rip" in line:
+                self._use_constant(instruction, int(line.partition("#")[2].split()[0], 16))
 
     def _relocate(self, instruction: Instruction, relocation: str) -> None:
-        """In a file that is not linked yet, a relocation says where a jump really goes."""
+        """In a file that is not linked yet, a relocation says what an instruction refers to."""
+        parts = re.fullmatch(r"\s*(\w+): R_X86_64_(?:PLT|PC)32\s+([\w.]+)([-+]\w+)?", relocation)
+        name, offset = "", 0
+        if parts:
+            name, offset = parts[2], int(parts[3] or "0", 16) + instruction.next - int(parts[1], 16)
+        symbol = self.symbols.get(name, Symbol("", 0, 0))
         if instruction.target is None:
+            is_constant = symbol.section == self.symbols[CONSTANTS[0]].section
+            self._use_constant(instruction, symbol.value + offset if is_constant else -1)
             return
-        instruction.target = None
-        parts = re.fullmatch(r"R_X86_64_(?:PLT|PC)32\s+([\w.]+)([-+]\w+)?", relocation)
-        if not parts:
-            return
-        name, offset = parts[1], int(parts[2] or "0", 16) + 4
         instruction.text = f"{instruction.mnemonic} {name}"
+        instruction.target = symbol.value + offset if symbol.section == self._section else None
         if (instruction.mnemonic, name, offset) == ("jmp", RETURN_THUNK, 0):
             instruction.mnemonic = "ret"
-        elif name in self.symbols and self.symbols[name].section == self._section:
-            instruction.target = self.symbols[name].value + offset
+
+    def _use_constant(self, instruction: Instruction, address: int) -> None:
+        """The engine has no other data that it names by address."""
+        offset = address - self.symbols[CONSTANTS[0]].value
+        operands = [Operand(Kind.UNKNOWN)] * len(instruction.operands)
+        for index, operand in enumerate(instruction.operands[1:], 1):
+            content = self._constants[offset : offset + operand.bits // 8] if offset >= 0 else b""
+            is_direct = operand.kind == Kind.MEMORY and not operand.address
+            if is_direct and len(content) == operand.bits // 8 and instruction.mnemonic != "lea":
+                operands = list(instruction.operands)
+                operands[index] = replace(operand, content=int.from_bytes(content, "little"))
+        instruction.operands = tuple(operands)
 
 
 def _parse(address: int, routine: str, line: str) -> Instruction:

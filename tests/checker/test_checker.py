@@ -1,16 +1,14 @@
-"""The built register engine passes, and a copy with any one planted fault does not."""
-
-import subprocess
+"""The built register engine passes, and a copy with any one planted instruction does not."""
 
 import pytest
-from support.api import ROOT
 from support.daemon import BUILD, PUDICAD
 
-from checker.flow import MAY_REVEAL_ONE_BIT, MAY_STORE, Checker, Rule
+from checker.faults import Rule
+from checker.flow import Checker
+from checker.planting import anywhere, assemble, at_start, require_caught
 
-ENGINE = ROOT / "kernel-helper/engine"
-# All that the assembly needs of the kernel's headers.
-KERNEL_MACROS = "#define RET jmp __x86_return_thunk; int3\n#define ANNOTATE_NOENDBR\n"
+MADE_PUBLIC = {"slot", "private part", "tag", "result"}
+MADE_PUBLIC |= {"test of the accumulator", "test of a tag", "test of a check value"}
 
 
 @pytest.mark.parametrize(
@@ -19,46 +17,21 @@ KERNEL_MACROS = "#define RET jmp __x86_return_thunk; int3\n#define ANNOTATE_NOEN
 def test_the_built_engine_passes(path):
     checker = Checker(path)
     assert not checker.faults
-    assert checker.revealing == {*MAY_STORE, MAY_REVEAL_ONE_BIT}
+    assert checker.revealed == MADE_PUBLIC
     code = checker.listing.instructions.values()
     assert not [
         str(each) for each in code if each.routine != "?" and each.address not in checker.reached
     ]
 
 
-@pytest.fixture
-def faults_with(tmp_path):
-    def build(old="", new="", kernel=False):
-        """Assembles the engine with the first `old` in its sources replaced."""
-        names = ("avx512/machine.S", "machine/master_key.S", "machine/frame.h")
-        sources = {name: (ENGINE / name).read_text() for name in names}
-        changed = next(name for name, text in sources.items() if old in text)
-        sources[changed] = sources[changed].replace(old, new, 1)
-        sources |= {"linux/linkage.h": KERNEL_MACROS, "linux/objtool.h": ""}
-        for name, text in sources.items():
-            (tmp_path / name).parent.mkdir(exist_ok=True)
-            (tmp_path / name).write_text(text)
-        flags = ["-r", "-nostdlib", "-Wl,-z,noexecstack", "-I.", f"-I{ENGINE}/machine"]
-        flags += ["-D__KERNEL__"] * kernel
-        subprocess.run(["cc", *flags, *names[:2], "-o", "engine.o"], cwd=tmp_path, check=True)
-        return {fault.rule for fault in Checker(tmp_path / "engine.o").faults}
-
-    return build
-
-
-def at_start(routine, code):
-    line = f"ROUTINE {routine}\n"
-    return line, f"{line}\t{code}\n"
-
-
 @pytest.mark.parametrize("kernel", [False, True], ids=["user", "kernel"])
-def test_an_unchanged_copy_passes(faults_with, kernel):
-    assert not faults_with(kernel=kernel)
+def test_an_unchanged_copy_passes(tmp_path, kernel):
+    assert not Checker(assemble(tmp_path, kernel=kernel)).faults
 
 
 # In registers_multiply ZMM0 and ZMM5 are secret, and ZMM10, K1 and RAX are free.
 SECRET_MASK = "vptestmq %zmm5, %zmm5, %k1; "
-STORE = "vmovdqu64 %zmm10, (%rbx)"
+STORE = "vmovdqu64 %zmm10, CORE_CHECKPOINT(%rbx)"
 ZERO = "vpxorq %zmm10, %zmm10, %zmm10; "
 PLANTED = {
     Rule.STORE: {
@@ -69,10 +42,13 @@ PLANTED = {
         "under a merge": "vmovdqa64 %zmm5, %zmm10; vpbroadcastq %rbx, %zmm10{%k7}; " + STORE,
         "an accumulator": "vmovdqa64 %zmm5, %zmm10; vpternlogq $0, (%rbx), %zmm10, %zmm10; "
         + STORE,
-        "AES of public values": ZERO + "vaesenc %zmm10, %zmm10, %zmm10; " + STORE,
+        "a round of AES": ZERO + "vaesenc %zmm26, %zmm10, %zmm10; " + STORE,
         "past an SSE wipe": "vmovdqa64 %zmm5, %zmm10; pxor %xmm10, %xmm10; " + STORE,
         "the flags": SECRET_MASK + "kortestb %k1, %k1; setz (%rbx)",
         "second time round": ZERO + f"1: {STORE}; vmovdqa64 %zmm5, %zmm10; dec %eax; jnz 1b",
+        "fourth time round": ZERO + "vmovdqa64 %zmm10, %zmm11; vmovdqa64 %zmm10, %zmm12; "
+        f"1: {STORE}; vmovdqa64 %zmm11, %zmm10; vmovdqa64 %zmm12, %zmm11; "
+        "vmovdqa64 %zmm5, %zmm12; dec %eax; jnz 1b",
         "on one path": ZERO + "test %eax, %eax; jz 1f; vmovdqa64 %zmm5, %zmm10; 1: " + STORE,
         "the master key": "movq %mm2, (%rbx)",
     },
@@ -94,7 +70,11 @@ PLANTED = {
         "vector": "vmovq %xmm5, %rax; xor %eax, %eax",
         "mask": SECRET_MASK + "kmovb %k1, %eax; xor %eax, %eax",
         "flags": SECRET_MASK + "kortestb %k1, %k1; cmovz %ebx, %eax; xor %eax, %eax",
-        "a bit of its own accord": SECRET_MASK + "kortestb %k1, %k1; setz %al; xor %eax, %eax",
+    },
+    Rule.STRAY_STORE: {
+        "a return address": "mov %rax, CORE_ARENA_END - 8(%rbx)",
+        "a sealing": "movq $0, CORE_SEALINGS + 16(%rbx)",
+        "the program": "movb $OP_RELEASE, 8(%r12)",
     },
     Rule.INSTRUCTION: {
         "division": "vdivpd %zmm5, %zmm0, %zmm10",
@@ -103,6 +83,8 @@ PLANTED = {
         "prefix": "rep stosb",
         "segment": "mov %fs:0, %rax",
         "a return address of its own": "push %rax",
+        "the frame's pointer": "xor %ebp, %ebp",
+        "data outside the engine": "mov jiffies(%rip), %rax",
         "a spare key register": "movdq2q %xmm5, %mm4",
     },
     Rule.JUMP: {
@@ -123,29 +105,8 @@ PLANTED = {
         for name, code in variants.items()
     ],
 )
-def test_a_planted_instruction_is_caught(faults_with, rule, code):
-    assert rule in faults_with(*at_start("registers_multiply", code))
-
-
-@pytest.mark.parametrize(
-    ("routine", "code", "rule"),
-    [
-        ("registers_seal_slot", "vmovdqu64 %zmm5, (%rbx)", Rule.STORE),
-        ("registers_put", "vpxorq %zmm0, %zmm5, %zmm10; " + STORE, Rule.STORE),
-        ("registers_tag", "vmovdqu64 %zmm30, (%rbx)", Rule.STORE),
-        ("registers_verdict", "kmovb %k1, %eax", Rule.GENERAL_REGISTER),
-        ("registers_release", "vmovq %xmm5, %rax", Rule.GENERAL_REGISTER),
-    ],
-)
-def test_a_routine_that_may_reveal_one_thing_may_reveal_no_other(faults_with, routine, code, rule):
-    assert rule in faults_with(*at_start(routine, code))
-
-
-def test_a_pad_cannot_be_stored_or_used_twice(faults_with):
-    sealing = "\tvpxorq\t%zmm5, %zmm21, %zmm21\n"
-    assert faults_with(sealing, "") == {Rule.STORE}
-    twice = f"\tvpxorq %zmm0, %zmm21, %zmm10; {STORE}\n{sealing}"
-    assert faults_with(sealing, twice) == {Rule.STORE}
+def test_a_planted_instruction_is_caught(tmp_path, rule, code):
+    require_caught(assemble(tmp_path, at_start("multiply", code)), rule)
 
 
 @pytest.mark.parametrize(
@@ -157,10 +118,11 @@ def test_a_pad_cannot_be_stored_or_used_twice(faults_with):
     ],
     ids=["vector", "mask", "key after an abort"],
 )
-def test_a_missing_wipe_is_caught(faults_with, wipe):
-    assert faults_with(wipe, wipe.partition("\t")[0]) == {Rule.LEFT_BEHIND}
+def test_a_missing_wipe_is_caught(tmp_path, wipe):
+    require_caught(assemble(tmp_path, anywhere(wipe, wipe.partition("\t")[0])), Rule.LEFT_BEHIND)
 
 
-def test_a_key_word_may_not_outlast_its_fetch(faults_with):
+def test_a_key_word_may_not_outlast_its_fetch(tmp_path):
     wipe = "\txor\t%eax, %eax\n\tRET\nEND_ROUTINE pudica_master_key_fetch"
-    assert Rule.GENERAL_REGISTER in faults_with(wipe, wipe.partition("\n")[2], kernel=True)
+    engine = assemble(tmp_path, anywhere(wipe, wipe.partition("\n")[2]), kernel=True)
+    require_caught(engine, Rule.GENERAL_REGISTER)
