@@ -6,6 +6,7 @@
 #include <future>
 
 #include "shared/base/cpus.h"
+#include "shared/base/duration.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 #include "shared/key_types/table.h"
@@ -42,7 +43,7 @@ Error queue_full(nanoseconds retry_after) {
                               std::chrono::milliseconds(10));
   return {Category::kResourceExhausted, "OVERLOADED",
           cat("the signing cores are overloaded and this caller's queue is full; retry in ",
-              retry.count(), " ms"),
+              format_duration(retry)),
           retry};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "shared/base/duration.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 
@@ -26,10 +27,11 @@ std::optional<Error> Liveness::outage() const {
 Result<> Liveness::check() const {
   if (since_sync() < cutoff_) return {};
   const std::lock_guard lock(mutex_);
-  return Error{Category::kUnavailable, "STORE_CUT_OFF",
-               cat("this node has stopped signing, as it could not confirm its keys for ",
-                   cutoff_.count(), " s: ", failure_ ? failure_->message : "etcd does not answer"),
-               std::chrono::seconds(1)};
+  return Error{
+      Category::kUnavailable, "STORE_CUT_OFF",
+      cat("this node has stopped signing, as it could not confirm its keys for ",
+          format_duration(cutoff_), ": ", failure_ ? failure_->message : "etcd does not answer"),
+      std::chrono::seconds(1)};
 }
 
 }  // namespace pudica::store

@@ -1,1 +1,1 @@
-pudica_unit_test(base_test SOURCES fair_queue_test.cc LIBRARIES pudica_base)
+pudica_unit_test(base_test SOURCES duration_test.cc fair_queue_test.cc LIBRARIES pudica_base)
