@@ -1,7 +1,7 @@
-// The config's grants and quotas.
+#include "config/access.h"
+
 #include <cctype>
 
-#include "config/file.h"
 #include "config/table.h"
 #include "keys/checks.h"
 #include "shared/base/text.h"
@@ -16,8 +16,9 @@ Pattern to_pattern(const std::string& text) {
   return {text.substr(0, text.size() - (open ? 1 : 0)), open};
 }
 
-bool is_key_pattern(Pattern& pattern) {
-  return (pattern.open && pattern.stem.empty()) || keys::check_id(pattern.stem).ok();
+Error bad_pattern(const std::string& text, std::string_view whole) {
+  return bad_config(
+      cat("cannot have ", quote(text), "; write ", whole, ", or its beginning and then one *"));
 }
 
 // Also puts a DNS name in lower case, as callers' names are.
@@ -36,17 +37,20 @@ bool is_identity_pattern(Pattern& pattern) {
          (stem.size() > 4 || pattern.open) && stem.find_first_of("* ") == std::string::npos;
 }
 
+Result<Pattern> parse_identity_pattern(const std::string& text) {
+  if (Pattern pattern = to_pattern(text); is_identity_pattern(pattern)) return pattern;
+  return bad_pattern(text, "uid:NUMBER, uri:URI or dns:NAME");
+}
+
 std::vector<Pattern> read_patterns(Table& table, std::string_view key) {
-  const bool of_keys = key == "keys";
   std::vector<std::string> texts;
   table.read(key, texts);
   std::vector<Pattern> patterns;
   for (const std::string& text : texts) {
-    patterns.push_back(to_pattern(text));
-    if ((of_keys ? is_key_pattern : is_identity_pattern)(patterns.back())) continue;
-    table.reject(key, cat("cannot have ", quote(text), "; write ",
-                          of_keys ? "a key's ID" : "uid:NUMBER, uri:URI or dns:NAME",
-                          ", or its beginning and then one *"));
+    const Result<Pattern> pattern =
+        key == "keys" ? parse_key_pattern(text) : parse_identity_pattern(text);
+    table.check(key, pattern);
+    if (pattern.ok()) patterns.push_back(*pattern);
   }
   return patterns;
 }
@@ -54,16 +58,9 @@ std::vector<Pattern> read_patterns(Table& table, std::string_view key) {
 policy::Roles read_roles(Table& table) {
   std::vector<std::string> names;
   table.read("roles", names);
-  policy::Roles roles = 0;
-  for (const std::string& name : names) {
-    const auto* found = std::ranges::find(policy::kRoleNames, name);
-    if (found == std::end(policy::kRoleNames)) {
-      table.reject("roles",
-                   cat("cannot have ", quote(name), "; choose from use, read, manage, admin"));
-    }
-    roles |= 1 << (found - policy::kRoleNames);
-  }
-  return roles;
+  const Result<policy::Roles> roles = parse_roles(names);
+  table.check("roles", roles);
+  return roles.ok() ? *roles : 0;
 }
 
 void read_grant(Table& table, policy::Rules& rules) {
@@ -99,10 +96,25 @@ void read_quota(Table& table, policy::Rules& rules) {
 
 }  // namespace
 
+Result<Pattern> parse_key_pattern(const std::string& text) {
+  Pattern pattern = to_pattern(text);
+  if (text == "*" || keys::check_id(pattern.stem).ok()) return pattern;
+  return bad_pattern(text, "a key's ID");
+}
+
+Result<policy::Roles> parse_roles(const std::vector<std::string>& names) {
+  policy::Roles roles = 0;
+  for (const std::string& name : names) {
+    const auto* found = std::ranges::find(policy::kRoleNames, name);
+    if (found == std::end(policy::kRoleNames)) {
+      return bad_config(cat("cannot have ", quote(name), "; choose from use, read, manage, admin"));
+    }
+    roles |= 1 << (found - policy::kRoleNames);
+  }
+  return roles;
+}
+
 void read_rules(Table& top, policy::Rules& rules) {
-  bool trust_owner = true;
-  top.read("trust_owner", trust_owner);
-  if (!trust_owner) rules.owner.reset();
   top.read_tables("grant", [&rules](Table& table) { read_grant(table, rules); });
   top.read_tables("quota", [&rules](Table& table) { read_quota(table, rules); });
 }

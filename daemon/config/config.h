@@ -36,9 +36,10 @@ struct Config {
   std::string metrics;
   bool allow_weak_keys = false;
 
-  // A reload replaces these two.
+  // A reload replaces these, and `server.listen`.
   policy::Rules rules;
   policy::TlsFiles tls;
+  std::string tls_source;  // The file that has the [tls] table, if one has.
 
   std::string fixed_settings;  // The rest of the file, as text to compare after a reload.
 };

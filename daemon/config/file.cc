@@ -2,8 +2,8 @@
 
 #include <sstream>
 
+#include "config/access.h"
 #include "config/table.h"
-#include "keys/checks.h"
 #include "shared/base/file.h"
 #include "shared/base/text.h"
 #include "shared/base/toml_depth.h"
@@ -11,8 +11,6 @@
 
 namespace pudica::config {
 namespace {
-
-constexpr size_t kMaxFileSize = size_t{16} << 20;
 
 void read_signing(Table& top, Config& config) {
   for (const char* name : {"backend", "engine", "cores", "transactions", "metrics"}) {
@@ -53,12 +51,7 @@ void read_store(Table& table, store::Options& store) {
 
 void read_key_patterns(Table& table, std::string_view key, std::vector<std::string>& patterns) {
   table.read(key, patterns);
-  for (const std::string& text : patterns) {
-    const std::string stem = text.substr(0, text.size() - (text.ends_with('*') ? 1 : 0));
-    if (text == "*" || keys::check_id(stem).ok()) continue;
-    table.reject(key, cat("cannot have ", quote(text),
-                          "; write a key's ID, or its beginning and then one *"));
-  }
+  for (const std::string& text : patterns) table.check(key, parse_key_pattern(text));
 }
 
 void read_audit(Table& table, observe::AuditOptions& audit) {
@@ -87,6 +80,17 @@ void read_tls(Table& table, Config& config) {
   }
 }
 
+void read_access(Table& top, const std::string& path, Config& config) {
+  if (top.has("tls")) {
+    if (!config.tls_source.empty()) {
+      top.reject("tls", cat("is set in ", config.tls_source, " too; keep one of the two"));
+    }
+    config.tls_source = path;
+  }
+  top.read_table("tls", [&](Table& table) { read_tls(table, config); });
+  read_rules(top, config.rules);
+}
+
 void read_limits(Table& table, Config& config) {
   table.read("connections", config.server.connections, 1, 100'000);
   table.read("connections_per_peer", config.server.connections_per_peer, 1, 100'000);
@@ -97,10 +101,7 @@ void read_limits(Table& table, Config& config) {
 }
 
 std::string fixed_settings_of(toml::table document) {
-  for (const char* key : {"grant", "quota", "trust_owner"}) document.erase(key);
-  if (toml::table* tls = document["tls"].as_table()) {
-    for (const char* key : {"certificate", "key", "client_ca", "crl"}) tls->erase(key);
-  }
+  for (const char* key : {"grant", "quota", "trust_owner", "tls"}) document.erase(key);
   std::ostringstream text;
   text << document;
   return text.str();
@@ -130,7 +131,6 @@ Result<> read_config_file(const std::string& path, Config& config) {
   read_signing(top, config);
   top.read_table("store", [&](Table& table) { read_store(table, config.store); });
   top.read_table("audit", [&](Table& table) { read_audit(table, config.audit); });
-  top.read_table("tls", [&](Table& table) { read_tls(table, config); });
   top.read_table("limits", [&](Table& table) { read_limits(table, config); });
   // A larger cache of the store's pages takes nothing from callers.
   if (!document["limits"]["memory_mib"]) {
@@ -138,8 +138,18 @@ Result<> read_config_file(const std::string& path, Config& config) {
     const size_t usual = store::Options().cached_pages;
     config.server.memory_mib += (std::max(config.store.cached_pages, usual) - usual) / kPagesInMib;
   }
-  read_rules(top, config.rules);
+  bool trust_owner = true;
+  top.read("trust_owner", trust_owner);
+  if (!trust_owner) config.rules.owner.reset();
+  read_access(top, path, config);
   config.fixed_settings = fixed_settings_of(document);
+  return top.finish();
+}
+
+Result<> read_drop_in(const std::string& path, Config& config) {
+  const toml::table document = PUDICA_TRY(parse(path));
+  Table top(document, path);
+  read_access(top, path, config);
   return top.finish();
 }
 

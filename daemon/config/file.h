@@ -5,12 +5,11 @@
 
 namespace pudica::config {
 
-class Table;
+inline constexpr size_t kMaxFileSize = size_t{16} << 20;
 
-// Sets what the file sets. An error names the line.
+// Each sets what the file sets. An error names the line.
 Result<> read_config_file(const std::string& path, Config& config);
-
-// Its trust_owner, [[grant]] and [[quota]].
-void read_rules(Table& top, policy::Rules& rules);
+// It may hold only grants, quotas and [tls], all of which a reload applies.
+Result<> read_drop_in(const std::string& path, Config& config);
 
 }  // namespace pudica::config

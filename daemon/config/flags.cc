@@ -11,7 +11,8 @@ constexpr std::string_view kHelp = R"(Usage: pudicad --config FILE [OPTION]...
 Serve signatures from private keys that are not in RAM.
 
 Options:
-  --config FILE        read settings from FILE (TOML); the options below override it
+  --config FILE        read settings from FILE (TOML) and FILE.d/*.toml; the options
+                       below override them
   --dev DIR            keep everything in DIR, the passphrase too, and unseal at start
   --check-config       check the settings and the TLS files, and exit
   --backend NAME       where the master key lives: auto, kernel or user
@@ -25,8 +26,8 @@ Options:
   --help               print this and exit
   --version            print the version and exit
 
-SIGHUP reloads grants, quotas and the TLS files. SIGTERM finishes the requests in
-flight and stops.
+SIGHUP reloads grants, quotas and [tls]. SIGTERM finishes the requests in flight
+and stops.
 )";
 
 constexpr option kOptions[] = {

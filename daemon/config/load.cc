@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "config/drop_ins.h"
 #include "config/file.h"
 #include "shared/base/cpus.h"
 
@@ -34,6 +35,9 @@ Config defaults(const std::string& dev_folder) {
 Result<Config> load(const Flags& flags) {
   Config config = defaults(flags.dev_folder);
   if (!flags.config_file.empty()) PUDICA_TRY(read_config_file(flags.config_file, config));
+  for (const std::string& path : PUDICA_TRY(find_drop_ins(flags))) {
+    PUDICA_TRY(read_drop_in(path, config));
+  }
   for (const auto& [name, value] : flags.options) PUDICA_TRY(set_option(config, name, value));
   // A development daemon must not take the host's one master key by accident.
   if (!config.dev_folder.empty() && config.backend == Backend::kAuto) {

@@ -18,10 +18,6 @@ void Table::reject(std::string_view key, std::string_view problem) {
   error_ = bad_config(cat(file_, ":", node->source().begin.line, ": `", key, "` ", problem));
 }
 
-void Table::check(std::string_view key, const Result<>& result) {
-  if (!result.ok()) reject(key, result.error().message);
-}
-
 void Table::read(std::string_view key, bool& target) {
   const toml::node* node = take(key);
   if (node == nullptr) return;

@@ -43,7 +43,10 @@ class Table {
 
   // "<file>:<line>: `key` <problem>". The line is the table's own if the key is absent.
   void reject(std::string_view key, std::string_view problem);
-  void check(std::string_view key, const Result<>& result);
+  template <typename T>
+  void check(std::string_view key, const Result<T>& result) {
+    if (!result.ok()) reject(key, result.error().message);
+  }
 
   // Also fails for a key that nobody has read.
   Result<> finish();

@@ -1,0 +1,18 @@
+// The folder of files that add to the config: grants, quotas and [tls].
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "config/config.h"
+
+namespace pudica::config {
+
+// The config file's path with ".d" appended. Under --dev alone, the file would be DIR/pudicad.toml.
+// Empty if the flags name neither.
+std::filesystem::path drop_in_folder(const Flags& flags);
+
+// Its *.toml files, by name. The folder need not exist.
+Result<std::vector<std::string>> find_drop_ins(const Flags& flags);
+
+}  // namespace pudica::config
