@@ -46,7 +46,7 @@ sigset_t take_signals() {
 void reload(Node& node) {
   const auto now = std::chrono::floor<std::chrono::microseconds>(Clock::now().time_since_epoch());
   systemd::notify(cat("RELOADING=1\nMONOTONIC_USEC=", now.count()));
-  node.reload();
+  (void)node.reload();  // The outcome is in the log.
   systemd::notify("READY=1");
 }
 

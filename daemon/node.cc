@@ -54,7 +54,10 @@ Result<> Node::start() {
   PUDICA_TRY(master_key_->resume());
 
   const std::string control_socket = config_.server.socket + ".control";
-  control_ = PUDICA_TRY(admin::ControlServer::start(control_socket, *master_key_));
+  const admin::SetupCalls setup{
+      .describe = std::bind_front(&Node::describe_setup, this),
+      .reload = [this](uint32_t uid) { return reload(cat("uid:", uid)); }};
+  control_ = PUDICA_TRY(admin::ControlServer::start(control_socket, *master_key_, setup));
   if (!config_.dev_folder.empty()) {
     const std::string passphrase = std::filesystem::path(config_.dev_folder) / "passphrase";
     log_warning(cat("development mode: whoever can read ", passphrase, " has every key"));
@@ -157,11 +160,21 @@ void Node::tend() {
   }
 }
 
-void Node::reload() {
-  reloader_.reload();
-  const audit::Event event{.action = "reload",
-                           .outcome = reloader_.is_current() ? "OK" : "BAD_CONFIG"};
+Result<> Node::reload(std::string_view who) {
+  Result<> reloaded = reloader_.reload(*server_);
+  const audit::Event event{
+      .who = who, .action = "reload", .outcome = reloaded.ok() ? "OK" : "BAD_CONFIG"};
   warn_if_failed("cannot log the reload", audit_->record_management(event));
+  return reloaded;
+}
+
+admin::Setup Node::describe_setup() {
+  std::error_code ignored;  // It fails for an empty path, and then gives one.
+  const Result<std::string> audit_key = audit_key_->public_key();
+  return {.config_file = std::filesystem::absolute(reloader_.flags().config_file, ignored),
+          .dev_folder = std::filesystem::absolute(reloader_.flags().dev_folder, ignored),
+          .endpoints = endpoints(),
+          .audit_public_key = audit_key.ok() ? *audit_key : ""};
 }
 
 std::string Node::condition() {

@@ -27,7 +27,8 @@ class Node {
 
   // Does what is due without a request. Call it about once a second.
   void tend();
-  void reload();
+  // `who` is for the audit log, and empty for a signal. Safe to call from any thread.
+  Result<> reload(std::string_view who = {});
 
   // One line for people.
   std::string condition();
@@ -41,6 +42,7 @@ class Node {
   Result<> record(const admin::CustodyEvent& event);
   [[nodiscard]] bool can_serve() const;
   [[nodiscard]] bool is_stuck() const;
+  admin::Setup describe_setup();
   void publish_health();
   observe::Snapshot snapshot();
 

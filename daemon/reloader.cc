@@ -35,15 +35,19 @@ bool names_a_uid(const policy::Rules& rules) {
 
 }  // namespace
 
-Result<> Reloader::start() { return apply(config_.rules, config_.tls); }
+Result<> Reloader::start() { return apply(config_); }
 
-Result<> Reloader::apply(const policy::Rules& rules, const policy::TlsFiles& tls) {
-  policy::CallerResolver::Settings settings{std::make_shared<policy::Rules>(rules)};
-  const std::string stamp = stamp_of(tls);  // First, so that a change meanwhile is seen later.
-  if (!config_.server.listen.empty()) settings.tls = PUDICA_TRY(policy::TlsContext::load(tls));
+Result<> Reloader::apply(const config::Config& wanted, api::Server* server) {
+  policy::CallerResolver::Settings settings{std::make_shared<policy::Rules>(wanted.rules)};
+  const std::string stamp =
+      stamp_of(wanted.tls);  // First, so that a change meanwhile is seen later.
+  if (!wanted.server.listen.empty())
+    settings.tls = PUDICA_TRY(policy::TlsContext::load(wanted.tls));
+  if (server != nullptr) PUDICA_TRY(server->listen_on(wanted.server.listen));
   resolver_.configure(std::move(settings));
-  config_.rules = rules;
-  config_.tls = tls;
+  config_.rules = wanted.rules;
+  config_.tls = wanted.tls;
+  config_.server.listen = wanted.server.listen;
   tls_stamp_ = stamp;
   tls_ok_ = true;
   return {};
@@ -55,31 +59,35 @@ Result<> Reloader::set_socket_mode() const {
   return system_error(cat("cannot set the mode of ", socket), errno);
 }
 
-Result<> Reloader::reload_config() {
+Result<> Reloader::reload_config(api::Server& server) {
   const config::Config fresh = PUDICA_TRY(config::load(flags_));
-  PUDICA_TRY(apply(fresh.rules, fresh.server.listen.empty() ? config_.tls : fresh.tls));
+  PUDICA_TRY(apply(fresh, &server));
   if (fresh.fixed_settings != config_.fixed_settings) {
-    log_warning("settings other than grants, quotas and TLS files changed; they need a restart");
+    log_warning("settings other than grants, quotas and [tls] changed; they need a restart");
   }
   if (const Result<> set = set_socket_mode(); !set.ok()) log_warning(set.error().message);
   return {};
 }
 
-void Reloader::reload() {
-  const Result<> reloaded = reload_config();
+Result<> Reloader::reload(api::Server& server) {
+  const std::lock_guard lock(mutex_);
+  Result<> reloaded = reload_config(server);
   config_ok_ = reloaded.ok();
   if (reloaded.ok()) {
-    log_info("reloaded grants, quotas and TLS files");
+    log_info(
+        cat("reloaded grants, quotas and TLS files; serving ", join(server.endpoints(), ", ")));
   } else {
     log_error(cat("the reload failed, so the old settings stay: ", reloaded.error().message));
   }
+  return reloaded;
 }
 
 void Reloader::watch_tls_files() {
+  const std::lock_guard lock(mutex_);
   if (config_.server.listen.empty()) return;
   const std::string stamp = stamp_of(config_.tls);
   if (stamp == std::exchange(tls_stamp_, stamp)) return;
-  const Result<> applied = apply(config_.rules, config_.tls);
+  const Result<> applied = apply(config_);
   tls_ok_ = applied.ok();
   if (applied.ok()) {
     log_info("the TLS files changed, and the new ones are in force");

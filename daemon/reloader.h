@@ -1,15 +1,18 @@
-// Keeps the resolver's rules and TLS files up to date. A bad file leaves the old ones in force.
+// Keeps the rules, the TLS files and the listeners up to date. A bad file leaves the old ones in
+// force.
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <string>
 
+#include "api/server.h"
 #include "config/config.h"
 #include "policy/caller_resolver.h"
 
 namespace pudica {
 
-// Only is_current() may be called from a second thread.
+// Once the daemon has started, it is safe to call from any thread.
 class Reloader {
  public:
   Reloader(config::Flags flags, config::Config config, policy::CallerResolver& resolver)
@@ -19,7 +22,7 @@ class Reloader {
   Result<> start();
 
   // Reads the config and the TLS files again, and logs the outcome.
-  void reload();
+  Result<> reload(api::Server& server);
 
   // Reads the TLS files again if they have changed.
   void watch_tls_files();
@@ -27,14 +30,18 @@ class Reloader {
   // Whether what is in force is what the files said when they were last read.
   [[nodiscard]] bool is_current() const { return config_ok_ && tls_ok_; }
 
+  [[nodiscard]] const config::Flags& flags() const { return flags_; }
+
   // Lets other users connect to the socket if, and only if, a grant can apply to them.
   Result<> set_socket_mode() const;
 
  private:
-  Result<> apply(const policy::Rules& rules, const policy::TlsFiles& tls);
-  Result<> reload_config();
+  // With a server, it also moves the listeners. On failure nothing has changed.
+  Result<> apply(const config::Config& wanted, api::Server* server = nullptr);
+  Result<> reload_config(api::Server& server);
 
   const config::Flags flags_;
+  std::mutex mutex_;
   config::Config config_;
   policy::CallerResolver& resolver_;
   std::string tls_stamp_;

@@ -42,7 +42,15 @@ Result<> change_header(const Fd& socket, MasterKey& master_key, uid_t uid,
   return rotated;
 }
 
-Result<> carry_out(const Fd& socket, MasterKey& master_key) {
+void describe_setup(const Setup& setup, control::Setup& out) {
+  out.set_config_file(setup.config_file);
+  out.set_dev_folder(setup.dev_folder);
+  out.mutable_endpoints()->Assign(setup.endpoints.begin(), setup.endpoints.end());
+  out.set_audit_public_key(setup.audit_public_key);
+}
+
+Result<> carry_out(const Fd& socket, MasterKey& master_key, const SetupCalls& setup,
+                   control::State& answer) {
   const uid_t uid = PUDICA_TRY(unseal::peer_uid(socket));
   unseal::Packet packet = PUDICA_TRY(unseal::receive_packet(socket));
   if (uid != 0 && uid != geteuid()) return master_key.refuse_stranger(uid);
@@ -62,20 +70,25 @@ Result<> carry_out(const Fd& socket, MasterKey& master_key) {
       return master_key.record_wrong_secret(uid);
     case control::Request::kChangeHeader:
       return change_header(socket, master_key, uid, *request.mutable_change_header());
+    case control::Request::kReload:
+      PUDICA_TRY(setup.reload(uid));
+      [[fallthrough]];
+    case control::Request::kDescribeSetup:
+      describe_setup(setup.describe(), *answer.mutable_setup());
+      return {};
     default:
       return Error{Category::kUnimplemented, "BAD_PARAMETERS",
                    "the daemon does not know that request; use the `pudica` of its version"};
   }
 }
 
-void serve(const Fd& socket, MasterKey& master_key) {
+void serve(const Fd& socket, MasterKey& master_key, const SetupCalls& setup) {
   for (const int direction : {SO_RCVTIMEO, SO_SNDTIMEO}) {
     setsockopt(socket.get(), SOL_SOCKET, direction, &kPeerTimeout, sizeof kPeerTimeout);
   }
-  const Result<> done = carry_out(socket, master_key);
-  const Result<MasterKey::State> state = done.ok() ? master_key.state() : done.error();
-
   control::Reply reply;
+  const Result<> done = carry_out(socket, master_key, setup, *reply.mutable_state());
+  const Result<MasterKey::State> state = done.ok() ? master_key.state() : done.error();
   if (state.ok()) {
     reply.mutable_state()->set_header(state->header);
     reply.mutable_state()->set_sealed(state->sealed);
@@ -92,15 +105,19 @@ void serve(const Fd& socket, MasterKey& master_key) {
 }  // namespace
 
 Result<std::unique_ptr<ControlServer>> ControlServer::start(const std::filesystem::path& path,
-                                                            MasterKey& master_key) {
+                                                            MasterKey& master_key,
+                                                            SetupCalls setup) {
   Fd listener = PUDICA_TRY(unseal::listen_for_packets(path));
-  return std::unique_ptr<ControlServer>(new ControlServer(path, std::move(listener), master_key));
+  return std::unique_ptr<ControlServer>(
+      new ControlServer(path, std::move(listener), master_key, std::move(setup)));
 }
 
-ControlServer::ControlServer(std::filesystem::path path, Fd listener, MasterKey& master_key)
+ControlServer::ControlServer(std::filesystem::path path, Fd listener, MasterKey& master_key,
+                             SetupCalls setup)
     : path_(std::move(path)),
       listener_(std::move(listener)),
       master_key_(master_key),
+      setup_(std::move(setup)),
       acceptor_([this] { accept_connections(); }) {}
 
 ControlServer::~ControlServer() {
@@ -121,7 +138,7 @@ void ControlServer::accept_connections() {
     } else if (connections_.size() < kMaxConnections) {
       Connection& connection = connections_.emplace_back(std::move(socket));
       connection.thread = std::jthread([this, &connection] {
-        serve(connection.socket, master_key_);
+        serve(connection.socket, master_key_, setup_);
         // Each thread gets another of malloc's arenas, which would keep what a rotation has freed.
         malloc_trim(0);
         connection.finished = true;

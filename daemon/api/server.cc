@@ -14,6 +14,7 @@
 #include "api/connections/read_meter.h"
 #include "api/health.h"
 #include "api/reflection.h"
+#include "api/stand_in_tls.h"
 #include "policy/tls_context.h"
 #include "shared/base/cpus.h"
 #include "shared/base/log.h"
@@ -30,7 +31,9 @@ constexpr size_t kUploadSlots = 8;
 // gRPC's own watcher would serve whatever the files hold. This serves only what has been checked.
 class ReloadingCredentials final : public grpc::ServerCredentials {
  public:
-  explicit ReloadingCredentials(const policy::CallerResolver& resolver) : resolver_(resolver) {}
+  ReloadingCredentials(const policy::CallerResolver& resolver,
+                       std::shared_ptr<const policy::TlsContext> stand_in)
+      : resolver_(resolver), stand_in_(std::move(stand_in)) {}
 
   void SetAuthMetadataProcessor(
       const std::shared_ptr<grpc::AuthMetadataProcessor>& /*processor*/) override {}
@@ -49,7 +52,8 @@ class ReloadingCredentials final : public grpc::ServerCredentials {
   static grpc_ssl_certificate_config_reload_status fetch(
       void* context, grpc_ssl_server_certificate_config** config) {
     auto& self = *static_cast<ReloadingCredentials*>(context);
-    const std::shared_ptr<const policy::TlsContext> tls = self.resolver_.settings().tls;
+    std::shared_ptr<const policy::TlsContext> tls = self.resolver_.settings().tls;
+    if (!tls) tls = self.stand_in_;
     if (tls == self.served_) return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
     self.served_ = tls;
     const grpc_ssl_pem_key_cert_pair own{tls->private_key.c_str(), tls->certificate_chain.c_str()};
@@ -58,6 +62,7 @@ class ReloadingCredentials final : public grpc::ServerCredentials {
   }
 
   const policy::CallerResolver& resolver_;
+  const std::shared_ptr<const policy::TlsContext> stand_in_;
   std::shared_ptr<const policy::TlsContext> served_;
 };
 
@@ -123,11 +128,10 @@ class GrpcServer final : public Server {
     grpc::ServerBuilder builder;
     set_limits(builder, options);
     builder.RegisterAsyncGenericService(&generic_);
-    if (!options.listen.empty()) {
-      credentials_ = std::make_shared<ReloadingCredentials>(calls_.resolver);
-      tls_ = builder.experimental().AddExternalConnectionAcceptor(
-          grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, credentials_);
-    }
+    auto stand_in = PUDICA_TRY(make_stand_in_tls());
+    credentials_ = std::make_shared<ReloadingCredentials>(calls_.resolver, std::move(stand_in));
+    tls_ = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, credentials_);
     queues_.resize(std::clamp<size_t>(allowed_cpus().size() / 2, 1, 8));
     calls_.upload_slots = std::max<size_t>(2, kUploadSlots / queues_.size());
     for (auto& queue : queues_) queue = builder.AddCompletionQueue();
@@ -162,6 +166,10 @@ class GrpcServer final : public Server {
         tls_->HandleNewConnection(&connection);
       }
     });
+  }
+
+  Result<> listen_on(const std::vector<std::string>& addresses) override {
+    return listener_->listen_on(addresses);
   }
 
   [[nodiscard]] std::vector<std::string> endpoints() const override {

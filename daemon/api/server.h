@@ -22,9 +22,11 @@ class Server {
   virtual ~Server() = default;
 
   virtual void accept() = 0;
-  [[nodiscard]] virtual std::vector<std::string> endpoints() const = 0;
 
-  // These two are safe to call from any thread.
+  // The rest are safe to call from any thread.
+  // Makes these the TCP addresses, or on failure keeps the old ones.
+  virtual Result<> listen_on(const std::vector<std::string>& addresses) = 0;
+  [[nodiscard]] virtual std::vector<std::string> endpoints() const = 0;
   virtual void set_serving(bool serving) = 0;
   virtual size_t connections() = 0;
 };

@@ -55,14 +55,33 @@ Result<DaemonState> ControlClient::call(const control::Request& request, const F
     return Error{Category::kUnavailable, "UNREACHABLE",
                  "pudicad went away before it answered; start it, and see `pudica status`"};
   }
-  return DaemonState{reply.state().header(), reply.state().sealed(),
-                     reply.state().kernel_backend()};
+  const control::Setup& setup = reply.state().setup();
+  return DaemonState{reply.state().header(),
+                     reply.state().sealed(),
+                     reply.state().kernel_backend(),
+                     {setup.config_file(),
+                      setup.dev_folder(),
+                      {setup.endpoints().begin(), setup.endpoints().end()},
+                      setup.audit_public_key(),
+                      PUDICA_TRY(peer_uid(socket))}};
 }
 
 Result<DaemonState> ControlClient::describe() const {
   control::Request request;
   request.mutable_describe();
   return call(request);
+}
+
+Result<DaemonSetup> ControlClient::describe_setup() const {
+  control::Request request;
+  request.mutable_describe_setup();
+  return PUDICA_TRY(call(request)).setup;
+}
+
+Result<DaemonSetup> ControlClient::reload() const {
+  control::Request request;
+  request.mutable_reload();
+  return PUDICA_TRY(call(request)).setup;
 }
 
 Result<OpenHeader> ControlClient::open_header(const DaemonState& state,

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "shared/base/file.h"
 #include "shared/base/progress.h"
@@ -14,10 +15,20 @@ class Request;
 
 namespace pudica::unseal {
 
+// As control.proto's Setup.
+struct DaemonSetup {
+  std::string config_file;
+  std::string dev_folder;
+  std::vector<std::string> endpoints;
+  std::string audit_public_key;
+  uid_t uid = 0;
+};
+
 struct DaemonState {
   std::string header;  // empty until the store is initialised
   bool sealed = true;
   bool kernel_backend = false;
+  DaemonSetup setup;  // Only describe_setup() and reload() ask for it.
 };
 
 // It talks only to a daemon of root, of this user or, for root, of the owner of the socket's
@@ -27,6 +38,9 @@ class ControlClient {
   explicit ControlClient(std::string path) : path_(std::move(path)) {}
 
   Result<DaemonState> describe() const;
+  Result<DaemonSetup> describe_setup() const;
+  // Returns once the new settings are in force, or with the reason why the old ones stay.
+  Result<DaemonSetup> reload() const;
 
   // OpenHeader::open, but a wrong secret is reported to the daemon for its audit log.
   Result<OpenHeader> open_header(const DaemonState& state, std::string_view secret) const;

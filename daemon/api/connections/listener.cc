@@ -9,6 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 
@@ -70,15 +71,12 @@ Result<std::unique_ptr<Listener>> Listener::open(const ServerOptions& options) {
   listener->stop_ = Fd(eventfd(0, EFD_CLOEXEC));
   if (!listener->stop_.valid()) return system_error("cannot make an eventfd", errno);
   PUDICA_TRY(listener->open_local(options.socket));
-  for (const std::string& address : options.listen) PUDICA_TRY(listener->open_remote(address));
+  PUDICA_TRY(listener->listen_on(options.listen));
   return listener;
 }
 
 Listener::~Listener() {
-  if (thread_.joinable()) {
-    eventfd_write(stop_.get(), 1);
-    thread_.join();
-  }
+  stop_thread();
   if (!path_.empty()) unlink(path_.c_str());
 }
 
@@ -104,12 +102,11 @@ Result<> Listener::open_local(const std::string& path) {
   if (chmod(path.c_str(), 0600) != 0 || listen(listening.get(), SOMAXCONN) != 0) {
     return system_error(what, errno);
   }
-  sockets_.push_back(std::move(listening));
-  endpoints_.push_back("unix:" + path);
+  local_ = std::move(listening);
   return {};
 }
 
-Result<> Listener::open_remote(const std::string& address) {
+Result<Listener::Port> Listener::open_port(const std::string& address) {
   const std::string what = cat("cannot listen on ", address);
   const std::string written_host = address.substr(0, address.rfind(':'));
   std::string host = written_host;
@@ -133,24 +130,98 @@ Result<> Listener::open_remote(const std::string& address) {
   }
   // The port is in the same place for both families.
   const uint16_t port = ntohs(reinterpret_cast<const sockaddr_in*>(found->ai_addr)->sin_port);
-  sockets_.push_back(std::move(listening));
-  endpoints_.push_back(cat(written_host, ":", port));
+  return Port{address, cat(written_host, ":", port), std::move(listening)};
+}
+
+Result<> Listener::listen_on(const std::vector<std::string>& addresses) {
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::equal(ports_, addresses, {}, &Port::address)) return {};
+  stop_thread();
+  Result<> changed = change_ports(addresses);
+  if (accepted_) start_thread();
+  return changed;
+}
+
+Result<> Listener::change_ports(const std::vector<std::string>& addresses) {
+  std::vector<Port*> kept(addresses.size());
+  for (Port& old : ports_) {
+    size_t place = 0;
+    while (place < kept.size() && (addresses[place] != old.address || kept[place] != nullptr)) {
+      ++place;
+    }
+    // Those that go are closed first, since a new address may need the same port.
+    if (place == kept.size()) {
+      old.socket = Fd();
+    } else {
+      kept[place] = &old;
+    }
+  }
+
+  std::vector<Port> fresh(addresses.size());
+  for (size_t i = 0; i < fresh.size(); ++i) {
+    if (kept[i] != nullptr) continue;
+    Result<Port> port = open_port(addresses[i]);
+    if (!port.ok()) {
+      fresh.clear();
+      reopen_closed_ports();
+      return port.error();
+    }
+    fresh[i] = *std::move(port);
+  }
+  for (size_t i = 0; i < fresh.size(); ++i) {
+    if (kept[i] != nullptr) fresh[i] = std::move(*kept[i]);
+  }
+  ports_ = std::move(fresh);
   return {};
 }
 
+void Listener::reopen_closed_ports() {
+  for (Port& port : ports_) {
+    if (port.socket.valid()) continue;
+    Result<Port> again = open_port(port.endpoint);
+    if (again.ok()) {
+      port.socket = std::move(again->socket);
+    } else {
+      log_error(again.error().message);
+    }
+  }
+  std::erase_if(ports_, [](const Port& port) { return !port.socket.valid(); });
+}
+
+std::vector<std::string> Listener::endpoints() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> endpoints{"unix:" + path_};
+  for (const Port& port : ports_) endpoints.push_back(port.endpoint);
+  return endpoints;
+}
+
 void Listener::start(Accepted accepted) {
-  thread_ = std::thread([this, call = std::move(accepted)] { accept_until_stopped(call); });
+  const std::lock_guard lock(mutex_);
+  accepted_ = std::move(accepted);
+  start_thread();
+}
+
+void Listener::start_thread() {
+  thread_ = std::thread([this] { accept_until_stopped(); });
   pthread_setname_np(thread_.native_handle(), "pudica-accept");
 }
 
-void Listener::accept_until_stopped(const Accepted& accepted) {
-  std::vector<pollfd> watched{{stop_.get(), POLLIN, 0}};
-  for (const Fd& listening : sockets_) watched.push_back({listening.get(), POLLIN, 0});
+void Listener::stop_thread() {
+  if (!thread_.joinable()) return;
+  eventfd_t count = 1;
+  eventfd_write(stop_.get(), count);
+  thread_.join();
+  eventfd_read(stop_.get(), &count);
+}
+
+void Listener::accept_until_stopped() const {
+  std::vector<pollfd> watched{{stop_.get(), POLLIN, 0}, {local_.get(), POLLIN, 0}};
+  for (const Port& port : ports_) watched.push_back({port.socket.get(), POLLIN, 0});
   while (true) {
     if (poll(watched.data(), watched.size(), -1) < 0) continue;
     if (watched[0].revents != 0) return;
     for (const pollfd& each : watched) {
-      if (each.revents != 0) accept_one(each.fd, accepted);
+      if (each.revents != 0) accept_one(each.fd, accepted_);
     }
   }
 }

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
@@ -13,6 +14,7 @@
 
 namespace pudica::api {
 
+// Safe to call from any thread.
 class Listener {
  public:
   using Accepted = std::function<void(Fd socket, const Peer& peer)>;
@@ -28,17 +30,33 @@ class Listener {
   // Accepts on a thread of its own from now on.
   void start(Accepted accepted);
 
-  // As clients write them, with the ports that were taken.
-  [[nodiscard]] const std::vector<std::string>& endpoints() const { return endpoints_; }
+  // Makes these the TCP addresses, or on failure keeps the old ones. Connections stay open.
+  Result<> listen_on(const std::vector<std::string>& addresses);
+
+  // As clients write them, with the ports that were taken. The Unix socket is first.
+  [[nodiscard]] std::vector<std::string> endpoints() const;
 
  private:
-  Result<> open_local(const std::string& path);
-  Result<> open_remote(const std::string& address);
-  void accept_until_stopped(const Accepted& accepted);
+  struct Port {
+    std::string address;   // as configured
+    std::string endpoint;  // with the port that was taken
+    Fd socket;
+  };
 
+  static Result<Port> open_port(const std::string& address);
+  Result<> open_local(const std::string& path);
+  Result<> change_ports(const std::vector<std::string>& addresses);
+  void reopen_closed_ports();
+  void start_thread();
+  void stop_thread();
+  void accept_until_stopped() const;
+
+  mutable std::mutex mutex_;
+  // The thread reads these without the lock, so they change only while it is stopped.
   std::string path_;
-  std::vector<Fd> sockets_;
-  std::vector<std::string> endpoints_;
+  Fd local_;
+  std::vector<Port> ports_;
+  Accepted accepted_;
   Fd stop_;
   std::thread thread_;
 };
