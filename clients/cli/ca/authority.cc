@@ -1,7 +1,6 @@
 #include "cli/ca/authority.h"
 
 #include <fcntl.h>
-#include <openssl/pem.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -11,41 +10,18 @@
 #include <filesystem>
 
 #include "cli/core/der_file.h"
+#include "pudica/v1/keys.pb.h"
 #include "shared/base/text.h"
 #include "shared/key_types/table.h"
+#include "shared/secrets/input.h"
 
 namespace pudica::cli::ca {
 namespace {
 
-constexpr mode_t kPublic = 0644;
-constexpr mode_t kPrivate = 0600;
+constexpr size_t kMaxKeyIdFileSize = 1024;
 
 Error refusal(std::string message) {
   return {Category::kFailedPrecondition, "INVALID_ARGUMENT", std::move(message)};
-}
-
-// `write` is one of OpenSSL's PEM writers, bound to its object.
-template <typename Write>
-Result<> save_pem(const std::string& path, mode_t mode, const Write& write) {
-  const Owned<BIO, BIO_free> memory(BIO_new(BIO_s_secmem()));
-  PUDICA_TRY(check_openssl(memory && write(memory.get()) == 1, "write PEM"));
-  char* text = nullptr;
-  const auto size = BIO_get_mem_data(memory.get(), &text);
-  return replace_file(path, as_view(text, size), mode);
-}
-
-Result<> save(const std::string& path, X509* certificate) {
-  return save_pem(path, kPublic, [&](BIO* out) { return PEM_write_bio_X509(out, certificate); });
-}
-
-Result<> save(const std::string& path, EVP_PKEY* key) {
-  return save_pem(path, kPrivate, [&](BIO* out) {
-    return PEM_write_bio_PrivateKey(out, key, nullptr, nullptr, 0, nullptr, nullptr);
-  });
-}
-
-Result<Certificate> load_certificate(const std::string& path) {
-  return read_der_file<Certificate>(path, d2i_X509, "a certificate");
 }
 
 Result<Pkey> key_of_request(const std::string& path) {
@@ -63,6 +39,13 @@ Result<Pkey> key_of_request(const std::string& path) {
   return key;
 }
 
+Error unknown(const std::string& name) {
+  return {Category::kNotFound, "NOT_FOUND",
+          cat("this CA has issued nothing to ", quote(name), "; `pudica ca list` shows the names")};
+}
+
+}  // namespace
+
 Result<> check_name(const std::string& name) {
   const auto allowed = [](uint8_t letter) {
     return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_';
@@ -75,16 +58,27 @@ Result<> check_name(const std::string& name) {
   return {};
 }
 
-bool in_force(const Issued& issued) {
-  return !issued.revoked && expiry_of(issued.certificate.get()) > std::time(nullptr);
+Result<SigningKey> choose_key(const Globals& globals, const KeyChoice& choice) {
+  if (!choice.id && !choice.label) return SigningKey::in_memory(PUDICA_TRY(generate_key("p256")));
+  v1::GetKeyRequest request;
+  PUDICA_TRY(choice.fill(*request.mutable_key()));
+  const auto found = PUDICA_TRY(call<v1::KeyResponse>(globals, "GetPublicKey", request));
+  return SigningKey::in_daemon(globals, found.key());
 }
 
-Error unknown(const std::string& name) {
-  return {Category::kNotFound, "NOT_FOUND",
-          cat("this CA has issued nothing to ", quote(name), "; `pudica ca list` shows the names")};
+bool Issued::in_force() const {
+  return !revoked && expiry_of(certificate.get()) > std::time(nullptr);
 }
 
-}  // namespace
+bool Issued::is_for(const EVP_PKEY* key) const {
+  return EVP_PKEY_eq(X509_get0_pubkey(certificate.get()), key) == 1;
+}
+
+std::string Authority::key_warning() const {
+  return cat(key_id().empty() ? "Whoever reads " + path("ca", ".key")
+                              : "Whoever may use key " + quote(key_id()),
+             " can pose as any caller.");
+}
 
 std::string Authority::path(std::string_view name, std::string_view extension) const {
   return std::filesystem::path(folder_) / cat(name, extension);
@@ -97,36 +91,51 @@ Result<> Authority::lock(const std::string& folder) {
   return {};
 }
 
-Result<Authority> Authority::create(const std::string& folder, const std::string& name, int days) {
+Result<Authority> Authority::create(const std::string& folder, const std::string& name, int days,
+                                    SigningKey key) {
   Authority ca;
-  ca.issuer_ = PUDICA_TRY(make_issuer(name, days));
+  ca.issuer_ = PUDICA_TRY(make_issuer(name, days, std::move(key)));
+  ca.revocations_ = PUDICA_TRY(make_revocation_list(ca.issuer_, nullptr, {}));
   PUDICA_TRY(make_folder(folder));
   PUDICA_TRY(ca.lock(folder));
-  for (const std::string& file :
-       {ca.path("ca", ".key"), ca.path("ca", ".pem"), ca.path("crl", ".pem")}) {
-    if (access(file.c_str(), F_OK) == 0) {
+  for (const std::string& file : {ca.path("ca", ".key"), ca.path("ca", ".key-id"),
+                                  ca.path("ca", ".pem"), ca.path("crl", ".pem")}) {
+    if (file_exists(file)) {
       return refusal(cat(quote(file), " exists already; a new CA needs a folder of its own"));
     }
   }
   PUDICA_TRY(make_folder(ca.path("issued", "")));
-  PUDICA_TRY(save(ca.path("ca", ".key"), ca.issuer_.key.get()));
-  PUDICA_TRY(save(ca.path("ca", ".pem"), ca.issuer_.certificate.get()));
-  PUDICA_TRY(ca.save_revocations({}));
+  PUDICA_TRY(ca.key_id().empty()
+                 ? save_key(ca.path("ca", ".key"), ca.issuer_.key.get())
+                 : replace_file(ca.path("ca", ".key-id"), ca.key_id() + "\n", 0644));
+  PUDICA_TRY(save_list(ca.path("crl", ".pem"), ca.revocations_.get()));
+  PUDICA_TRY(save_certificate(ca.path("ca", ".pem"), ca.certificate()));
   return ca;
 }
 
-Result<Authority> Authority::open(const std::string& folder) {
+// By ID and not by uid, so that the key may be imported again. Each signature is checked.
+Result<SigningKey> Authority::open_key(const Globals& globals) const {
+  const std::string id_file = path("ca", ".key-id");
+  if (!file_exists(id_file)) return SigningKey::in_memory(PUDICA_TRY(load_key(path("ca", ".key"))));
+  std::string id(as_utf8(PUDICA_TRY(read_file(id_file, kMaxKeyIdFileSize))).view());
+  std::erase_if(id, [](uint8_t letter) { return std::isspace(letter) != 0; });
+  v1::Key key;
+  key.set_id(id);
+  key.set_public_key(to_der(i2d_PUBKEY, X509_get0_pubkey(certificate())));
+  return SigningKey::in_daemon(globals, key);
+}
+
+Result<Authority> Authority::open(const std::string& folder, const Globals& globals) {
   Authority ca;
   if (access(cat(folder, "/ca.pem").c_str(), F_OK) != 0 && errno == ENOENT) {
     return refusal(cat("there is no CA in ", quote(folder), "; `pudica ca init` makes one"));
   }
   PUDICA_TRY(ca.lock(folder));
   ca.issuer_.certificate = PUDICA_TRY(load_certificate(ca.path("ca", ".pem")));
-  ca.issuer_.key = PUDICA_TRY(
-      read_der_file<Pkey>(ca.path("ca", ".key"), d2i_AutoPrivateKey, "an unencrypted key"));
+  ca.issuer_.key = PUDICA_TRY(ca.open_key(globals));
   ca.revocations_ = PUDICA_TRY(
       read_der_file<RevocationList>(ca.path("crl", ".pem"), d2i_X509_CRL, "a revocation list"));
-  if (X509_check_private_key(ca.issuer_.certificate.get(), ca.issuer_.key.get()) != 1 ||
+  if (EVP_PKEY_eq(X509_get0_pubkey(ca.certificate()), ca.issuer_.key.get()) != 1 ||
       X509_CRL_verify(ca.revocations_.get(), ca.issuer_.key.get()) != 1) {
     return refusal(cat("ca.pem, ca.key and crl.pem in ", quote(folder),
                        " do not belong together; put back those of one CA"));
@@ -137,13 +146,13 @@ Result<Authority> Authority::open(const std::string& folder) {
 Result<Issued> Authority::issue(const Holder& holder, int days, const std::string& request_path) {
   const std::string& name = holder.common_name;
   PUDICA_TRY(check_name(name));
-  if (std::ranges::any_of(PUDICA_TRY(issued_to(name)), in_force)) {
+  if (std::ranges::any_of(PUDICA_TRY(issued_to(name)), &Issued::in_force)) {
     return refusal(cat(quote(name), " has a certificate already; renew it, or revoke it first"));
   }
   const bool makes_key = request_path.empty();
   const Pkey key = PUDICA_TRY(makes_key ? generate_key("p256") : key_of_request(request_path));
   Issued issued = PUDICA_TRY(sign(holder, key.get(), days));
-  if (makes_key) PUDICA_TRY(save(path(name, ".key"), key.get()));
+  if (makes_key) PUDICA_TRY(save_key(path(name, ".key"), key.get()));
   PUDICA_TRY(publish(issued));
   return issued;
 }
@@ -164,6 +173,19 @@ Result<Issued> Authority::renew(const std::string& name, int days) {
   return issued;
 }
 
+Result<Issued> Authority::certify(const Holder& holder, int days, const std::string& key_path) {
+  PUDICA_TRY(check_name(holder.common_name));
+  Pkey key = file_exists(key_path) ? PUDICA_TRY(load_key(key_path)) : Pkey();
+  const auto vouches = [&](const Issued& each) { return !each.revoked && each.is_for(key.get()); };
+  const bool keeps_key =
+      key && std::ranges::any_of(PUDICA_TRY(issued_to(holder.common_name)), vouches);
+  if (!keeps_key) key = PUDICA_TRY(generate_key("p256"));
+  Issued issued = PUDICA_TRY(sign(holder, key.get(), days));
+  if (!keeps_key) PUDICA_TRY(save_key(key_path, key.get()));
+  PUDICA_TRY(publish(issued));
+  return issued;
+}
+
 Result<size_t> Authority::revoke(const std::string& name) {
   const std::vector<Issued> all = PUDICA_TRY(issued_to(name));
   if (all.empty()) return unknown(name);
@@ -171,7 +193,9 @@ Result<size_t> Authority::revoke(const std::string& name) {
   for (const Issued& each : all) {
     if (!each.revoked) revoked.push_back(each.certificate.get());
   }
-  if (!revoked.empty()) PUDICA_TRY(save_revocations(revoked));
+  if (revoked.empty()) return size_t{0};
+  revocations_ = PUDICA_TRY(make_revocation_list(issuer_, revocations_.get(), revoked));
+  PUDICA_TRY(save_list(path("crl", ".pem"), revocations_.get()));
   return revoked.size();
 }
 
@@ -208,14 +232,8 @@ Result<Issued> Authority::sign(const Holder& holder, EVP_PKEY* key, int days) co
 // The CA's own copy comes first: no certificate may exist that it could not revoke.
 Result<> Authority::publish(const Issued& issued) const {
   X509* const certificate = issued.certificate.get();
-  PUDICA_TRY(save(path(cat("issued/", serial_of(certificate)), ".pem"), certificate));
-  return save(path(issued.holder.common_name, ".pem"), certificate);
-}
-
-Result<> Authority::save_revocations(std::span<X509* const> revoked) {
-  revocations_ = PUDICA_TRY(make_revocation_list(issuer_, revocations_.get(), revoked));
-  return save_pem(path("crl", ".pem"), kPublic,
-                  [&](BIO* out) { return PEM_write_bio_X509_CRL(out, revocations_.get()); });
+  PUDICA_TRY(save_certificate(path(cat("issued/", serial_of(certificate)), ".pem"), certificate));
+  return save_certificate(path(issued.holder.common_name, ".pem"), certificate);
 }
 
 }  // namespace pudica::cli::ca

@@ -1,8 +1,6 @@
 // pudica ca init | issue | renew | revoke | list
 #include "cli/ca/commands.h"
 
-#include <ctime>
-
 #include "cli/ca/authority.h"
 #include "cli/core/json.h"
 #include "shared/base/text.h"
@@ -12,31 +10,21 @@ namespace {
 
 using ca::Authority;
 using ca::Issued;
-
-constexpr Range<double> kDays{1, 36500};
+using ca::kDays;
 
 struct Arguments {
   std::string folder;
-  std::string ca_name = "Pudica CA";
-  uint32_t ca_days = 3650;
+  std::string ca_name = ca::kCaName;
+  uint32_t ca_days = ca::kCaDays;
+  KeyChoice key;
   ca::Holder holder;
-  uint32_t days = 365;
+  uint32_t days = ca::kCertificateDays;
   std::string request;
 };
 
-// As a grant names them, and then the addresses.
-std::vector<std::string> names_of(const ca::Holder& holder) {
-  std::vector<std::string> names;
-  names.reserve(holder.uris.size() + holder.dns_names.size() + holder.addresses.size());
-  for (const std::string& uri : holder.uris) names.push_back("uri:" + uri);
-  for (const std::string& name : holder.dns_names) names.push_back("dns:" + name);
-  for (const std::string& address : holder.addresses) names.push_back("ip:" + address);
-  return names;
-}
-
 std::string state_of(const Issued& issued) {
   if (issued.revoked) return "revoked";
-  return ca::expiry_of(issued.certificate.get()) > std::time(nullptr) ? "valid" : "expired";
+  return issued.in_force() ? "valid" : "expired";
 }
 
 Json json_of(const Issued& issued) {
@@ -56,13 +44,13 @@ Result<> report(const Globals& globals, const Authority& authority, const Issued
 }
 
 Result<> init(const Globals& globals, const Arguments& given) {
-  const Authority made =
-      PUDICA_TRY(Authority::create(given.folder, given.ca_name, static_cast<int>(given.ca_days)));
+  ca::SigningKey key = PUDICA_TRY(ca::choose_key(globals, given.key));
+  const Authority made = PUDICA_TRY(Authority::create(
+      given.folder, given.ca_name, static_cast<int>(given.ca_days), std::move(key)));
   const std::string certificate = made.path("ca", ".pem");
   const std::string list = made.path("crl", ".pem");
   if (globals.json) return print_json({{"certificate", certificate}, {"crl", list}});
-  return print(cat("Wrote ", certificate, " and ", list, ". Whoever reads ",
-                   made.path("ca", ".key"), " can pose as any caller.\n"));
+  return print(cat("Wrote ", certificate, " and ", list, ". ", made.key_warning(), "\n"));
 }
 
 Result<> issue(const Globals& globals, const Arguments& given) {
@@ -71,20 +59,20 @@ Result<> issue(const Globals& globals, const Arguments& given) {
   if (!holder.server && holder.uris.empty() && holder.dns_names.empty()) {
     return usage_error("a client is known by a --uri or a --dns name; give one, or add --server");
   }
-  Authority authority = PUDICA_TRY(Authority::open(given.folder));
+  Authority authority = PUDICA_TRY(Authority::open(given.folder, globals));
   return report(globals, authority,
                 PUDICA_TRY(authority.issue(holder, static_cast<int>(given.days), given.request)));
 }
 
 Result<> renew(const Globals& globals, const Arguments& given) {
-  Authority authority = PUDICA_TRY(Authority::open(given.folder));
+  Authority authority = PUDICA_TRY(Authority::open(given.folder, globals));
   return report(
       globals, authority,
       PUDICA_TRY(authority.renew(given.holder.common_name, static_cast<int>(given.days))));
 }
 
 Result<> revoke(const Globals& globals, const Arguments& given) {
-  Authority authority = PUDICA_TRY(Authority::open(given.folder));
+  Authority authority = PUDICA_TRY(Authority::open(given.folder, globals));
   const size_t count = PUDICA_TRY(authority.revoke(given.holder.common_name));
   if (globals.json) return print_json({{"revoked", count}});
   return print(cat("Revoked ", count, count == 1 ? " certificate" : " certificates", ". Copy ",
@@ -94,7 +82,8 @@ Result<> revoke(const Globals& globals, const Arguments& given) {
 Result<> list(const Globals& globals, const Arguments& given) {
   Json all = Json::array();
   Table table{{"NAME", "USAGE", "STATE", "EXPIRES", "NAMES"}};
-  for (const Issued& issued : PUDICA_TRY(PUDICA_TRY(Authority::open(given.folder)).list())) {
+  for (const Issued& issued :
+       PUDICA_TRY(PUDICA_TRY(Authority::open(given.folder, globals)).list())) {
     const Json& row = all.emplace_back(json_of(issued));
     table.push_back({row["name"], row["usage"], row["state"], row["expires"],
                      join(names_of(issued.holder), ", ")});
@@ -122,6 +111,9 @@ void add_ca_commands(Command top) {
   Command making = add("init", "Make a CA", init);
   making.option("--name", given->ca_name, "The CA's common name");
   making.number("--days", given->ca_days, kDays, "How long the CA lasts");
+  given->key.add_options(making);
+  making.details(
+      "With --key or --label the CA signs with that key of the daemon's, not with a file.");
 
   Command issuing = with_name(add("issue", "Make a key and a certificate", issue));
   issuing.details("Without --uri, --dns or --ip, NAME is the DNS name.");

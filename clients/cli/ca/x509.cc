@@ -7,7 +7,6 @@
 #include <ctime>
 
 #include "shared/base/text.h"
-#include "shared/key_types/table.h"
 
 namespace pudica::cli::ca {
 namespace {
@@ -73,6 +72,15 @@ bool add_revocation(X509_CRL* list, X509* certificate, ASN1_TIME* now) {
 
 }  // namespace
 
+std::vector<std::string> names_of(const Holder& holder) {
+  std::vector<std::string> names;
+  names.reserve(holder.uris.size() + holder.dns_names.size() + holder.addresses.size());
+  for (const std::string& uri : holder.uris) names.push_back("uri:" + uri);
+  for (const std::string& name : holder.dns_names) names.push_back("dns:" + name);
+  for (const std::string& address : holder.addresses) names.push_back("ip:" + address);
+  return names;
+}
+
 // One by one, because OpenSSL's text form would take a comma in a name for the start of another.
 Result<GeneralNames> alternative_names(const Holder& holder) {
   GeneralNames names(GENERAL_NAMES_new());
@@ -115,23 +123,22 @@ Result<Certificate> blank_certificate(EVP_PKEY* key, int days) {
   return certificate;
 }
 
-Result<Issuer> make_issuer(const std::string& common_name, int days) {
-  Pkey key = PUDICA_TRY(generate_key("p256"));
+Result<Issuer> make_issuer(const std::string& common_name, int days, SigningKey key) {
   Certificate certificate = PUDICA_TRY(begin_certificate(common_name, key.get(), days));
   X509* const made = certificate.get();
   PUDICA_TRY(check_openssl(
       X509_set_issuer_name(made, X509_get_subject_name(made)) == 1 &&
           add_extension(made, made, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
-          add_extension(made, made, NID_key_usage, "critical,keyCertSign,cRLSign") &&
-          X509_sign(made, key.get(), EVP_sha256()) > 0,
-      "sign the CA's certificate"));
+          add_extension(made, made, NID_key_usage, "critical,keyCertSign,cRLSign"),
+      "make the CA's certificate"));
+  certificate = PUDICA_TRY(key.sign(made));
   return Issuer{std::move(certificate), std::move(key)};
 }
 
 Result<Certificate> make_certificate(const Issuer& issuer, const Holder& holder, EVP_PKEY* key,
                                      int days) {
   const GeneralNames names = PUDICA_TRY(alternative_names(holder));
-  Certificate certificate = PUDICA_TRY(begin_certificate(holder.common_name, key, days));
+  const Certificate certificate = PUDICA_TRY(begin_certificate(holder.common_name, key, days));
   X509* const made = certificate.get();
   X509* const above = issuer.certificate.get();
   PUDICA_TRY(check_openssl(
@@ -143,19 +150,18 @@ Result<Certificate> make_certificate(const Issuer& issuer, const Holder& holder,
           add_extension(made, above, NID_key_usage, "critical,digitalSignature") &&
           add_extension(made, above, NID_ext_key_usage,
                         holder.server ? "serverAuth" : "clientAuth") &&
-          X509_add1_ext_i2d(made, NID_subject_alt_name, names.get(), 0, X509V3_ADD_DEFAULT) == 1 &&
-          X509_sign(made, issuer.key.get(), EVP_sha256()) > 0,
-      "sign a certificate"));
-  return certificate;
+          X509_add1_ext_i2d(made, NID_subject_alt_name, names.get(), 0, X509V3_ADD_DEFAULT) == 1,
+      "make a certificate"));
+  return issuer.key.sign(made);
 }
 
 Result<RevocationList> make_revocation_list(const Issuer& issuer, X509_CRL* previous,
                                             std::span<X509* const> revoked) {
   X509* const above = issuer.certificate.get();
-  RevocationList list(X509_CRL_new());
+  const RevocationList list = PUDICA_TRY(issuer.key.blank_list());
   const Time now(X509_gmtime_adj(nullptr, 0));
   const Time valid_from(X509_gmtime_adj(nullptr, -kClockSkewSeconds));
-  bool ok = list && now && valid_from;
+  bool ok = now && valid_from;
 
   STACK_OF(X509_REVOKED)* kept = previous != nullptr ? X509_CRL_get_REVOKED(previous) : nullptr;
   const int kept_count = std::max(0, sk_X509_REVOKED_num(kept));
@@ -172,16 +178,15 @@ Result<RevocationList> make_revocation_list(const Issuer& issuer, X509_CRL* prev
   const Extension key_id(
       X509V3_EXT_conf_nid(nullptr, &context, NID_authority_key_identifier, "keyid:always"));
   PUDICA_TRY(check_openssl(
-      ok && number && key_id && X509_CRL_set_version(list.get(), X509_CRL_VERSION_2) == 1 &&
+      ok && number && key_id &&
           X509_CRL_set_issuer_name(list.get(), X509_get_subject_name(above)) == 1 &&
           X509_CRL_set1_lastUpdate(list.get(), valid_from.get()) == 1 &&
           X509_CRL_set1_nextUpdate(list.get(), X509_get0_notAfter(above)) == 1 &&
           ASN1_INTEGER_set_uint64(number.get(), 1 + kept_count + revoked.size()) == 1 &&
           X509_CRL_add1_ext_i2d(list.get(), NID_crl_number, number.get(), 0, 0) == 1 &&
-          X509_CRL_add_ext(list.get(), key_id.get(), -1) == 1 && X509_CRL_sort(list.get()) == 1 &&
-          X509_CRL_sign(list.get(), issuer.key.get(), EVP_sha256()) > 0,
-      "sign a revocation list"));
-  return list;
+          X509_CRL_add_ext(list.get(), key_id.get(), -1) == 1 && X509_CRL_sort(list.get()) == 1,
+      "make a revocation list"));
+  return issuer.key.sign(list.get());
 }
 
 bool is_revoked(X509_CRL* list, X509* certificate) {

@@ -8,12 +8,11 @@
 #include <string>
 #include <vector>
 
-#include "shared/base/openssl.h"
+#include "cli/ca/signing_key.h"
 
 namespace pudica::cli::ca {
 
 using GeneralNames = Owned<GENERAL_NAMES, GENERAL_NAMES_free>;
-using RevocationList = Owned<X509_CRL, X509_CRL_free>;
 
 // Who a certificate is for.
 struct Holder {
@@ -22,13 +21,17 @@ struct Holder {
   std::vector<std::string> dns_names;
   std::vector<std::string> addresses;
   bool server = false;  // A server's certificate is no good as a client's, nor the other way round.
+
+  bool operator==(const Holder&) const = default;
 };
 
 struct Issuer {
   Certificate certificate;
-  Pkey key;
+  SigningKey key;
 };
 
+// As a grant names them, and then the addresses.
+std::vector<std::string> names_of(const Holder& holder);
 Result<GeneralNames> alternative_names(const Holder& holder);
 
 // `value` is as in OpenSSL's configuration files.
@@ -37,7 +40,7 @@ bool add_extension(X509* certificate, X509* issuer, int nid, const char* value);
 // It has a serial number, dates and the key, and neither names nor a signature.
 Result<Certificate> blank_certificate(EVP_PKEY* key, int days);
 
-Result<Issuer> make_issuer(const std::string& common_name, int days);
+Result<Issuer> make_issuer(const std::string& common_name, int days, SigningKey key);
 
 // It ends no later than the issuer's own.
 Result<Certificate> make_certificate(const Issuer& issuer, const Holder& holder, EVP_PKEY* key,

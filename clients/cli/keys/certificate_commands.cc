@@ -6,29 +6,20 @@
 #include "cli/core/json.h"
 #include "cli/keys/commands.h"
 #include "cli/keys/key_arguments.h"
-#include "pudica/v1/operations.pb.h"
 #include "shared/base/text.h"
-#include "shared/key_types/der.h"
 #include "shared/key_types/table.h"
 
 namespace pudica::cli {
 namespace {
 
 using Name = Owned<X509_NAME, X509_NAME_free>;
-using SignatureAlgorithm = Owned<X509_ALGOR, X509_ALGOR_free>;
-
-// Not by way of Digest: the help is put together before OpenSSL may be used.
-std::string certificate_hash_of(const KeyType& type) {
-  const std::string name = v1::Hash_Name(static_cast<v1::Hash>(type.certificate_hash));
-  return "sha" + name.substr(std::string_view("HASH_SHA").size());
-}
 
 // "sha256; sha384 for p384"
 std::string default_hashes() {
   std::string text = "sha256";
   for (const KeyType& type : key_types()) {
     if (type.certificate_hash == Hash::kSha256) continue;
-    text += cat("; ", certificate_hash_of(type), " for ", type.name);
+    text += cat("; ", ca::certificate_hash_of(type), " for ", type.name);
   }
   return text;
 }
@@ -104,44 +95,19 @@ Result<Name> subject_for(const CertificateArguments& given, const v1::Key& key) 
   return name;
 }
 
-// What a request and a self-signed certificate have in common, and the way to sign either.
+// What a request and a self-signed certificate have in common.
 struct Draft {
-  v1::Key key;
+  ca::SigningKey key;
   Certificate certificate;
-  SignatureAlgorithm algorithm;
-  v1::SignRequest signing;
 };
 
-Result<> choose_algorithm(std::string hash, const EVP_PKEY* public_key, Draft& draft) {
-  const KeyType& type = *PUDICA_TRY(key_type_of_public_key(draft.key.public_key()));
-  if (hash.empty()) hash = certificate_hash_of(type);
-  v1::Hash number = v1::HASH_UNSPECIFIED;
-  v1::Hash_Parse("HASH_SHA" + hash.substr(3), &number);
-  draft.signing.set_hash(number);
-  draft.signing.mutable_key()->set_id(draft.key.id());
-  draft.signing.mutable_key()->set_uid(draft.key.uid());
-
-  const int key_type = EVP_PKEY_get_base_id(public_key);
-  int scheme = NID_undef;
-  draft.algorithm.reset(X509_ALGOR_new());
-  return check_openssl(
-      draft.algorithm && OBJ_find_sigid_by_algs(&scheme, OBJ_ln2nid(hash.c_str()), key_type) == 1 &&
-          X509_ALGOR_set0(draft.algorithm.get(), OBJ_nid2obj(scheme),
-                          type.algorithm.signature_parameter, nullptr) == 1,
-      "name the signature's algorithm");
-}
-
 Result<Draft> begin(const Globals& globals, const CertificateArguments& given) {
-  Draft draft{.key = PUDICA_TRY(given.key->call(globals, "GetPublicKey", v1::GetKeyRequest()))};
-  const uint8_t* cursor = byte_data(draft.key.public_key());
-  const Pkey public_key(d2i_PUBKEY(nullptr, &cursor, std::ssize(draft.key.public_key())));
-  PUDICA_TRY(check_openssl(public_key != nullptr, "read the public key"));
-  PUDICA_TRY(choose_algorithm(given.hash, public_key.get(), draft));
-
-  const Name subject = PUDICA_TRY(subject_for(given, draft.key));
+  const v1::Key key = PUDICA_TRY(given.key->call(globals, "GetPublicKey", v1::GetKeyRequest()));
+  Draft draft{.key = PUDICA_TRY(ca::SigningKey::in_daemon(globals, key, given.hash))};
+  const Name subject = PUDICA_TRY(subject_for(given, key));
   const ca::GeneralNames names = PUDICA_TRY(ca::alternative_names(given.names));
   draft.certificate =
-      PUDICA_TRY(ca::blank_certificate(public_key.get(), static_cast<int>(given.days)));
+      PUDICA_TRY(ca::blank_certificate(draft.key.get(), static_cast<int>(given.days)));
   X509* const made = draft.certificate.get();
   PUDICA_TRY(check_openssl(
       X509_set_subject_name(made, subject.get()) == 1 &&
@@ -157,20 +123,6 @@ Result<Draft> begin(const Globals& globals, const CertificateArguments& given) {
   return draft;
 }
 
-// OpenSSL signs only with keys that it holds, so the outer SEQUENCE is put together here.
-template <typename T>
-Result<std::string> sign(const Globals& globals, Draft& draft, int (*encode_body)(T*, uint8_t**),
-                         T* object) {
-  std::string body(std::max(encode_body(object, nullptr), 0), '\0');
-  uint8_t* cursor = writable_data(body);
-  PUDICA_TRY(check_openssl(!body.empty() && encode_body(object, &cursor) > 0,
-                           "encode what is to be signed"));
-  draft.signing.set_data(body);
-  const auto answer = PUDICA_TRY(call<v1::SignResponse>(globals, "Sign", draft.signing));
-  return der::sequence(body + to_der(i2d_X509_ALGOR, draft.algorithm.get()) +
-                       der::bit_string(answer.signature()));
-}
-
 Result<> deliver(const Globals& globals, const CertificateArguments& given,
                  const std::string& pem) {
   if (globals.json && given.output.empty()) return print_json({{"pem", pem}});
@@ -178,24 +130,20 @@ Result<> deliver(const Globals& globals, const CertificateArguments& given,
 }
 
 Result<> make_request(const Globals& globals, const CertificateArguments& given) {
-  Draft draft = PUDICA_TRY(begin(globals, given));
+  const Draft draft = PUDICA_TRY(begin(globals, given));
   X509* const model = draft.certificate.get();
   const Owned<X509_REQ, X509_REQ_free> request(X509_to_X509_REQ(model, nullptr, nullptr));
   PUDICA_TRY(check_openssl(
       request && X509_REQ_add_extensions(request.get(), X509_get0_extensions(model)) == 1,
       "make a request"));
-  const std::string der = PUDICA_TRY(sign(globals, draft, i2d_re_X509_REQ_tbs, request.get()));
+  const std::string der = PUDICA_TRY(draft.key.sign(request.get()));
   return deliver(globals, given, to_pem("CERTIFICATE REQUEST", der));
 }
 
 Result<> make_certificate(const Globals& globals, const CertificateArguments& given) {
-  Draft draft = PUDICA_TRY(begin(globals, given));
-  X509* const made = draft.certificate.get();
-  // OpenSSL has no setter for this field.
-  auto* algorithm = const_cast<X509_ALGOR*>(X509_get0_tbs_sigalg(made));
-  PUDICA_TRY(
-      check_openssl(X509_ALGOR_copy(algorithm, draft.algorithm.get()) == 1, "make a certificate"));
-  const std::string der = PUDICA_TRY(sign(globals, draft, i2d_re_X509_tbs, made));
+  const Draft draft = PUDICA_TRY(begin(globals, given));
+  const std::string der =
+      to_der(i2d_X509, PUDICA_TRY(draft.key.sign(draft.certificate.get())).get());
   if (given.store) {
     v1::UpdateKeyRequest request;
     request.mutable_certificate_chain()->add_certificates(der);
