@@ -12,6 +12,13 @@ using policy::kRead;
 using policy::kUse;
 using v1::KeyResponse;
 
+void describe_limits(const keys::Limits& limits, v1::Limits& out) {
+  out.set_rate(limits.rate);
+  out.set_burst(limits.burst);
+  out.set_in_flight(limits.in_flight);
+  out.set_daily(limits.daily);
+}
+
 // All but the limits.
 void describe_public(const Key& key, v1::Key& out) {
   out.set_id(key.id);
@@ -34,11 +41,7 @@ void describe_public(const Key& key, v1::Key& out) {
 void describe_whole(const Key& key, v1::Key& out) {
   describe_public(key, out);
   if (key.uid.empty()) return;
-  v1::Limits& limits = *out.mutable_limits();
-  limits.set_rate(key.limits.rate);
-  limits.set_burst(key.limits.burst);
-  limits.set_in_flight(key.limits.in_flight);
-  limits.set_daily(key.limits.daily);
+  describe_limits(key.limits, *out.mutable_limits());
 }
 
 Result<> respond(const Result<Key>& key, KeyResponse& response) {
@@ -89,6 +92,14 @@ Result<> get_public_key(Call& call, const v1::GetKeyRequest& request, KeyRespons
 Result<> get_key(Call& call, const v1::GetKeyRequest& request, KeyResponse& response) {
   const keys::KeyPointer key =
       PUDICA_TRY(call.parts.keys.get(call.attempt, kRead, to_ref(request.key())));
+  const policy::QuotaUse use = PUDICA_TRY(call.parts.keys.quota_use(call.attempt, *key));
+  if (use.limits == keys::Limits{}) return respond(*key, response);
+  v1::QuotaUse& out = *response.mutable_key()->mutable_quota_use();
+  describe_limits(use.limits, *out.mutable_limits());
+  out.set_used_today(use.used_today);
+  out.set_day_end_time(use.day_end_time);
+  out.set_burst_left(use.burst_left);
+  out.set_in_flight(use.in_flight);
   return respond(*key, response);
 }
 

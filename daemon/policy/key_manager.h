@@ -28,6 +28,10 @@ class KeyManager {
         audit_(audit) {}
 
   Result<keys::KeyPointer> get(Attempt& attempt, Roles roles, const keys::KeyRef& ref);
+  // For a key from get().
+  Result<QuotaUse> quota_use(const Attempt& attempt, const keys::Key& key) {
+    return quotas_.use_of(*attempt.caller, key);
+  }
   Result<std::vector<keys::KeyPointer>> find(Attempt& attempt, std::string_view pkcs11_id);
   Result<Page> list(Attempt& attempt, const std::string& token, size_t size);
 

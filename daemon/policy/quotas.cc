@@ -5,6 +5,7 @@
 
 #include "policy/daily_use.h"
 #include "pudica/v1/stored_key.pb.h"
+#include "shared/base/duration.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 #include "store/replication/conflict_backoff.h"
@@ -72,7 +73,7 @@ Result<> Quotas::Meter::check(Attempt& attempt, int64_t now) const {
       std::llround(std::ceil(1000 * std::clamp<double>(wait, 0.001, kDaySeconds))));
   return Error{Category::kResourceExhausted, "QUOTA_EXCEEDED",
                cat("the quota ", attempt.quota, " of ", quote(subject), " is used up; retry in ",
-                   retry.count(), " ms"),
+                   format_duration(retry)),
                retry};
 }
 
@@ -207,6 +208,37 @@ Result<> Quotas::reserve(Meter& meter, int64_t first_day) {
   meter.stored_day = day;
   meter.reserved = after;
   return {};
+}
+
+Result<QuotaUse> Quotas::use_of(const Caller& caller, const keys::Key& key) {
+  QuotaUse use{.limits = caller.limits_of(key)};
+  Meter meter{Kind::kKey, key.id};
+  std::unique_lock turn(reserving_, std::defer_lock);
+  if (use.limits.daily != 0) turn.lock();  // The meter and the row must be of one moment.
+  {
+    const std::lock_guard lock(mutex_);
+    const auto found = meters_.find(static_cast<char>(meter.kind) + meter.subject);
+    if (found != meters_.end()) meter = *found->second;
+  }
+  meter.limits = use.limits;
+  meter.refill(clocks_.steady());
+  use.burst_left = use.limits.rate > 0 ? static_cast<uint32_t>(meter.tokens) : 0;
+  use.in_flight = meter.in_flight;
+  const int64_t today = clocks_.unix_time() / kDaySeconds;
+  use.day_end_time = (today + 1) * kDaySeconds;
+  if (use.limits.daily == 0) return use;
+
+  const auto row = store_.get(store::Kind::kQuota, meter.row_name());
+  if (!row.ok() && row.error().category != Category::kDataLoss) return row.error();
+  v1::stored::DailyUse stored;
+  if (!row.ok() || (*row && !stored.ParseFromString((*row)->contents.value))) {
+    use.used_today = use.limits.daily;  // As the next charge will find.
+    return use;
+  }
+  turn_to_day(stored, today, key.create_time / kDaySeconds);
+  const uint64_t unspent = meter.stored_day == stored.day() ? meter.reserved - meter.used : 0;
+  use.used_today = stored.reserved() - std::min(stored.reserved(), unspent);
+  return use;
 }
 
 void Quotas::finish(const Lease& lease) {

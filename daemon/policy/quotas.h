@@ -14,6 +14,15 @@
 
 namespace pudica::policy {
 
+// As pudica.v1.QuotaUse.
+struct QuotaUse {
+  keys::Limits limits;
+  uint64_t used_today = 0;
+  int64_t day_end_time = 0;
+  uint32_t burst_left = 0;
+  uint32_t in_flight = 0;
+};
+
 // Safe to call from any thread.
 class Quotas {
   struct Meter;
@@ -48,6 +57,9 @@ class Quotas {
   void finish(const Lease& lease);
   // For an operation that was never computed.
   void refund(const Lease& lease);
+
+  // Of the key's quotas. It charges and stores nothing, and may wait for the store.
+  Result<QuotaUse> use_of(const Caller& caller, const keys::Key& key);
 
   // Gives back to the store what was reserved and not used. Call it when no more charges can come.
   void release_reserves();
