@@ -146,6 +146,8 @@ void add_set_chain(Command command) {
   command.option("FILE", arguments->files, "Certificates in any order, as PEM, DER or PKCS#7")
       .excludes(command.flag("--clear", arguments->clear, "Remove the chain"));
   command.action([=](const Globals& globals) -> Result<> {
+    key->give_back_operand(arguments->files);
+    if (arguments->clear && !arguments->files.empty()) return usage_error("--clear takes no FILE");
     v1::UpdateKeyRequest request;
     v1::CertificateChain& chain = *request.mutable_certificate_chain();
     if (!arguments->clear) {

@@ -4,6 +4,7 @@
 #include "cli/keys/commands.h"
 #include "cli/keys/key_arguments.h"
 #include "cli/keys/key_view.h"
+#include "cli/keys/public_formats.h"
 #include "shared/base/text.h"
 #include "shared/key_types/table.h"
 
@@ -58,13 +59,36 @@ void add_show(Command command) {
   });
 }
 
+struct PublicArguments {
+  std::string format = "pem";
+  std::string output;
+};
+
+Result<> print_public_key(const Globals& globals, const PublicArguments& given,
+                          const v1::Key& key) {
+  const bool as_json = globals.json && given.output.empty();
+  if (given.format == "jwk") {
+    return write_output(given.output, json_text(PUDICA_TRY(to_jwk(key))) + "\n");
+  }
+  if (given.format == "pem") {
+    return as_json ? print_key(globals, key)
+                   : write_output(given.output, to_pem("PUBLIC KEY", key.public_key()));
+  }
+  const bool is_der = given.format == "der";
+  const std::string bytes = is_der ? key.public_key() : PUDICA_TRY(to_ssh_line(key));
+  if (!as_json) return write_output(given.output, bytes);
+  return print_json({{"id", key.id()}, {"public_key", is_der ? to_hex(bytes) : bytes}});
+}
+
 void add_public(Command command) {
-  const auto output = std::make_shared<std::string>();
-  command.option("-o,--output", *output, "Write here, not to standard output").placeholder("OUT");
-  command.action([output, key = KeyArguments::of(command)](const Globals& globals) -> Result<> {
+  const auto given = std::make_shared<PublicArguments>();
+  command.option("--format", given->format, "ssh is a line for authorized_keys")
+      .choices({"pem", "der", "ssh", "jwk"});
+  command.option("-o,--output", given->output, "Write here, not to standard output")
+      .placeholder("OUT");
+  command.action([given, key = KeyArguments::of(command)](const Globals& globals) -> Result<> {
     const v1::Key found = PUDICA_TRY(key->call(globals, "GetPublicKey", v1::GetKeyRequest()));
-    if (globals.json && output->empty()) return print_key(globals, found);
-    return write_output(*output, to_pem("PUBLIC KEY", found.public_key()));
+    return print_public_key(globals, *given, found);
   });
 }
 
@@ -73,18 +97,23 @@ void add_update(Command command) {
     KeySettingsArguments settings;
     bool no_move = false;
   };
-  const auto key = KeyArguments::of(command);
+  const auto key = KeyArguments::without_label(command);
   const auto arguments = std::make_shared<Arguments>();
   arguments->settings.add_options(command);
   command.flag("--no-move", arguments->no_move, "Fail if another key has the label");
   command.details(
       "A label that another key has moves to this one, in one step. That is how to rotate a key:\n"
       "  pudica key create web-2 --type p256\n"
-      "  pudica key update web-2 --label web");
+      "  pudica key update web-2 --label web\n"
+      "Without an ID, --label names the key to change, as in the other commands.");
   command.action([=](const Globals& globals) -> Result<> {
+    if (!key->id) key->label = std::exchange(arguments->settings.label, std::nullopt);
     v1::UpdateKeyRequest request;
     PUDICA_TRY(arguments->settings.fill(request));
-    if (request.ByteSizeLong() == 0) return usage_error("nothing to change was given");
+    if (request.ByteSizeLong() == 0) {
+      return usage_error(key->label ? "nothing to change was given; to set a label, give an ID too"
+                                    : "nothing to change was given");
+    }
     request.set_move_label(request.has_label() && !arguments->no_move);
     return print_change(globals, "Updated", PUDICA_TRY(key->call(globals, "UpdateKey", request)));
   });
@@ -124,7 +153,7 @@ void add_key_commands(Command top) {
   add_create(key.command("create", "Generate a key"));
   key.command("list", "List the keys that you may read").action(list);
   add_show(key.command("show", "Describe a key"));
-  add_public(key.command("public", "Print a key's public half as PEM"));
+  add_public(key.command("public", "Print a key's public half"));
   add_update(key.command("update", "Change a key's label, limits or allowed operations"));
   add_state_change(key.command("disable", "Stop a key's use"), "DisableKey", "Disabled");
   add_state_change(key.command("enable", "Return a disabled key to use"), "EnableKey", "Enabled");

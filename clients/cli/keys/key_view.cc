@@ -33,10 +33,16 @@ std::vector<std::string> operations_of(const v1::Key& key) {
   return words;
 }
 
+Json limits_as_json(const v1::Limits& limits) {
+  return {{"rate", limits.rate()},
+          {"burst", limits.burst()},
+          {"in_flight", limits.in_flight()},
+          {"daily", limits.daily()}};
+}
+
 Json key_as_json(const v1::Key& key) {
   Json json{{"id", key.id()}, {"type", key.type()}, {"state", state_of(key)}};
   if (key.state() == v1::KEY_STATE_DAMAGED) return json;
-  const v1::Limits& limits = key.limits();
   json.update(Json{{"uid", key.uid()},
                    {"label", key.label()},
                    {"allow", operations_of(key)},
@@ -44,14 +50,17 @@ Json key_as_json(const v1::Key& key) {
                    {"fingerprint", to_hex(sha256(key.public_key()))},
                    {"pkcs11_id", to_hex(key.pkcs11_id())},
                    {"certificates", key.certificate_chain_size()},
-                   {"limits",
-                    {{"rate", limits.rate()},
-                     {"burst", limits.burst()},
-                     {"in_flight", limits.in_flight()},
-                     {"daily", limits.daily()}}},
+                   {"limits", limits_as_json(key.limits())},
                    {"create_time", format_time(key.create_time())},
                    {"destroy_time", nullptr}});
   if (key.destroy_time() != 0) json["destroy_time"] = format_time(key.destroy_time());
+  if (const v1::QuotaUse& use = key.quota_use(); key.has_quota_use()) {
+    json["quota_use"] = {{"limits", limits_as_json(use.limits())},
+                         {"used_today", use.used_today()},
+                         {"day_end_time", format_time(use.day_end_time())},
+                         {"burst_left", use.burst_left()},
+                         {"in_flight", use.in_flight()}};
+  }
   return json;
 }
 
@@ -62,6 +71,26 @@ std::string describe(const v1::Limits& limits) {
   if (limits.in_flight() != 0) parts.push_back(cat(limits.in_flight(), " in flight"));
   if (limits.daily() != 0) parts.push_back(cat(limits.daily(), " a day"));
   return parts.empty() ? "none of its own" : join(parts, ", ");
+}
+
+// A row for each quota that is in force, be it the key's own or the config's.
+void add_quota_rows(const v1::Key& key, Table& table) {
+  const v1::QuotaUse& use = key.quota_use();
+  const v1::Limits& limits = use.limits();
+  if (!key.has_quota_use() && key.limits().ByteSizeLong() != 0) {
+    table.push_back({"Quota use", "a newer daemon would tell"});
+  }
+  if (limits.daily() != 0) {
+    table.push_back({"Used today", cat(use.used_today(), " of ", limits.daily(), ", until ",
+                                       format_time(use.day_end_time()))});
+  }
+  if (limits.rate() != 0) {
+    table.push_back({"Burst left", cat(use.burst_left(), ", refilled at ",
+                                       Json(limits.rate()).dump(), " a second")});
+  }
+  if (limits.in_flight() != 0) {
+    table.push_back({"In flight", cat(use.in_flight(), " of ", limits.in_flight())});
+  }
 }
 
 Result<> parse_operations(const std::string& list,
@@ -110,6 +139,7 @@ Result<> print_key(const Globals& globals, const v1::Key& key) {
               {"Certificates", cat(key.certificate_chain_size())},
               {"Created", format_time(key.create_time())}};
   if (key.destroy_time() != 0) table.push_back({"Destroyed at", format_time(key.destroy_time())});
+  add_quota_rows(key, table);
   return print_table(table);
 }
 

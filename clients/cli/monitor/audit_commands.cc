@@ -158,11 +158,14 @@ Result<> verify(const Globals& globals, VerifyArguments arguments) {
 
 void add_audit_commands(Command top) {
   Command audit = top.command("audit", "Check the audit log");
-  audit.command("key", "Print the public key that verifies the audit log")
-      .action([](const Globals& globals) -> Result<> {
-        const std::string pem = to_pem("PUBLIC KEY", PUDICA_TRY(key_of_daemon(globals)));
-        return globals.json ? print_json({{"public_key", pem}}) : print(pem);
-      });
+  Command key = audit.command("key", "Print the public key that verifies the audit log");
+  const auto output = std::make_shared<std::string>();
+  key.option("-o,--output", *output, "Write here, not to standard output").placeholder("OUT");
+  key.action([output](const Globals& globals) -> Result<> {
+    const std::string pem = to_pem("PUBLIC KEY", PUDICA_TRY(key_of_daemon(globals)));
+    if (globals.json && output->empty()) return print_json({{"public_key", pem}});
+    return write_output(*output, pem);
+  });
 
   auto arguments = std::make_shared<VerifyArguments>();
   audit::VerifyOptions& options = arguments->options;
