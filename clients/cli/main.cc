@@ -3,6 +3,7 @@
 #include "cli/keys/commands.h"
 #include "cli/monitor/commands.h"
 #include "cli/store/commands.h"
+#include "cli/tls/commands.h"
 #include "shared/base/staged_file.h"
 
 int main(int argc, char** argv) {
@@ -22,6 +23,9 @@ int main(int argc, char** argv) {
     add_bench_command(top);
     add_top_command(top);
     add_audit_commands(top);
+    add_tls_setup_command(top);
+    add_tls_client_commands(top);
+    add_reload_command(top);
     add_ca_commands(top);
     add_doctor_command(top);
   });

@@ -21,14 +21,16 @@ LAYERS = f"""
     daemon/config daemon/unseal daemon/admin daemon
     clients/common clients/pkcs11/rpc clients/pkcs11/token clients/pkcs11/entry
     clients/cli/core clients/cli/ca clients/cli/doctor clients/cli/keys clients/cli/monitor
-    clients/cli/store clients/cli
+    clients/cli/store clients/cli/tls clients/cli
 """.split()
 
 # If a file that matches the first includes one that matches the second, that must match the third.
 FENCES = [
-    ("clients/(?!cli/store/)", "daemon/", "daemon/shared/"),
+    ("clients/(?!cli/(store|tls)/)", "daemon/", "daemon/shared/"),
     # `pudica unseal` and its like are the short-lived processes that hold the master key.
     ("clients/cli/store/", "daemon/", "daemon/(shared|unseal)/"),
+    # `pudica tls` reads the config as the daemon does, and uses the control socket.
+    ("clients/cli/tls/", "daemon/", "daemon/(shared/|config/|unseal/control_client)"),
     ("clients/cli/", "clients/", "clients/(cli|common)/"),
     ("daemon/api/", "daemon/(keys|store)/", "$^"),
     ("(daemon|clients)/", "kernel-helper/", rf"({ENGINE}/(engine|record|host)|.*/uapi)\.h"),

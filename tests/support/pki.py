@@ -96,13 +96,13 @@ class Network:
         self.write("server.key", pem_of(server.key))
         self.write("server.pem", server.pem)
 
-    def connect(self, daemon, client, trusting=None):
+    def connect(self, daemon, client, trusting=None, port=None):
         """`client` is a Holder, a name to issue one for, or None to present no certificate."""
         if isinstance(client, str):
             client = self.ca.issue(client)
         own = (pem_of(client.key), client.pem) if client else ()
         credentials = grpc.ssl_channel_credentials((trusting or self.ca).pem, *own)
-        address = f"127.0.0.1:{port_of(daemon)}"
+        address = f"127.0.0.1:{port or port_of(daemon)}"
         return Api(grpc.secure_channel(address, credentials, CHANNEL_OPTIONS))
 
 

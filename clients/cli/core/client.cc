@@ -132,6 +132,15 @@ Result<client::Config> load_config(const Globals& globals) {
                              globals.client_config);
 }
 
+Result<std::string> local_socket(const Globals& globals) {
+  const client::Config config = PUDICA_TRY(load_config(globals));
+  if (config.endpoints.size() == 1 && config.endpoints[0].is_unix())
+    return config.endpoints[0].path;
+  return Error{Category::kFailedPrecondition, "NOT_LOCAL",
+               "this command is for one daemon on this host; give its socket with "
+               "--endpoint unix:PATH"};
+}
+
 Result<Client> Client::connect(const Globals& globals) {
   // An error is one line, and ours. Those who want gRPC's own account can ask for it.
   if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});

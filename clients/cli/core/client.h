@@ -26,6 +26,8 @@ class KeyRef;
 namespace pudica::cli {
 
 Result<client::Config> load_config(const Globals& globals);
+// For a command that works only on the daemon's own host.
+Result<std::string> local_socket(const Globals& globals);
 
 // An endpoint that hangs must leave time for those after it, so each gets its share of what is
 // left.

@@ -33,13 +33,7 @@ struct SealArguments {
 // The daemon on this host.
 struct Daemon {
   static Result<Daemon> find(const Globals& globals) {
-    const client::Config config = PUDICA_TRY(load_config(globals));
-    if (config.endpoints.size() != 1 || !config.endpoints[0].is_unix()) {
-      return Error{Category::kFailedPrecondition, "NOT_LOCAL",
-                   "this command is for one daemon on this host; give its socket with "
-                   "--endpoint unix:PATH"};
-    }
-    const unseal::ControlClient control(config.endpoints[0].path + ".control");
+    const unseal::ControlClient control(PUDICA_TRY(local_socket(globals)) + ".control");
     return Daemon{control, PUDICA_TRY(control.describe())};
   }
 

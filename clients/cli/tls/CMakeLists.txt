@@ -1,0 +1,1 @@
+pudica_library(pudica_cli_tls PUBLIC pudica_cli_ca pudica_config pudica_unseal)

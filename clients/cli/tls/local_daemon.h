@@ -1,0 +1,43 @@
+// The daemon on this host whose settings a command changes. It need not be running.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/core/command.h"
+#include "cli/tls/settings_file.h"
+#include "config/config.h"
+#include "unseal/control_client.h"
+
+namespace pudica::cli::tls {
+
+class LocalDaemon {
+ public:
+  // --config and --dev, as pudicad has them.
+  static void add_options(Command& command, config::Flags& flags);
+
+  // Without either flag the daemon must be running, and is asked for its own. It fails if the
+  // settings do not load, or a daemon with other settings answers.
+  static Result<LocalDaemon> find(const Globals& globals, config::Flags flags);
+
+  // Of a file in the drop-in folder.
+  [[nodiscard]] std::string path(std::string_view name) const;
+  Result<> make_drop_in_folder() const;
+
+  // Has a running daemon read its settings again.
+  Result<> reload();
+  // If the daemon refuses the changes, it undoes them, lest they stop its next start.
+  Result<> put_in_force(Undo& undo);
+  // For the end of a command's report.
+  [[nodiscard]] std::string outcome() const;
+
+  Globals globals;  // They reach this daemon.
+  config::Config config;
+  std::optional<unseal::DaemonSetup> running;
+
+ private:
+  config::Flags flags_;
+  std::string socket_;
+};
+
+}  // namespace pudica::cli::tls
