@@ -1,4 +1,4 @@
-"""Which TLS keys work, as docs/guide/access.md lists them."""
+"""Which TLS keys work, as docs/guide/remote.md lists them."""
 
 import re
 import shutil
