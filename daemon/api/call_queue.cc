@@ -150,6 +150,8 @@ class GrpcCall final : public Exchange {
       const auto values = auth ? auth->FindPropertyValues(name) : std::vector<grpc::string_ref>();
       return values.empty() ? std::string_view() : as_view(values[0].data(), values[0].size());
     };
+    // None is resumed, unless gRPC was built with a TLS library that tls_sessions.cc cannot reach.
+    if (first("ssl_session_reused") != "false") return {};
     return {std::nullopt, first("x509_pem_cert"), first("x509_pem_cert_chain")};
   }
 
