@@ -96,7 +96,7 @@ Result<> Node::open_keys() {
 Result<> Node::open_api() {
   quotas_.emplace(*store_, policy::Quotas::Clocks{});
   recorder_.emplace(*audit_, metrics_);
-  operations_.emplace(*catalog_, *quotas_, *signer_, *recorder_);
+  operations_.emplace(*catalog_, *quotas_, *signer_, *recorder_, config_.strict_digest_info);
   key_manager_.emplace(*store_, *catalog_, *factory_, *quotas_, *audit_);
   store_manager_.emplace(*store_, *catalog_, *quotas_, *audit_);
   api::Parts parts{.store = *store_manager_,
@@ -112,6 +112,11 @@ Result<> Node::open_api() {
   if (const std::string lacking = missing_abilities(helper_->abilities()); !lacking.empty()) {
     parts.standing_warnings.push_back(cat(lacking, "; ", kLoadNewModule));
     log_warning(parts.standing_warnings.back());
+  }
+  if (!config_.strict_digest_info) {
+    parts.standing_warnings.emplace_back(
+        "RSA keys sign any bytes as a DigestInfo, which comes close to raw RSA; set "
+        "strict_digest_info = true in the config");
   }
   service_.emplace(std::move(parts));
   server_ = PUDICA_TRY(api::Server::open(config_.server, *service_, resolver_, metrics_));

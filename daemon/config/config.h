@@ -35,6 +35,7 @@ struct Config {
   observe::AuditOptions audit;
   std::string metrics;
   bool allow_weak_keys = false;
+  bool strict_digest_info = false;
 
   // A reload replaces these, and `server.listen`.
   policy::Rules rules;

@@ -25,6 +25,7 @@ void read_signing(Table& top, Config& config) {
   top.read("abort_limit", config.helper.abort_limit, 1, 1'000'000);
   top.read("fixed_steps", config.helper.fixed_steps);
   top.read("allow_weak_keys", config.allow_weak_keys);
+  top.read("strict_digest_info", config.strict_digest_info);
 }
 
 void read_store(Table& table, store::Options& store) {

@@ -1,6 +1,7 @@
 #include "keys/operation.h"
 
 #include "keys/checks.h"
+#include "keys/schemes/digest_info.h"
 #include "keys/schemes/ecdsa.h"
 #include "keys/schemes/rsa.h"
 #include "shared/base/text.h"
@@ -53,14 +54,22 @@ Result<Prepared> prepare_for(const Key& /*key*/, const Error& unreadable) { retu
 
 }  // namespace
 
-Result<Prepared> prepare(const Key& key, const Request& request) {
+Result<Prepared> prepare(const Key& key, const Request& request, bool strict_digest_info) {
   PUDICA_TRY(check_not_deleted(key));
   if (key.disabled || key.state == State::kDisabled) {
     return Error{Category::kFailedPrecondition, "KEY_DISABLED",
                  cat("key ", quote(key.id), " is disabled; `pudica key enable ", key.id,
                      "` returns it to use")};
   }
-  return std::visit([&key](const auto& kind) { return prepare_for(key, kind); }, request);
+  Prepared prepared =
+      PUDICA_TRY(std::visit([&key](const auto& kind) { return prepare_for(key, kind); }, request));
+  const auto* sign = std::get_if<SignRequest>(&request);
+  // Whoever may use a key that allows raw RSA can sign anything as it is.
+  if (strict_digest_info && sign != nullptr && sign->kind == InputKind::kDigestInfo &&
+      (key.allowed & bit(Operation::kRaw)) == 0) {
+    PUDICA_TRY(check_digest_info(sign->input));
+  }
+  return prepared;
 }
 
 }  // namespace pudica::keys

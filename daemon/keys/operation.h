@@ -12,6 +12,7 @@ namespace pudica::keys {
 using Request = std::variant<SignRequest, DecryptRequest, RawRequest, Error>;
 
 // Fails unless the key is enabled and allows the request, and the request suits the key.
-Result<Prepared> prepare(const Key& key, const Request& request);
+// `strict_digest_info` is the setting of that name.
+Result<Prepared> prepare(const Key& key, const Request& request, bool strict_digest_info);
 
 }  // namespace pudica::keys

@@ -29,8 +29,13 @@ class KeyOperations {
   // One answer for each use, or an error that stands for all. It may run on a signing worker.
   using Done = std::function<void(Result<std::vector<Answer>>)>;
 
-  KeyOperations(keys::Catalog& catalog, Quotas& quotas, Signer& signer, CallRecorder& recorder)
-      : catalog_(catalog), quotas_(quotas), signer_(signer), recorder_(recorder) {}
+  KeyOperations(keys::Catalog& catalog, Quotas& quotas, Signer& signer, CallRecorder& recorder,
+                bool strict_digest_info)
+      : catalog_(catalog),
+        quotas_(quotas),
+        signer_(signer),
+        recorder_(recorder),
+        strict_digest_info_(strict_digest_info) {}
 
   // Whether perform() can do without the store, and so will not wait.
   bool is_ready(const Caller& caller, std::span<const Use> uses);
@@ -59,6 +64,7 @@ class KeyOperations {
   Quotas& quotas_;
   Signer& signer_;
   CallRecorder& recorder_;
+  const bool strict_digest_info_;
 };
 
 }  // namespace pudica::policy
