@@ -14,6 +14,12 @@ def no_settings_of_the_user(monkeypatch):
 
 
 @pytest.fixture(scope="module")
+def daemon(start_module_daemon):
+    """With what the packaged config changes about signing."""
+    return start_module_daemon(config="strict_digest_info = true")
+
+
+@pytest.fixture(scope="module")
 def chains(daemon):
     """Gives the daemon the keys "rsa" and "ec", and returns the chain of each."""
     daemon.api.CreateKey(id="rsa", type="rsa-2048")

@@ -83,6 +83,7 @@ def start_with_tls(start_daemon, folder, roles='["use", "read"]', keys='["*"]'):
     endpoint = f"127.0.0.1:{free_port()}"
     daemon = start_daemon(
         config=f"""
+        strict_digest_info = true
         [tls]
         listen = ["{endpoint}"]
         certificate = "{folder}/server.pem"
