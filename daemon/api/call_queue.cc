@@ -3,6 +3,7 @@
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/grpcpp.h>
 
+#include <cstring>
 #include <future>
 #include <list>
 
@@ -24,12 +25,16 @@ constexpr size_t kReadAhead = 64;
 // With fewer bytes than this under way on its connection, a request is not a large one.
 constexpr size_t kSmallRequest = size_t{16} << 10;
 
-// The buffer lets go of its slices last, and so frees them within the library, as it must.
+// The buffer lets go of its slices last, and so frees them within the library, as it must. They are
+// wiped here, because they can be parts of a block that lasts as long as the connection.
 std::string take_bytes(ByteBuffer& buffer) {
   std::string bytes;
   bytes.reserve(buffer.Length());
   if (std::vector<grpc::Slice> slices; buffer.Dump(&slices).ok()) {
-    for (const grpc::Slice& slice : slices) bytes += as_view(slice.begin(), slice.size());
+    for (const grpc::Slice& slice : slices) {
+      bytes += as_view(slice.begin(), slice.size());
+      explicit_bzero(const_cast<uint8_t*>(slice.begin()), slice.size());
+    }
   }
   buffer.Clear();
   return bytes;

@@ -1,0 +1,27 @@
+// The daemon wipes whatever it frees, so that no envelope, plaintext or session key outlasts its
+// use in the heap. gRPC, protobuf and SQLite copy such things into buffers that they show to
+// nobody.
+//
+// AddressSanitizer needs free() to itself.
+#ifndef __SANITIZE_ADDRESS__
+
+#include <dlfcn.h>
+#include <malloc.h>
+
+#include <atomic>
+#include <cstring>
+
+extern "C" void free(void* ptr) noexcept {
+  using Free = void (*)(void*);
+  static std::atomic<Free> next;
+  // dlsym may free a block itself, which then stays. The first call comes before the first thread.
+  static std::atomic<bool> is_looking;
+  if (ptr == nullptr) return;
+  explicit_bzero(ptr, malloc_usable_size(ptr));
+  if (next == nullptr && !is_looking.exchange(true)) {
+    next = reinterpret_cast<Free>(dlsym(RTLD_NEXT, "free"));
+  }
+  if (const Free release = next) release(ptr);
+}
+
+#endif
