@@ -99,9 +99,11 @@ Result<> Node::open_api() {
   operations_.emplace(*catalog_, *quotas_, *signer_, *recorder_, config_.strict_digest_info);
   key_manager_.emplace(*store_, *catalog_, *factory_, *quotas_, *audit_);
   store_manager_.emplace(*store_, *catalog_, *quotas_, *audit_);
+  import_offers_.emplace(*store_, *signer_, *audit_key_);
   api::Parts parts{.store = *store_manager_,
                    .operations = *operations_,
                    .keys = *key_manager_,
+                   .import_offers = *import_offers_,
                    .recorder = *recorder_,
                    .protection = protection_,
                    .snapshot = [this] { return snapshot(); },

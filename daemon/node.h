@@ -63,6 +63,7 @@ class Node {
   std::optional<policy::CallRecorder> recorder_;
   std::optional<policy::KeyOperations> operations_;
   std::optional<policy::KeyManager> key_manager_;
+  std::optional<policy::ImportOffers> import_offers_;
   std::optional<policy::StoreManager> store_manager_;
   std::optional<api::Service> service_;
   std::unique_ptr<api::Server> server_;

@@ -24,12 +24,13 @@ struct Setting {
   bool is_path = false;
 };
 
-constexpr std::array<Setting, 9> kSettings = {{
+constexpr std::array<Setting, 10> kSettings = {{
     {"endpoint", "PUDICA_ENDPOINT", "unix:/run/pudica/pudica.sock"},
     {"tls_ca", "PUDICA_TLS_CA", "", true},
     {"tls_cert", "PUDICA_TLS_CERT", "", true},
     {"tls_key", "PUDICA_TLS_KEY", "", true},
     {"tls_server_name", "PUDICA_TLS_SERVER_NAME", ""},
+    {"store_identity", "PUDICA_STORE_IDENTITY", ""},
     {"timeout", "PUDICA_TIMEOUT", "10"},
     {"token_label", "PUDICA_TOKEN_LABEL", "pudica"},
     {"pkcs11_labels", "PUDICA_PKCS11_LABELS", ""},
@@ -185,6 +186,12 @@ Result<std::vector<Endpoint>> parse_endpoints(std::string_view list) {
   return endpoints;
 }
 
+std::optional<std::string> parse_fingerprint(std::string text) {
+  std::erase_if(text, [](char c) { return c == ':' || c == ' '; });
+  std::optional<std::string> digest = from_hex(trim(text));
+  return digest && digest->size() == 32 ? digest : std::nullopt;
+}
+
 Result<Config> load_config(const Overrides& overrides, const std::string& path) {
   Config config{.file = path.empty() ? find_file() : path};
   Overrides values;
@@ -200,6 +207,13 @@ Result<Config> load_config(const Overrides& overrides, const std::string& path) 
   config.endpoints = PUDICA_TRY(parse_endpoints(values["endpoint"]));
   config.tls = {values["tls_ca"], values["tls_cert"], values["tls_key"], values["tls_server_name"]};
   if (config.tls.key.empty()) config.tls.key = config.tls.cert;
+  if (const std::string& text = values["store_identity"]; !text.empty()) {
+    config.store_identity = parse_fingerprint(text).value_or("");
+    if (config.store_identity.empty()) {
+      return bad(cat("store_identity ", quote(text),
+                     " is not 64 hex digits; copy the Identity from `pudica status`"));
+    }
+  }
   config.timeout = PUDICA_TRY(parse_timeout(trim(values["timeout"])));
   config.token_label = values["token_label"];
   config.labels = split_list(values["pkcs11_labels"]);

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,7 @@ struct Config {
   std::string file;                 // The file that was read, if there was one.
   std::vector<Endpoint> endpoints;  // At least one.
   TlsSettings tls;
+  std::string store_identity;  // The SHA-256 of the store's identity key, if it is pinned.
   std::chrono::milliseconds timeout{0};  // For one call, with all its retries.
   std::string token_label;
   std::vector<std::string> labels;  // If any, the token lists the keys with these labels alone.
@@ -49,6 +51,9 @@ using Overrides = std::map<std::string, std::string, std::less<>>;
 // else the first that exists of ~/.config/pudica/client.toml and /etc/pudica/client.toml.
 // A set-uid program ignores the environment. Errors have the reason BAD_CLIENT_CONFIG.
 Result<Config> load_config(const Overrides& overrides = {}, const std::string& path = {});
+
+// A SHA-256 in hex, in either case, with any colons and spaces.
+std::optional<std::string> parse_fingerprint(std::string text);
 
 // "unix:PATH" or "HOST:PORT", or several with commas between them.
 Result<std::vector<Endpoint>> parse_endpoints(std::string_view list);

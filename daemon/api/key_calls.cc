@@ -125,7 +125,11 @@ Result<> create_key(Call& call, const v1::CreateKeyRequest& request, KeyResponse
 
 Result<> get_import_key(Call& call, const v1::GetImportKeyRequest& /*request*/,
                         v1::GetImportKeyResponse& response) {
-  response.set_public_key(call.parts.keys.import_public_key());
+  const ImportOffer offer = PUDICA_TRY(call.parts.import_offers.current());
+  response.set_public_key(offer.public_key);
+  response.set_identity_key(offer.identity_key);
+  response.set_identity_signature(offer.identity_signature);
+  response.set_takes_bound_envelopes(offer.takes_bound_envelopes);
   response.set_allow_weak_keys(call.parts.keys.allows_weak_keys());
   return {};
 }

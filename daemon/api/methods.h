@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "observe/snapshot.h"
+#include "policy/import_offers.h"
 #include "policy/key_manager.h"
 #include "policy/key_operations.h"
 #include "policy/store_manager.h"
@@ -20,6 +21,7 @@ struct Parts {
   policy::StoreManager& store;
   policy::KeyOperations& operations;
   policy::KeyManager& keys;
+  policy::ImportOffers& import_offers;
   policy::CallRecorder& recorder;
   Protection protection;
   std::function<observe::Snapshot()> snapshot;

@@ -5,12 +5,12 @@
 
 #include "shared/base/openssl.h"
 #include "shared/base/text.h"
+#include "shared/envelope/terms.h"
 #include "shared/key_types/matching.h"
 
 namespace pudica::keys {
 namespace {
 
-constexpr size_t kMaxIdSize = 63;
 constexpr size_t kMaxLabelSize = 255;
 constexpr size_t kMaxRequestIdSize = 128;
 constexpr size_t kMaxChainLength = 16;
@@ -48,17 +48,7 @@ Result<> check_chain(const std::vector<std::string>& chain, const Key& key) {
 
 }  // namespace
 
-Result<> check_id(std::string_view id) {
-  const auto alphanumeric = [](unsigned char c) { return c < 0x80 && std::isalnum(c) != 0; };
-  const auto fits = [&](char c) { return alphanumeric(c) || c == '.' || c == '_' || c == '-'; };
-  if (!id.empty() && id.size() <= kMaxIdSize && alphanumeric(id[0]) &&
-      std::ranges::all_of(id, fits)) {
-    return {};
-  }
-  return invalid("BAD_KEY_ID",
-                 cat(quote(id), " is no key ID: use 1 to ", kMaxIdSize,
-                     " letters, digits, '.', '_' or '-', with a letter or digit first"));
-}
+Result<> check_id(std::string_view id) { return check_key_id(id); }
 
 Result<> check_label(std::string_view label) {
   if (!label.empty() && label.size() <= kMaxLabelSize && is_printable(label)) return {};

@@ -4,6 +4,7 @@
 
 #include "shared/base/openssl.h"
 #include "shared/base/text.h"
+#include "shared/envelope/envelope.h"
 #include "shared/key_types/table.h"
 #include "signer/errors.h"
 
@@ -58,13 +59,11 @@ Result<std::string> Factory::generate(const KeyType& type, const Deadline& deadl
 Result<std::string> Factory::unwrap(std::string_view envelope) {
   const store::Summary summary = store_.summary();
   if (!summary.unsealed) return sealed_error();
-  if (envelope.size() < sizeof(pudica_envelope_header) || envelope.size() > PUDICA_ENVELOPE_MAX ||
-      !envelope.starts_with(PUDICA_ENVELOPE_MAGIC)) {
-    return Error{Category::kInvalidArgument, "BAD_ENVELOPE",
-                 "that is no envelope; `pudica key import` makes one from a key file"};
-  }
+  const EnvelopeParts parts = PUDICA_TRY(split_envelope(envelope));
+  if (parts.for_engine.size() > PUDICA_ENVELOPE_MAX) return engine_error(PUDICA_BAD_ENVELOPE);
+  if (parts.terms) PUDICA_TRY(signer_.require(PUDICA_OPENS_BOUND_ENVELOPES));
   Result<std::string> record = run_in_turn(
-      signer_, PUDICA_UNWRAP, std::make_shared<SealedKey>(summary.import_key), envelope);
+      signer_, PUDICA_UNWRAP, std::make_shared<SealedKey>(summary.import_key), parts.for_engine);
   if (!record.ok() && record.error().reason == engine_error(PUDICA_BAD_REQUEST).reason) {
     return engine_error(PUDICA_BAD_ENVELOPE);
   }

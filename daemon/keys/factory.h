@@ -18,9 +18,9 @@ class Factory {
       : store_(store), signer_(signer), allow_weak_keys_(allow_weak_keys) {}
 
   [[nodiscard]] bool allows_weak_keys() const { return allow_weak_keys_; }
-  [[nodiscard]] std::string import_public_key() const { return store_.summary().import_public_key; }
 
   Result<std::string> generate(const KeyType& type, const Deadline& deadline);
+  // It checks that an envelope's terms are its writer's, and leaves them to apply_terms().
   Result<std::string> unwrap(std::string_view envelope);
 
  private:

@@ -80,10 +80,18 @@ struct Edit {
   [[nodiscard]] bool sets_limits() const { return rate || burst || in_flight || daily; }
 };
 
+// How a key comes in by an envelope: see import_rules.h.
+struct Arrival {
+  std::string envelope;  // The identifier of a bound one.
+  Limits stated;         // in the request itself
+  bool by_admin = false;
+};
+
 struct NewKey {
   std::string id;
   std::string request_id;
   Edit settings;
+  Arrival arrival;
 };
 
 }  // namespace pudica::keys

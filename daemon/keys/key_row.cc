@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "keys/import_rules.h"
 #include "pudica/v1/stored_key.pb.h"
 #include "shared/base/text.h"
 #include "shared/key_types/table.h"
@@ -88,6 +89,7 @@ void add_changes(const Key* before, const Key* after, std::vector<Change>& chang
   if (after != nullptr) changes.back().contents = {encode(*after), after->sealed->record};
   if (after == nullptr) {
     changes.push_back(recall_of(either.id, State::kDestroyed));
+    keep_limits(either, changes);
   } else if (after->destroy_time != 0 || after->disabled) {
     changes.push_back(
         recall_of(either.id, after->destroy_time != 0 ? State::kDeleted : State::kDisabled));

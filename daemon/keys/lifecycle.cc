@@ -1,6 +1,7 @@
 #include "keys/lifecycle.h"
 
 #include "keys/checks.h"
+#include "keys/import_rules.h"
 #include "keys/key_row.h"
 #include "shared/base/text.h"
 #include "shared/key_types/table.h"
@@ -93,6 +94,7 @@ Result<Key> Lifecycle::add(const NewKey& request, std::string record, Provenance
     if (const KeyPointer earlier = PUDICA_TRY(find_earlier(request))) return *earlier;
     PUDICA_TRY(claim_pkcs11_id(key, may_take_claim));
     Changes changes;
+    PUDICA_TRY(apply_history(store_, request, key, changes));
     add_changes(nullptr, &key, changes);
     if (provenance != Provenance::kEngine) PUDICA_TRY(claim_origin(key, may_take_key, changes));
     PUDICA_TRY(commit(changes));

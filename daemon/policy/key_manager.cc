@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "keys/checks.h"
+#include "keys/import_rules.h"
 #include "policy/lookup.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
@@ -170,7 +171,10 @@ Result<Key> KeyManager::create(Attempt& attempt, const NewKey& request, std::str
   return add(attempt, request, std::move(record), keys::Provenance::kEngine);
 }
 
-Result<Key> KeyManager::import(Attempt& attempt, const NewKey& request, std::string_view envelope) {
+Result<Key> KeyManager::import(Attempt& attempt, const NewKey& asked, std::string_view envelope) {
+  PUDICA_TRY(authorize_id(attempt, kManage, asked.id));
+  const NewKey request =
+      PUDICA_TRY(keys::apply_terms(asked, envelope, attempt.caller->may(kAdmin, asked.id)));
   const KeyPointer earlier = PUDICA_TRY(admit_new(attempt, request));
   if (earlier) PUDICA_TRY(quotas_.charge_creation(attempt));  // A repeat costs as much.
   std::string record = PUDICA_TRY(factory_.unwrap(envelope));

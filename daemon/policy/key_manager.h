@@ -35,13 +35,11 @@ class KeyManager {
   Result<std::vector<keys::KeyPointer>> find(Attempt& attempt, std::string_view pkcs11_id);
   Result<Page> list(Attempt& attempt, const std::string& token, size_t size);
 
-  [[nodiscard]] std::string import_public_key() const { return factory_.import_public_key(); }
   [[nodiscard]] bool allows_weak_keys() const { return factory_.allows_weak_keys(); }
 
   Result<keys::Key> create(Attempt& attempt, const keys::NewKey& request,
                            std::string_view type_name, const Deadline& deadline);
-  Result<keys::Key> import(Attempt& attempt, const keys::NewKey& request,
-                           std::string_view envelope);
+  Result<keys::Key> import(Attempt& attempt, const keys::NewKey& asked, std::string_view envelope);
   Result<keys::Key> update(Attempt& attempt, const keys::KeyRef& ref, const keys::Edit& edit,
                            bool move_label);
   Result<keys::Key> set_disabled(Attempt& attempt, const keys::KeyRef& ref, bool disabled);

@@ -60,6 +60,7 @@ class Client {
   void allow_at_least(std::chrono::milliseconds timeout);
 
   [[nodiscard]] std::chrono::milliseconds timeout() const { return config_.timeout; }
+  [[nodiscard]] const std::string& store_identity() const { return config_.store_identity; }
   // One for each endpoint.
   [[nodiscard]] const std::vector<std::shared_ptr<grpc::Channel>>& channels() const {
     return channels_;

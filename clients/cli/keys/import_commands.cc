@@ -6,6 +6,7 @@
 #include "cli/core/client.h"
 #include "cli/core/json.h"
 #include "cli/keys/commands.h"
+#include "cli/keys/import_key.h"
 #include "cli/keys/key_view.h"
 #include "shared/base/file.h"
 #include "shared/base/text.h"
@@ -18,8 +19,9 @@
 namespace pudica::cli {
 namespace {
 
-// Reading a key file, and the trial signature, take their time on a slow host.
-constexpr std::chrono::minutes kImportTime(2);
+// In a signed import key's file, beside the PUBLIC KEY.
+constexpr const char* kIdentityKeyLabel = "PUDICA IDENTITY KEY";
+constexpr const char* kIdentitySignatureLabel = "PUDICA IDENTITY SIGNATURE";
 
 struct KeySource {
   void add_password_option(Command& command) {
@@ -44,10 +46,8 @@ struct KeySource {
 
   template <typename T>
   Result<T> named(Result<T> result) const {
-    if (result.ok() || path.empty()) return result;
-    Error error = result.error();
-    error.message = cat("cannot use ", quote(path), ": ", error.message);
-    return error;
+    if (result.ok()) return result;
+    return blame_file(path, result.error());
   }
 
   std::string path;
@@ -66,67 +66,106 @@ struct SealArguments {
   std::string import_key;
   std::string fingerprint;
   std::string output;
+  std::optional<std::string> id;
+  KeySettingsArguments settings;
 };
 
-Result<std::string> fetch_import_key(Client& client) {
-  return PUDICA_TRY(
-             client.call<v1::GetImportKeyResponse>("GetImportKey", v1::GetImportKeyRequest()))
-      .public_key();
-}
+struct ImportKeyArguments {
+  std::string output;
+  bool is_signed = false;
+};
 
-// The plaintext key is gone again before the request is sent.
-Result<> pack(const KeySource& source, Client& client, v1::ImportKeyRequest& request) {
-  const Secret bytes = PUDICA_TRY(source.read());
+Result<v1::Key> import_file(Client& client, const KeySource& source, v1::ImportKeyRequest request) {
+  Secret bytes = PUDICA_TRY(source.read());
   if (bytes.view().starts_with(PUDICA_ENVELOPE_MAGIC)) {
     request.set_envelope(std::string(bytes.view()));
-    return {};
+    return import_envelope(client, std::move(request));
   }
-  const KeyFile file = PUDICA_TRY(source.parse(bytes));
-  const std::string import_key = PUDICA_TRY(fetch_import_key(client));
-  request.set_envelope(
-      PUDICA_TRY(source.named(write_envelope(file.key.get(), import_key, nullptr))));
+  KeyFile file = PUDICA_TRY(source.parse(std::exchange(bytes, Secret())));
   for (const std::string& der : file.chain) request.mutable_settings()->add_certificate_chain(der);
-  return {};
+  return import_key(client, std::move(file.key), std::move(request), source.path);
 }
 
-Result<> import_key(const Globals& globals, const ImportArguments& arguments) {
+Result<> run_import(const Globals& globals, const ImportArguments& arguments) {
   v1::ImportKeyRequest request;
   request.set_id(arguments.id);
-  request.set_request_id(to_hex(random_bytes(16)));
   PUDICA_TRY(arguments.settings.fill(*request.mutable_settings()));
   Client client = PUDICA_TRY(Client::connect(globals));
-  PUDICA_TRY(pack(arguments.source, client, request));
-  client.allow_at_least(kImportTime);
-  const auto response = PUDICA_TRY(client.call<v1::KeyResponse>("ImportKey", request));
-  return print_change(globals, "Imported", response.key());
+  const v1::Key key = PUDICA_TRY(import_file(client, arguments.source, std::move(request)));
+  return print_change(globals, "Imported", key);
 }
 
-Result<> print_import_key(const Globals& globals, const std::string& output) {
+Result<> print_import_key(const Globals& globals, const ImportKeyArguments& arguments) {
   Client client = PUDICA_TRY(Client::connect(globals));
-  const std::string der = PUDICA_TRY(fetch_import_key(client));
-  const std::string pem = to_pem("PUBLIC KEY", der);
-  const std::string fingerprint = to_hex(sha256(der));
-  if (!output.empty() || !globals.json) PUDICA_TRY(write_output(output, pem));
+  const ImportOffer offer = PUDICA_TRY(fetch_import_offer(client));
+  std::string pem = to_pem("PUBLIC KEY", offer.public_key);
+  if (arguments.is_signed || !client.store_identity().empty()) {
+    if (offer.identity_signature.empty()) {
+      return Error{Category::kUnimplemented, "DAEMON_OUTDATED",
+                   "the daemon does not sign its import key; upgrade pudicad"};
+    }
+    pem += to_pem(kIdentityKeyLabel, offer.identity_key) +
+           to_pem(kIdentitySignatureLabel, offer.identity_signature);
+  }
+  const std::string fingerprint = to_hex(sha256(offer.public_key));
+  if (!arguments.output.empty() || !globals.json) PUDICA_TRY(write_output(arguments.output, pem));
   if (globals.json) return print_json({{"public_key", pem}, {"fingerprint", fingerprint}});
   notice(cat("its fingerprint is ", fingerprint));
   return {};
 }
 
-Result<std::string> read_pinned_import_key(const std::string& path, std::string pin) {
-  std::erase_if(pin, [](char c) { return c == ':' || c == ' '; });
-  const std::optional<std::string> digest = from_hex(pin);
-  if (!digest || digest->size() != 32) return usage_error("--fingerprint takes 64 hex digits");
-
-  std::string der = PUDICA_TRY(read_file(path, kMaxKeyFileSize));
-  const Secret text = as_utf8(der);
+Result<ImportOffer> read_offer(const std::string& path) {
+  ImportOffer offer{.public_key = PUDICA_TRY(read_file(path, kMaxKeyFileSize))};
+  const Secret text = as_utf8(offer.public_key);
   for (const PemBlock& block : find_pem_blocks(text.view())) {
     const std::optional<Secret> decoded = decode_base64(block.base64);
-    if (decoded && block.label == "PUBLIC KEY") der = decoded->view();
+    if (!decoded) continue;
+    if (block.label == "PUBLIC KEY") offer.public_key = decoded->view();
+    if (block.label == kIdentityKeyLabel) offer.identity_key = decoded->view();
+    if (block.label == kIdentitySignatureLabel) offer.identity_signature = decoded->view();
   }
-  if (sha256(der) == *digest) return der;
-  return Error{Category::kFailedPrecondition, "BAD_IMPORT_KEY",
-               cat(quote(path), " does not have that fingerprint; get both again with ",
-                   "`pudica store import-key` on the signing host")};
+  return offer;
+}
+
+// It must pass each check that was asked for, and one at least.
+Result<std::string> read_trusted_import_key(const Globals& globals,
+                                            const SealArguments& arguments) {
+  const std::string pinned = PUDICA_TRY(load_config(globals)).store_identity;
+  const std::optional<std::string> digest = client::parse_fingerprint(arguments.fingerprint);
+  if (!digest && !arguments.fingerprint.empty()) {
+    return usage_error("--fingerprint takes 64 hex digits");
+  }
+  if (!digest && pinned.empty()) {
+    return usage_error("--fingerprint is required, unless store_identity is set");
+  }
+  const std::string& path = arguments.import_key;
+  const ImportOffer offer = PUDICA_TRY(read_offer(path));
+  if (digest && sha256(offer.public_key) != *digest) {
+    return Error{Category::kFailedPrecondition, "BAD_IMPORT_KEY",
+                 cat(quote(path), " does not have that fingerprint; get both again with ",
+                     "`pudica store import-key` on the signing host")};
+  }
+  if (!pinned.empty() && offer.identity_signature.empty()) {
+    return Error{Category::kUnauthenticated, "WRONG_STORE",
+                 cat(quote(path), " is not signed by store_identity; get it again with ",
+                     "`pudica store import-key --signed`")};
+  }
+  PUDICA_TRY(check_offer(offer, pinned));
+  return offer.public_key;
+}
+
+Result<std::optional<Terms>> terms_to_seal(const SealArguments& arguments) {
+  v1::KeySettings settings;
+  PUDICA_TRY(arguments.settings.fill(settings));
+  if (!arguments.id) {
+    if (!settings.has_limits() && settings.allowed_operations().empty()) return std::nullopt;
+    return usage_error("--allow and limits go with --id");
+  }
+  // An envelope for an ID that no key can have would be of no use, and may be the only copy.
+  if (const Result<> valid = check_key_id(*arguments.id); !valid.ok()) {
+    return usage_error(valid.error().message);
+  }
+  return terms_of(*arguments.id, settings);
 }
 
 Result<Pkey> key_to_seal(const SealArguments& arguments) {
@@ -146,15 +185,19 @@ Result<> seal_key(const Globals& globals, const SealArguments& arguments) {
     return Error{Category::kAlreadyExists, "FILE_EXISTS",
                  cat(quote(arguments.output), " exists already; choose another name")};
   }
-  const std::string import_key =
-      PUDICA_TRY(read_pinned_import_key(arguments.import_key, arguments.fingerprint));
+  const std::optional<Terms> terms = PUDICA_TRY(terms_to_seal(arguments));
+  const std::string recipient = PUDICA_TRY(read_trusted_import_key(globals, arguments));
   const Pkey key = PUDICA_TRY(key_to_seal(arguments));
   const std::string envelope =
-      PUDICA_TRY(arguments.source.named(write_envelope(key.get(), import_key, nullptr)));
+      PUDICA_TRY(arguments.source.named(write_envelope(key.get(), recipient, nullptr, terms)));
+  const std::string public_key = to_der(i2d_PUBKEY, key.get());
+  if (terms && terms->allowed != Terms().allowed &&
+      !PUDICA_TRY(key_type_of_public_key(public_key))->algorithm.decrypts) {
+    return usage_error("this key can only sign; leave --allow out");
+  }
   if (arguments.output == "-") return print_bytes(envelope);
   PUDICA_TRY(replace_file(arguments.output, envelope));
 
-  const std::string public_key = to_der(i2d_PUBKEY, key.get());
   const std::string fingerprint = to_hex(sha256(public_key));
   if (globals.json) {
     return print_json(
@@ -173,7 +216,7 @@ void add_import(Command command) {
       "FILE is PKCS#1, SEC1, PKCS#8 or PKCS#12, PEM or DER, encrypted or not, or it comes from\n"
       "`pudica key seal`. The key's certificates in it are kept. The file itself is left as it "
       "is.");
-  command.secret_action([=](const Globals& globals) { return import_key(globals, *arguments); });
+  command.secret_action([=](const Globals& globals) { return run_import(globals, *arguments); });
 }
 
 void add_seal(Command command) {
@@ -184,18 +227,25 @@ void add_seal(Command command) {
       .placeholder("FILE")
       .required();
   command.option("--fingerprint", arguments->fingerprint, "Its fingerprint, brought another way")
-      .placeholder("HEX")
-      .required();
+      .placeholder("HEX");
+  command.option("--id", arguments->id, "The only ID under which it can be imported")
+      .placeholder("ID");
+  arguments->settings.add_usage_options(command);
   command.option("-o,--output", arguments->output, "The new file").placeholder("OUT").required();
   arguments->source.add_password_option(command);
-  command.details("This needs no daemon. On the signing host, run `pudica key import ID OUT`.");
+  command.details(
+      "This needs no daemon. On the signing host, run `pudica key import ID OUT`.\n"
+      "The setting store_identity can stand in for --fingerprint.");
   command.secret_action([=](const Globals& globals) { return seal_key(globals, *arguments); });
 }
 
 void add_import_key(Command command) {
-  const auto output = std::make_shared<std::string>();
-  command.option("-o,--output", *output, "Write here, not to standard output").placeholder("OUT");
-  command.action([=](const Globals& globals) { return print_import_key(globals, *output); });
+  const auto arguments = std::make_shared<ImportKeyArguments>();
+  command.option("-o,--output", arguments->output, "Write here, not to standard output")
+      .placeholder("OUT");
+  command.flag("--signed", arguments->is_signed,
+               "Add the store's signature, for a client that has pinned it");
+  command.action([=](const Globals& globals) { return print_import_key(globals, *arguments); });
 }
 
 }  // namespace

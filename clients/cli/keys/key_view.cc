@@ -177,6 +177,11 @@ Result<> KeyListPrinter::finish() {
 
 void KeySettingsArguments::add_options(Command& command) {
   command.option("--label", label, "A unique name that can move to another key");
+  add_usage_options(command);
+  command.option("--pkcs11-id", pkcs11_id, "The key's CKA_ID").placeholder("HEX");
+}
+
+void KeySettingsArguments::add_usage_options(Command& command) {
   command.option("--allow", allow, "What the key may do, out of sign,decrypt,raw")
       .placeholder("LIST");
   command.number("--rate", rate, {0, 1e9}, "Operations a second; 0 for no limit");
@@ -184,7 +189,6 @@ void KeySettingsArguments::add_options(Command& command) {
   command.number("--in-flight", in_flight, {0, 1e9},
                  "Operations queued or running; 0 for no limit");
   command.number("--daily", daily, {0, 1e15}, "Operations in a UTC day; 0 for no limit");
-  command.option("--pkcs11-id", pkcs11_id, "The key's CKA_ID").placeholder("HEX");
 }
 
 Result<> KeySettingsArguments::fill(v1::KeySettings& settings) const {

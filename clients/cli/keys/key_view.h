@@ -31,6 +31,8 @@ class KeyListPrinter {
 
 struct KeySettingsArguments {
   void add_options(Command& command);
+  // Only those for what the key may do, and how much.
+  void add_usage_options(Command& command);
   Result<> fill(v1::KeySettings& settings) const;
   Result<> fill(v1::UpdateKeyRequest& request) const;
 

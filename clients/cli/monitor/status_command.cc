@@ -35,6 +35,11 @@ Json json_of(const v1::Core& core) {
             {"give_ups", counters.give_ups()}}}};
 }
 
+// Empty while the daemon is sealed.
+std::string identity_of(const v1::Status& status) {
+  return status.audit_public_key().empty() ? "" : to_hex(sha256(status.audit_public_key()));
+}
+
 Json json_of(const v1::Status& status) {
   Json cores = Json::array();
   for (const v1::Core& core : status.cores()) cores.push_back(json_of(core));
@@ -47,6 +52,7 @@ Json json_of(const v1::Status& status) {
           {"backend", status.backend()},
           {"engine", status.engine()},
           {"store_id", status.store_id()},
+          {"store_identity", identity_of(status)},
           {"master_key_epoch", status.master_key_epoch()},
           {"anchor", status.anchor()},
           {"generation", status.generation()},
@@ -97,6 +103,7 @@ Result<> print_status(const Globals& globals, const v1::Status& status) {
   }
   if (!status.sealed())
     table.back().back() += cat(", master key epoch ", status.master_key_epoch());
+  if (!identity_of(status).empty()) table.push_back({"Identity", identity_of(status)});
   table.push_back({"Anchor", status.anchor() == "file"
                                  ? "file: it does not stop a rollback of the whole disk"
                                  : status.anchor()});

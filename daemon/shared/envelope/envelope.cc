@@ -11,6 +11,9 @@
 namespace pudica {
 namespace {
 
+constexpr size_t kKemOffset = sizeof(pudica_envelope_header);
+constexpr size_t kRecordOffset = kKemOffset + PUDICA_KEM_SIZE;
+
 struct Encapsulation {
   std::string ciphertext = std::string(PUDICA_KEM_SIZE, '\0');
   Secret transport_key{PUDICA_MASTER_KEY_SIZE};
@@ -36,17 +39,22 @@ Result<Recipient> parse_recipient(std::string_view der, OSSL_LIB_CTX* library) {
   return recipient;
 }
 
-Result<Encapsulation> encapsulate(const Recipient& recipient, OSSL_LIB_CTX* library) {
+// z comes from `seed`, which has bytes enough to spare that the remainder is uniform.
+Result<Encapsulation> encapsulate(const Recipient& recipient, const Secret& seed,
+                                  OSSL_LIB_CTX* library) {
   constexpr size_t kCounterSize = 16;
   Encapsulation result;
   Secret message(kCounterSize + PUDICA_KEM_SIZE);
 
   const BignumContext scratch(BN_CTX_secure_new_ex(library));
+  const Bignum wide(BN_secure_new());
   const Bignum z(BN_secure_new());
+  if (wide) BN_set_flags(wide.get(), BN_FLG_CONSTTIME);
   const Bignum ciphertext(BN_new());
   PUDICA_TRY(check_openssl(
-      scratch && z && ciphertext &&
-          BN_priv_rand_range_ex(z.get(), recipient.n.get(), 0, scratch.get()) == 1 &&
+      scratch && wide && z && ciphertext &&
+          BN_bin2bn(seed.data(), static_cast<int>(seed.size()), wide.get()) != nullptr &&
+          BN_nnmod(z.get(), wide.get(), recipient.n.get(), scratch.get()) == 1 &&
           BN_mod_exp_mont_consttime(ciphertext.get(), z.get(), recipient.e.get(), recipient.n.get(),
                                     scratch.get(), nullptr) == 1 &&
           BN_bn2lebinpad(z.get(), message.data() + kCounterSize, PUDICA_KEM_SIZE) >= 0 &&
@@ -62,10 +70,18 @@ Result<Encapsulation> encapsulate(const Recipient& recipient, OSSL_LIB_CTX* libr
   return result;
 }
 
+std::string identifier_for(std::string_view kem_ciphertext, std::string_view terms) {
+  return sha256(cat("pudica terms", kem_ciphertext, terms)).substr(0, PUDICA_IDENTIFIER_SIZE);
+}
+
+Error bad_envelope(std::string message) {
+  return {Category::kInvalidArgument, "BAD_ENVELOPE", std::move(message)};
+}
+
 }  // namespace
 
 Result<std::string> write_envelope(const EVP_PKEY* key, std::string_view import_public_key,
-                                   OSSL_LIB_CTX* library) {
+                                   OSSL_LIB_CTX* library, const std::optional<Terms>& terms) {
   const Recipient recipient = PUDICA_TRY(parse_recipient(import_public_key, library));
   const PlainRecord plain = PUDICA_TRY(to_record(key, library));
 
@@ -75,10 +91,36 @@ Result<std::string> write_envelope(const EVP_PKEY* key, std::string_view import_
                                         import_public_key.size(), header.recipient, nullptr) == 1,
                            "hash the import key"));
 
-  const Encapsulation kem = PUDICA_TRY(encapsulate(recipient, library));
-  const std::string record = PUDICA_TRY(
-      seal_record(plain, PUDICA_PURPOSE_SIGNING_KEY, kem.transport_key.view(), 0, library));
-  return cat(as_view(&header, sizeof header), kem.ciphertext, record);
+  const std::string encoded = terms ? encode_terms(*terms) : "";
+  const Secret seed =
+      PUDICA_TRY(fresh_bytes(PUDICA_KEM_SIZE + 32, plain, cat("z", import_public_key, encoded)));
+  const Encapsulation kem = PUDICA_TRY(encapsulate(recipient, seed, library));
+  const std::string record =
+      PUDICA_TRY(seal_record(plain, PUDICA_PURPOSE_SIGNING_KEY, kem.transport_key.view(), 0,
+                             library, terms ? identifier_for(kem.ciphertext, encoded) : ""));
+  return cat(as_view(&header, sizeof header), kem.ciphertext, record, encoded);
+}
+
+Result<EnvelopeParts> split_envelope(std::string_view envelope) {
+  pudica_record_header record{};
+  if (envelope.size() < kRecordOffset + sizeof record ||
+      !envelope.starts_with(PUDICA_ENVELOPE_MAGIC)) {
+    return bad_envelope("that is no envelope; `pudica key import` makes one from a key file");
+  }
+  std::memcpy(&record, &envelope[kRecordOffset], sizeof record);
+  if (record.bound == 0) return EnvelopeParts{envelope};
+
+  const std::string_view for_engine =
+      envelope.substr(0, kRecordOffset + pudica_record_layout_of(record.shape).size);
+  const std::string_view encoded = envelope.substr(for_engine.size());
+  const std::string_view identifier = envelope.substr(
+      kRecordOffset + offsetof(pudica_record_header, identifier), PUDICA_IDENTIFIER_SIZE);
+  if (identifier != identifier_for(envelope.substr(kKemOffset, PUDICA_KEM_SIZE), encoded)) {
+    return bad_envelope("the envelope is damaged, or its terms were changed; make it again");
+  }
+  std::optional<Terms> terms = decode_terms(encoded);
+  if (!terms) return bad_envelope("the envelope's terms are of a newer version; upgrade Pudica");
+  return EnvelopeParts{for_engine, std::move(terms), identifier};
 }
 
 }  // namespace pudica

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstring>
 
+#include "shared/base/cipher.h"
 #include "shared/base/openssl.h"
 #include "shared/base/text.h"
 
@@ -67,16 +68,28 @@ Result<Secret> derive(std::string_view root, std::string_view label, std::string
   return keys;
 }
 
+Result<Secret> fresh_bytes(size_t size, const PlainRecord& record, std::string_view context) {
+  constexpr int kRandomSize = 32;
+  Secret material(kRandomSize);
+  PUDICA_TRY(check_openssl(RAND_priv_bytes(material.data(), kRandomSize) == 1, "get random bytes"));
+  material.append(record.private_part.view());
+  Secret bytes(size);
+  PUDICA_TRY(hkdf(material.view(), sha256(record.public_part), sha256(context), bytes.span()));
+  return bytes;
+}
+
 Result<std::string> seal_record(const PlainRecord& record, pudica_purpose purpose,
-                                std::string_view root, uint32_t epoch, OSSL_LIB_CTX* library) {
+                                std::string_view root, uint32_t epoch, OSSL_LIB_CTX* library,
+                                std::string_view bound_identifier) {
   pudica_record_header header{.version = PUDICA_RECORD_VERSION,
                               .purpose = static_cast<uint8_t>(purpose),
                               .shape = static_cast<uint8_t>(record.shape),
+                              .bound = static_cast<uint8_t>(!bound_identifier.empty()),
                               .epoch = epoch};
   std::memcpy(header.magic, PUDICA_RECORD_MAGIC, sizeof header.magic);
-  PUDICA_TRY(
-      check_openssl(RAND_bytes_ex(library, header.identifier, sizeof header.identifier, 0) == 1,
-                    "get random bytes"));
+  const Secret fresh = PUDICA_TRY(fresh_bytes(PUDICA_IDENTIFIER_SIZE, record, "identifier"));
+  (bound_identifier.empty() ? fresh.view() : bound_identifier)
+      .copy(reinterpret_cast<char*>(header.identifier), sizeof header.identifier);
 
   const Secret keys = PUDICA_TRY(derive(
       root, label_of(purpose), as_view(header.identifier, sizeof header.identifier), library));

@@ -20,8 +20,13 @@ Result<> cmac(std::string_view key, std::string_view message, uint8_t* tag, OSSL
 Result<Secret> derive(std::string_view root, std::string_view label, std::string_view context,
                       OSSL_LIB_CTX* library);
 
-// Seals under a fresh identifier.
+// Random bytes that differ from one record or context to another even if the generator repeats, as
+// it does after a virtual machine's snapshot.
+Result<Secret> fresh_bytes(size_t size, const PlainRecord& record, std::string_view context);
+
+// Seals under a fresh identifier, or marks the record as bound and takes `bound_identifier`.
 Result<std::string> seal_record(const PlainRecord& record, pudica_purpose purpose,
-                                std::string_view root, uint32_t epoch, OSSL_LIB_CTX* library);
+                                std::string_view root, uint32_t epoch, OSSL_LIB_CTX* library,
+                                std::string_view bound_identifier = {});
 
 }  // namespace pudica

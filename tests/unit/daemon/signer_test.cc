@@ -109,7 +109,7 @@ TEST_F(SignerTest, ANewcomerGoesAheadOfImportsToo) {
   keys::Factory factory(*store_, one_core_, nullptr, false);
   const Pkey key = must(generate_key("p256"));
   const std::string envelope =
-      must(write_envelope(key.get(), factory.import_public_key(), nullptr));
+      must(write_envelope(key.get(), store_->summary().import_public_key, nullptr));
   stall_worker();
   std::vector<std::jthread> imports;
   imports.reserve(kImports);

@@ -1,0 +1,25 @@
+// What keeps an envelope from being a bearer token: its writer's terms, and what the store
+// remembers of a key that was imported before. docs/design/store.md gives the rules.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "keys/key.h"
+#include "store/store.h"
+
+namespace pudica::keys {
+
+// The request with the envelope's terms filled in. Fails if it asks for more than they allow. The
+// terms are authentic only once Factory::unwrap has taken the envelope.
+Result<NewKey> apply_terms(NewKey request, std::string_view envelope, bool by_admin);
+
+// For a key that is being destroyed: keeps its limits, in case its envelope comes back.
+void keep_limits(const Key& key, std::vector<store::Change>& changes);
+
+// For a key that is being added: gives it the limits that were kept, and notes its envelope as
+// used.
+Result<> apply_history(store::Store& store, const NewKey& request, Key& key,
+                       std::vector<store::Change>& changes);
+
+}  // namespace pudica::keys
