@@ -161,6 +161,7 @@ class ScriptedDaemon {
       fields.add_bytes(1, spoil_(kPayload, "plaintext"));
     } else if (method_ == "GetImportKey") {
       fields.add_bytes(1, rsa_key_info(std::string(384, '\xf1')));
+      fields.add_bool(6, true);
     } else if (method_ == "ListKeys" && !request_.ends_with("more")) {
       fields.add_bytes(1, key_message("rsa"));
       fields.add_bytes(2, "more");

@@ -27,7 +27,12 @@ enum class ListKeysRequest : uint8_t { kPageSize = 1, kPageToken = 2 };
 enum class ListKeysResponse : uint8_t { kKeys = 1, kNextPageToken = 2 };
 enum class KeySettings : uint8_t { kLabel = 1, kPkcs11Id = 2, kAllowedOperations = 3 };
 enum class CreateKeyRequest : uint8_t { kId = 1, kType = 2, kSettings = 3, kRequestId = 4 };
-enum class GetImportKeyResponse : uint8_t { kPublicKey = 1 };
+enum class GetImportKeyResponse : uint8_t {
+  kPublicKey = 1,
+  kIdentityKey = 4,
+  kIdentitySignature = 5,
+  kTakesBoundEnvelopes = 6
+};
 enum class ImportKeyRequest : uint8_t { kId = 1, kEnvelope = 2, kSettings = 3, kRequestId = 4 };
 enum class OperationSet : uint8_t { kOperations = 1 };
 enum class CertificateChain : uint8_t { kCertificates = 1 };

@@ -4,6 +4,8 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "shared/base/text.h"
+#include "shared/envelope/envelope.h"
+#include "shared/envelope/import_offer.h"
 
 namespace pudica::pkcs11 {
 namespace {
@@ -192,8 +194,19 @@ Result<KeyRecord> Service::create(std::string_view id, std::string_view type,
   return key_in(channel_.call("CreateKey", request, kAddsKey));
 }
 
-Result<std::string> Service::get_import_key() {
-  return field_in(channel_.call("GetImportKey", {}), api::GetImportKeyResponse::kPublicKey);
+Result<std::string> Service::envelope_for(const EVP_PKEY* key, std::string_view id,
+                                          const KeySettings& settings) {
+  using enum api::GetImportKeyResponse;
+  const std::string answer = PUDICA_TRY(channel_.call("GetImportKey", {}));
+  const ImportOffer offer{value_of(answer, kPublicKey), value_of(answer, kIdentityKey),
+                          value_of(answer, kIdentitySignature),
+                          has_enum(answer, kTakesBoundEnvelopes, true)};
+  PUDICA_TRY(check_offer(offer, store_identity_));
+  // The module has no way to warn of an unbound envelope, so it writes none.
+  PUDICA_TRY(check_takes_bound_envelopes(offer));
+  Terms terms{.id = std::string(id)};
+  if (settings.uses) terms.allow(*settings.uses);
+  return write_envelope(key, offer.public_key, nullptr, terms);
 }
 
 Result<KeyRecord> Service::import(std::string_view id, std::string_view envelope,

@@ -2,6 +2,8 @@
 // libprotobuf keeps one registry of messages for the whole process, which is the host's.
 #pragma once
 
+#include <openssl/types.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -60,7 +62,7 @@ struct SignOptions {
 class Service {
  public:
   Service(const client::Config& config, std::shared_ptr<Credentials> credentials)
-      : channel_(config, std::move(credentials)) {}
+      : channel_(config, std::move(credentials)), store_identity_(config.store_identity) {}
 
   void drop_connections() { channel_.drop_connections(); }
 
@@ -76,7 +78,9 @@ class Service {
   Result<std::vector<KeyRecord>> list();
 
   Result<KeyRecord> create(std::string_view id, std::string_view type, const KeySettings& settings);
-  Result<std::string> get_import_key();
+  // For the import key of the pinned store, if there is one, and bound to the ID and the uses.
+  Result<std::string> envelope_for(const EVP_PKEY* key, std::string_view id,
+                                   const KeySettings& settings);
   Result<KeyRecord> import(std::string_view id, std::string_view envelope,
                            const KeySettings& settings);
   Result<KeyRecord> update(const KeyRecord& key, const KeySettings& settings);
@@ -85,6 +89,7 @@ class Service {
 
  private:
   Channel channel_;
+  const std::string store_identity_;
 };
 
 }  // namespace pudica::pkcs11

@@ -4,7 +4,6 @@
 
 #include "pkcs11/token/certificate.h"
 #include "pkcs11/token/table.h"
-#include "shared/envelope/envelope.h"
 
 namespace pudica::pkcs11 {
 namespace {
@@ -156,13 +155,10 @@ Result<CK_OBJECT_HANDLE> Manager::import_private_key(const Template& attributes)
   const KeyAlgorithm& algorithm = *PUDICA_TRY(algorithm_in(attributes));
   const Pkey plain = PUDICA_TRY(algorithm.from_template(attributes, true));
   const KeySettings initial = PUDICA_TRY(settings_for_new_key(attributes, algorithm));
-  const Result<std::string> import_key = service_.get_import_key();
-  if (!import_key.ok()) return explain_change(import_key.error());
-  const Result<std::string> envelope = write_envelope(plain.get(), *import_key, nullptr);
-  if (!envelope.ok()) return explain_change(envelope.error());
-  const SharedKey key =
-      PUDICA_TRY(add_key(initial, [&](std::string_view id, const KeySettings& settings) {
-        return service_.import(id, *envelope, settings);
+  const SharedKey key = PUDICA_TRY(
+      add_key(initial, [&](std::string_view id, const KeySettings& settings) -> Result<KeyRecord> {
+        return service_.import(id, PUDICA_TRY(service_.envelope_for(plain.get(), id, settings)),
+                               settings);
       }));
   return catalog_.handle_of({Kind::kPrivateKey, key});
 }
