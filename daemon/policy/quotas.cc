@@ -210,34 +210,32 @@ Result<> Quotas::reserve(Meter& meter, int64_t first_day) {
   return {};
 }
 
+// It does not wait for `reserving_`, by which a reader could hold up signing. So a block that is
+// being reserved at this very moment can count as used.
 Result<QuotaUse> Quotas::use_of(const Caller& caller, const keys::Key& key) {
-  QuotaUse use{.limits = caller.limits_of(key)};
+  const int64_t today = clocks_.unix_time() / kDaySeconds;
+  QuotaUse use{.limits = caller.limits_of(key), .day_end_time = (today + 1) * kDaySeconds};
   Meter meter{Kind::kKey, key.id};
-  std::unique_lock turn(reserving_, std::defer_lock);
-  if (use.limits.daily != 0) turn.lock();  // The meter and the row must be of one moment.
-  {
-    const std::lock_guard lock(mutex_);
-    const auto found = meters_.find(static_cast<char>(meter.kind) + meter.subject);
-    if (found != meters_.end()) meter = *found->second;
+  v1::stored::DailyUse stored;
+  if (use.limits.daily != 0) {
+    const auto row = store_.get(store::Kind::kQuota, meter.row_name());
+    if (!row.ok() && row.error().category != Category::kDataLoss) return row.error();
+    const bool sound = row.ok() && (!*row || stored.ParseFromString((*row)->contents.value));
+    turn_to_day(stored, today, key.create_time / kDaySeconds);
+    if (!sound) stored.set_reserved(use.limits.daily);  // As the next reserving will have it.
   }
+
+  const std::lock_guard lock(mutex_);
+  const auto found = meters_.find(static_cast<char>(meter.kind) + meter.subject);
+  if (found != meters_.end()) meter = *found->second;
   meter.limits = use.limits;
   meter.refill(clocks_.steady());
   use.burst_left = use.limits.rate > 0 ? static_cast<uint32_t>(meter.tokens) : 0;
   use.in_flight = meter.in_flight;
-  const int64_t today = clocks_.unix_time() / kDaySeconds;
-  use.day_end_time = (today + 1) * kDaySeconds;
-  if (use.limits.daily == 0) return use;
-
-  const auto row = store_.get(store::Kind::kQuota, meter.row_name());
-  if (!row.ok() && row.error().category != Category::kDataLoss) return row.error();
-  v1::stored::DailyUse stored;
-  if (!row.ok() || (*row && !stored.ParseFromString((*row)->contents.value))) {
-    use.used_today = use.limits.daily;  // As the next charge will find.
-    return use;
+  use.used_today = stored.reserved();
+  if (use.limits.daily != 0 && meter.stored_day == stored.day()) {
+    use.used_today = meter.used + stored.reserved() - std::min(stored.reserved(), meter.reserved);
   }
-  turn_to_day(stored, today, key.create_time / kDaySeconds);
-  const uint64_t unspent = meter.stored_day == stored.day() ? meter.reserved - meter.used : 0;
-  use.used_today = stored.reserved() - std::min(stored.reserved(), unspent);
   return use;
 }
 

@@ -17,7 +17,7 @@ _pudica() {
 
   if [[ $current == -* ]]; then
     words=$({ echo "$help" && "${command[0]}" --help; } | grep -E '^ +-' | grep -oE -- '--[a-z0-9-]+')
-  elif [[ $previous == --?(ca-)key || ($previous == "${command[-1]}" && $help =~ Usage:.*\]\ \[?ID) ]]; then
+  elif [[ $previous =~ ^--(ca-)?key$ || ($previous == "${command[-1]}" && $help =~ Usage:.*\]\ \[?ID) ]]; then
     words=$("${command[0]}" --timeout 1 key list --json 2>/dev/null | grep -oP '"id": *"\K[\w.-]+')
   elif [[ $previous =~ ^--[a-z0-9-]+$ && $help =~ $previous\ ([a-z0-9-]+(\|[a-z0-9-]+)+) ]]; then
     words=${BASH_REMATCH[1]//|/ }

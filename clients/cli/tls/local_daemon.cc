@@ -42,7 +42,7 @@ Result<std::string> socket_for(const Globals& globals, const config::Flags& flag
   if (!globals.endpoint.empty() || drop_in_folder(flags).empty()) {
     return local_socket(globals);
   }
-  const std::string socket = PUDICA_TRY(config::load(flags)).server.socket;
+  std::string socket = PUDICA_TRY(config::load(flags)).server.socket;
   if (socket != PUDICA_TRY(config::load({})).server.socket) return socket;
   const Result<std::string> of_client = local_socket(globals);
   return of_client.ok() ? *of_client : socket;

@@ -52,6 +52,20 @@ class QuotasTest : public DaemonTest {
   std::atomic<int64_t> unix_time_{kNoon};
 };
 
+TEST_F(QuotasTest, TodaysUseHasOwnOperationsAndOtherNodesBlocks) {
+  key_.limits = {.daily = 1000};
+  Quotas here = fresh_quotas();
+  Quotas there = fresh_quotas();
+  const auto used = [&](Quotas& node) { return node.use_of(*attempt().caller, key_)->used_today; };
+  EXPECT_EQ(granted(here, 3), 3);
+  EXPECT_EQ(used(here), 3);
+  EXPECT_EQ(granted(there, 12), 12);
+  EXPECT_EQ(used(here), 3 + 20);
+  EXPECT_EQ(used(there), 10 + 12);
+  unix_time_ += 86400;
+  EXPECT_EQ(used(here), 0);
+}
+
 TEST_F(QuotasTest, ARateIsExactUnderConcurrency) {
   key_.limits = {.rate = 250, .burst = 500};
   Quotas quotas = fresh_quotas();
