@@ -1,5 +1,6 @@
 """pudica tls setup, enroll and revoke."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ import tomllib
 
 import pytest
 from cryptography import x509
+from leak.keys import key_of, pem_of
 from support.daemon import PUDICA, free_port
 from support.pki import Network
 
@@ -71,7 +73,8 @@ def test_a_client_signs_from_a_moved_folder_until_it_is_revoked(serving, tmp_pat
     assert not serving.api.GetStatus().sealed
 
     settings = tomllib.loads((moved / "client.toml").read_text())
-    assert settings["tls_server_name"] == "signer.test"
+    identity = hashlib.sha256(serving.api.GetStatus().audit_public_key).hexdigest()
+    assert (settings["store_identity"], settings["tls_server_name"]) == (identity, "signer.test")
     assert (moved / "client.key").read_bytes() not in files_in(drop_ins(serving)).values()
     private = [moved, moved / "client.key", *drop_ins(serving).glob("ca/*.key")]
     assert [path.stat().st_mode & 0o077 for path in private] == [0] * 4
@@ -108,6 +111,19 @@ def test_running_again_renews_and_cuts_nobody_off(serving, tmp_path):
     assert refusal(copy, "other") == "" and "lacks the role" in refusal(fresh)
     assert tls(serving, "revoke", "www")["revoked"] == 3
     assert "lacks dns:signer.test" in tls(serving, "setup", "--dns", "new.test")["stderr"]
+
+
+def test_a_client_imports_under_its_pin_which_outlasts_a_sealed_renewal(serving, tmp_path):
+    tls(serving, "enroll", "www", "--keys", "web-*", "--roles", "use,manage", "-o", tmp_path)
+    (tmp_path / "key.pem").write_bytes(pem_of(key_of("p256")))
+    remote = [PUDICA, "--client-config", "client.toml", "key", "import", "web-2", "key.pem"]
+    subprocess.run(remote, cwd=tmp_path, env=PLAIN_ENV, check=True)
+    assert refusal(tmp_path, "web-2") == ""
+
+    pinned = (tmp_path / "client.toml").read_text()
+    serving.cli("seal")
+    assert tls(serving, "enroll", "www", "-o", tmp_path)["stderr"] == ""
+    assert (tmp_path / "client.toml").read_text() == pinned
 
 
 def test_edits_are_kept(serving, tmp_path):
@@ -186,7 +202,7 @@ def test_with_the_daemon_stopped_it_waits_for_the_start(start_daemon, tmp_path):
     enrolled = tls(
         daemon, "enroll", "www", "--config=pudicad.toml", *GRANT, "-o", tmp_path, **place
     )
-    assert not enrolled["in_force"]
+    assert not enrolled["in_force"] and "does not pin" in enrolled["stderr"]
     daemon.start()
     assert refusal(tmp_path) == ""
 
@@ -243,5 +259,6 @@ def test_root_sets_up_a_daemon_of_another_user(start_daemon, tmp_path):
     set_up(daemon, umask=0o077)
     tls(daemon, "enroll", "www", *GRANT, "-o", tmp_path, umask=0o077)
     assert refusal(tmp_path) == ""
+    assert "store_identity" in (tmp_path / "client.toml").read_text()
     owners = {path.name: path.stat().st_uid for path in drop_ins(daemon).glob("ca/*.key")}
     assert owners == {"ca.key": 0, "pudicad.key": 65534}

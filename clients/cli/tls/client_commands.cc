@@ -143,9 +143,8 @@ Result<> enroll(const Globals& globals, const ClientArguments& given) {
   }
   if (!grant.empty()) PUDICA_TRY(file.check_writable(grant));
 
-  const std::string settings = PUDICA_TRY(client_settings(daemon, authority, given.address));
-  const ca::Issued issued = PUDICA_TRY(
-      write_client_folder(given.folder, settings, authority, client, static_cast<int>(given.days)));
+  const ca::Issued issued = PUDICA_TRY(write_client_folder(
+      given.folder, daemon, authority, client, given.address, static_cast<int>(given.days)));
   PUDICA_TRY(daemon.make_drop_in_folder());
   Undo undo;
   PUDICA_TRY(undo.remember(file.path()));

@@ -43,6 +43,22 @@ Result<Address> address_of_daemon(const LocalDaemon& daemon, const std::string& 
   return address;
 }
 
+// A daemon that is sealed or stopped cannot tell it, and a renewal then keeps the earlier one.
+std::string store_pin(const LocalDaemon& daemon, const SettingsFile& earlier) {
+  constexpr std::string_view kComment = "# Remove this for a client that calls it unknown.\n";
+  if (daemon.running && !daemon.running->audit_public_key.empty()) {
+    return cat(kComment,
+               setting("store_identity", to_hex(sha256(daemon.running->audit_public_key))));
+  }
+  std::string kept = earlier.text_from(kComment);
+  if (kept.empty()) {
+    notice(
+        "the daemon is sealed or not running, so the client does not pin the store's identity; "
+        "enroll it again later if it is to import keys");
+  }
+  return kept;
+}
+
 Result<> check_folder(const std::filesystem::path& folder, const SettingsFile& settings,
                       const std::string& name) {
   for (const char* file : {"client.toml", "ca.pem", "client.pem", "client.key"}) {
@@ -58,8 +74,6 @@ Result<> check_folder(const std::filesystem::path& folder, const SettingsFile& s
       cat(quote(folder.string()), " is the folder of ", quote(holder), "; choose another")};
 }
 
-}  // namespace
-
 Result<std::string> client_settings(const LocalDaemon& daemon, const ca::Authority& authority,
                                     const std::string& address) {
   const std::string name = PUDICA_TRY(name_of_daemon(daemon, authority));
@@ -71,12 +85,16 @@ Result<std::string> client_settings(const LocalDaemon& daemon, const ca::Authori
              setting("tls_cert", "client.pem"), setting("tls_key", "client.key"));
 }
 
-Result<ca::Issued> write_client_folder(const std::string& folder, const std::string& settings,
+}  // namespace
+
+Result<ca::Issued> write_client_folder(const std::string& folder, const LocalDaemon& daemon,
                                        ca::Authority& authority, const ca::Holder& client,
-                                       int days) {
+                                       const std::string& address, int days) {
   const std::filesystem::path place(folder);
   const SettingsFile file = PUDICA_TRY(SettingsFile::read(place / "client.toml"));
   PUDICA_TRY(check_folder(place, file, client.common_name));
+  std::string settings = PUDICA_TRY(client_settings(daemon, authority, address));
+  settings += store_pin(daemon, file);
   PUDICA_TRY(make_folder(folder));
   // First, so that a second run knows a half-written folder for its own.
   if (const Result<> writable = file.check_writable(settings); writable.ok()) {

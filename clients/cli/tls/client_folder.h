@@ -9,14 +9,10 @@
 
 namespace pudica::cli::tls {
 
-// The text of client.toml. `address` is HOST:PORT, or empty to work it out from [tls].
-Result<std::string> client_settings(const LocalDaemon& daemon, const ca::Authority& authority,
-                                    const std::string& address);
-
 // Certifies `client`. It refuses a folder with files of anyone else's, and keeps an edited
-// client.toml.
-Result<ca::Issued> write_client_folder(const std::string& folder, const std::string& settings,
+// client.toml. `address` is the daemon's HOST:PORT, or empty to work that out from [tls].
+Result<ca::Issued> write_client_folder(const std::string& folder, const LocalDaemon& daemon,
                                        ca::Authority& authority, const ca::Holder& client,
-                                       int days);
+                                       const std::string& address, int days);
 
 }  // namespace pudica::cli::tls

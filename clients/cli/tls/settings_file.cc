@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "config/file.h"
@@ -36,7 +37,11 @@ Result<SettingsFile> SettingsFile::read(std::string path) {
   return file;
 }
 
-bool SettingsFile::is_ours() const { return text_ && text_->find(kHeading) != std::string::npos; }
+std::string SettingsFile::text_from(std::string_view start) const {
+  return text_ ? text_->substr(std::min(text_->find(start), text_->size())) : "";
+}
+
+bool SettingsFile::is_ours() const { return !text_from(kHeading).empty(); }
 
 bool SettingsFile::is_edited() const {
   if (!text_) return false;

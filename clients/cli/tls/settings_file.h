@@ -24,6 +24,8 @@ class SettingsFile {
   // Whether `pudica tls` wrote it, whatever was done to it since.
   [[nodiscard]] bool is_ours() const;
   [[nodiscard]] bool is_edited() const;
+  // To the end of the file; empty if it lacks `start`.
+  [[nodiscard]] std::string text_from(std::string_view start) const;
 
   // It fails if the file is edited, unless `body` is what it was made with. Then write() leaves it.
   Result<> check_writable(const std::string& body) const;
