@@ -34,7 +34,7 @@ struct pudica_job {
 /* One core's arena, checkpoint and counters. It serves one job at a time. */
 struct pudica_core;
 
-#define PUDICA_CORE_SIZE 0x10000
+#define PUDICA_CORE_SIZE 0x14000
 #define PUDICA_CORE_ALIGNMENT 4096
 
 /* Computes the key types' public tables. Call it once, before anything below. */
@@ -65,7 +65,10 @@ const uint8_t *pudica_core_arena(const struct pudica_core *core, size_t *size);
 void pudica_master_key_load(const uint8_t key[PUDICA_MASTER_KEY_SIZE]);
 void pudica_master_key_wipe(void);
 
-/* Runs a job to its end, step by step. It reads `key` and `input` once, before the first step. */
+/*
+ * Runs a job to its end, step by step. It reads `key` and `input` once, before the first step; only
+ * a message for PUDICA_EDDSA is read again, and the job is a fault if that has changed.
+ */
 PUDICA_MUST_USE enum pudica_status pudica_run(struct pudica_core *core, struct pudica_job *job);
 
 /* Whether a step commits as a transaction here. Needs PUDICA_CPU_RTM but no master key. */

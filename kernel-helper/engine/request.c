@@ -5,13 +5,25 @@
 #include "algorithms/records.h"
 #include "machine/bytes.h"
 #include "machine/program.h"
+#include "machine/sha512.h"
 
-/* Finds the job's type, and that type's way of doing the operation. */
-static enum pudica_status find_operation(struct pudica_core *core, uint32_t number,
+static bool copy_job(struct pudica_core *core, const struct pudica_job *job, bool is_message) {
+  if (job->key_size > PUDICA_KEY_MAX ||
+      job->input_size > (is_message ? PUDICA_MESSAGE_MAX : PUDICA_INPUT_MAX))
+    return false;
+  core->key_size = job->key_size;
+  copy_bytes(core->key, job->key, core->key_size);
+  core->input_size = is_message ? SHA512_SIZE : job->input_size;
+  if (is_message)
+    sha512_of(job->input, job->input_size, core->input);
+  else
+    copy_bytes(core->input, job->input, core->input_size);
+  return true;
+}
+
+/* Finds the job's type, and that type's way of doing what `any` does. */
+static enum pudica_status find_operation(struct pudica_core *core, const struct operation *any,
                                          struct request *request) {
-  const struct operation *any = pudica_operation_of_any_type(number);
-
-  if (!any) return PUDICA_BAD_REQUEST;
   if (any->typed_by == BY_INPUT) {
     if (core->key_size || !core->input_size) return PUDICA_BAD_REQUEST;
     request->type = pudica_key_type_of(core->input[0]);
@@ -22,24 +34,22 @@ static enum pudica_status find_operation(struct pudica_core *core, uint32_t numb
 
     if (status != PUDICA_OK) return status;
   }
-  request->operation = request->type ? pudica_operation_of(request->type, number) : NULL;
+  request->operation = request->type ? pudica_operation_of(request->type, any->number) : NULL;
   if (request->operation) return PUDICA_OK;
   return core->key_size ? PUDICA_BAD_KEY : PUDICA_BAD_REQUEST;
 }
 
 enum pudica_status pudica_request_accept(struct pudica_core *core, const struct pudica_job *job,
                                          struct request *request) {
+  const struct operation *any = pudica_operation_of_any_type(job->operation);
   enum pudica_status status;
 
+  if (!any || !copy_job(core, job, any->takes_message)) return PUDICA_BAD_REQUEST;
   clear_bytes(request, sizeof(*request));
-  if (job->key_size > PUDICA_KEY_MAX || job->input_size > PUDICA_INPUT_MAX)
-    return PUDICA_BAD_REQUEST;
-  core->key_size = job->key_size;
-  core->input_size = job->input_size;
-  copy_bytes(core->key, job->key, core->key_size);
-  copy_bytes(core->input, job->input, core->input_size);
+  request->message = job->input;
+  request->message_size = job->input_size;
 
-  status = find_operation(core, job->operation, request);
+  status = find_operation(core, any, request);
   if (status != PUDICA_OK) return status;
   request->recipe.operation = request->operation->number;
   request->recipe.shape = request->type->shape;

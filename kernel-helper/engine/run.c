@@ -135,7 +135,13 @@ static uint64_t first_counter(const struct pudica_core *core, uint64_t units_don
          units_done << 32 | (uint64_t)core->step.units << 16;
 }
 
-static uint32_t run_program(struct pudica_core *core, uint64_t deadline_ns) {
+static bool ends_first_of_two_acts(const struct pudica_core *core, struct cursor cursor) {
+  return core->program.act_count == 2 && cursor.instruction == core->program.acts[0].end &&
+         !cursor.repeats_done;
+}
+
+static uint32_t run_program(struct pudica_core *core, const struct request *request,
+                            uint64_t deadline_ns) {
   struct cursor cursor = {0, 0};
   uint32_t units_done = 0;
   uint32_t aborts = 0;
@@ -154,6 +160,8 @@ static uint32_t run_program(struct pudica_core *core, uint64_t deadline_ns) {
     cursor = plan.end;
     units_done += plan.units;
     aborts = 0;
+    if (ends_first_of_two_acts(core, cursor) && !request->operation->between_acts(core, request))
+      return PUDICA_FAULT;
   }
   return PUDICA_OK;
 }
@@ -167,7 +175,7 @@ static enum pudica_status try_until_done(struct pudica_core *core, struct reques
     if (!given && !pudica_host_random(core->host, random, sizeof(random)))
       return PUDICA_INTERRUPTED;
     if (!pudica_request_begin(core, request, given ? given : random)) return PUDICA_BAD_REQUEST;
-    outcome = run_program(core, deadline_ns);
+    outcome = run_program(core, request, deadline_ns);
     if (request->operation->proceed) outcome = request->operation->proceed(core, request, outcome);
     if (outcome != STEP_AGAIN) return (enum pudica_status)outcome;
   }

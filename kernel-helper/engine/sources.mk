@@ -10,8 +10,8 @@ ENGINE_OBJECTS += portable/interpreter.o avx512/machine.o avx512/interpreter.o
 ENGINE_OBJECTS += machine/geometry.o machine/master_key.o machine/offsets.o machine/plan.o
 ENGINE_OBJECTS += machine/program.o machine/sealing.o machine/sha512.o
 ENGINE_OBJECTS += algorithms/catalog.o algorithms/curve_tables.o algorithms/curves.o
-ENGINE_OBJECTS += algorithms/ecdsa.o algorithms/master_keys.o algorithms/primes.o algorithms/records.o
-ENGINE_OBJECTS += algorithms/rsa.o algorithms/rsa_search.o
+ENGINE_OBJECTS += algorithms/ecdsa.o algorithms/eddsa.o algorithms/master_keys.o algorithms/points.o
+ENGINE_OBJECTS += algorithms/primes.o algorithms/records.o algorithms/rsa.o algorithms/rsa_search.o
 ENGINE_OBJECTS += cpu.o engine.o request.o run.o self_test.o
 
 # Keys stay in vector registers across C code, which calls nothing foreign and stays in its range.

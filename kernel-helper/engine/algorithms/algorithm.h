@@ -20,6 +20,8 @@ struct request {
   const struct key_type *type;
   const struct operation *operation;
   struct recipe recipe;
+  const uint8_t *message; /* the job's own input, which the host keeps */
+  uint32_t message_size;
   uint32_t result_size;
 };
 
@@ -38,6 +40,7 @@ struct operation {
   enum pudica_operation number;
   enum typed_by typed_by;
   enum pudica_purpose purpose; /* that the job's key must have */
+  bool takes_message; /* The input may be too long for the core, which gets its SHA-512 instead. */
   /*
    * Checks the input, and sets core->numbers and the result's size. It completes the recipe, which
    * comes with the operation, the shape and its F.
@@ -47,6 +50,8 @@ struct operation {
   void (*emit)(struct pudica_core *core);
   /* Prepares one try, after pudica_sealing_begin: its own derivations and output. May be NULL. */
   void (*begin)(struct pudica_core *core, const struct entropy *entropy);
+  /* For a program of two acts: computes from what the first released. False is a fault. */
+  bool (*between_acts)(struct pudica_core *core, const struct request *request);
   /*
    * For a job of several programs: takes how one ended, and gives the job's status, or else changes
    * the recipe and gives STEP_AGAIN. The job's input and the recipe's variant must determine what

@@ -18,6 +18,7 @@ static struct {
   struct modulus field;
   struct geometry vectors;
   element one;          /* in Montgomery form */
+  element coefficient;  /* the curve's a, likewise */
   element vector_radix; /* R in LAYOUT_VECTORS, mod p */
   struct point row[DIGIT_VALUES];
   element z_products[DIGIT_VALUES];
@@ -41,13 +42,12 @@ static void shift_left(element value, uint32_t bits) {
 }
 
 static void field_invert(element out, const element value) {
-  const struct curve_numbers *numbers = &work.curve->tables->numbers;
+  uint8_t exponent[SHORT_FIELD_MAX];
 
   copy_bytes(out, work.one, sizeof(element));
-  for (uint32_t bit = 64 * work.field.limbs; bit-- > 0;) {
+  for (uint32_t bit = two_less(exponent, work.curve->p); bit-- > 0;) {
     field_multiply(out, out, out);
-    if (bit_is_set((const uint8_t *)numbers->moduli[MODULO_P].minus_two, bit))
-      field_multiply(out, out, value);
+    if (bit_is_set(exponent, bit)) field_multiply(out, out, value);
   }
 }
 
@@ -60,8 +60,8 @@ static void point_double(struct point *a) {
   field_add(slope, slope, t);
   field_multiply(t, a->z, a->z);
   field_multiply(t, t, t);
-  /* The slope is 3x^2, plus z^4 times the curve's first coefficient. */
-  for (int i = work.curve->a; i < 0; i++) field_subtract(slope, slope, t);
+  field_multiply(t, t, work.coefficient);
+  field_add(slope, slope, t);
   field_add(t, a->y, a->y);
   field_multiply(a->z, a->z, t);
   field_multiply(s, t, t);
@@ -136,7 +136,7 @@ static void write_coordinate(size_t digit, size_t coordinate, size_t entry, cons
   clear_bytes(converted, sizeof(converted));
   copy_bytes(work.curve->tables->multiples[LAYOUT_WORDS] + (in_words * limbs), value, 8 * limbs);
   field_multiply(converted, value, work.vector_radix);
-  for (size_t limb = 0; limb * LIMB_BITS < 64 * limbs; limb++) {
+  for (size_t limb = 0; limb * LIMB_BITS < 8 * (size_t)work.curve->size; limb++) {
     uint64_t word = 0;
 
     copy_bytes(&word, (const uint8_t *)converted + (limb * LIMB_BITS / 8), 7);
@@ -161,7 +161,7 @@ static void write_row(uint32_t digit, const struct point *offset, const struct p
 static void write_tables(uint32_t bits) {
   static const element zero;
   static struct point unit, offset, offsets_so_far;
-  const uint32_t last = (bits / DIGIT_BITS) - 1;
+  const uint32_t last = DIGITS(work.curve->size) - 1;
 
   copy_bytes(unit.x, work.curve->gx, sizeof(element));
   copy_bytes(unit.y, work.curve->gy, sizeof(element));
@@ -188,25 +188,6 @@ static void set_power_of_two(element out, uint32_t exponent) {
   shift_left(out, exponent);
 }
 
-/* b is whatever puts the generator on the curve. */
-static void write_coefficients(struct curve_numbers *numbers, uint32_t bits) {
-  const struct curve *curve = work.curve;
-  element one, x, y;
-
-  set_power_of_two(one, 0);
-  clear_bytes(numbers->a, sizeof(element));
-  for (int i = curve->a; i < 0; i++) field_subtract(numbers->a, numbers->a, one);
-  copy_bytes(x, curve->gx, sizeof(element));
-  copy_bytes(y, curve->gy, sizeof(element));
-  shift_left(x, bits);
-  shift_left(y, bits);
-  field_multiply(y, y, curve->gy);
-  field_multiply(numbers->b, x, curve->gx);
-  field_add(numbers->b, numbers->b, numbers->a);
-  field_multiply(numbers->b, numbers->b, x);
-  field_subtract(numbers->b, y, numbers->b);
-}
-
 void pudica_curve_prepare(const struct key_type *type) {
   const struct curve *curve = type->parameters->constants;
   struct curve_numbers *numbers = &curve->tables->numbers;
@@ -218,12 +199,12 @@ void pudica_curve_prepare(const struct key_type *type) {
   for (int which = MODULO_N; which >= MODULO_P; which--) {
     montgomery_set_modulus(&work.field, which == MODULO_P ? curve->p : curve->n);
     copy_bytes(numbers->moduli[which].value, work.field.value, sizeof(element));
-    copy_bytes(numbers->moduli[which].minus_two, work.field.value, sizeof(element));
-    numbers->moduli[which].minus_two[0] -= 2;
     set_power_of_two(numbers->moduli[which].helper, 3 * bits);
   }
   set_power_of_two(work.one, bits);
   set_power_of_two(work.vector_radix, bits + work.vectors.spare_bits);
-  write_coefficients(numbers, bits);
+  copy_bytes(&numbers->equation, &curve->equation, sizeof(struct equation));
+  copy_bytes(work.coefficient, curve->equation.a, sizeof(element));
+  shift_left(work.coefficient, bits);
   write_tables(bits);
 }

@@ -5,6 +5,7 @@
  *   algorithm    public part           private part
  *   RSA          n (2F), e (2F)        p, q, dp, dq, hp, hq, qinv
  *   ECDSA        x, y                  d
+ *   EdDSA        x, y                  the scalar, as expanded from a seed or reduced
  *   master key   pudica_master_info    the key
  *
  * An RSA key takes the smallest shape whose fields hold both primes, either of which may be the
@@ -28,7 +29,10 @@
   ROW(PUDICA_SHAPE_RSA_3072,   2, 192, 4, 7, SIGNING_KEY, pudica_rsa,        pudica_rsa_longer)  \
   ROW(PUDICA_SHAPE_RSA_4096,   3, 256, 4, 7, SIGNING_KEY, pudica_rsa,        pudica_rsa_longer)  \
   ROW(PUDICA_SHAPE_P256,       4,  32, 2, 1, SIGNING_KEY, pudica_ecdsa,      pudica_p256)        \
-  ROW(PUDICA_SHAPE_P384,       5,  48, 2, 1, SIGNING_KEY, pudica_ecdsa,      pudica_p384)
+  ROW(PUDICA_SHAPE_P384,       5,  48, 2, 1, SIGNING_KEY, pudica_ecdsa,      pudica_p384)        \
+  ROW(PUDICA_SHAPE_P521,       7,  80, 2, 1, SIGNING_KEY, pudica_ecdsa,      pudica_p521)        \
+  ROW(PUDICA_SHAPE_SECP256K1,  8,  32, 2, 1, SIGNING_KEY, pudica_ecdsa,      pudica_secp256k1)   \
+  ROW(PUDICA_SHAPE_ED25519,    9,  32, 2, 1, SIGNING_KEY, pudica_eddsa,      pudica_ed25519)
 /* clang-format on */
 
 /* A key of this shape may be an import key instead. */

@@ -34,8 +34,16 @@ enum pudica_operation {
    * wrong. Comparing outside would put the right tag for a forgery where a memory reader finds it.
    */
   PUDICA_CHECK_MAC = 8,
+  /*
+   * key: an EdDSA signing key. input: RFC 8032's flag for a prehashed message, the size of the
+   * context in one byte, the context, and the message. With neither flag nor context it is the pure
+   * scheme. output: the signature, as that RFC encodes it.
+   */
+  PUDICA_EDDSA = 9,
 };
 
+/* The longest input of PUDICA_EDDSA. All others fit PUDICA_INPUT_MAX. */
+#define PUDICA_MESSAGE_MAX ((4 << 20) + 2 + 255)
 #define PUDICA_MAC_INPUT_SIZE 64
 #define PUDICA_TICKET_SIZE 80 /* no record is this short */
 

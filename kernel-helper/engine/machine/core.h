@@ -19,7 +19,7 @@
 
 #define LIMBS_MAX (PUDICA_FIELD_MAX / 8)
 #define WIDEST_VARIABLES 10 /* as many of the widest fields as a program may use */
-#define PROGRAM_MAX 4096
+#define PROGRAM_MAX 5632
 #define READ_RANGES_MAX 8
 #define KNOWN_PLANS_MAX 8
 
@@ -113,10 +113,17 @@ struct known_plans {
   struct plan plans[KNOWN_PLANS_MAX];
 };
 
+/* A stretch of a program. Between the two that a program may have, public code runs. */
+struct act {
+  uint32_t last_cut; /* its instructions from this one on run within one step */
+  uint32_t end;
+};
+
 struct program {
   struct recipe recipe;
   uint32_t length;
-  uint32_t last_cut; /* the instructions from this one on run within one step */
+  uint32_t act_count;
+  struct act acts[2];
   struct instruction instructions[PROGRAM_MAX];
 };
 

@@ -74,29 +74,30 @@ static uint32_t cycles_of_unit(const struct pudica_core *core, const struct inst
   return of->opcode < OPCODES ? core->unit_cycles[of->opcode] : 1;
 }
 
-static uint32_t cycles_after_last_cut(const struct pudica_core *core) {
+static uint32_t cycles_after_last_cut(const struct pudica_core *core, const struct act *act) {
   const struct program *program = &core->program;
   uint32_t cycles = 0;
 
-  for (uint32_t i = program->last_cut; i < program->length; i++)
+  for (uint32_t i = act->last_cut; i < act->end; i++)
     cycles += program->instructions[i].count * cycles_of_unit(core, &program->instructions[i]);
   return cycles;
 }
 
 static struct plan fill_budget(const struct pudica_core *core, struct cursor start) {
   const struct program *program = &core->program;
+  const struct act *act = &program->acts[start.instruction >= program->acts[0].end];
   struct plan plan = {.start = start, .end = start, .cycles = core->step_overhead};
   uint32_t budget = core->budget;
 
-  for (; plan.end.instruction < program->length; plan.end.instruction++) {
+  for (; plan.end.instruction < act->end; plan.end.instruction++) {
     const struct instruction *next = &program->instructions[plan.end.instruction];
     const uint32_t cycles = cycles_of_unit(core, next);
     const uint32_t left = next->count - plan.end.repeats_done;
     uint32_t taken = left;
 
     if (next->opcode == OP_SELECT && !admit_block(core, &plan.blocks, next->argument)) break;
-    if (plan.end.instruction == program->last_cut) {
-      if (plan.units && plan.cycles + cycles_after_last_cut(core) > budget) break;
+    if (plan.end.instruction == act->last_cut) {
+      if (plan.units && plan.cycles + cycles_after_last_cut(core, act) > budget) break;
       budget = ~0U;
     }
     if (plan.cycles + (left * cycles) > budget)

@@ -80,10 +80,12 @@ void pudica_program_build(struct pudica_core *core, const struct recipe *recipe,
   if (!compare_numbers(&program->recipe, recipe, sizeof(*recipe))) return;
   program->recipe = *recipe;
   program->length = 0;
-  program->last_cut = PROGRAM_MAX;
+  program->act_count = 0;
+  begin_act(core);
   pudica_geometry_choose(&core->geometry, core->interpreter->layout, recipe->field_size);
   core->geometry.variables = recipe->variables;
   core->geometry.table = recipe->table;
   pudica_plan_estimate_costs(core);
   emit(core);
+  program->acts[program->act_count - 1].end = program->length;
 }

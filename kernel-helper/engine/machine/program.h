@@ -87,9 +87,19 @@ WITH_BOTH(put, OP_PUT)
 WITH_BOTH(open_record, OP_OPEN)
 WITH_SLOT(write_tag, OP_TAG)
 
-/* The rest of the program runs within one step. */
+/* No step spans the start of an act. */
+static inline void begin_act(struct pudica_core *core) {
+  struct program *program = &core->program;
+
+  program->acts[0].end = program->length;
+  program->acts[program->act_count++].last_cut = PROGRAM_MAX;
+}
+
+/* The rest of the act runs within one step. */
 static inline void cut_no_more(struct pudica_core *core) {
-  if (core->program.last_cut == PROGRAM_MAX) core->program.last_cut = core->program.length;
+  struct act *act = &core->program.acts[core->program.act_count - 1];
+
+  if (act->last_cut == PROGRAM_MAX) act->last_cut = core->program.length;
 }
 
 static inline void take_transport_key(struct pudica_core *core, uint32_t slot) {

@@ -20,4 +20,12 @@ void pudica_sha512_add(struct sha512 *hash, const void *bytes, size_t size);
 /* Writes SHA512_SIZE bytes. */
 void pudica_sha512_end(struct sha512 *hash, void *digest);
 
+static inline void sha512_of(const void *bytes, size_t size, void *digest) {
+  struct sha512 hash;
+
+  pudica_sha512_begin(&hash);
+  pudica_sha512_add(&hash, bytes, size);
+  pudica_sha512_end(&hash, digest);
+}
+
 #endif

@@ -3,26 +3,35 @@
 
 #include "../machine/testing.h"
 
-/* In assembly: for P-256's prime, for any modulus of 4 limbs or of 6, and for 16, 24 or 32. */
+/* In assembly: for two curves' primes, for any modulus of 4 limbs or of 6, and for 16, 24 or 32. */
 typedef void operation(uint64_t *out, const uint64_t *a, const uint64_t *b,
                        const struct modulus *m);
-operation pudica_short_multiply_p256, pudica_short_multiply_4, pudica_short_multiply_6;
+operation pudica_short_multiply_p256, pudica_short_multiply_p521;
+operation pudica_short_multiply_4, pudica_short_multiply_6;
 operation pudica_long_multiply;
 operation pudica_short_subtract_4, pudica_short_subtract_6;
 
-/* Compares all of M, so that no other modulus of its size can be taken for it. */
+/* These compare all of M, so that no other modulus of its size can be taken for it. */
 static bool is_p256_prime(const struct modulus *m) {
   const uint64_t *limb = m->value;
 
-  return m->limbs == 4 && (mask_if_zero(~limb[0] | (limb[1] ^ 0x00000000ffffffff) | limb[2] |
-                                        (limb[3] ^ 0xffffffff00000001)) &
-                           1);
+  return mask_if_zero(~limb[0] | (limb[1] ^ 0x00000000ffffffff) | limb[2] |
+                      (limb[3] ^ 0xffffffff00000001)) &
+         1;
+}
+
+static bool is_p521_prime(const struct modulus *m) {
+  uint64_t differences = 0;
+
+  if (m->limbs != 10) return false;
+  for (size_t i = 0; i < 8; i++) differences |= ~m->value[i];
+  return mask_if_zero(differences | (m->value[8] ^ 0x1ff) | m->value[9]) & 1;
 }
 
 void pudica_bignum_set_modulus(struct modulus *m, const uint64_t *odd_value) {
   montgomery_set_modulus(m, odd_value);
-  /* That prime is public, and a secret one is not it. */
-  m->special = is_p256_prime(m);
+  /* Those primes are public, and a secret one is neither. */
+  m->special = m->limbs == 4 ? is_p256_prime(m) : is_p521_prime(m);
   MAKE_PUBLIC(&m->special, sizeof(m->special));
 }
 
@@ -55,7 +64,9 @@ static __attribute__((__noinline__)) void multiply_plainly(uint64_t *out, const 
 
 void pudica_bignum_multiply(uint64_t *out, const uint64_t *a, const uint64_t *b,
                             const struct modulus *m) {
-  if (m->adx && m->special)
+  if (m->adx && m->special && m->limbs == 10)
+    pudica_short_multiply_p521(out, a, b, m);
+  else if (m->adx && m->special)
     pudica_short_multiply_p256(out, a, b, m);
   else if (m->adx && m->limbs == 4)
     pudica_short_multiply_4(out, a, b, m);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Arithmetic on numbers whose 4 or 6 limbs fit in registers; bignum.h has the
- * contracts. Only the multiplication needs MULX and ADX.
+ * Arithmetic on numbers that fit in registers: of 4 or 6 limbs, or below P-521's prime. bignum.h has
+ * the contracts. Only the multiplication needs MULX and ADX.
  */
 #include "../machine/assembly.h"
 
@@ -150,6 +150,54 @@ GLOBAL_ROUTINE pudica_short_subtract_\limbs
 	RET
 END_ROUTINE pudica_short_subtract_\limbs
 .endm
+
+/* ADD_PRODUCT, for a number that has one limb fewer than the registers and cannot overflow them. */
+.macro ADD_SHORT_PRODUCT at, lower, upper, more:vararg
+	mulx	\at(SECOND), LOW, HIGH
+	adcx	LOW, \lower
+	adox	HIGH, \upper
+	.ifnb \more
+	ADD_SHORT_PRODUCT (\at+8), \upper, \more
+	.else
+	adc	$0, \upper
+	.endif
+.endm
+
+/*
+ * ROWS for 2^521 - 1, below which a number has nine limbs of the field's ten. The multiple of that
+ * prime which clears the lowest register only adds the same register 521 bits higher.
+ */
+.macro ROWS_P521 row, lowest, a, b, c, d, e, f, g, h, top
+	.if \row < 10
+	mov	(%rsp), %rdx
+	mov	8*\row(%rdx), %rdx
+	xor	\top, \top
+	ADD_SHORT_PRODUCT 0, \lowest, \a, \b, \c, \d, \e, \f, \g, \h, \top
+	mov	\lowest, %rdx
+	shl	$9, \lowest
+	shr	$55, %rdx
+	add	\lowest, \h
+	adc	%rdx, \top
+	ROWS_P521 (\row+1), \a, \b, \c, \d, \e, \f, \g, \h, \top, \lowest
+	.else
+	POP_ALL	%rdi, %rdx, %rax
+	TO_MEMORY %rdi, 0, \lowest, \a, \b, \c, \d, \e, \f, \g, \h
+	movq	$0, 72(%rdi)
+	FROM_MEMORY sub, sbb, %rdx, 0, \lowest, \a, \b, \c, \d, \e, \f, \g, \h
+	FROM_MEMORY cmovc, cmovc, %rdi, 0, \lowest, \a, \b, \c, \d, \e, \f, \g, \h
+	TO_MEMORY %rdi, 0, \lowest, \a, \b, \c, \d, \e, \f, \g, \h
+	.endif
+.endm
+
+GLOBAL_ROUTINE pudica_short_multiply_p521
+	mov	MODULUS_VALUE(%rcx), %rax
+	PUSH_ALL HIGH, %r12, %r13, %r14, %r15, %rdi, %rax, FIRST
+	mov	%rdx, SECOND
+	CLEAR	%r8, %r9, %r10, %r11, %r12, %r13, %r14, %r15, %rcx
+	ROWS_P521 0, %r8, %r9, %r10, %r11, %r12, %r13, %r14, %r15, %rcx, %rsi
+	POP_ALL	HIGH, %r12, %r13, %r14, %r15
+	RET
+END_ROUTINE pudica_short_multiply_p521
 
 MULTIPLY p256, 4, CLEAR_LOWEST_P256, %r12, %r13
 MULTIPLY 4, 4, CLEAR_LOWEST, %r12, %r13

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdio>
 #include <ctime>
+#include <map>
 #include <vector>
 
 #include "rig.h"
@@ -32,11 +33,16 @@ Workload workload_for(const std::string& type, Rig& rig) {
     return {PUDICA_RSA, rig.seal(key.plain()), message.big_endian(bits / 8),
             [=](const Bytes& signature) { return signature == expected; }};
   }
-  const reference::Curve curve{type == "p256" ? PUDICA_SHAPE_P256 : PUDICA_SHAPE_P384};
+  const std::map<std::string, pudica_shape> shapes{{"p256", PUDICA_SHAPE_P256},
+                                                   {"p384", PUDICA_SHAPE_P384},
+                                                   {"p521", PUDICA_SHAPE_P521},
+                                                   {"secp256k1", PUDICA_SHAPE_SECP256K1},
+                                                   {"ed25519", PUDICA_SHAPE_ED25519}};
+  const reference::Curve curve{shapes.at(type)};
   const auto key = curve.plain(reference::random_below(rig.random, curve.order()));
-  const Bytes digest = reference::random_bytes(rig.random, curve.size());
-  return {PUDICA_ECDSA, rig.seal(key), digest,
-          [=](const Bytes& signature) { return curve.verifies(key, digest, signature); }};
+  const Bytes input = curve.random_input(rig.random);
+  return {curve.operation(), rig.seal(key), input,
+          [=](const Bytes& signature) { return curve.verifies(key, input, signature); }};
 }
 
 double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }

@@ -1,10 +1,10 @@
-add_library(engine_rig STATIC reference.cc rig.cc)
+add_library(engine_rig STATIC reference.cc reference_curves.cc rig.cc)
 target_include_directories(engine_rig PUBLIC . ${PROJECT_SOURCE_DIR}/kernel-helper)
 target_link_libraries(engine_rig PUBLIC OpenSSL::Crypto)
 
 pudica_unit_test(engine_test
-  SOURCES bignum_test.cc ecdsa_test.cc faults_test.cc repeats_test.cc rsa_search_test.cc rsa_test.cc
-          sealing_test.cc steps_test.cc unknown_test.cc
+  SOURCES bignum_test.cc curves_test.cc eddsa_test.cc faults_test.cc repeats_test.cc
+          rsa_search_test.cc rsa_test.cc sealing_test.cc steps_test.cc unknown_test.cc
   LIBRARIES engine_rig pudica_engine_testing)
 
 add_executable(constant_time constant_time.cc)

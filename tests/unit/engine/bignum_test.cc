@@ -25,14 +25,16 @@ void PrintTo(const Prime& prime, std::ostream* out) { *out << prime.name; }
 
 Number two_to(int exponent) { return Number::power_of_two(exponent); }
 
-constexpr std::array<Prime, 7> kPrimes{{
+constexpr std::array<Prime, 9> kPrimes{{
     {"P-256's p", 4, [] { return two_to(256) - two_to(224) + two_to(192) + two_to(96) - 1; }},
     {"P-256's n", 4, [] { return kCurves[0].order(); }},
     {"P-384's p", 6, [] { return two_to(384) - two_to(128) - two_to(96) + two_to(32) - 1; }},
     {"P-384's n", 6, [] { return kCurves[1].order(); }},
-    {"another of four limbs", 4, [] { return two_to(255) - 19; }},
+    {"Ed25519's p", 4, [] { return two_to(255) - 19; }},
     {"one that ends as P-256's p does", 4, [] { return two_to(256) - (two_to(64) * 184) - 1; }},
-    {"one of the longest", SHORT_FIELD_MAX / 8, [] { return two_to(521) - 1; }},
+    {"Ed25519's order", 4, [] { return reference::kEd25519.order(); }},
+    {"P-521's p", 10, [] { return two_to(521) - 1; }},
+    {"P-521's n", 10, [] { return kCurves[2].order(); }},
 }};
 
 class Bignum : public testing::TestWithParam<std::tuple<Prime, bool>> {

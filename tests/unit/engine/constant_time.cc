@@ -43,9 +43,9 @@ void run_everything(const pudica_settings& settings) {
   const RsaKey rsa = RsaKey::generate(rig.random, 256, 256);
   for (const auto shape : {PUDICA_SHAPE_RSA_2048, PUDICA_SHAPE_RSA_3072, PUDICA_SHAPE_RSA_4096})
     run(rig, PUDICA_RSA, rig.seal(rsa.plain(shape)), Bytes(64, 7));
-  for (const reference::Curve curve : {reference::Curve{PUDICA_SHAPE_P256}, {PUDICA_SHAPE_P384}}) {
+  for (const reference::Curve& curve : reference::kCurves) {
     run(rig, PUDICA_GENERATE, "", Bytes(1, static_cast<char>(curve.shape)));
-    run(rig, PUDICA_ECDSA, rig.seal(curve.plain(5)), Bytes(curve.size(), 7));
+    run(rig, curve.operation(), rig.seal(curve.plain(5)), curve.random_input(rig.random));
   }
 
   search_for_a_key(rig);

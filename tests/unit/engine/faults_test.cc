@@ -33,13 +33,33 @@ bool releases_before_a_check(Program program) {
   return std::any_of(std::ranges::find_if(program, is_release), program.end(), is_check);
 }
 
+// Each act has a result of its own: EdDSA's R, and then its S.
+std::vector<Program> acts_of(pudica_core& core) {
+  const uint32_t middle = core.program.acts[0].end;
+  return {program_of(core).first(middle), program_of(core).subspan(middle)};
+}
+
+// Whether the act releases a number. If so, a check for faults must come last before that.
+bool expect_checks_first(Program act) {
+  EXPECT_FALSE(releases_before_a_check(act));
+  if (std::ranges::count(act, OP_RELEASE, &instruction::opcode) == 0) return false;
+  const auto last_check = std::find_if(act.rbegin(), act.rend(), is_check);
+  if (last_check == act.rend() || last_check->argument != PUDICA_FAULT) {
+    ADD_FAILURE() << "it has no check for faults";
+    return true;
+  }
+  std::swap(*last_check, *std::ranges::find_if(act, is_release));
+  EXPECT_TRUE(releases_before_a_check(act)) << "the control";
+  return true;
+}
+
 struct Tally {
   int withheld = 0;
   int harmless = 0;
   int wrong = 0;
 };
 
-// Signs one digest again and again, with the same nonce, and flips one bit each time.
+// Signs one input again and again, with the same nonce, and flips one bit each time.
 class Injector {
  public:
   Injector(Rig& rig, const Curve& curve)
@@ -48,21 +68,32 @@ class Injector {
         curve_(curve),
         key_(curve.plain(reference::random_below(rig.random, curve.order()))),
         record_(rig.seal(key_)),
-        digest_(reference::random_bytes(rig.random, curve.size())),
+        input_(curve.random_input(rig.random)),
         right_(sign()) {
-    EXPECT_TRUE(curve.verifies(key_, digest_, right_.output));
+    EXPECT_TRUE(curve.verifies(key_, input_, right_.output));
   }
 
-  // The checkpoint's slots, then the record, the digest and the curve's numbers.
+  // The checkpoint's slots, then the record, the digest or challenge, and the curve's numbers.
   [[nodiscard]] std::vector<std::span<uint8_t>> targets() const {
     const bool wide = core_.geometry.width > 1;
-    const size_t slot_size = wide ? VECTOR_SLOT_SIZE : curve_.size();
+    const size_t slot_size = wide ? VECTOR_SLOT_SIZE : curve_.field_size();
     std::vector<std::span<uint8_t>> all;
     for (size_t slot = 0; slot < core_.geometry.variables; slot++)
       all.emplace_back(core_.checkpoint + (slot * slot_size), slot_size);
     all.emplace_back(core_.key, record_.size());
-    all.emplace_back(core_.numbers.operand, 2 * curve_.size());
-    all.emplace_back(core_.numbers.constants, 8 * SHORT_FIELD_MAX);
+    all.emplace_back(core_.numbers.operand, 4 * curve_.field_size());
+    all.emplace_back(core_.numbers.constants, 9 * SHORT_FIELD_MAX);
+    return all;
+  }
+
+  // Every place at which a step can end, or one in `stride` of those within the table's rounds.
+  [[nodiscard]] std::vector<uint32_t> cuts(uint32_t stride) const {
+    constexpr uint32_t kEnds = 150;
+    const act& first = core_.program.acts[0];
+    std::vector<uint32_t> all;
+    for (uint32_t cut = 1; cut <= first.last_cut; cut++)
+      if (cut < kEnds || cut + kEnds > first.last_cut || cut % stride == 0) all.push_back(cut);
+    if (core_.program.act_count == 2) all.push_back(first.end);
     return all;
   }
 
@@ -85,7 +116,7 @@ class Injector {
     EXPECT_GE(step, 2);
     if (outcome.status != PUDICA_OK)
       tally.withheld++;
-    else if (outcome == right_ || curve_.verifies(key_, digest_, outcome.output))
+    else if (outcome == right_ || curve_.verifies(key_, input_, outcome.output))
       tally.harmless++;
     else
       tally.wrong++;
@@ -96,7 +127,7 @@ class Injector {
  private:
   Outcome sign() {
     rig_.random.seed(5);
-    return rig_.run(PUDICA_ECDSA, record_, digest_);
+    return rig_.run(curve_.operation(), record_, input_);
   }
 
   Rig& rig_;
@@ -104,7 +135,7 @@ class Injector {
   const Curve curve_;
   const reference::Key key_;
   const Bytes record_;
-  const Bytes digest_;
+  const Bytes input_;
   const Outcome right_;
   reference::Random choice_{6};
 };
@@ -114,15 +145,19 @@ class Injector {
 class Faults : public EachEngine {};
 FOR_EACH_ENGINE(Faults);
 
-TEST_P(Faults, NoBitFlippedInAnySlotAtAnyStepGivesAWrongEcdsaSignature) {
+// A full sweep takes minutes, so the usual run makes one only of the two programs' commonest
+// curves.
+TEST_P(Faults, NoBitFlippedInAnySlotAtAnyStepGivesAWrongSignature) {
   if (GetParam() == "PortableWithoutAdx") GTEST_SKIP() << "it runs the same program as with ADX";
+  const bool full = std::getenv("PUDICA_TEST_EVERY_STEP") != nullptr;
   for (const Curve& curve : kCurves) {
     Injector injector(*rig, curve);
-    for (uint32_t cut = 1; cut <= rig->core()->program.last_cut; cut++)
+    const bool common = curve.shape == PUDICA_SHAPE_P256 || curve.shape == PUDICA_SHAPE_ED25519;
+    for (const uint32_t cut : injector.cuts(full || common ? 1 : 47))
       for (const std::span<uint8_t> target : injector.targets()) injector.flip_a_bit(cut, target);
-    EXPECT_EQ(injector.tally.wrong, 0);
+    EXPECT_EQ(injector.tally.wrong, 0) << curve.shape;
     EXPECT_GT(injector.tally.withheld, 1000);
-    RecordProperty("faults_" + std::to_string(8 * curve.size()),
+    RecordProperty("faults_" + std::to_string(curve.shape),
                    injector.tally.withheld + injector.tally.harmless);
   }
 }
@@ -151,7 +186,7 @@ TEST_P(Faults, EachOfEcdsasChecksCatchesFaultsThatTheOthersMiss) {
 TEST_P(Faults, NoProgramReleasesBeforeItsLastCheck) {
   constexpr uint32_t kVariants = 8;
   pudica_core& core = *rig->core();
-  int releasing = 0;
+  ptrdiff_t releasing = 0;
   for (const key_type* type = pudica_key_types; type->shape != 0; type++) {
     for (const operation* const* each = type->algorithm->operations; *each != nullptr; each++) {
       for (uint32_t variant = 0; variant < kVariants; variant++) {
@@ -162,17 +197,9 @@ TEST_P(Faults, NoProgramReleasesBeforeItsLastCheck) {
                             .carried_size = 2 * type->field_size,
                             .variant = variant};
         pudica_program_build(&core, &wanted, (*each)->emit);
-        const Program program = program_of(core);
-        EXPECT_LT(program.size(), PROGRAM_MAX);
-        EXPECT_FALSE(releases_before_a_check(program)) << type->shape << ", " << (*each)->number;
-
-        const auto last_check = std::find_if(program.rbegin(), program.rend(), is_check);
-        if (std::ranges::count(program, OP_RELEASE, &instruction::opcode) == 0) continue;
-        ASSERT_NE(last_check, program.rend());
-        EXPECT_EQ(last_check->argument, PUDICA_FAULT);
-        std::swap(*last_check, *std::ranges::find_if(program, is_release));
-        EXPECT_TRUE(releases_before_a_check(program)) << "the control";
-        releasing++;
+        SCOPED_TRACE(testing::Message() << type->shape << ", " << (*each)->number);
+        EXPECT_LT(core.program.length, PROGRAM_MAX);
+        releasing += std::ranges::count_if(acts_of(core), expect_checks_first);
       }
     }
   }

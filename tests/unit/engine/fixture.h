@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 
+#include "engine/machine/testing.h"
 #include "rig.h"
 
 inline void PrintTo(const Outcome& outcome, std::ostream* out) {
@@ -29,8 +30,7 @@ inline reference::Key import_key() {
   return key;
 }
 
-inline constexpr std::array kCurves{reference::Curve{PUDICA_SHAPE_P256},
-                                    reference::Curve{PUDICA_SHAPE_P384}};
+using reference::kCurves;
 
 class EachEngine : public testing::TestWithParam<std::string> {
  protected:
@@ -57,8 +57,19 @@ class EachEngine : public testing::TestWithParam<std::string> {
 
   void expect_signs(const reference::Curve& curve) {
     const auto key = curve.plain(reference::random_below(rig->random, curve.order()));
-    const auto digest = reference::random_bytes(rig->random, curve.size());
-    EXPECT_TRUE(curve.verifies(key, digest, rig->run(PUDICA_ECDSA, rig->seal(key), digest).output));
+    const auto input = curve.random_input(rig->random);
+    EXPECT_TRUE(
+        curve.verifies(key, input, rig->run(curve.operation(), rig->seal(key), input).output))
+        << curve.shape;
+  }
+
+  Outcome sign_with_nonce(const reference::Curve& curve, const reference::Number& d,
+                          const reference::Number& nonce, const reference::Bytes& input) {
+    const reference::Bytes given = nonce.big_endian(curve.size());
+    pudica_test_hooks.nonce = reinterpret_cast<const uint8_t*>(given.data());
+    Outcome outcome = rig->run(curve.operation(), rig->seal(curve.plain(d)), input);
+    pudica_test_hooks.nonce = nullptr;
+    return outcome;
   }
 
   pudica_settings settings{};

@@ -1,10 +1,8 @@
-#define OPENSSL_SUPPRESS_DEPRECATED  // EC_KEY and RSA are the short way to use bare numbers.
+#define OPENSSL_SUPPRESS_DEPRECATED  // RSA is the short way to check bare numbers.
 #include "reference.h"
 
-#include <openssl/ec.h>
 #include <openssl/evp.h>
 #include <openssl/kdf.h>
-#include <openssl/obj_mac.h>
 #include <openssl/params.h>
 #include <openssl/rsa.h>
 
@@ -41,12 +39,6 @@ auto owned(T* object, void (*release)(T*)) {
 BN_CTX* context() {
   static const auto instance = owned(BN_CTX_new(), BN_CTX_free);
   return instance.get();
-}
-
-const EC_GROUP* group_of(pudica_shape shape) {
-  static const auto p256 = owned(EC_GROUP_new_by_curve_name(NID_X9_62_prime256v1), EC_GROUP_free);
-  static const auto p384 = owned(EC_GROUP_new_by_curve_name(NID_secp384r1), EC_GROUP_free);
-  return shape == PUDICA_SHAPE_P256 ? p256.get() : p384.get();
 }
 
 Bytes record_keys(const Bytes& root, const pudica_record_header& header) {
@@ -324,48 +316,6 @@ Bytes RsaKey::envelope_for(const Key& carried, Random& random) const {
         cmac(Bytes(32, 0), Number(half).little_endian(16) + z.little_endian(PUDICA_KEM_SIZE));
   return bytes_of(header) + z.power(e, n()).little_endian(PUDICA_KEM_SIZE) +
          transport.seal(carried, random);
-}
-
-Number Curve::order() const {
-  Number order;
-  BN_copy(order.get(), EC_GROUP_get0_order(group_of(shape)));
-  return order;
-}
-
-std::pair<Number, Number> Curve::times_generator(const Number& scalar) const {
-  const EC_GROUP* group = group_of(shape);
-  const auto point = owned(EC_POINT_new(group), EC_POINT_free);
-  Number x;
-  Number y;
-  require(EC_POINT_mul(group, point.get(), scalar.get(), nullptr, nullptr, context()) == 1 &&
-              EC_POINT_get_affine_coordinates(group, point.get(), x.get(), y.get(), context()) == 1,
-          "the point is at infinity");
-  return {x, y};
-}
-
-Key Curve::plain(const Number& d) const {
-  const auto [x, y] = times_generator(d);
-  return {shape, x.little_endian(size()) + y.little_endian(size()), d.little_endian(size())};
-}
-
-Bytes Curve::sign(const Number& d, const Number& nonce, const Bytes& digest) const {
-  const Number r = times_generator(nonce).first % order();
-  const Number s = (Number::from_big_endian(digest) + r * d) * nonce.inverse(order()) % order();
-  return r.big_endian(size()) + s.big_endian(size());
-}
-
-bool Curve::verifies(const Key& key, const Bytes& digest, const Bytes& signature) const {
-  if (signature.size() != 2 * size()) return false;
-  const auto public_key = owned(EC_KEY_new(), EC_KEY_free);
-  const auto pair = owned(ECDSA_SIG_new(), ECDSA_SIG_free);
-  const Number x = Number::from_little_endian(key.public_part.substr(0, size()));
-  const Number y = Number::from_little_endian(key.public_part.substr(size()));
-  const int half = length(signature) / 2;
-  ECDSA_SIG_set0(pair.get(), BN_bin2bn(data(signature), half, nullptr),
-                 BN_bin2bn(data(signature) + half, half, nullptr));
-  return EC_KEY_set_group(public_key.get(), group_of(shape)) == 1 &&
-         EC_KEY_set_public_key_affine_coordinates(public_key.get(), x.get(), y.get()) == 1 &&
-         ECDSA_do_verify(data(digest), length(digest), pair.get(), public_key.get()) == 1;
 }
 
 }  // namespace reference

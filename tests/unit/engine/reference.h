@@ -3,13 +3,14 @@
 
 #include <openssl/bn.h>
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <random>
 #include <string>
 #include <utility>
 
-#include "engine/record.h"
+#include "engine/engine.h"
 
 namespace reference {
 
@@ -87,15 +88,31 @@ struct RsaKey {
   [[nodiscard]] Bytes envelope_for(const Key& carried, Random& random) const;
 };
 
+// ECDSA's curves and Ed25519's. reference_curves.cc has them.
 struct Curve {
   pudica_shape shape;
 
-  [[nodiscard]] size_t size() const { return pudica_record_layout_of(shape).field_size; }
+  [[nodiscard]] pudica_operation operation() const {
+    return shape == PUDICA_SHAPE_ED25519 ? PUDICA_EDDSA : PUDICA_ECDSA;
+  }
+  [[nodiscard]] size_t size() const { return order().size(); }
+  [[nodiscard]] size_t field_size() const { return pudica_record_layout_of(shape).field_size; }
   [[nodiscard]] Number order() const;
   [[nodiscard]] std::pair<Number, Number> times_generator(const Number& scalar) const;
   [[nodiscard]] Key plain(const Number& d) const;
-  [[nodiscard]] Bytes sign(const Number& d, const Number& nonce, const Bytes& digest) const;
-  [[nodiscard]] bool verifies(const Key& key, const Bytes& digest, const Bytes& signature) const;
+
+  // These take the job's input. OpenSSL verifies only EdDSA's pure scheme.
+  [[nodiscard]] Bytes random_input(Random& random) const;
+  [[nodiscard]] Bytes sign(const Number& d, const Number& nonce, const Bytes& input) const;
+  [[nodiscard]] bool verifies(const Key& key, const Bytes& input, const Bytes& signature) const;
 };
+
+inline constexpr std::array kEcdsaCurves{Curve{PUDICA_SHAPE_P256}, Curve{PUDICA_SHAPE_P384},
+                                         Curve{PUDICA_SHAPE_P521}, Curve{PUDICA_SHAPE_SECP256K1}};
+inline constexpr Curve kEd25519{PUDICA_SHAPE_ED25519};
+inline constexpr std::array kCurves{kEcdsaCurves[0], kEcdsaCurves[1], kEcdsaCurves[2],
+                                    kEcdsaCurves[3], kEd25519};
+
+Bytes sha512(const Bytes& text);
 
 }  // namespace reference

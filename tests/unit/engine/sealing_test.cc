@@ -10,8 +10,9 @@ using reference::MasterKey;
 namespace {
 
 std::vector<Key> one_key_of_each_shape() {
-  return {rsa_key(2048).plain(), rsa_key(3072).plain(), rsa_key(4096).plain(), kCurves[0].plain(77),
-          kCurves[1].plain(78)};
+  return {rsa_key(2048).plain(), rsa_key(3072).plain(), rsa_key(4096).plain(),
+          kCurves[0].plain(77),  kCurves[1].plain(78),  kCurves[2].plain(79),
+          kCurves[3].plain(80),  kCurves[4].plain(81)};
 }
 
 Bytes store_mac(const MasterKey& master, const Bytes& message) {

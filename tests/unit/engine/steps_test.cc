@@ -70,7 +70,7 @@ TEST_P(Steps, AnyLengthGivesTheSameResults) {
     EXPECT_LT(rig->counters().steps, steps_when_shorter);
     steps_when_shorter = rig->counters().steps;
   }
-  EXPECT_EQ(rig->counters().steps, 4);
+  EXPECT_EQ(rig->counters().steps, 2 + kCurves.size() + 1);  // EdDSA has two acts.
 }
 
 TEST_P(Steps, LeaveTheArenaAllZero) {
@@ -81,7 +81,7 @@ TEST_P(Steps, LeaveTheArenaAllZero) {
   };
   rig->before_step = arena_is_clean;
   expect_signs(rsa_key(4096));
-  expect_signs(kCurves[1]);
+  expect_signs(kCurves[2]);
   EXPECT_TRUE(arena_is_clean());
 }
 

@@ -57,6 +57,13 @@ def test_only_the_test_build_has_hooks():
 
 
 @pytest.mark.long
+def test_a_fault_at_every_step_of_every_curve():
+    only = "--gtest_filter=Faults.NoBit*"
+    result = run("env", "PUDICA_TEST_EVERY_STEP=1", PROGRAMS / "engine_test", only)
+    assert result.returncode == 0 and "[       OK ]" in result.stdout, result.stdout
+
+
+@pytest.mark.long
 def test_the_register_engine_on_an_emulated_cpu(tmp_path):
     if "avx512ifma" in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU runs the register engine's tests itself")

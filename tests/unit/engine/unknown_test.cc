@@ -10,8 +10,8 @@ class Unknown : public EachEngine {};
 FOR_EACH_ENGINE(Unknown);
 
 TEST(Shapes, KeepTheNumbersAndSizesThatAreStored) {
-  const std::map<uint32_t, uint32_t> released{{1, 1456}, {2, 2160}, {3, 2864},
-                                              {4, 144},  {5, 192},  {6, 112}};
+  const std::map<uint32_t, uint32_t> released{{1, 1456}, {2, 2160}, {3, 2864}, {4, 144}, {5, 192},
+                                              {6, 112},  {7, 288},  {8, 144},  {9, 144}};
   for (const auto& [shape, size] : released) EXPECT_EQ(pudica_record_layout_of(shape).size, size);
   for (const uint32_t shape : {0U, 255U, 256U + PUDICA_SHAPE_P256, UINT32_MAX})
     EXPECT_EQ(pudica_record_layout_of(shape).size, 0);

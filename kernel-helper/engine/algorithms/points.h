@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What signatures on curves share: a derived scalar, and its multiple of the generator.
+ *
+ * A wide machine gives each column its share of the scalar's digits and then adds the columns up.
+ */
+#ifndef PUDICA_ENGINE_ALGORITHMS_POINTS_H
+#define PUDICA_ENGINE_ALGORITHMS_POINTS_H
+
+#include "../machine/program.h"
+#include "curve_tables.h"
+
+enum {
+  SLOT_SCALAR = SLOT_FIRST_FREE,
+  SLOT_SCALAR_INVERSE, /* in Montgomery form; the scalar itself until it is inverted */
+  SLOT_X,              /* the running point, in Jacobian coordinates */
+  SLOT_Y,
+  SLOT_Z,
+  SLOT_RUN, /* the chord's slope is rise / run */
+  SLOT_RISE,
+  SLOTS_USED,
+  /* Once the point is complete, these take the place of what it needs no more. */
+  SLOT_INVERSE = SLOT_RUN,
+  SLOT_SCALAR_AFRESH = SLOT_RUN,
+  SLOT_R = SLOT_Z,
+  SLOT_S = SLOT_RISE,
+};
+
+#define CURVE_NUMBER(member) \
+  (CORE_OFFSET(numbers.constants) + (uint32_t)offsetof(struct curve_numbers, member))
+
+void pudica_emit_enter_modulus(struct pudica_core *core, enum curve_modulus which);
+
+/*
+ * (X, Y, Z) = SLOT_SCALAR * G in every column, for the scalar that SEALING_RANDOM draws. It leaves
+ * p as the modulus.
+ */
+void pudica_emit_multiple(struct pudica_core *core, bool with_scalar_inverse);
+
+/*
+ * SLOT_INVERSE = 1 / Z in column 0, where p stays the modulus. If both calls ask for it,
+ * SLOT_SCALAR_INVERSE is then set in every column.
+ */
+void pudica_emit_inverses(struct pudica_core *core, bool with_scalar_inverse);
+
+/* `slot` = A * `slot`, out of Montgomery form and in every column. */
+void pudica_emit_coordinate(struct pudica_core *core, uint32_t slot);
+
+/*
+ * Requires that SLOT_SCALAR is still the scalar that was derived. A fault in the additions leaves
+ * the curve, but a changed digit does not. It leaves n as the modulus, and sets SLOT_SCALAR_AFRESH.
+ */
+void pudica_emit_check_scalar(struct pudica_core *core);
+
+/* Releases the affine X and Y to two fields at `offset` in the core. */
+void pudica_emit_release_point(struct pudica_core *core, uint32_t offset);
+
+/* Makes the output a record of the point and its scalar. */
+void pudica_emit_curve_key(struct pudica_core *core);
+
+const struct curve *pudica_curve_of(const struct pudica_core *core);
+
+/* An operation's `accept` and `begin`, or their common part. */
+enum pudica_status pudica_accept_curve_key(struct pudica_core *core, struct request *request);
+void pudica_accept_curve_signature(struct pudica_core *core, struct request *request);
+void pudica_begin_nonce(struct pudica_core *core, const struct entropy *entropy);
+
+#endif
