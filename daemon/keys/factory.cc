@@ -43,11 +43,15 @@ Result<> check_strength(const PublicKey& key, bool allow_weak_keys) {
 
 }  // namespace
 
-Result<std::string> Factory::generate(const KeyType& type, const Deadline& deadline) {
-  if (type.algorithm.searches_primes) PUDICA_TRY(signer_.require(PUDICA_GENERATES_RSA));
+Result<std::string> Factory::generate(const KeyType& type, std::string_view id,
+                                      const Deadline& deadline) {
+  const Result<> is_current = signer_.require(PUDICA_GENERATES_RSA);
+  if (type.algorithm.searches_primes) PUDICA_TRY(is_current);
   // One object for all the jobs, so that the queue learns what they cost.
   const auto no_key = std::make_shared<SealedKey>("");
   std::string output(1, static_cast<char>(type.shape));
+  // Two copies of a snapshot may get the same random bytes, and must not make one key for two IDs.
+  if (is_current.ok()) output += sha256(cat(id, " ", Clock::now().time_since_epoch().count()));
   do {
     PUDICA_TRY(deadline.check());
     output = PUDICA_TRY(run_in_turn(signer_, PUDICA_GENERATE, no_key, output));

@@ -19,7 +19,7 @@ class Factory {
 
   [[nodiscard]] bool allows_weak_keys() const { return allow_weak_keys_; }
 
-  Result<std::string> generate(const KeyType& type, const Deadline& deadline);
+  Result<std::string> generate(const KeyType& type, std::string_view id, const Deadline& deadline);
   // It checks that an envelope's terms are its writer's, and leaves them to apply_terms().
   Result<std::string> unwrap(std::string_view envelope);
 

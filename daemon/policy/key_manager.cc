@@ -167,7 +167,7 @@ Result<Key> KeyManager::create(Attempt& attempt, const NewKey& request, std::str
     if (earlier->public_key.type_name != type.name) return keys::already_exists(request.id);
     return *earlier;
   }
-  std::string record = PUDICA_TRY(factory_.generate(type, deadline));
+  std::string record = PUDICA_TRY(factory_.generate(type, request.id, deadline));
   return add(attempt, request, std::move(record), keys::Provenance::kEngine);
 }
 

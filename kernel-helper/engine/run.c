@@ -6,6 +6,7 @@
 #include "machine/interpreter.h"
 #include "machine/pace.h"
 #include "machine/plan.h"
+#include "machine/program.h"
 #include "machine/testing.h"
 
 #define ABORTS_PER_BACKOFF 5
@@ -150,6 +151,8 @@ static uint32_t run_program(struct pudica_core *core, const struct request *requ
     const struct plan plan = pudica_plan_step(core, cursor);
     uint32_t outcome;
 
+    if (!pudica_program_check(&core->program, cursor.instruction, plan.end.instruction))
+      return PUDICA_FAULT;
     core->step.counter = first_counter(core, units_done, aborts);
     outcome = attempt_step(core, plan.cycles);
     if (outcome & STEP_ABORTED) {

@@ -10,8 +10,10 @@ enum pudica_operation {
   /* key: an EC signing key. input: the digest as a number. output: r and s. All as long as n. */
   PUDICA_ECDSA = 2,
   /*
-   * input: one byte, the pudica_shape of a signing key. output: a new key's record. Or, if finding
-   * one takes more jobs, a ticket of PUDICA_TICKET_SIZE bytes, which is the next job's input.
+   * input: one byte, the pudica_shape of a signing key; and optionally PUDICA_OCCASION_SIZE more,
+   * which set the key apart from others if the random bytes repeat. output: a new key's record. Or,
+   * if finding one takes more jobs, a ticket of PUDICA_TICKET_SIZE bytes, which is the next job's
+   * input.
    */
   PUDICA_GENERATE = 3,
   /* key: the import key. input: an envelope. output: the record of the key that it carries. */
@@ -45,6 +47,7 @@ enum pudica_operation {
 /* The longest input of PUDICA_EDDSA. All others fit PUDICA_INPUT_MAX. */
 #define PUDICA_MESSAGE_MAX ((4 << 20) + 2 + 255)
 #define PUDICA_MAC_INPUT_SIZE 64
+#define PUDICA_OCCASION_SIZE 32
 #define PUDICA_TICKET_SIZE 80 /* no record is this short */
 
 #endif

@@ -4,6 +4,7 @@
 #include "../machine/interpreter.h"
 #include "../machine/testing.h"
 #include "catalog.h"
+#include "records.h"
 
 _Static_assert(SLOTS_USED == SLOT_POWERS, "these are all the variables there are");
 _Static_assert(sizeof(struct curve_numbers) <= sizeof(((struct numbers *)NULL)->constants), "fit");
@@ -258,7 +259,7 @@ static const struct curve *accept_curve(struct pudica_core *core, struct request
 enum pudica_status pudica_accept_curve_key(struct pudica_core *core, struct request *request) {
   accept_curve(core, request);
   request->result_size = pudica_record_layout_of(request->type->shape).size;
-  return core->input_size == 1 ? PUDICA_OK : PUDICA_BAD_REQUEST;
+  return asks_for_new_key(core) ? PUDICA_OK : PUDICA_BAD_REQUEST;
 }
 
 void pudica_accept_curve_signature(struct pudica_core *core, struct request *request) {

@@ -19,6 +19,10 @@ enum pudica_status pudica_accept_key(struct pudica_core *core, uint32_t purpose,
 enum pudica_status pudica_accept_carried(struct pudica_core *core, struct request *request,
                                          uint32_t skip, uint32_t purpose, uint32_t epoch);
 
+static inline bool asks_for_new_key(const struct pudica_core *core) {
+  return core->input_size == 1 || core->input_size == 1 + PUDICA_OCCASION_SIZE;
+}
+
 /* These write what is known of the output beforehand. The first also derives a new key's bytes. */
 void pudica_begin_new_record(struct pudica_core *core, const struct entropy *entropy);
 void pudica_begin_carried_record(struct pudica_core *core, const struct entropy *entropy,

@@ -125,6 +125,7 @@ struct program {
   uint32_t act_count;
   struct act acts[2];
   struct instruction instructions[PROGRAM_MAX];
+  uint8_t parities[PROGRAM_MAX + 1]; /* of the instructions before each */
 };
 
 /* Little-endian public numbers that programs load. */

@@ -5,14 +5,42 @@
 #include "interpreter.h"
 #include "plan.h"
 
+/* The XOR of the instructions' bytes. */
+static uint8_t parity_of(const struct instruction *first, const struct instruction *end) {
+  uint64_t all = 0;
+
+#pragma GCC unroll 4
+  for (const struct instruction *each = first; each < end; each++) {
+    uint64_t word;
+
+    __builtin_memcpy(&word, each, sizeof(word));
+    all ^= word;
+  }
+  for (int bits = 32; bits >= 8; bits /= 2) all ^= all >> bits;
+  return (uint8_t)all;
+}
+
+bool pudica_program_check(struct program *program, uint32_t first, uint32_t last) {
+  const uint32_t end = last < program->length ? last + 1 : program->length;
+
+  if (parity_of(program->instructions + first, program->instructions + end) ==
+      (program->parities[first] ^ program->parities[end]))
+    return true;
+  clear_bytes(&program->recipe, sizeof(program->recipe));
+  return false;
+}
+
 void pudica_emit(struct pudica_core *core, uint32_t opcode, uint32_t slot, uint32_t argument,
                  uint32_t count) {
   struct program *program = &core->program;
+  struct instruction *next = &program->instructions[program->length];
 
   /* The longest program is fixed and fits. Were it cut, pudica_run would refuse it. */
   if (program->length == PROGRAM_MAX) return;
-  program->instructions[program->length++] =
-      (struct instruction){(uint8_t)opcode, (uint8_t)slot, (uint16_t)count, argument};
+  *next = (struct instruction){(uint8_t)opcode, (uint8_t)slot, (uint16_t)count, argument};
+  program->parities[program->length + 1] =
+      program->parities[program->length] ^ parity_of(next, next + 1);
+  program->length++;
 }
 
 /* With R = 2^(8F + s): 2^(24F) * 2^(3s) / R = R^2, and 2^(24F) * 2^(2s) / R = 2^(8F) * R. */

@@ -17,6 +17,12 @@ enum {
 void pudica_program_build(struct pudica_core *core, const struct recipe *recipe,
                           void (*emit)(struct pudica_core *core));
 
+/*
+ * Whether these instructions are still as they were written. If not, the next job writes them anew.
+ * A program lies in memory for long, and one flipped bit could make it release a secret.
+ */
+bool pudica_program_check(struct program *program, uint32_t first, uint32_t last);
+
 void pudica_emit(struct pudica_core *core, uint32_t opcode, uint32_t slot, uint32_t argument,
                  uint32_t count);
 

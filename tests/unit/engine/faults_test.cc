@@ -162,7 +162,23 @@ TEST_P(Faults, NoBitFlippedInAnySlotAtAnyStepGivesAWrongSignature) {
   }
 }
 
-// A job runs the program that an equal job left in the core, so the test can blunt it there.
+TEST_P(Faults, AFlippedBitOfAProgramFailsOneJobBeforeThatInstructionRuns) {
+  const reference::RsaKey& rsa = rsa_key(2048);
+  for (const auto& [operation, key, input] : {std::tuple{PUDICA_RSA, rsa.plain(), Bytes(256, 7)},
+                                              {PUDICA_ECDSA, kCurves[0].plain(5), Bytes(32, 7)}}) {
+    const Bytes record = rig->seal(key);
+    for (int i = 0; i < 64; i++) {
+      rig->before_step = nullptr;
+      ASSERT_EQ(rig->run(operation, record, input).status, PUDICA_OK);
+      pudica_core& core = *rig->core();
+      instruction* damaged = &core.program.instructions[core.program.length - 1 - (i * i % 100)];
+      reinterpret_cast<uint8_t*>(damaged)[i / 8] ^= 1 << (i % 8);
+      rig->before_step = [&] { return core.step.next < damaged; };
+      EXPECT_EQ(rig->run(operation, record, input), fails(PUDICA_FAULT));
+    }
+  }
+}
+
 TEST_P(Faults, EachOfEcdsasChecksCatchesFaultsThatTheOthersMiss) {
   const auto is_fault_check = [](const instruction& each) {
     return is_check(each) && each.argument == PUDICA_FAULT;
@@ -175,7 +191,7 @@ TEST_P(Faults, EachOfEcdsasChecksCatchesFaultsThatTheOthersMiss) {
     for (instruction& each : program_of(*rig->core()))
       if (is_fault_check(each)) checks.push_back(&each);
     ASSERT_EQ(checks.size(), 4);
-    *checks.at(blunted) = {.opcode = OP_REDUCE, .count = 1};
+    rewrite(rig->core()->program, *checks.at(blunted), {.opcode = OP_REDUCE, .count = 1});
     for (uint32_t cut = 100; cut < 200 && injector.tally.wrong == 0; cut++)
       for (const std::span<uint8_t> target : injector.targets()) injector.flip_a_bit(cut, target);
     EXPECT_GT(injector.tally.wrong, 0) << blunted;

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 
+#include "engine/machine/core.h"
 #include "engine/machine/testing.h"
 #include "rig.h"
 
@@ -31,6 +32,16 @@ inline reference::Key import_key() {
 }
 
 using reference::kCurves;
+
+// A job runs the program that an equal job left in the core, so a test can change it there.
+inline void rewrite(program& cached, instruction& place, const instruction& with) {
+  uint8_t change = 0;
+  for (size_t i = 0; i < sizeof(with); i++)
+    change ^= reinterpret_cast<uint8_t*>(&place)[i] ^ reinterpret_cast<const uint8_t*>(&with)[i];
+  place = with;
+  for (size_t i = &place - cached.instructions; i < cached.length; i++)
+    cached.parities[i + 1] ^= change;
+}
 
 class EachEngine : public testing::TestWithParam<std::string> {
  protected:

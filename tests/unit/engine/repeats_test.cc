@@ -87,13 +87,18 @@ TEST_P(Repeats, CopiesOfASnapshotShareNoKeystreamBetweenJobs) {
       make_record(PUDICA_UNWRAP, door, envelope);
       make_record(PUDICA_RESEAL, next, curves.at(which));
       make_record(PUDICA_GENERATE, "", Bytes(1, static_cast<char>(kCurves.at(which).shape)));
+      const Bytes occasion(PUDICA_OCCASION_SIZE, which);
+      make_record(PUDICA_GENERATE, "", Bytes(1, PUDICA_SHAPE_ED25519) + occasion);
+      Bytes ticket = Bytes(1, PUDICA_SHAPE_RSA_2048) + occasion;
+      for (int job = 0; job < 3; job++)
+        ticket = run_from_snapshot(PUDICA_GENERATE, "", ticket).output;
       run_from_snapshot(PUDICA_RSA, rsa, Bytes(256, which));
       for (const Bytes& key : curves) run_from_snapshot(PUDICA_ECDSA, key, Bytes(32, which));
     }
   });
   EXPECT_GT(blocks, 10000);
   EXPECT_EQ(distinct, blocks);
-  EXPECT_EQ(identifiers.size(), 6);
+  EXPECT_EQ(identifiers.size(), 8);
 }
 
 // Aborts can cut one job differently in two copies, and then the checkpoints hold other values.

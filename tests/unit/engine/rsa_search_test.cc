@@ -27,8 +27,11 @@ Bytes draw(const Bytes& master_key, const Bytes& context, size_t size) {
   return reference::counter_mode(reference::derive(master_key, "factors", context), Bytes(size, 0));
 }
 
-Number candidate_at(const Bytes& master_key, const Bytes& seed, uint64_t place, int bits) {
-  const Bytes drawn = draw(master_key, seed + Number(place).little_endian(16), bits / 8);
+Number candidate_at(const Bytes& master_key, const Bytes& seed, uint64_t place, uint64_t sequence,
+                    int bits) {
+  const Bytes drawn =
+      draw(master_key, seed + Number(place).little_endian(8) + Number(sequence).little_endian(8),
+           bits / 8);
   return Number::from_little_endian(drawn) / 16 * 4 + fixed_bits(bits);
 }
 
@@ -65,11 +68,12 @@ class RsaSearch : public EachEngine {
     const Bytes record = finish(ticket);
 
     std::vector<Number> primes;
-    for (uint64_t place = 0; primes.size() < 2; place++) {
+    for (uint64_t place = 0, sequence = 0; primes.size() < 2; place++) {
       const Number candidate =
-          candidate_at(rig->master.key, ticket.substr(kSeedAt, 32), place, bits);
-      if (RsaKey::is_likely_prime(candidate) && !(candidate % 65537 == 1))
-        primes.push_back(candidate);
+          candidate_at(rig->master.key, ticket.substr(kSeedAt, 32), place, sequence, bits);
+      if (!RsaKey::is_likely_prime(candidate) || candidate % 65537 == 1) continue;
+      primes.push_back(candidate);
+      sequence = place + 1;
     }
     const RsaKey key{primes[0], primes[1], 65537};
     EXPECT_EQ(rig->master.open(record), key.plain());
@@ -225,6 +229,31 @@ TEST_P(RsaSearch, ARepeatedJobGivesTheSameTicket) {
     EXPECT_NE(next.output, ticket);
     ticket = next.output;
   }
+}
+
+// If q were passed over, a repeat of the search would give a second key with the same p.
+TEST_P(RsaSearch, AFaultInAnyStepOfTheTestsOfQChangesNothing) {
+  settings.step_us = 50;
+  restart();
+  plant({good().p, good().q});
+  Bytes ticket = first_ticket(PUDICA_SHAPE_RSA_2048);
+  while (candidate_in(ticket) == 0) ticket = job(ticket).output;
+  const auto planting = rig->before_step;
+  const uint64_t before = rig->counters().steps;
+  const Bytes sound = job(ticket).output;
+  const uint64_t steps = rig->counters().steps - before;
+  int noticed = 0;
+  for (uint64_t faulty = 0; faulty < steps; faulty++) {
+    rig->before_step = [&, step = uint64_t{0}]() mutable {
+      if (step++ == faulty) rig->core()->checkpoint[1] ^= 1;
+      return planting();
+    };
+    const Bytes next = job(ticket).output;
+    noticed += static_cast<int>(next != sound);
+    rig->before_step = planting;
+    EXPECT_EQ(rig->master.open(finish(next)), good().plain()) << faulty;
+  }
+  EXPECT_GT(noticed, 0);
 }
 
 TEST_P(RsaSearch, RefusesATicketWithAnyByteChanged) {

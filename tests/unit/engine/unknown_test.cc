@@ -55,7 +55,6 @@ TEST_P(Unknown, OperationsAreRefusedWithOrWithoutAKey) {
   }
 }
 
-// A job runs the program that an equal job left in the core, so the test can damage it there.
 TEST_P(Unknown, OpcodesAreFaults) {
   std::set<int> opcodes{OP_SHUFFLE, OP_MERGE, OP_LADDER};
   if (settings.engine == PUDICA_ENGINE_REGISTERS) opcodes = {OP_INVERT};
@@ -64,12 +63,12 @@ TEST_P(Unknown, OpcodesAreFaults) {
   const Bytes message(PUDICA_MAC_INPUT_SIZE, 1);
   const Outcome sound = rig->run(PUDICA_MAC, "", message);
   ASSERT_EQ(sound.status, PUDICA_OK);
-  uint8_t& first = rig->core()->program.instructions[0].opcode;
-  const uint8_t right = first;
+  program& cached = rig->core()->program;
+  const instruction right = cached.instructions[0];
   for (const int opcode : opcodes) {
-    first = static_cast<uint8_t>(opcode);
+    rewrite(cached, cached.instructions[0], {static_cast<uint8_t>(opcode), right.slot, 1});
     EXPECT_EQ(rig->run(PUDICA_MAC, "", message), fails(PUDICA_FAULT)) << opcode;
   }
-  first = right;
+  rewrite(cached, cached.instructions[0], right);
   EXPECT_EQ(rig->run(PUDICA_MAC, "", message), sound);
 }
