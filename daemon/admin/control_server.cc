@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <cstring>
 
 #include "pudica/v1/control.pb.h"
 #include "unseal/packet_socket.h"
@@ -31,24 +30,6 @@ Progress progress_to(const Fd& socket) {
   };
 }
 
-// The old master key opens the next one's record, so no copy of that outlives the rotation.
-Result<> change_header(const Fd& socket, MasterKey& master_key, uid_t uid,
-                       control::ChangeHeader& change) {
-  std::string& next_master = *change.mutable_next_master();
-  if (next_master.empty()) return master_key.change_slots(uid, change.tagged_header());
-  Result<> rotated =
-      master_key.rotate(uid, change.tagged_header(), next_master, progress_to(socket));
-  explicit_bzero(next_master.data(), next_master.size());
-  return rotated;
-}
-
-void describe_setup(const Setup& setup, control::Setup& out) {
-  out.set_config_file(setup.config_file);
-  out.set_dev_folder(setup.dev_folder);
-  out.mutable_endpoints()->Assign(setup.endpoints.begin(), setup.endpoints.end());
-  out.set_audit_public_key(setup.audit_public_key);
-}
-
 Result<> carry_out(const Fd& socket, MasterKey& master_key, const SetupCalls& setup,
                    control::State& answer) {
   const uid_t uid = PUDICA_TRY(unseal::peer_uid(socket));
@@ -56,8 +37,8 @@ Result<> carry_out(const Fd& socket, MasterKey& master_key, const SetupCalls& se
   if (uid != 0 && uid != geteuid()) return master_key.refuse_stranger(uid);
   control::Request request;
   if (!request.ParseFromString(packet.bytes)) request.Clear();
-  explicit_bzero(packet.bytes.data(), packet.bytes.size());
 
+  const control::ChangeHeader& change = request.change_header();
   switch (request.request_case()) {
     case control::Request::kDescribe:
       return {};
@@ -69,7 +50,9 @@ Result<> carry_out(const Fd& socket, MasterKey& master_key, const SetupCalls& se
     case control::Request::kWrongSecret:
       return master_key.record_wrong_secret(uid);
     case control::Request::kChangeHeader:
-      return change_header(socket, master_key, uid, *request.mutable_change_header());
+      if (change.next_master().empty()) return master_key.change_slots(uid, change.tagged_header());
+      return master_key.rotate(uid, change.tagged_header(), change.next_master(),
+                               progress_to(socket));
     case control::Request::kReload:
       PUDICA_TRY(setup.reload(uid));
       [[fallthrough]];

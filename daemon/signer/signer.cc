@@ -67,12 +67,6 @@ SealedKey::SealedKey(std::string sealed_record)
       type(key_type_of_record(record)),
       cost_ns(first_cost_ns(type)) {}
 
-SealedKey::~SealedKey() { explicit_bzero(const_cast<char*>(record.data()), record.size()); }
-
-Batch::~Batch() {
-  for (Task& task : tasks) explicit_bzero(task.input.data(), task.input.size());
-}
-
 Signer::Signer(Helper& helper, const std::vector<int>& cpus, Clock::duration longest_wait)
     : helper_(helper), longest_wait_(longest_wait), cores_(cpus.size()) {
   for (size_t core = 0; core < cpus.size(); ++core) cores_[core].report.cpu = cpus[core];

@@ -23,9 +23,6 @@ struct KeyType;
 // An engine record, and what an operation with it has lately cost.
 struct SealedKey {
   explicit SealedKey(std::string sealed_record);
-  ~SealedKey();  // It wipes the record, which may wrap a master key.
-  SealedKey(const SealedKey&) = delete;
-  SealedKey& operator=(const SealedKey&) = delete;
 
   const std::string record;
   const KeyType* const type;  // Null if the record is no signing or import key.
@@ -43,11 +40,6 @@ struct Task {
 
 // Tasks that one client wants done together.
 struct Batch {
-  Batch() = default;
-  ~Batch();  // It wipes the inputs, among which may be an envelope.
-  Batch(const Batch&) = delete;
-  Batch& operator=(const Batch&) = delete;
-
   std::string client;  // Empty for the daemon itself, which goes first.
   Deadline deadline;
   std::vector<Task> tasks;
