@@ -26,7 +26,9 @@ Use to_use(const v1::SignRequest& request) {
   keys::SignRequest sign{.hash = static_cast<Hash>(request.hash()),
                          .padding = static_cast<keys::Padding>(request.padding()),
                          .mask_hash = static_cast<Hash>(request.mgf1_hash()),
-                         .encoding = static_cast<keys::EcdsaEncoding>(request.ecdsa_encoding())};
+                         .encoding = static_cast<keys::EcdsaEncoding>(request.ecdsa_encoding()),
+                         .prehash = request.ed25519ph(),
+                         .context = request.ed25519_context()};
   if (request.has_pss_salt_length()) sign.salt_size = request.pss_salt_length();
   if (request.has_data()) {
     sign.kind = keys::InputKind::kData;

@@ -45,6 +45,7 @@ Result<> check_strength(const PublicKey& key, bool allow_weak_keys) {
 
 Result<std::string> Factory::generate(const KeyType& type, std::string_view id,
                                       const Deadline& deadline) {
+  PUDICA_TRY(signer_.require(type));
   const Result<> is_current = signer_.require(PUDICA_GENERATES_RSA);
   if (type.algorithm.searches_primes) PUDICA_TRY(is_current);
   // One object for all the jobs, so that the queue learns what they cost.
@@ -65,6 +66,10 @@ Result<std::string> Factory::unwrap(std::string_view envelope) {
   if (!summary.unsealed) return sealed_error();
   const EnvelopeParts parts = PUDICA_TRY(split_envelope(envelope));
   if (parts.for_engine.size() > PUDICA_ENVELOPE_MAX) return engine_error(PUDICA_BAD_ENVELOPE);
+  const size_t record_at = sizeof(pudica_envelope_header) + PUDICA_KEM_SIZE;
+  if (const KeyType* type = key_type_of_record(parts.for_engine.substr(record_at))) {
+    PUDICA_TRY(signer_.require(*type));
+  }
   if (parts.terms) PUDICA_TRY(signer_.require(PUDICA_OPENS_BOUND_ENVELOPES));
   Result<std::string> record = run_in_turn(
       signer_, PUDICA_UNWRAP, std::make_shared<SealedKey>(summary.import_key), parts.for_engine);
@@ -81,7 +86,8 @@ Result<> Factory::prove(std::string_view record) {
   PUDICA_TRY(check_strength(*key, allow_weak_keys_));
 
   const Algorithm& algorithm = key->type->algorithm;
-  const std::string message = '\0' + random_bytes(key->bytes() - 1);
+  // It is below any modulus and order, and its zeros select the pure scheme of EdDSA.
+  const std::string message = std::string(2, '\0') + random_bytes(key->bytes() - 2);
   const Result<std::string> signature = run_in_turn(
       signer_, algorithm.operation, std::make_shared<SealedKey>(std::string(record)), message);
   if (!signature.ok()) {

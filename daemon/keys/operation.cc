@@ -3,6 +3,7 @@
 #include "keys/checks.h"
 #include "keys/schemes/digest_info.h"
 #include "keys/schemes/ecdsa.h"
+#include "keys/schemes/eddsa.h"
 #include "keys/schemes/rsa.h"
 #include "shared/base/text.h"
 #include "signer/errors.h"
@@ -31,11 +32,17 @@ Result<Prepared> prepare_for(const Key& key, const SignRequest& request) {
   if (request.padding != Padding::kPss && (request.salt_size || request.mask_hash != Hash::kNone)) {
     return bad_parameters("a salt length and an MGF1 hash go with PSS padding only");
   }
-  switch (key.public_key.type->algorithm.scheme) {
+  const Scheme scheme = key.public_key.type->algorithm.scheme;
+  if (scheme != Scheme::kEddsa && (request.prehash || !request.context.empty())) {
+    return bad_parameters("Ed25519ph and a context go with an Ed25519 key only");
+  }
+  switch (scheme) {
     case Scheme::kRsa:
       return prepare_rsa(key.public_key, request);
     case Scheme::kEcdsa:
       return prepare_ecdsa(key.public_key, request);
+    case Scheme::kEddsa:
+      return prepare_eddsa(key.public_key, request);
   }
   return engine_error(PUDICA_BAD_KEY);
 }

@@ -19,6 +19,7 @@ bool KeyOperations::is_ready(const Caller& caller, std::span<const Use> uses) {
 
 Result<> KeyOperations::accept(const Use& use, Accepted& item, Answer& answer) {
   keys::KeyPointer key = PUDICA_TRY(look_up(catalog_, item.attempt, kUse, use.key));
+  PUDICA_TRY(signer_.require(*key->public_key.type));
   item.prepared = PUDICA_TRY(keys::prepare(*key, use.request, strict_digest_info_));
   item.lease = PUDICA_TRY(quotas_.charge(item.attempt, *key));
   answer.key = std::move(key);

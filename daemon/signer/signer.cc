@@ -26,10 +26,20 @@ uint64_t first_cost_ns(const KeyType* type) {
   return nanoseconds(type != nullptr ? type->cost : kOtherJob).count();
 }
 
+// The engine hashes a whole message three times, which can take far longer than signing it.
+uint64_t hashing_ns(const Task& task) {
+  constexpr uint64_t kNsPerByte = 8;
+  return task.operation == PUDICA_EDDSA ? kNsPerByte * task.input.size() : 0;
+}
+
+uint64_t cost_ns(const Task& task) { return task.key->cost_ns + hashing_ns(task); }
+
 // A moving average that one stall cannot run away with.
-void learn_cost(const SealedKey& key, Clock::duration busy) {
+void learn_cost(const Task& task) {
+  const SealedKey& key = *task.key;
   const uint64_t cost = key.cost_ns.load(std::memory_order_relaxed);
-  const auto sample = std::clamp<uint64_t>(nanoseconds(busy).count(), 1000, 4 * cost);
+  if (hashing_ns(task) > cost / 4) return;
+  const auto sample = std::clamp<uint64_t>(nanoseconds(task.busy).count(), 1000, 4 * cost);
   key.cost_ns.store((7 * cost + sample) / 8, std::memory_order_relaxed);
 }
 
@@ -98,7 +108,7 @@ Result<> Signer::submit(const std::shared_ptr<Batch>& batch) {
       for (Task& task : batch->tasks) urgent_.push_back({batch, &task});
     } else {
       PUDICA_TRY(admit(*batch));
-      for (Task& task : batch->tasks) queue_.push(batch->client, {batch, &task}, task.key->cost_ns);
+      for (Task& task : batch->tasks) queue_.push(batch->client, {batch, &task}, cost_ns(task));
     }
   }
   // All, because the worker that one wake-up picks may be on a CPU that is busy with other work.
@@ -170,7 +180,7 @@ void Signer::work(size_t core) {
     std::erase_if(group, [now](Ticket& ticket) {
       // An estimate alone never drops a task, or one that is too high could not be corrected.
       const auto needed =
-          std::min(nanoseconds(ticket.task->key->cost_ns), now - ticket.batch->submitted);
+          std::min(nanoseconds(cost_ns(*ticket.task)), now - ticket.batch->submitted);
       const auto wanted = ticket.batch->deadline.check(now + needed);
       if (!wanted.ok()) finish(ticket, wanted.error());
       return !wanted.ok();
@@ -216,7 +226,7 @@ bool Signer::take(size_t core, Group& group) {
   uint64_t cost = 0;
   while (group.size() < Helper::kMaxJobs && !(urgent_.empty() && queue_.empty())) {
     const Task& next = *(urgent_.empty() ? queue_.front() : urgent_.front()).task;
-    cost += next.key->cost_ns;
+    cost += cost_ns(next);
     if (!group.empty() && (cost > kGroupCostNs || kind_of(next) != kind_of(*group[0].task))) break;
     if (urgent_.empty()) {
       group.push_back(queue_.pop());
@@ -265,7 +275,7 @@ void Signer::compute(size_t core, Group& group, std::span<uint8_t> scratch) {
 void Signer::account(size_t core, const Group& group, Clock::duration busy) {
   for (const Ticket& ticket : group) {
     ticket.task->busy = busy / group.size();
-    learn_cost(*ticket.task->key, ticket.task->busy);
+    learn_cost(*ticket.task);
   }
   const auto counters = helper_.counters(core);
 
@@ -310,6 +320,10 @@ void Signer::finish(Ticket& ticket, Result<std::string> output) {
   ticket.task->output = std::move(output);
   Batch& batch = *ticket.batch;
   if (--batch.unfinished == 0) std::exchange(batch.done, nullptr)(batch);
+}
+
+Result<> Signer::require(const KeyType& type) const {
+  return type.needs == 0 ? Result<>() : require(static_cast<pudica_ability>(type.needs));
 }
 
 void Signer::forget_lost_keys() {

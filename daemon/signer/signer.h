@@ -87,6 +87,9 @@ class Signer {
     return require_ability(helper_.abilities(), ability);
   }
 
+  // The same, if it does not know keys of this type.
+  Result<> require(const KeyType& type) const;
+
   // Gives the cores that lost the master key another try. Call it when the key was loaded again.
   void forget_lost_keys();
 

@@ -27,6 +27,24 @@ struct job_buffers {
 	u8 output[PUDICA_OUTPUT_MAX];
 };
 
+/* A long message gets a buffer of its own: the engine reads it twice, and it must not change. */
+static int run_with_input(const struct pudica_ioc_run *batch, struct pudica_job *job,
+			  const void __user *input, struct job_buffers *buffers)
+{
+	bool fits = job->input_size <= sizeof(buffers->input);
+	u8 *copy = fits ? buffers->input : kvmalloc(job->input_size, GFP_KERNEL);
+	int status;
+
+	if (!copy)
+		return -ENOMEM;
+	job->input = copy;
+	status =
+		copy_from_user(copy, input, job->input_size) ? -EFAULT : pudica_cpu_run(batch, job);
+	if (!fits)
+		kvfree(copy);
+	return status;
+}
+
 static int run_job(const struct pudica_ioc_run *batch, struct pudica_ioc_job __user *user,
 		   struct job_buffers *buffers)
 {
@@ -42,7 +60,6 @@ static int run_job(const struct pudica_ioc_run *batch, struct pudica_ioc_job __u
 		.operation = request.operation,
 		.key = buffers->key,
 		.key_size = request.key_size,
-		.input = buffers->input,
 		.input_size = request.input_size,
 		.output = buffers->output,
 		.output_size = min_t(u32, request.output_size, sizeof(buffers->output)),
@@ -51,13 +68,12 @@ static int run_job(const struct pudica_ioc_run *batch, struct pudica_ioc_job __u
 
 	/* A switch on one CPU alone would leave two master keys in the machine. */
 	if (job.operation == PUDICA_SWITCH || job.key_size > sizeof(buffers->key) ||
-	    job.input_size > sizeof(buffers->input))
+	    job.input_size > PUDICA_MESSAGE_MAX)
 		status = PUDICA_BAD_REQUEST;
-	else if (copy_from_user(buffers->key, u64_to_user_ptr(request.key), job.key_size) ||
-		 copy_from_user(buffers->input, u64_to_user_ptr(request.input), job.input_size))
+	else if (copy_from_user(buffers->key, u64_to_user_ptr(request.key), job.key_size))
 		status = -EFAULT;
 	else
-		status = pudica_cpu_run(batch, &job);
+		status = run_with_input(batch, &job, u64_to_user_ptr(request.input), buffers);
 	if (status < 0)
 		return status;
 

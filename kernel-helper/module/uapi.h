@@ -29,11 +29,12 @@ enum pudica_ability {
 	PUDICA_CHECKS_ECDSA = 1 << 1,
 	PUDICA_OPENS_BOUND_ENVELOPES = 1 << 2,
 	PUDICA_GUARDS_HOST = 1 << 3, /* against SEV-ES, PEBS and the NMI watchdog */
+	PUDICA_KNOWS_MORE_CURVES = 1 << 4, /* P-521, secp256k1 and Ed25519 */
 };
 
 #define PUDICA_ABILITIES                                                             \
 	(PUDICA_GENERATES_RSA | PUDICA_CHECKS_ECDSA | PUDICA_OPENS_BOUND_ENVELOPES | \
-	 PUDICA_GUARDS_HOST)
+	 PUDICA_GUARDS_HOST | PUDICA_KNOWS_MORE_CURVES)
 #define PUDICA_ABILITIES_FILE "/sys/class/misc/pudica/abilities"
 
 struct pudica_ioc_state {

@@ -1,6 +1,7 @@
 #include "keys/schemes/ecdsa.h"
 
 #include "shared/key_types/der.h"
+#include "shared/key_types/ecdsa.h"
 
 namespace pudica::keys {
 
@@ -9,9 +10,8 @@ Result<Prepared> prepare_ecdsa(const PublicKey& key, const SignRequest& request)
     return bad_parameters("an EC key takes neither a padding nor a DigestInfo");
   }
   const std::string digest = PUDICA_TRY(digest_of(request));
-  Prepared prepared{.input = widened(std::string_view(digest).substr(0, key.bytes()), key.bytes()),
-                    .digest = for_audit(digest),
-                    .scheme = "ecdsa"};
+  Prepared prepared{
+      .input = ecdsa_input(key, digest), .digest = for_audit(digest), .scheme = "ecdsa"};
   if (request.encoding != EcdsaEncoding::kRaw) prepared.decode = der::ecdsa_signature;
   return prepared;
 }

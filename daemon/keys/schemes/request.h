@@ -23,6 +23,8 @@ struct SignRequest {
   std::optional<uint32_t> salt_size;
   Hash mask_hash = Hash::kNone;
   EcdsaEncoding encoding = EcdsaEncoding::kDefault;
+  bool prehash = false;
+  std::string_view context;
 };
 
 struct DecryptRequest {

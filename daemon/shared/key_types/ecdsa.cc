@@ -78,7 +78,21 @@ Result<PlainRecord> ec_record(const EVP_PKEY* key, std::span<const KeyType* cons
   return record;
 }
 
-bool ecdsa_verifies(const PublicKey& key, std::string_view digest, std::string_view r_and_s) {
+// Of the first byte of a number on this curve.
+unsigned spare_bits(const PublicKey& key) { return (8 * key.bytes()) - key.bits; }
+
+// The converse of ecdsa_input.
+std::string digest_for(const PublicKey& key, std::string_view input) {
+  std::string digest(input.size(), '\0');
+  for (size_t i = 0; i < input.size(); ++i) {
+    const unsigned next = i + 1 < input.size() ? byte_data(input)[i + 1] : 0;
+    digest[i] = static_cast<char>((byte_data(input)[i] << 8 | next) << spare_bits(key) >> 8);
+  }
+  return digest;
+}
+
+bool ecdsa_verifies(const PublicKey& key, std::string_view input, std::string_view r_and_s) {
+  const std::string digest = digest_for(key, input);
   const Pkey parsed = parse_public_key(key.der);
   const PkeyContext context(parsed ? EVP_PKEY_CTX_new(parsed.get(), nullptr) : nullptr);
   const std::string signature = der::ecdsa_signature(r_and_s);
@@ -88,6 +102,17 @@ bool ecdsa_verifies(const PublicKey& key, std::string_view digest, std::string_v
 }
 
 }  // namespace
+
+std::string ecdsa_input(const PublicKey& key, std::string_view digest) {
+  const size_t size = key.bytes();
+  if (digest.size() < size) return cat(std::string(size - digest.size(), '\0'), digest);
+  std::string input(size, '\0');
+  for (size_t i = 0; i < size; ++i) {
+    const unsigned previous = i > 0 ? byte_data(digest)[i - 1] : 0;
+    input[i] = static_cast<char>((previous << 8 | byte_data(digest)[i]) >> spare_bits(key));
+  }
+  return input;
+}
 
 constexpr Algorithm kEcdsa{
     .name = "EC",

@@ -36,7 +36,7 @@ struct PlainRecord {
 };
 
 // How a request becomes the engine's input. Each has a file in daemon/keys/schemes.
-enum class Scheme : uint8_t { kRsa, kEcdsa };
+enum class Scheme : uint8_t { kRsa, kEcdsa, kEddsa };
 
 // What the types of one family share.
 struct Algorithm {
@@ -66,10 +66,12 @@ struct KeyType {
   std::string_view name;  // in the API
   const Algorithm& algorithm;
   pudica_shape shape;
-  size_t bits;                  // of a new key
-  std::string_view parameters;  // The DER that follows the algorithm's OID: a curve's OID, or NULL.
-  const char* curve = nullptr;  // as OpenSSL and people call it
-  Hash certificate_hash = Hash::kSha256;
+  size_t bits;  // of a new key
+  std::string_view
+      parameters;  // The DER after the algorithm's OID: a curve's OID, NULL or nothing.
+  const char* curve = nullptr;            // as OpenSSL and people call it
+  Hash certificate_hash = Hash::kSha256;  // kNone for a type that signs the message itself
+  uint32_t needs = 0;              // The pudica_ability of a kernel module that knows the type.
   std::chrono::microseconds cost;  // The queue's first guess at an operation; it then measures.
 };
 

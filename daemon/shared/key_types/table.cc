@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "module/uapi.h"
 #include "shared/base/text.h"
 #include "shared/key_types/ecdsa.h"
+#include "shared/key_types/eddsa.h"
 #include "shared/key_types/fields.h"
 #include "shared/key_types/rsa.h"
 
@@ -14,7 +16,7 @@ using namespace std::literals;
 
 constexpr auto kNullParameters = "\x05\x00"sv;
 
-// An algorithm's types ascend by size.
+// RSA's types ascend by size.
 // clang-format off
 constexpr KeyType kKeyTypes[] = {
     {.name = "rsa-2048", .algorithm = kRsa, .shape = PUDICA_SHAPE_RSA_2048, .bits = 2048,
@@ -28,6 +30,15 @@ constexpr KeyType kKeyTypes[] = {
     {.name = "p384", .algorithm = kEcdsa, .shape = PUDICA_SHAPE_P384, .bits = 384,
      .parameters = "\x06\x05\x2b\x81\x04\x00\x22"sv, .curve = "P-384",
      .certificate_hash = Hash::kSha384, .cost = 150us},
+    {.name = "p521", .algorithm = kEcdsa, .shape = PUDICA_SHAPE_P521, .bits = 521,
+     .parameters = "\x06\x05\x2b\x81\x04\x00\x23"sv, .curve = "P-521",
+     .certificate_hash = Hash::kSha512, .needs = PUDICA_KNOWS_MORE_CURVES, .cost = 200us},
+    {.name = "secp256k1", .algorithm = kEcdsa, .shape = PUDICA_SHAPE_SECP256K1, .bits = 256,
+     .parameters = "\x06\x05\x2b\x81\x04\x00\x0a"sv, .curve = "secp256k1",
+     .needs = PUDICA_KNOWS_MORE_CURVES, .cost = 40us},
+    {.name = "ed25519", .algorithm = kEddsa, .shape = PUDICA_SHAPE_ED25519, .bits = 256,
+     .parameters = "", .curve = "Ed25519",
+     .certificate_hash = Hash::kNone, .needs = PUDICA_KNOWS_MORE_CURVES, .cost = 40us},
 };
 // clang-format on
 

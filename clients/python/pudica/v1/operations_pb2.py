@@ -15,41 +15,41 @@ from pudica.v1 import keys_pb2 as pudica_dot_v1_dot_keys__pb2
 from pudica.v1 import status_pb2 as pudica_dot_v1_dot_status__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1apudica/v1/operations.proto\x12\tpudica.v1\x1a\x14pudica/v1/keys.proto\x1a\x16pudica/v1/status.proto\"\xbb\x02\n\x0bSignRequest\x12\x1e\n\x03key\x18\x01 \x01(\x0b\x32\x11.pudica.v1.KeyRef\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x12\x10\n\x06\x64igest\x18\x03 \x01(\x0cH\x00\x12\x15\n\x0b\x64igest_info\x18\x04 \x01(\x0cH\x00\x12\x1d\n\x04hash\x18\x05 \x01(\x0e\x32\x0f.pudica.v1.Hash\x12#\n\x07padding\x18\x06 \x01(\x0e\x32\x12.pudica.v1.Padding\x12\x1c\n\x0fpss_salt_length\x18\x07 \x01(\rH\x01\x88\x01\x01\x12\"\n\tmgf1_hash\x18\x08 \x01(\x0e\x32\x0f.pudica.v1.Hash\x12\x30\n\x0e\x65\x63\x64sa_encoding\x18\t \x01(\x0e\x32\x18.pudica.v1.EcdsaEncodingB\x07\n\x05inputB\x12\n\x10_pss_salt_length\"m\n\x0cSignResponse\x12\x11\n\tsignature\x18\x01 \x01(\x0c\x12\x0e\n\x06key_id\x18\x02 \x01(\t\x12\x0f\n\x07key_uid\x18\x03 \x01(\t\x12)\n\nprotection\x18\x04 \x01(\x0b\x32\x15.pudica.v1.Protection\"R\n\tItemError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x16\n\x0eretry_after_ms\x18\x04 \x01(\r\"t\n\nSignResult\x12\x13\n\tsignature\x18\x01 \x01(\x0cH\x00\x12%\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.pudica.v1.ItemErrorH\x00\x12\x0e\n\x06key_id\x18\x03 \x01(\t\x12\x0f\n\x07key_uid\x18\x04 \x01(\tB\t\n\x07outcome\"<\n\x10SignBatchRequest\x12(\n\x08requests\x18\x01 \x03(\x0b\x32\x16.pudica.v1.SignRequest\"f\n\x11SignBatchResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.pudica.v1.SignResult\x12)\n\nprotection\x18\x02 \x01(\x0b\x32\x15.pudica.v1.Protection\"I\n\x11SignStreamRequest\x12\x0b\n\x03tag\x18\x01 \x01(\x04\x12\'\n\x07request\x18\x02 \x01(\x0b\x32\x16.pudica.v1.SignRequest\"s\n\x12SignStreamResponse\x12\x0b\n\x03tag\x18\x01 \x01(\x04\x12%\n\x06result\x18\x02 \x01(\x0b\x32\x15.pudica.v1.SignResult\x12)\n\nprotection\x18\x03 \x01(\x0b\x32\x15.pudica.v1.Protection\"\x9b\x01\n\x0e\x44\x65\x63ryptRequest\x12\x1e\n\x03key\x18\x01 \x01(\x0b\x32\x11.pudica.v1.KeyRef\x12\x12\n\nciphertext\x18\x02 \x01(\x0c\x12\x1d\n\x04hash\x18\x03 \x01(\x0e\x32\x0f.pudica.v1.Hash\x12\"\n\tmgf1_hash\x18\x04 \x01(\x0e\x32\x0f.pudica.v1.Hash\x12\x12\n\noaep_label\x18\x05 \x01(\x0c\"p\n\x0f\x44\x65\x63ryptResponse\x12\x11\n\tplaintext\x18\x01 \x01(\x0c\x12\x0e\n\x06key_id\x18\x02 \x01(\t\x12\x0f\n\x07key_uid\x18\x03 \x01(\t\x12)\n\nprotection\x18\x04 \x01(\x0b\x32\x15.pudica.v1.Protection\">\n\rRawRsaRequest\x12\x1e\n\x03key\x18\x01 \x01(\x0b\x32\x11.pudica.v1.KeyRef\x12\r\n\x05input\x18\x02 \x01(\x0c\"l\n\x0eRawRsaResponse\x12\x0e\n\x06output\x18\x01 \x01(\x0c\x12\x0e\n\x06key_id\x18\x02 \x01(\t\x12\x0f\n\x07key_uid\x18\x03 \x01(\t\x12)\n\nprotection\x18\x04 \x01(\x0b\x32\x15.pudica.v1.Protection*o\n\x04Hash\x12\x14\n\x10HASH_UNSPECIFIED\x10\x00\x12\r\n\tHASH_SHA1\x10\x01\x12\x0f\n\x0bHASH_SHA224\x10\x02\x12\x0f\n\x0bHASH_SHA256\x10\x03\x12\x0f\n\x0bHASH_SHA384\x10\x04\x12\x0f\n\x0bHASH_SHA512\x10\x05*F\n\x07Padding\x12\x17\n\x13PADDING_UNSPECIFIED\x10\x00\x12\x11\n\rPADDING_PKCS1\x10\x01\x12\x0f\n\x0bPADDING_PSS\x10\x02*_\n\rEcdsaEncoding\x12\x1e\n\x1a\x45\x43\x44SA_ENCODING_UNSPECIFIED\x10\x00\x12\x16\n\x12\x45\x43\x44SA_ENCODING_DER\x10\x01\x12\x16\n\x12\x45\x43\x44SA_ENCODING_RAW\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1apudica/v1/operations.proto\x12\tpudica.v1\x1a\x14pudica/v1/keys.proto\x1a\x16pudica/v1/status.proto\"\xe7\x02\n\x0bSignRequest\x12\x1e\n\x03key\x18\x01 \x01(\x0b\x32\x11.pudica.v1.KeyRef\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x12\x10\n\x06\x64igest\x18\x03 \x01(\x0cH\x00\x12\x15\n\x0b\x64igest_info\x18\x04 \x01(\x0cH\x00\x12\x1d\n\x04hash\x18\x05 \x01(\x0e\x32\x0f.pudica.v1.Hash\x12#\n\x07padding\x18\x06 \x01(\x0e\x32\x12.pudica.v1.Padding\x12\x1c\n\x0fpss_salt_length\x18\x07 \x01(\rH\x01\x88\x01\x01\x12\"\n\tmgf1_hash\x18\x08 \x01(\x0e\x32\x0f.pudica.v1.Hash\x12\x30\n\x0e\x65\x63\x64sa_encoding\x18\t \x01(\x0e\x32\x18.pudica.v1.EcdsaEncoding\x12\x11\n\ted25519ph\x18\n \x01(\x08\x12\x17\n\x0f\x65\x64\x32\x35\x35\x31\x39_context\x18\x0b \x01(\x0c\x42\x07\n\x05inputB\x12\n\x10_pss_salt_length\"m\n\x0cSignResponse\x12\x11\n\tsignature\x18\x01 \x01(\x0c\x12\x0e\n\x06key_id\x18\x02 \x01(\t\x12\x0f\n\x07key_uid\x18\x03 \x01(\t\x12)\n\nprotection\x18\x04 \x01(\x0b\x32\x15.pudica.v1.Protection\"R\n\tItemError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x16\n\x0eretry_after_ms\x18\x04 \x01(\r\"t\n\nSignResult\x12\x13\n\tsignature\x18\x01 \x01(\x0cH\x00\x12%\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.pudica.v1.ItemErrorH\x00\x12\x0e\n\x06key_id\x18\x03 \x01(\t\x12\x0f\n\x07key_uid\x18\x04 \x01(\tB\t\n\x07outcome\"<\n\x10SignBatchRequest\x12(\n\x08requests\x18\x01 \x03(\x0b\x32\x16.pudica.v1.SignRequest\"f\n\x11SignBatchResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.pudica.v1.SignResult\x12)\n\nprotection\x18\x02 \x01(\x0b\x32\x15.pudica.v1.Protection\"I\n\x11SignStreamRequest\x12\x0b\n\x03tag\x18\x01 \x01(\x04\x12\'\n\x07request\x18\x02 \x01(\x0b\x32\x16.pudica.v1.SignRequest\"s\n\x12SignStreamResponse\x12\x0b\n\x03tag\x18\x01 \x01(\x04\x12%\n\x06result\x18\x02 \x01(\x0b\x32\x15.pudica.v1.SignResult\x12)\n\nprotection\x18\x03 \x01(\x0b\x32\x15.pudica.v1.Protection\"\x9b\x01\n\x0e\x44\x65\x63ryptRequest\x12\x1e\n\x03key\x18\x01 \x01(\x0b\x32\x11.pudica.v1.KeyRef\x12\x12\n\nciphertext\x18\x02 \x01(\x0c\x12\x1d\n\x04hash\x18\x03 \x01(\x0e\x32\x0f.pudica.v1.Hash\x12\"\n\tmgf1_hash\x18\x04 \x01(\x0e\x32\x0f.pudica.v1.Hash\x12\x12\n\noaep_label\x18\x05 \x01(\x0c\"p\n\x0f\x44\x65\x63ryptResponse\x12\x11\n\tplaintext\x18\x01 \x01(\x0c\x12\x0e\n\x06key_id\x18\x02 \x01(\t\x12\x0f\n\x07key_uid\x18\x03 \x01(\t\x12)\n\nprotection\x18\x04 \x01(\x0b\x32\x15.pudica.v1.Protection\">\n\rRawRsaRequest\x12\x1e\n\x03key\x18\x01 \x01(\x0b\x32\x11.pudica.v1.KeyRef\x12\r\n\x05input\x18\x02 \x01(\x0c\"l\n\x0eRawRsaResponse\x12\x0e\n\x06output\x18\x01 \x01(\x0c\x12\x0e\n\x06key_id\x18\x02 \x01(\t\x12\x0f\n\x07key_uid\x18\x03 \x01(\t\x12)\n\nprotection\x18\x04 \x01(\x0b\x32\x15.pudica.v1.Protection*o\n\x04Hash\x12\x14\n\x10HASH_UNSPECIFIED\x10\x00\x12\r\n\tHASH_SHA1\x10\x01\x12\x0f\n\x0bHASH_SHA224\x10\x02\x12\x0f\n\x0bHASH_SHA256\x10\x03\x12\x0f\n\x0bHASH_SHA384\x10\x04\x12\x0f\n\x0bHASH_SHA512\x10\x05*F\n\x07Padding\x12\x17\n\x13PADDING_UNSPECIFIED\x10\x00\x12\x11\n\rPADDING_PKCS1\x10\x01\x12\x0f\n\x0bPADDING_PSS\x10\x02*_\n\rEcdsaEncoding\x12\x1e\n\x1a\x45\x43\x44SA_ENCODING_UNSPECIFIED\x10\x00\x12\x16\n\x12\x45\x43\x44SA_ENCODING_DER\x10\x01\x12\x16\n\x12\x45\x43\x44SA_ENCODING_RAW\x10\x02\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'pudica.v1.operations_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _HASH._serialized_start=1522
-  _HASH._serialized_end=1633
-  _PADDING._serialized_start=1635
-  _PADDING._serialized_end=1705
-  _ECDSAENCODING._serialized_start=1707
-  _ECDSAENCODING._serialized_end=1802
+  _HASH._serialized_start=1566
+  _HASH._serialized_end=1677
+  _PADDING._serialized_start=1679
+  _PADDING._serialized_end=1749
+  _ECDSAENCODING._serialized_start=1751
+  _ECDSAENCODING._serialized_end=1846
   _SIGNREQUEST._serialized_start=88
-  _SIGNREQUEST._serialized_end=403
-  _SIGNRESPONSE._serialized_start=405
-  _SIGNRESPONSE._serialized_end=514
-  _ITEMERROR._serialized_start=516
-  _ITEMERROR._serialized_end=598
-  _SIGNRESULT._serialized_start=600
-  _SIGNRESULT._serialized_end=716
-  _SIGNBATCHREQUEST._serialized_start=718
-  _SIGNBATCHREQUEST._serialized_end=778
-  _SIGNBATCHRESPONSE._serialized_start=780
-  _SIGNBATCHRESPONSE._serialized_end=882
-  _SIGNSTREAMREQUEST._serialized_start=884
-  _SIGNSTREAMREQUEST._serialized_end=957
-  _SIGNSTREAMRESPONSE._serialized_start=959
-  _SIGNSTREAMRESPONSE._serialized_end=1074
-  _DECRYPTREQUEST._serialized_start=1077
-  _DECRYPTREQUEST._serialized_end=1232
-  _DECRYPTRESPONSE._serialized_start=1234
-  _DECRYPTRESPONSE._serialized_end=1346
-  _RAWRSAREQUEST._serialized_start=1348
-  _RAWRSAREQUEST._serialized_end=1410
-  _RAWRSARESPONSE._serialized_start=1412
-  _RAWRSARESPONSE._serialized_end=1520
+  _SIGNREQUEST._serialized_end=447
+  _SIGNRESPONSE._serialized_start=449
+  _SIGNRESPONSE._serialized_end=558
+  _ITEMERROR._serialized_start=560
+  _ITEMERROR._serialized_end=642
+  _SIGNRESULT._serialized_start=644
+  _SIGNRESULT._serialized_end=760
+  _SIGNBATCHREQUEST._serialized_start=762
+  _SIGNBATCHREQUEST._serialized_end=822
+  _SIGNBATCHRESPONSE._serialized_start=824
+  _SIGNBATCHRESPONSE._serialized_end=926
+  _SIGNSTREAMREQUEST._serialized_start=928
+  _SIGNSTREAMREQUEST._serialized_end=1001
+  _SIGNSTREAMRESPONSE._serialized_start=1003
+  _SIGNSTREAMRESPONSE._serialized_end=1118
+  _DECRYPTREQUEST._serialized_start=1121
+  _DECRYPTREQUEST._serialized_end=1276
+  _DECRYPTRESPONSE._serialized_start=1278
+  _DECRYPTRESPONSE._serialized_end=1390
+  _RAWRSAREQUEST._serialized_start=1392
+  _RAWRSAREQUEST._serialized_end=1454
+  _RAWRSARESPONSE._serialized_start=1456
+  _RAWRSARESPONSE._serialized_end=1564
 # @@protoc_insertion_point(module_scope)

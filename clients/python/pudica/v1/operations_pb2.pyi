@@ -93,11 +93,13 @@ class SignBatchResponse(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[SignResult, _Mapping]]] = ..., protection: _Optional[_Union[_status_pb2.Protection, _Mapping]] = ...) -> None: ...
 
 class SignRequest(_message.Message):
-    __slots__ = ["data", "digest", "digest_info", "ecdsa_encoding", "hash", "key", "mgf1_hash", "padding", "pss_salt_length"]
+    __slots__ = ["data", "digest", "digest_info", "ecdsa_encoding", "ed25519_context", "ed25519ph", "hash", "key", "mgf1_hash", "padding", "pss_salt_length"]
     DATA_FIELD_NUMBER: _ClassVar[int]
     DIGEST_FIELD_NUMBER: _ClassVar[int]
     DIGEST_INFO_FIELD_NUMBER: _ClassVar[int]
     ECDSA_ENCODING_FIELD_NUMBER: _ClassVar[int]
+    ED25519PH_FIELD_NUMBER: _ClassVar[int]
+    ED25519_CONTEXT_FIELD_NUMBER: _ClassVar[int]
     HASH_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     MGF1_HASH_FIELD_NUMBER: _ClassVar[int]
@@ -107,12 +109,14 @@ class SignRequest(_message.Message):
     digest: bytes
     digest_info: bytes
     ecdsa_encoding: EcdsaEncoding
+    ed25519_context: bytes
+    ed25519ph: bool
     hash: Hash
     key: _keys_pb2.KeyRef
     mgf1_hash: Hash
     padding: Padding
     pss_salt_length: int
-    def __init__(self, key: _Optional[_Union[_keys_pb2.KeyRef, _Mapping]] = ..., data: _Optional[bytes] = ..., digest: _Optional[bytes] = ..., digest_info: _Optional[bytes] = ..., hash: _Optional[_Union[Hash, str]] = ..., padding: _Optional[_Union[Padding, str]] = ..., pss_salt_length: _Optional[int] = ..., mgf1_hash: _Optional[_Union[Hash, str]] = ..., ecdsa_encoding: _Optional[_Union[EcdsaEncoding, str]] = ...) -> None: ...
+    def __init__(self, key: _Optional[_Union[_keys_pb2.KeyRef, _Mapping]] = ..., data: _Optional[bytes] = ..., digest: _Optional[bytes] = ..., digest_info: _Optional[bytes] = ..., hash: _Optional[_Union[Hash, str]] = ..., padding: _Optional[_Union[Padding, str]] = ..., pss_salt_length: _Optional[int] = ..., mgf1_hash: _Optional[_Union[Hash, str]] = ..., ecdsa_encoding: _Optional[_Union[EcdsaEncoding, str]] = ..., ed25519ph: bool = ..., ed25519_context: _Optional[bytes] = ...) -> None: ...
 
 class SignResponse(_message.Message):
     __slots__ = ["key_id", "key_uid", "protection", "signature"]
