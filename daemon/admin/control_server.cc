@@ -30,6 +30,13 @@ Progress progress_to(const Fd& socket) {
   };
 }
 
+void describe_setup(const Setup& setup, control::Setup& out) {
+  out.set_config_file(setup.config_file);
+  out.set_dev_folder(setup.dev_folder);
+  out.mutable_endpoints()->Assign(setup.endpoints.begin(), setup.endpoints.end());
+  out.set_audit_public_key(setup.audit_public_key);
+}
+
 Result<> carry_out(const Fd& socket, MasterKey& master_key, const SetupCalls& setup,
                    control::State& answer) {
   const uid_t uid = PUDICA_TRY(unseal::peer_uid(socket));

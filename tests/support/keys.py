@@ -25,5 +25,7 @@ def verify(key, signature, data):
     public = serialization.load_der_public_key(key.public_key)
     if key.type.startswith("rsa"):
         public.verify(signature, data, padding.PKCS1v15(), hashes.SHA256())
+    elif key.type == "ed25519":
+        public.verify(signature, data)
     else:
         public.verify(signature, data, ec.ECDSA(hashes.SHA256()))

@@ -1,4 +1,4 @@
-// EdDSA's input and its two encodings of a signature.
+// Ed25519's three schemes: pure, with a context, and prehashed.
 #pragma once
 
 #include "keys/schemes/request.h"

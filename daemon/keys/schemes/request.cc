@@ -37,8 +37,4 @@ std::string for_audit(std::string_view input) {
   return input.size() <= kLongestDigest ? std::string(input) : sha256(input);
 }
 
-std::string widened(std::string_view number, size_t size) {
-  return cat(std::string(size - number.size(), '\0'), number);
-}
-
 }  // namespace pudica::keys

@@ -61,7 +61,4 @@ Result<std::string> digest_of(const SignRequest& request);
 // What the audit log keeps of a digest or DigestInfo: itself, or the SHA-256 of a long one.
 std::string for_audit(std::string_view input);
 
-// A big-endian number in `size` bytes, which is at least as many as it has.
-std::string widened(std::string_view number, size_t size);
-
 }  // namespace pudica::keys

@@ -27,6 +27,11 @@ Result<std::string> decode_oaep(std::string_view label_digest, const Digest* mas
   return message;
 }
 
+// A big-endian number in `size` bytes, which is at least as many as it has.
+std::string widened(std::string_view number, size_t size) {
+  return cat(std::string(size - number.size(), '\0'), number);
+}
+
 }  // namespace
 
 Result<Prepared> prepare_rsa(const PublicKey& key, const SignRequest& request) {
