@@ -118,7 +118,6 @@ constexpr Algorithm kEcdsa{
     .name = "EC",
     .openssl_names = kEcNames,
     .oid = "\x06\x07\x2a\x86\x48\xce\x3d\x02\x01",
-    .signature_parameter = V_ASN1_UNDEF,
     .scheme = Scheme::kEcdsa,
     .operation = PUDICA_ECDSA,
     .decrypts = false,

@@ -104,7 +104,6 @@ constexpr Algorithm kEddsa{
     .name = "Ed25519",
     .openssl_names = kEddsaNames,
     .oid = "\x06\x03\x2b\x65\x70",
-    .signature_parameter = V_ASN1_UNDEF,
     .scheme = Scheme::kEddsa,
     .operation = PUDICA_EDDSA,
     .decrypts = false,

@@ -43,7 +43,6 @@ struct Algorithm {
   std::string_view name;                       // for people
   std::span<const char* const> openssl_names;  // of the keys that it imports
   std::string_view oid;                        // in DER, as in a SubjectPublicKeyInfo
-  int signature_parameter;  // The ASN.1 type that follows a signature's OID in a certificate.
   Scheme scheme;
   pudica_operation operation;
   bool decrypts;         // Whether its keys can be allowed to decrypt, and the raw operation.

@@ -153,7 +153,6 @@ constexpr Algorithm kRsa{
     .name = "RSA",
     .openssl_names = kRsaNames,
     .oid = "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x01\x01",
-    .signature_parameter = V_ASN1_NULL,
     .scheme = Scheme::kRsa,
     .operation = PUDICA_RSA,
     .decrypts = true,

@@ -11,9 +11,9 @@
  *
  * with AES-256-CMAC under the all-zero key. z and z^e take 384 little-endian bytes each.
  *
- * A writer can bind the key to terms, which the engine never sees. It sets the record's `bound` to 1
- * and takes the record's identifier from a hash of the terms. The tag covers both, so nobody without
- * z can change the terms or hide that there are any. The engine's host enforces them.
+ * A writer can bind the key to terms, which the engine never sees. It sets the record's `bound` to
+ * 1 and takes the record's identifier from a hash of the terms. The tag covers both, so nobody
+ * without z can change the terms or hide that there are any. The engine's host enforces them.
  */
 #ifndef PUDICA_ENGINE_ALGORITHMS_ENVELOPE_H
 #define PUDICA_ENGINE_ALGORITHMS_ENVELOPE_H

@@ -44,7 +44,7 @@ DaemonTest::DaemonTest()
       audit_(must(observe::AuditLog::open(
           {.path = folder_ / "audit"}, [](auto) -> Result<std::string> { return sealed_error(); },
           []() -> Result<std::string> { return sealed_error(); }))),
-      factory_(*store_, signer_, nullptr, false),
+      factory_(*store_, signer_, false),
       quotas_(*store_, {}),
       recorder_(*audit_, metrics_),
       operations_(catalog_, quotas_, signer_, recorder_),

@@ -106,7 +106,7 @@ TEST_F(SignerTest, AFloodIsShedAndANewcomerGoesAheadOfIt) {
 
 TEST_F(SignerTest, ANewcomerGoesAheadOfImportsToo) {
   constexpr size_t kImports = 4;
-  keys::Factory factory(*store_, one_core_, nullptr, false);
+  keys::Factory factory(*store_, one_core_, false);
   const Pkey key = must(generate_key("p256"));
   const std::string envelope =
       must(write_envelope(key.get(), store_->summary().import_public_key, nullptr));
