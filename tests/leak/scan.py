@@ -15,6 +15,7 @@ from support.daemon import BUILD
 from leak.needles import Needles
 
 LEAK_SCAN = BUILD / "tests/bin/leak_scan"
+ADDRESS_BITS = 48  # Above these, a recording numbers the descendants of its process.
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class Finding:
     address: int  # in a dump, the offset
     times: int
     name: str
+
+    @property
+    def in_child(self) -> bool:
+        return self.address >> ADDRESS_BITS != 0
 
     @property
     def kind(self) -> str:
@@ -52,9 +57,10 @@ def mapped(path: Path) -> Iterator[mmap.mmap]:
 
 
 class Recording:
-    """Reads every writable mapping of a process, over and over, for the length of a `with`.
+    """Reads every writable mapping of a process and its descendants, over and over.
 
-    The first read ends before the block begins, and the last begins after it ends.
+    It lasts for a `with`. The first read ends before the block begins, and the last begins
+    after it ends.
     """
 
     def __init__(self, pid: int, path: Path) -> None:

@@ -1,27 +1,16 @@
 """What a reader of pudicad's memory finds, with the user backend."""
 
 import pytest
-from rtm.jobs import ENGINES, Feature, cpu_features
+from rtm.jobs import ENGINES
 from support.daemon import wait_for
 
 from leak import records
 from leak.keys import key_of
-from leak.watched import Watched, arenas_in
+from leak.watched import Watched, outside_the_arenas, watch_from_birth
 
 KINDS = {"passphrase", "slot key", "master key", "derived key", "transport key", "private key"}
 KINDS |= {"blinding value", "nonce"}
-GENERATED_TYPES = ["rsa-2048", "p256", "p384"]
-
-
-def watch(start_daemon, folder, engine):
-    if engine == "registers" and Feature.REGISTERS not in cpu_features():
-        pytest.skip("the register engine needs AVX-512 IFMA and VAES")
-    return Watched(start_daemon, folder, engine)
-
-
-def outside_the_arenas(recording, findings):
-    arenas = arenas_in(recording)
-    return [each for each in findings if not any(each.address in arena for arena in arenas)]
+GENERATED_TYPES = ["p256", "p384"]  # test_rsa_generation.py has the others.
 
 
 def unseal(watched):
@@ -38,22 +27,24 @@ def rotate(watched):
     watched.daemon.cli("store", "rotate", "--passphrase-file", watched.passphrase_file)
 
 
-PHASES = {
-    "init": lambda watched: None,
+AFTER_INIT = {
     "unseal": unseal,
     "import": Watched.import_files,
     "generation": generate,
     "signing": Watched.sign_with_each_type,
     "rotation": rotate,
 }
+PHASES = ["init", *AFTER_INIT]
 
 
 @pytest.fixture(scope="module", params=ENGINES)
 def life(request, start_module_daemon, tmp_path_factory):
     """One daemon's life, with recordings of its memory during and after each phase."""
-    watched = watch(start_module_daemon, tmp_path_factory.mktemp("life"), request.param)
-    watched.engine, watched.during, watched.after = request.param, {}, {}
-    for name, phase in PHASES.items():
+    folder = tmp_path_factory.mktemp("life")
+    watched, birth = watch_from_birth(start_module_daemon, folder, request.param)
+    watched.during, watched.after = {"init": birth}, {"init": watched.idle_recording()}
+    watched.learn_store()
+    for name, phase in AFTER_INIT.items():
         with watched.recording() as watched.during[name]:
             phase(watched)
         watched.after[name] = watched.idle_recording()
@@ -77,10 +68,16 @@ def test_an_idle_daemon_holds_no_secret(life, phase):
 
 @pytest.mark.parametrize("phase", PHASES)
 def test_a_busy_daemon_holds_none_outside_the_portable_engines_arenas(life, phase):
-    findings = life.search(life.during[phase])
-    if life.engine == "portable":
-        findings = outside_the_arenas(life.during[phase], findings)
+    findings = life.exposed(life.during[phase])
+    if phase == "init":
+        findings = [each for each in findings if not each.in_child]
     assert not findings
+
+
+def test_control_the_reads_during_init_catch_the_child_that_makes_the_keys(life):
+    """With --dev a child stands in for `pudica init`, and holds what that would."""
+    kinds = {each.kind for each in life.exposed(life.during["init"]) if each.in_child}
+    assert {"passphrase", "master key"} <= kinds
 
 
 def test_control_each_kind_of_secret_is_caught_once_a_client_sends_it(life, start_daemon, tmp_path):
@@ -116,7 +113,7 @@ def read_under_load(watched, reads):
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("reads", [1000, pytest.param(10_000, marks=pytest.mark.long)])
 def test_reads_under_load_find_nothing(start_daemon, tmp_path, reads):
-    watched = watch(start_daemon, tmp_path, "registers")
+    watched = Watched(start_daemon, tmp_path, "registers")
     assert watched.api.GetStatus().protection.registers_only
     watched.import_files()
     findings, _ = read_under_load(watched, reads)
@@ -127,7 +124,7 @@ def test_reads_under_load_find_nothing(start_daemon, tmp_path, reads):
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("reads", [250, pytest.param(10_000, marks=pytest.mark.long)])
 def test_control_the_same_reads_find_the_portable_engines_keys(start_daemon, tmp_path, reads):
-    watched = watch(start_daemon, tmp_path, "portable")
+    watched = Watched(start_daemon, tmp_path, "portable")
     watched.import_files()
     kinds = set()
     # A read meets a nonce only now and then.

@@ -145,16 +145,24 @@ input()
 """
 
 
+# Each waits for a line before it starts the holder, so that the recording is there first.
+STARTS = {
+    "after an exec": ('echo; read -r _; exec "$@"', False),
+    "in a grandchild": ('echo; read -r _; ("$@"; true); true', True),
+}
+
+
+@pytest.mark.parametrize(("script", "in_child"), STARTS.values(), ids=STARTS)
 @pytest.mark.parametrize("flags", [1, 2], ids=["shared", "private"])
-def test_a_recording_keeps_what_a_process_has_since_wiped(tmp_path, flags):
+def test_a_recording_keeps_what_a_process_has_since_wiped(tmp_path, flags, script, in_child):
     inverted = bytes(byte ^ 255 for byte in MASTER_KEY).hex()
-    command = [sys.executable, "-c", BRIEF_HOLDER, inverted, str(flags)]
+    command = ["sh", "-c", script, "sh", sys.executable, "-c", BRIEF_HOLDER, inverted, str(flags)]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
     ) as child:
         child.stdout.readline()
         with Recording(child.pid, tmp_path / "during") as during:
-            for _ in range(3):
+            for _ in range(4):
                 child.stdin.write(b"\n")
                 child.stdout.readline()
                 now = time.monotonic_ns()
@@ -162,5 +170,6 @@ def test_a_recording_keeps_what_a_process_has_since_wiped(tmp_path, flags):
         with Recording(child.pid, tmp_path / "after") as after:
             pass
         child.stdin.write(b"\n")
-    assert [each.kind for each in during.search(knowing_master_key())] == ["master key"]
+    found = [(each.kind, each.in_child) for each in during.search(knowing_master_key())]
+    assert found == [("master key", in_child)]
     assert not after.search(knowing_master_key())

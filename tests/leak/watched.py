@@ -4,11 +4,12 @@ import contextlib
 import itertools
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
+from rtm.jobs import Feature, cpu_features
 from support.api import ROOT, pb
 from support.keys import import_key
 
@@ -25,13 +26,19 @@ CORE_ALIGNMENT = 4096
 
 
 def readable_by_us() -> list[str]:
-    """pudicad lets only root read its memory. In a user namespace of our own, we are as good."""
+    """pudicad lets only root read its memory. In a user namespace of our own, we are root."""
     if os.geteuid() == 0:
         return []
-    prefix = ["unshare", "--user", "--map-current-user"]
+    prefix = ["unshare", "--user", "--map-root-user"]
     if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
         pytest.skip("reading the daemon's memory needs root or a user namespace")
     return prefix
+
+
+def skip_unless_runnable(engine: str) -> None:
+    readable_by_us()
+    if engine == "registers" and Feature.REGISTERS not in cpu_features():
+        pytest.skip("the register engine needs AVX-512 IFMA and VAES")
 
 
 def arenas_in(recording: Recording) -> list[range]:
@@ -51,11 +58,19 @@ def arenas_in(recording: Recording) -> list[range]:
     ]
 
 
+def outside_the_arenas(recording: Recording, findings: list[Finding]) -> list[Finding]:
+    arenas = arenas_in(recording)
+    return [each for each in findings if not any(each.address in arena for arena in arenas)]
+
+
 class Watched:
-    def __init__(self, start_daemon, folder, engine: str) -> None:
+    def __init__(self, start_daemon, folder, engine: str, prefix: Sequence = ()) -> None:
+        skip_unless_runnable(engine)
         # More cores would only make more secrets to search for.
         cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
-        self.daemon = start_daemon("--engine", engine, "--cores", cores, prefix=readable_by_us())
+        prefix = [*readable_by_us(), *prefix]
+        self.daemon = start_daemon("--engine", engine, "--cores", cores, prefix=prefix)
+        self.engine = engine
         self.api = self.daemon.api
         self.folder = folder
         self.passphrase_file = self.daemon.folder / "passphrase"
@@ -117,9 +132,9 @@ class Watched:
         passphrase = self.passphrase_file.read_bytes().strip()
         return add_store(self.needles, self.daemon.folder / "keys.db", passphrase)
 
-    def learn_from(self, recording: Recording) -> None:
+    def learn_from(self, recording: Recording) -> list[records.Plain]:
         with mapped(recording.path) as memory:
-            self.needles.add_all_named_in(memory)
+            return self.needles.add_all_named_in(memory)
 
     def search(self, recording: Recording) -> list[Finding]:
         """For all that has been learnt, and for the nonce of every signature so far."""
@@ -131,3 +146,22 @@ class Watched:
                 nonces.add_signature(keys[key_type], digest, signature)
             findings += recording.search(nonces)
         return findings
+
+    def exposed(self, recording: Recording) -> list[Finding]:
+        """What a search finds, but for what the portable engine is known to show during a step."""
+        findings = self.search(recording)
+        return outside_the_arenas(recording, findings) if self.engine == "portable" else findings
+
+
+def watch_from_birth(start_daemon, folder, engine: str) -> tuple[Watched, Recording]:
+    """Also gives a recording from before the daemon's first instruction until it is ready."""
+    skip_unless_runnable(engine)
+    # A shell says through this pipe who it is, waits for a word, and becomes the daemon.
+    gate = folder / "gate"
+    os.mkfifo(gate)
+    prefix = ["sh", "-c", 'echo $$ >"$0" && read -r _ <"$0" && exec "$@"', gate]
+    with ThreadPoolExecutor(1) as pool:
+        watched = pool.submit(Watched, start_daemon, folder, engine, prefix)
+        with Recording(int(gate.read_text()), folder / "recording-birth") as recording:
+            gate.write_text("go\n")
+            return watched.result(), recording

@@ -17,15 +17,16 @@
 #include <map>
 
 #include "leak/scanner/needles.h"
-#include "leak/scanner/process_memory.h"
+#include "leak/scanner/process_tree.h"
 
 namespace pudica::leak {
 namespace {
 
 constexpr std::string_view kUsage =
     "usage: leak_scan record PID RECORDING\n"
-    "         reads until standard input ends, and once more; prints \"N BYTES BEGAN\" after\n"
-    "         read N, with BEGAN in nanoseconds of the monotonic clock\n"
+    "         reads the process and its descendants until standard input ends, and once more;\n"
+    "         prints \"N BYTES BEGAN\" after read N, with BEGAN in nanoseconds of the monotonic\n"
+    "         clock\n"
     "       leak_scan search NEEDLES RECORDING\n"
     "       leak_scan search-dump NEEDLES FILE\n"
     "         print \"ADDRESS TIMES NAME\" for each fragment\n";
@@ -38,7 +39,7 @@ bool input_has_ended() {
 }
 
 void record(pid_t pid, const std::string& path) {
-  ProcessMemory memory(pid);
+  ProcessTree memory(pid);
   std::ofstream file;
   file.exceptions(std::ios::failbit | std::ios::badbit);
   file.open(path, std::ios::binary);

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <sstream>
 #include <system_error>
+#include <utility>
 
 namespace pudica::leak {
 namespace {
@@ -44,11 +45,13 @@ Mapping parse_mapping(const std::string& line) {
 
 }  // namespace
 
-ProcessMemory::ProcessMemory(pid_t pid)
-    : pid_(pid),
-      memory_(open_in_proc(pid, "mem", O_RDWR)),
-      maps_(open_in_proc(pid, "maps", O_RDONLY)),
-      page_map_(open_in_proc(pid, "pagemap", O_RDONLY)) {}
+ProcessMemory::ProcessMemory(pid_t pid) : pid_(pid) { reopen(); }
+
+void ProcessMemory::reopen() {
+  close(std::exchange(memory_, open_in_proc(pid_, "mem", O_RDWR)));
+  close(std::exchange(maps_, open_in_proc(pid_, "maps", O_RDONLY)));
+  close(std::exchange(page_map_, open_in_proc(pid_, "pagemap", O_RDONLY)));
+}
 
 ProcessMemory::~ProcessMemory() {
   for (const int file : {memory_, maps_, page_map_}) close(file);

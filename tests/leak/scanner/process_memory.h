@@ -35,6 +35,9 @@ class ProcessMemory {
   ProcessMemory& operator=(const ProcessMemory&) = delete;
   ~ProcessMemory();
 
+  // Follows the process through an exec, which the open files do not.
+  void reopen();
+
   // These two throw unless they move every byte. Writing works on code too.
   void read(uint64_t address, void* out, size_t size) const;
   void write(uint64_t address, const void* bytes, size_t size) const;
@@ -58,7 +61,7 @@ class ProcessMemory {
   size_t read_some(uint64_t address, std::span<uint8_t> out);
 
   pid_t pid_;
-  int memory_, maps_, page_map_;
+  int memory_ = -1, maps_ = -1, page_map_ = -1;
   bool may_copy_directly_ = true;
   std::vector<uint8_t> buffer_;
   std::unordered_map<uint64_t, std::array<uint8_t, kPageSize>> last_seen_;
