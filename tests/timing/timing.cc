@@ -1,6 +1,14 @@
 // Usage: timing portable|registers|daemon|leaky EXPERIMENT SAMPLES
-// Prints the largest t between a fixed secret and random ones.
+//        timing judge
+// Prints the largest t between a fixed secret and random ones. `judge` takes the samples from
+// standard input, as lines of "IS_FIXED TICKS".
+#include <x86intrin.h>
+
 #include <cstdio>
+#include <functional>
+#include <iostream>
+#include <map>
+#include <random>
 
 #include "engine/machine/testing.h"
 #include "keys/schemes/padding.h"
@@ -11,6 +19,30 @@ using reference::Bytes;
 using reference::Number;
 
 namespace {
+
+struct Experiment {
+  std::function<void(bool fixed)> prepare;  // Sets the next input: the fixed one, or a random one.
+  std::function<int()> run;                 // Returns a status.
+  int expected = PUDICA_OK;                 // A job that ended early would look constant in time.
+};
+
+double largest_t(const Experiment& experiment, size_t count) {
+  std::mt19937 random(1);
+  std::vector<Sample> samples(count);
+  for (Sample& sample : samples) {
+    sample.fixed = random() % 2 == 0;
+    experiment.prepare(sample.fixed);
+    _mm_mfence();
+    _mm_lfence();
+    const uint64_t start = __rdtsc();
+    const int status = experiment.run();
+    _mm_lfence();
+    sample.ticks = static_cast<double>(__rdtsc() - start);
+    if (status != experiment.expected)
+      throw std::runtime_error("a run ended with status " + std::to_string(status));
+  }
+  return ::largest_t(std::move(samples));
+}
 
 // Both classes do the same work beforehand and leave their input at the same address.
 void choose(Bytes& input, bool fixed, const Bytes& fixed_input, const Bytes& random_input) {
@@ -29,7 +61,7 @@ double ecdsa_nonce(Rig& rig, size_t samples) {
   pudica_test_hooks.nonce = reinterpret_cast<const uint8_t*>(nonce.data());
   const double t = largest_t(
       {[&](bool fixed) { choose(nonce, fixed, one, reference::random_bytes(rig.random, 32)); },
-       [&] { rig.run(PUDICA_ECDSA, record, digest); }},
+       [&] { return rig.run(PUDICA_ECDSA, record, digest).status; }},
       samples);
   pudica_test_hooks.nonce = nullptr;
   return t;
@@ -49,7 +81,9 @@ double rsa_exponent(Rig& rig, size_t samples) {
     key.private_part.replace(PUDICA_RSA_DP * 128, exponents.size(), exponents);
     record = rig.seal(key);
   };
-  return largest_t({prepare, [&] { rig.run(PUDICA_RSA, record, message); }}, samples);
+  return largest_t(
+      {prepare, [&] { return rig.run(PUDICA_RSA, record, message).status; }, PUDICA_FAULT},
+      samples);
 }
 
 // The input 0, which blinding leaves as it is, against random ones.
@@ -59,7 +93,16 @@ double rsa_input(Rig& rig, size_t samples) {
   const auto prepare = [&](bool fixed) {
     choose(message, fixed, Bytes(256, 0), '\0' + reference::random_bytes(rig.random, 255));
   };
-  return largest_t({prepare, [&] { rig.run(PUDICA_RSA, record, message); }}, samples);
+  return largest_t({prepare, [&] { return rig.run(PUDICA_RSA, record, message).status; }}, samples);
+}
+
+// The control for the check of statuses.
+double damaged_key(Rig& rig, size_t samples) {
+  Bytes record = rig.seal(reference::Curve{PUDICA_SHAPE_P256}.plain(5));
+  record.back() ^= 1;
+  const Bytes digest(32, 7);
+  return largest_t({[](bool) {}, [&] { return rig.run(PUDICA_ECDSA, record, digest).status; }},
+                   samples);
 }
 
 // A block that is wrong only after its first byte against random ones: Manger's oracle.
@@ -74,21 +117,39 @@ double oaep(bool leaky, size_t samples) {
   };
   const auto run = [&] {
     if (leaky && block[0] == 0) (void)hash(label);
-    (void)pudica::keys::unmask_oaep(block, label, hash);
+    return static_cast<int>(pudica::keys::unmask_oaep(block, label, hash));
   };
-  return largest_t({prepare, run}, samples);
+  return largest_t({prepare, run, /*expected=*/0}, samples);
 }
 
 double measure(const std::string& subject, const std::string& experiment, size_t samples) {
   if (experiment == "oaep") return oaep(subject == "leaky", samples);
-  Rig rig(settings_for(subject == "registers" ? PUDICA_ENGINE_REGISTERS : PUDICA_ENGINE_PORTABLE));
-  if (experiment == "ecdsa-nonce") return ecdsa_nonce(rig, samples);
-  return experiment == "rsa-input" ? rsa_input(rig, samples) : rsa_exponent(rig, samples);
+  const std::map<std::string, pudica_engine> engines = {{"portable", PUDICA_ENGINE_PORTABLE},
+                                                        {"registers", PUDICA_ENGINE_REGISTERS}};
+  const std::map<std::string, double (*)(Rig&, size_t)> experiments = {
+      {"ecdsa-nonce", ecdsa_nonce},
+      {"rsa-exponent", rsa_exponent},
+      {"rsa-input", rsa_input},
+      {"damaged-key", damaged_key}};
+  if (!engines.contains(subject) || !experiments.contains(experiment))
+    throw std::runtime_error("there is no such engine or experiment");
+  Rig rig(settings_for(engines.at(subject)));
+  return experiments.at(experiment)(rig, samples);
+}
+
+double judge() {
+  std::vector<Sample> samples;
+  for (Sample sample{}; std::cin >> sample.fixed >> sample.ticks;) samples.push_back(sample);
+  return ::largest_t(std::move(samples));
 }
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  if (argc != 4) return 2;
-  std::printf("%.2f\n", measure(argv[1], argv[2], std::stoul(argv[3])));
+int main(int argc, char** argv) try {
+  const bool judging = argc == 2 && std::string_view(argv[1]) == "judge";
+  if (!judging && argc != 4) return 2;
+  std::printf("%.2f\n", judging ? judge() : measure(argv[1], argv[2], std::stoul(argv[3])));
+} catch (const std::exception& error) {
+  std::cerr << "timing: " << error.what() << '\n';
+  return 1;
 }

@@ -1,59 +1,58 @@
 // Whether two classes of input take different times, by Welch's t-test.
 #pragma once
 
-#include <x86intrin.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <functional>
-#include <random>
+#include <limits>
+#include <span>
+#include <stdexcept>
 #include <vector>
-
-struct Experiment {
-  std::function<void(bool fixed)> prepare;  // Sets the next input: the fixed one, or a random one.
-  std::function<void()> run;
-};
 
 struct Sample {
   double ticks;
   bool fixed;
 };
 
-inline double welch_t(const std::vector<Sample>& samples, size_t count) {
+inline constexpr int kFewestOfEachClass = 20;
+
+// Infinite if the classes do not overlap at all, and never NaN.
+inline double welch_t(std::span<const Sample> samples) {
+  constexpr double kApart = std::numeric_limits<double>::infinity();
   struct Moments {
     double count, mean, squares;
   };
   std::array<Moments, 2> classes{};
-  for (size_t i = 0; i < count; i++) {
-    Moments& each = classes[samples[i].fixed ? 1 : 0];
-    const double distance = samples[i].ticks - each.mean;
+  for (const Sample& sample : samples) {
+    Moments& each = classes[sample.fixed ? 1 : 0];
+    const double distance = sample.ticks - each.mean;
     each.mean += distance / ++each.count;
-    each.squares += distance * (samples[i].ticks - each.mean);
+    each.squares += distance * (sample.ticks - each.mean);
   }
   double variance = 0;
-  for (const Moments& each : classes) variance += each.squares / (each.count - 1) / each.count;
-  const double t = std::abs(classes[0].mean - classes[1].mean) / std::sqrt(variance);
-  return std::isfinite(t) ? t : 0;
+  for (const Moments& each : classes) {
+    if (each.count < 2) return kApart;  // The fastest samples are all of the other class.
+    variance += each.squares / (each.count - 1) / each.count;
+  }
+  const double difference = std::abs(classes[0].mean - classes[1].mean);
+  if (variance == 0) return difference == 0 ? 0 : kApart;
+  return difference / std::sqrt(variance);
 }
 
 // Interruptions hide a small difference, so the test is repeated without the slowest samples.
-inline double largest_t(const Experiment& experiment, size_t count) {
-  std::mt19937 random(1);
-  std::vector<Sample> samples(count);
-  for (Sample& sample : samples) {
-    sample.fixed = random() % 2 == 0;
-    experiment.prepare(sample.fixed);
-    _mm_mfence();
-    _mm_lfence();
-    const uint64_t start = __rdtsc();
-    experiment.run();
-    _mm_lfence();
-    sample.ticks = static_cast<double>(__rdtsc() - start);
+// Throws if the samples can show nothing either way.
+inline double largest_t(std::vector<Sample> samples) {
+  for (const bool fixed : {false, true}) {
+    if (std::ranges::count(samples, fixed, &Sample::fixed) < kFewestOfEachClass)
+      throw std::runtime_error("a class has too few samples");
+  }
+  for (const Sample& sample : samples) {
+    if (!std::isfinite(sample.ticks) || sample.ticks <= 0)
+      throw std::runtime_error("the clock did not move on");
   }
   std::ranges::stable_sort(samples, {}, &Sample::ticks);
   double largest = 0;
   for (const size_t percent : {50, 75, 90, 100})
-    largest = std::max(largest, welch_t(samples, count * percent / 100));
+    largest = std::max(largest, welch_t({samples.data(), samples.size() * percent / 100}));
   return largest;
 }
