@@ -34,7 +34,7 @@ class Needles:
 
     def __init__(self) -> None:
         self._lines: dict[bytes, str] = {}
-        self._master_keys: list[bytes] = []
+        self.master_keys: list[bytes] = []
         self._import_keys: list[Plain] = []
         self._primes: dict[int, int] = {}  # each with its field size
         self.samples: dict[str, bytes] = {}  # the first form of the first secret of each kind
@@ -55,9 +55,15 @@ class Needles:
             raise ValueError(f"{name} is shorter than a fragment, so no scan could find it")
         self._add(name, forms.byte_forms(secret))
 
-    def add_residue(self, name: str, number: int, modulus: int, field_size: int) -> None:
+    def add_number(self, name: str, number: int) -> None:
         self._add(name, forms.number_forms(number))
+
+    def add_montgomery_forms(self, name: str, number: int, modulus: int, field_size: int) -> None:
         self._add(name, forms.montgomery_forms(number, modulus, field_size))
+
+    def add_residue(self, name: str, number: int, modulus: int, field_size: int) -> None:
+        self.add_number(name, number)
+        self.add_montgomery_forms(name, number, modulus, field_size)
 
     def add_aes_keys(self, name: str, keys: bytes) -> None:
         for start in range(0, len(keys), 32):
@@ -66,7 +72,7 @@ class Needles:
             self._add(name, [forms.Form("round keys", forms.key_schedule(key)[32:])])
 
     def add_master_key(self, key: bytes) -> None:
-        self._master_keys.append(key)
+        self.master_keys.append(key)
         self.add_aes_keys("master key", key)
         # The first block under this label is the public check value.
         self.add_bytes("derived key: check", records.derive(key, b"checked")[16:])
@@ -84,13 +90,14 @@ class Needles:
             self.add_residue(f"private key: {name}, {field}", value, modulus, size)
         for totient in ((p - 1) * (q - 1), math.lcm(p - 1, q - 1)):
             d = pow(plain.public(1), -1, totient)
-            self._add(f"private key: {name}, d", forms.number_forms(d))
+            self.add_number(f"private key: {name}, d", d)
         # The constants of Montgomery arithmetic give a prime away as surely as the prime itself.
         for prime in (p, q):
             self._primes[prime] = size
             for constant in (1, *forms.radixes(size)):
-                found = forms.montgomery_forms(constant, prime, size)
-                self._add(f"private key: {name}, a power of R", found)
+                self.add_montgomery_forms(
+                    f"private key: {name}, a power of R", constant, prime, size
+                )
 
     def add_nonce(self, nonce: int, shape: records.Shape) -> None:
         self.add_residue("nonce", nonce, shape.order, shape.field_size)
@@ -109,7 +116,7 @@ class Needles:
 
     def add_derivation(self, label: bytes, context: bytes) -> None:
         """A key that lasts for one operation, and the secret bytes drawn from it."""
-        for master_key in self._master_keys:
+        for master_key in self.master_keys:
             keys = records.derive(master_key, label, context)
             self._add(f"derived key: {label.decode()}", [forms.Form("bytes", keys[:32])])
             if label not in DRAWN:
@@ -133,7 +140,7 @@ class Needles:
 
     def add_record(self, record: bytes) -> Plain | None:
         """Adds what the record holds and the keys that seal it, if a known master key opens it."""
-        for master_key in self._master_keys:
+        for master_key in self.master_keys:
             plain = records.unseal(record, master_key)
             if plain is None:
                 continue
@@ -152,7 +159,7 @@ class Needles:
         for import_key in self._import_keys:
             z = records.private_power(import_key, int.from_bytes(wrapped, "little"))
             root = records.transport_key(z)
-            self._add("transport key: z", forms.number_forms(z))
+            self.add_number("transport key: z", z)
             self.add_aes_keys("transport key", root + records.keys_of(record_header, root))
 
     def add_all_named_in(self, memory: bytes | mmap) -> list[Plain]:

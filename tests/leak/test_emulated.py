@@ -7,6 +7,7 @@ a second there, which is why there are so few.
 import base64
 import hashlib
 import re
+import subprocess
 
 import pytest
 from rtm.jobs import Feature, cpu_features
@@ -15,19 +16,24 @@ from vm.bochs import Bochs
 from vm.initramfs import write_initramfs
 from vm.kernels import Kernel
 
-from leak import records
+from leak import primes, records
 from leak.keys import key_of, pem_of
 from leak.scan import LEAK_SCAN, Recording, mapped
 from leak.watched import Watched
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(7200)]
 
-UNDER_LOAD = """
+START = """
 export PUDICA_ENDPOINT=unix:/store/pudica.sock
 chmod -R go= /store
-pudicad --dev /store --engine {engine} 2>/tmp/log &
+sh -c 'renice {nice} -p $$ && exec pudicad --dev /store --engine {engine}' 2>/tmp/log &
 daemon=$!
-until grep -q "ready on" /tmp/log; do kill -0 $daemon || ! cat /tmp/log; sleep 0.1; done
+until grep -q "ready on" /tmp/log; do
+  kill -0 $daemon || (cat /tmp/log && false)
+  sleep 0.1
+done
+"""
+UNDER_LOAD = """
 for type in {types}; do
   pudica bench --key $type --seconds 3600 --concurrency 1 --batch 8 >/dev/null &
   callers="$callers $!"
@@ -37,18 +43,32 @@ until [ "$(wc -l </tmp/reads)" -ge {reads} ]; do
   pudica key import "copy-$(wc -l </tmp/reads)" /store/key.pem >/dev/null || echo >/tmp/failed
 done | leak_scan record $daemon /tmp/recording >/tmp/reads
 [ ! -e /tmp/failed ]
+"""
+MAKING_A_KEY = """
+: >/tmp/reads
+(
+  until [ -s /tmp/reads ]; do sleep 0.1; done
+  pudica key create new --type rsa-2048 >/dev/null
+  true  # Or the shell would exec that command, and close the pipe early.
+) | leak_scan record $daemon /tmp/recording >/tmp/reads
+pudica key public new
+echo "reads: $(wc -l </tmp/reads)"
+"""
+STOP = """
 pudica status --json
-kill -KILL $callers $daemon
+kill -KILL ${callers:-} $daemon
 """
 # The serial line would take hours. Numbered lines of one page each can be picked out of the RAM.
 INTO_PAGES = """
-base64 -w 4079 /tmp/recording | awk '{ printf "PIECE-%010d%s\\n", NR, $0 }' >/tmp/pieces
-md5sum </tmp/recording
+cd /tmp && cp /store/keys.db* . && tar -cf results recording keys.db* && rm recording
+base64 -w 4079 results | awk '{ printf "PIECE-%010d%s\\n", NR, $0 }' >/tmp/pieces
+md5sum <results
 """
 PIECE = re.compile(rb"PIECE-(\d{10})([\w+/=]{1,4079})\n")
 
 
-def fetch_recording(guest, recording):
+def fetch_results(guest, folder):
+    """The recording and the store."""
     checksum = guest.run(INTO_PAGES).split()[0]
     dump = guest.dump_ram()
     with mapped(dump) as ram:
@@ -57,42 +77,53 @@ def fetch_recording(guest, recording):
     dump.unlink()
     content = base64.b64decode(b"".join(text for _, text in sorted(pieces.items())))
     assert hashlib.md5(content).hexdigest() == checksum
-    recording.path.write_bytes(content)
+    subprocess.run(["tar", "-x", "-C", folder], input=content, check=True)
 
 
 @pytest.fixture
-def kinds_found(start_daemon, tmp_path):
+def watched(start_daemon, tmp_path):
+    """A daemon of this machine, which makes the store for the guest's."""
     if Feature.REGISTERS in cpu_features():
         pytest.skip("this CPU runs the register engine itself")
-
-    def run(engine, reads):
-        watched = Watched(start_daemon, tmp_path, "portable")
-        watched.import_files()
-        watched.daemon.stop()
-        watched.learn_store()
-        store = watched.daemon.folder
-        # The command takes minutes here to check an RSA key, and the engine unwraps all alike.
-        (store / "key.pem").write_bytes(pem_of(key_of("p384")))
-
-        programs = [PUDICAD, PUDICA, LEAK_SCAN]
-        initramfs = write_initramfs(tmp_path / "initramfs", programs, {"/store": store})
-        recording = Recording(0, tmp_path / "recording")
-        with Bochs(Kernel("6.1"), initramfs, tmp_path, "", 1024, patience=7200) as guest:
-            script = UNDER_LOAD.format(
-                engine=engine, reads=reads, types=" ".join(records.KEY_TYPES)
-            )
-            assert f'"engine": "{engine}"' in guest.run(script)
-            fetch_recording(guest, recording)
-        watched.learn_from(recording)
-        assert "blinding value" in watched.needles.samples, "no read met a signature"
-        return {each.kind for each in watched.search(recording)}
-
-    return run
+    return Watched(start_daemon, tmp_path, "portable")
 
 
-def test_two_hundred_reads_find_nothing(kinds_found):
-    assert not kinds_found("registers", 200)
+def record_in_guest(watched, engine, script, nice=0):
+    """Returns the recording that the script makes, and its output. The store comes back too."""
+    watched.daemon.stop()
+    programs, files = [PUDICAD, PUDICA, LEAK_SCAN], {"/store": watched.daemon.folder}
+    initramfs = write_initramfs(watched.folder / "initramfs", programs, files)
+    recording = Recording(0, watched.daemon.folder / "recording")
+    with Bochs(Kernel("6.1"), initramfs, watched.folder, "", 1024, patience=7200) as guest:
+        output = guest.run(START.format(engine=engine, nice=nice) + script + STOP)
+        assert f'"engine": "{engine}"' in output
+        fetch_results(guest, watched.daemon.folder)
+    return recording, output
 
 
-def test_control_thirty_find_the_portable_engines_keys(kinds_found):
-    assert "private key" in kinds_found("portable", 30)
+def kinds_found(watched, engine, reads):
+    watched.import_files()
+    # The command takes minutes here to check an RSA key, and the engine unwraps all alike.
+    (watched.daemon.folder / "key.pem").write_bytes(pem_of(key_of("p384")))
+    script = UNDER_LOAD.format(reads=reads, types=" ".join(records.KEY_TYPES))
+    recording, _ = record_in_guest(watched, engine, script)
+    watched.learn_store()
+    watched.learn_from(recording)
+    assert "blinding value" in watched.needles.samples, "no read met a signature"
+    return {each.kind for each in watched.search(recording)}
+
+
+def test_two_hundred_reads_find_nothing(watched):
+    assert not kinds_found(watched, "registers", 200)
+
+
+def test_control_thirty_find_the_portable_engines_keys(watched):
+    assert "private key" in kinds_found(watched, "portable", 30)
+
+
+def test_the_making_of_an_rsa_key_leaves_no_fragment(watched):
+    # At a low priority, the search lasts for more reads.
+    recording, output = record_in_guest(watched, "registers", MAKING_A_KEY, nice=7)
+    print(re.search(r"reads: \d+", output)[0])
+    primes.learn_search(watched, primes.learn_key(watched, output.encode()), recording)
+    assert not watched.search(recording)

@@ -132,9 +132,9 @@ class Watched:
         passphrase = self.passphrase_file.read_bytes().strip()
         return add_store(self.needles, self.daemon.folder / "keys.db", passphrase)
 
-    def learn_from(self, recording: Recording) -> list[records.Plain]:
+    def learn_from(self, recording: Recording) -> None:
         with mapped(recording.path) as memory:
-            return self.needles.add_all_named_in(memory)
+            self.needles.add_all_named_in(memory)
 
     def search(self, recording: Recording) -> list[Finding]:
         """For all that has been learnt, and for the nonce of every signature so far."""
