@@ -42,6 +42,7 @@ SLOW = [
     r"test_web_servers",
     r"callers/test_bounds.*(hoards|without|frames|large)",
     r"test_rotation_under_load",
+    r"checker/.*planted",
     r"test_valgrind_catches_a_leaky_branch",
     r"test_a_race_for_an_id|test_each_panel_of_the_nodes",
     r"test_the_manual_s_example_runs_from_an_installed_copy",
