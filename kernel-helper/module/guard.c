@@ -6,6 +6,7 @@
 
 #include "cpu.h"
 #include "guard.h"
+#include "platform.h"
 #include "step.h"
 
 #ifndef CONFIG_DYNAMIC_FTRACE_WITH_REGS
@@ -126,11 +127,13 @@ static int reserve_breakpoints(unsigned int cpu)
 	return 0;
 }
 
-static int raise_guard(void *unused)
+static int raise_guard(void *key_is_secret)
 {
 	unsigned int cpu, i;
-	int error;
+	int error = *(bool *)key_is_secret ? pudica_platform_reserve() : 0;
 
+	if (error)
+		return error;
 	for_each_online_cpu(cpu) {
 		error = reserve_breakpoints(cpu);
 		if (error)
@@ -147,15 +150,16 @@ static int raise_guard(void *unused)
 }
 
 /* perf wants capabilities that the caller need not have, and a kernel worker has them. */
-int pudica_guard_raise(void)
+int pudica_guard_raise(bool key_is_secret)
 {
-	return smp_call_on_cpu(cpumask_first(cpu_online_mask), raise_guard, NULL, false);
+	return smp_call_on_cpu(cpumask_first(cpu_online_mask), raise_guard, &key_is_secret, false);
 }
 
 void pudica_guard_lower(void)
 {
 	unsigned int cpu, i;
 
+	pudica_platform_release();
 	if (cpu_latency_qos_request_active(&shallow_idle))
 		cpu_latency_qos_remove_request(&shallow_idle);
 	for (i = 0; i < ARRAY_SIZE(hooks); i++) {

@@ -9,6 +9,7 @@
 #include "cpu.h"
 #include "device.h"
 #include "master.h"
+#include "platform.h"
 #include "step.h"
 
 static int on_sleep(struct notifier_block *block, unsigned long event, void *unused)
@@ -60,7 +61,16 @@ static ssize_t abilities_show(struct device *device, struct device_attribute *fi
 }
 static DEVICE_ATTR_RO(abilities);
 
-static struct attribute *public_attrs[] = { &dev_attr_abilities.attr, NULL };
+static ssize_t shares_registers_show(struct device *device, struct device_attribute *file,
+				     char *text)
+{
+	return sysfs_emit(text, "%d\n", pudica_platform_shares_registers());
+}
+static DEVICE_ATTR_RO(shares_registers);
+
+/* For `pudica doctor`, which does not need root. */
+static struct attribute *public_attrs[] = { &dev_attr_abilities.attr,
+					    &dev_attr_shares_registers.attr, NULL };
 ATTRIBUTE_GROUPS(public);
 
 static int __init pudica_init(void)

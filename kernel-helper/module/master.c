@@ -72,7 +72,7 @@ int pudica_master_load(struct pudica_ioc_load *request)
 			  memcmp(&master, &request->master, sizeof(master))))
 		error = -EEXIST;
 	else
-		error = pudica_guard_raise() ?: load_everywhere(request);
+		error = pudica_guard_raise(true) ?: load_everywhere(request);
 	if (error && !held)
 		wipe();
 	mutex_unlock(&master_lock);
@@ -132,7 +132,7 @@ int pudica_master_self_test(void)
 	int error;
 
 	cpu_hotplug_disable();
-	error = pudica_guard_raise();
+	error = pudica_guard_raise(false);
 	if (!error)
 		error = smp_call_on_cpu(cpumask_first(cpu_online_mask), pudica_cpu_self_test, NULL,
 					false);

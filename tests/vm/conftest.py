@@ -11,9 +11,9 @@ from leak.records import KEY_TYPES
 from support.daemon import Daemon
 from vm.guest import Qemu
 from vm.initramfs import write_initramfs
-from vm.kernels import FLAVOURS, Kernel
+from vm.kernels import FLAVOURS, ROOT, Kernel
 from vm.machine import PROBE, Machine, MasterKey, complaints_in
-from vm.service import CONFIG, FOLDER, PASSPHRASE, PROGRAMS, Service
+from vm.service import CONFIG, FOLDER, PASSPHRASE, PROGRAMS, RELEASE, Service
 
 
 @pytest.fixture(scope="session", params=FLAVOURS)
@@ -69,6 +69,21 @@ def boot_service(boot, store):
     def start(**options):
         with boot(PROGRAMS, {FOLDER: store}, **options) as machine:
             machine.run("insmod /hazards.ko && insmod /pudica.ko")
+            yield Service(machine)
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def boot_released_store(boot):
+    """Like `boot_service`, with no module loaded. `UNSEAL_RELEASED` opens this store quickly."""
+
+    @contextmanager
+    def start(files):
+        files = files | {FOLDER: ROOT / f"tests/fixtures/release-{RELEASE}"}
+        with boot(PROGRAMS, files, megabytes=512) as machine:
+            machine.guest.write(f"{FOLDER}/pudicad.toml", CONFIG.encode())
+            machine.run(f"rm -r {FOLDER}/audit")
             yield Service(machine)
 
     return start

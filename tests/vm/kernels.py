@@ -1,5 +1,6 @@
 """Debian's stock kernels, and the modules built for them."""
 
+import lzma
 import shutil
 import struct
 import subprocess
@@ -15,8 +16,11 @@ from vm.debian_packages import Archive, cached, output_of
 
 ROOT = Path(__file__).resolve().parents[2]
 HELPER = ROOT / "kernel-helper"
-BUILD_PRODUCTS = shutil.ignore_patterns("*.o", "*.ko", "*.mod*", ".*", "Module.symvers", "*.order")
+BUILD_PRODUCTS = shutil.ignore_patterns(
+    "*.o", "*.ko", "*.mod*", ".*", "Module.symvers", "*.order", "imports"
+)
 FLAVOURS = {"6.1": "cloud-amd64", "6.12": "6.12-cloud-amd64"}
+KVM_MODULES = ["irqbypass", "ccp", "kvm", "kvm-amd"]  # in the order of loading
 
 
 @dataclass
@@ -29,7 +33,7 @@ class Module:
 class Kernel:
     def __init__(self, series):
         self.series = series
-        self.folder = cached(f"linux-{series}", self.fetch)
+        self.folder = cached(f"kernel-{series}", self.fetch)
         (self.image,) = self.folder.glob("boot/vmlinuz-*")
         (self.headers,) = self.folder.glob("usr/src/linux-headers-*-amd64")
 
@@ -40,6 +44,11 @@ class Kernel:
         (headers,) = archive.dependencies(f"linux-headers-{flavour}", "linux-headers")
         rest = archive.dependencies(headers, r"linux-(headers|kbuild)")
         archive.unpack([image, headers, *rest], folder)
+        (folder / "kvm").mkdir()
+        for name in KVM_MODULES:
+            for path in folder.glob(f"lib/modules/**/{name}.ko*"):
+                with (lzma.open if path.suffix == ".xz" else open)(path, "rb") as module:
+                    (folder / f"kvm/{name}.ko").write_bytes(module.read())
         shutil.rmtree(folder / "lib/modules")
         (makefile,) = folder.glob("usr/src/linux-headers-*-amd64/Makefile")
         makefile.write_text(makefile.read_text().replace("/usr/src", f"{folder}/usr/src"))
@@ -96,6 +105,10 @@ class Kernel:
             output_of("tar", "-xf", "tar", cwd=folder)
 
         return self.build(commit, [cached(f"release-{commit}", unpack) / "kernel-helper"])
+
+    @cached_property
+    def hardware(self):
+        return self.build("hardware", [ROOT / "tests/vm/hardware"])
 
     @cached_property
     def hazards(self):

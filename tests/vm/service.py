@@ -24,6 +24,8 @@ queue_ms = 600000
 """
 OPTIONS = f"--endpoint unix:{FOLDER}/pudica.sock --timeout 600"
 MESSAGE = "/init"
+RELEASE = "cbeb494"
+UNSEAL_RELEASED = f"unseal --passphrase-file {FOLDER}/recovery-key"
 
 
 def verify(public_key, signature, message):

@@ -7,33 +7,27 @@ import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from vm.kernels import ROOT
 from vm.machine import complaints_in
-from vm.service import CONFIG, FOLDER, MESSAGE, PROGRAMS, Service, verify
+from vm.service import MESSAGE, RELEASE, UNSEAL_RELEASED, verify
 
-RELEASE = "cbeb494"
-STORED = ROOT / f"tests/fixtures/release-{RELEASE}"
-UNSEAL = f"unseal --passphrase-file {FOLDER}/recovery-key"
 LACKING = ["RSA key generation", "ECDSA", "bound envelopes", "SEV-ES", "rmmod pudica"]
 
 pytestmark = pytest.mark.parametrize("kernel", ["6.1"], indirect=True)
 
 
 @pytest.fixture(scope="module")
-def upgraded(boot, kernel):
+def upgraded(boot_released_store, kernel):
     """The daemon has restarted, and found the released module holding the master key."""
     lookup = ["git", "-C", ROOT, "cat-file", "-e", f"{RELEASE}^{{commit}}"]
     if subprocess.run(lookup, capture_output=True, check=False).returncode != 0:
         pytest.skip(f"the released module is built from commit {RELEASE}, which is not here")
-    module = kernel.released(RELEASE)
-    with boot(PROGRAMS, {FOLDER: STORED, "/released.ko": module.path}) as machine:
-        machine.guest.write(f"{FOLDER}/pudicad.toml", CONFIG.encode())
-        machine.run(f"rm -r {FOLDER}/audit; insmod /released.ko")
-        service = Service(machine)
+    with boot_released_store({"/released.ko": kernel.released(RELEASE).path}) as service:
+        service.run("insmod /released.ko")
         service.start()
-        service.pudica(UNSEAL)
+        service.pudica(UNSEAL_RELEASED)
         service.stop()
         service.start()
         yield service
-        assert complaints_in(machine.guest.take_log()) == []
+        assert complaints_in(service.machine.guest.take_log()) == []
 
 
 def assert_signs(service, key):
@@ -61,10 +55,13 @@ def test_it_goes_on_signing_with_the_keys_it_had(upgraded):
 def test_it_says_what_needs_the_new_module_until_that_is_loaded(upgraded):
     for said in what_is_said_of_the_module(upgraded):
         assert [words for words in LACKING if words not in said] == []
+    refusal = upgraded.attempt("key create root --type rsa-2048")
+    assert refusal.status == 1
+    assert "lacks RSA key generation; to load the new one" in refusal.text
 
     upgraded.stop()
     upgraded.run("rmmod pudica && insmod /pudica.ko")
     upgraded.start()
-    upgraded.pudica(UNSEAL)
+    upgraded.pudica(UNSEAL_RELEASED)
     assert what_is_said_of_the_module(upgraded) == ("", "")
     assert_signs(upgraded, "p256")

@@ -12,11 +12,12 @@ Diagnosis diagnose(const Host& host) {
   std::vector<Finding> findings = check_cpu(host);
   std::ranges::move(check_kernel(host), std::back_inserter(findings));
   const auto passes = [&](std::string_view check) {
-    return std::ranges::find(findings, check, &Finding::check)->level == Level::kOk;
+    return std::ranges::find(findings, check, &Finding::check)->level != Level::kLimit;
   };
   const bool can_run = passes("aes");
   return {.can_run = can_run,
-          .debug_registers = can_run && passes("module") && passes("ftrace"),
+          .debug_registers = can_run && passes("module") && passes("ftrace") && passes("sev_es") &&
+                             passes("nmi_watchdog"),
           .registers_only = can_run && passes("avx512"),
           .transactional = can_run && (host.features & PUDICA_CPU_RTM) != 0,
           .virtualized = host.is_virtual(),

@@ -43,6 +43,10 @@ std::string Host::cpu_field(std::string_view name) const {
   return "";
 }
 
+bool Host::has_cpu_flag(std::string_view flag) const {
+  return cat(" ", cpu_field("flags"), " ").find(cat(" ", flag, " ")) != std::string::npos;
+}
+
 bool Host::is_virtual() const { return (features & PUDICA_CPU_HYPERVISOR) != 0; }
 
 std::optional<uint32_t> Host::module_abilities() const {

@@ -21,6 +21,7 @@ struct Host {
 
   // A field of the first CPU in /proc/cpuinfo.
   [[nodiscard]] std::string cpu_field(std::string_view name) const;
+  [[nodiscard]] bool has_cpu_flag(std::string_view flag) const;
   [[nodiscard]] bool is_intel() const { return cpu_field("vendor_id") == "GenuineIntel"; }
   [[nodiscard]] bool is_virtual() const;
 

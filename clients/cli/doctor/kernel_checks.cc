@@ -91,14 +91,80 @@ Finding check_ftrace(const Host& host) {
                   : "boot a kernel that has CONFIG_DYNAMIC_FTRACE_WITH_REGS, as Debian's do"};
 }
 
+std::string keep_unloaded(std::string_view name) {
+  return cat("modprobe -r ", name, " && echo 'install ", name,
+             " /bin/false' > /etc/modprobe.d/no-kvm.conf");
+}
+
 Finding check_kvm(const Host& host) {
   for (const std::string_view name : {"kvm_intel", "kvm_amd"}) {
     if (!host.exists(cat("/sys/module/", name))) continue;
     return {"kvm", kRisk, "KVM is loaded: a guest can overwrite the master key's registers",
-            cat("modprobe -r ", name, " && echo 'install ", name,
-                " /bin/false' > /etc/modprobe.d/no-kvm.conf")};
+            keep_unloaded(name)};
   }
   return {"kvm", kOk, "KVM is not loaded"};
+}
+
+bool module_guards_host(const Host& host) {
+  return (host.module_abilities().value_or(0) & PUDICA_GUARDS_HOST) != 0;
+}
+
+bool module_reserves_counters(const Host& host) {
+  return module_guards_host(host) &&
+         host.read("/sys/module/pudica/parameters/share_counters") != "Y";
+}
+
+// A danger is a limit where the module refuses the master key for it, and otherwise a risk.
+Finding danger(std::string check, bool refused, std::string_view detail, std::string fix) {
+  return {std::move(check), refused ? kLimit : kRisk,
+          cat(detail, refused ? ", so the module takes no master key" : ""), std::move(fix)};
+}
+
+Finding check_sev_es(const Host& host) {
+  if (host.read("/sys/class/misc/pudica/shares_registers") == "1") {
+    return danger("sev_es", true,
+                  "this SEV-ES or SEV-SNP guest shares its debug registers with its host",
+                  "have the host turn DebugSwap on for this guest, or use the user backend");
+  }
+  if (host.has_cpu_flag("sev_es") && host.exists("/sys/module/kvm_amd")) {
+    return danger("sev_es", module_guards_host(host),
+                  "KVM could start an SEV-ES guest, which can read the debug registers",
+                  keep_unloaded("kvm_amd") + ", or turn SEV off in the firmware");
+  }
+  // Only ring 0 can ask whether a guest's state is encrypted.
+  if (host.is_virtual() && host.cpu_field("vendor_id") == "AuthenticAMD" &&
+      host.module_abilities() && !module_guards_host(host)) {
+    return {"sev_es", kUnknown, "the loaded module does not tell whether this is an SEV-ES guest",
+            std::string(kLoadNewModule)};
+  }
+  return {"sev_es", kOk, "SEV-ES exposes no master key in debug registers"};
+}
+
+Finding check_nmi_watchdog(const Host& host) {
+  // The buddy detector answers to the same setting, and uses a timer.
+  if (host.read("/proc/sys/kernel/nmi_watchdog") != "1" ||
+      host.built_with("HARDLOCKUP_DETECTOR_BUDDY") == true) {
+    return {"nmi_watchdog", kOk, "no watchdog sends NMIs"};
+  }
+  return danger("nmi_watchdog", module_reserves_counters(host),
+                "the NMI watchdog makes every busy CPU save its registers in RAM",
+                set_sysctl("kernel.nmi_watchdog=0"));
+}
+
+Finding check_pebs(const Host& host) {
+  if (!host.has_cpu_flag("pebs")) return {"pebs", kOk, "this CPU has no PEBS"};
+  if (module_reserves_counters(host)) {
+    return {"pebs", kOk, "the module holds a master key only while nobody can use PEBS"};
+  }
+  if (lockdown_mode(host) == "confidentiality") {
+    return {"pebs", kRisk,
+            "lockdown keeps registers from `perf`, but PEBS still writes the general ones to RAM",
+            "never profile while unsealed, or load the current module without share_counters"};
+  }
+  return {"pebs", kRisk,
+          "root can sample the registers that hold keys with PEBS, under lockdown=integrity too",
+          "load the current module without share_counters, or " +
+              add_boot_option("lockdown=confidentiality")};
 }
 
 Finding check_lockdown(const Host& host) {
@@ -178,9 +244,11 @@ Finding check_tpm(const Host& host) {
 }  // namespace
 
 std::vector<Finding> check_kernel(const Host& host) {
-  return {check_module(host),   check_module_age(host),   check_ftrace(host), check_kvm(host),
-          check_lockdown(host), check_init_on_free(host), check_swap(host),   check_kdump(host),
-          check_perf(host),     check_tpm(host)};
+  return {check_module(host), check_module_age(host), check_ftrace(host),
+          check_kvm(host),    check_sev_es(host),     check_nmi_watchdog(host),
+          check_pebs(host),   check_lockdown(host),   check_init_on_free(host),
+          check_swap(host),   check_kdump(host),      check_perf(host),
+          check_tpm(host)};
 }
 
 }  // namespace pudica::cli::doctor

@@ -1,3 +1,4 @@
+#include <asm/perf_regs.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <sys/ptrace.h>
@@ -23,6 +24,11 @@ size_t offset_of_register(size_t number) {
   return offsetof(user, u_debugreg) + (number * sizeof(long));
 }
 
+int open_event(perf_event_attr& attr, pid_t process, int cpu) {
+  const long event = syscall(SYS_perf_event_open, &attr, process, cpu, -1, 0);
+  return event < 0 ? -errno : static_cast<int>(event);
+}
+
 int open_breakpoint(pid_t process, int cpu) {
   perf_event_attr attr{};
   attr.type = PERF_TYPE_BREAKPOINT;
@@ -30,8 +36,7 @@ int open_breakpoint(pid_t process, int cpu) {
   attr.bp_type = HW_BREAKPOINT_W;
   attr.bp_addr = reinterpret_cast<uintptr_t>(&watched);
   attr.bp_len = HW_BREAKPOINT_LEN_4;
-  const long event = syscall(SYS_perf_event_open, &attr, process, cpu, -1, 0);
-  return event < 0 ? -errno : static_cast<int>(event);
+  return open_event(attr, process, cpu);
 }
 
 int errno_of_breakpoint(pid_t process, int cpu) {
@@ -42,6 +47,18 @@ int errno_of_breakpoint(pid_t process, int cpu) {
 }  // namespace
 
 int take_breakpoint() { return open_breakpoint(-1, 0); }
+
+int take_counter() {
+  perf_event_attr attr{};
+  attr.type = PERF_TYPE_HARDWARE;
+  attr.size = sizeof(attr);
+  attr.config = PERF_COUNT_HW_CPU_CYCLES;
+  attr.sample_period = 100000;
+  attr.precise_ip = 2;
+  attr.sample_type = PERF_SAMPLE_REGS_INTR;
+  attr.sample_regs_intr = 3ULL << PERF_REG_X86_XMM15;
+  return open_event(attr, -1, 0);
+}
 
 void try_debugging() {
   const pid_t child = fork();

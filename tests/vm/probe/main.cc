@@ -1,7 +1,6 @@
 // vm_probe state | wipe | load HEX | mac [COUNT [ABORT_LIMIT]] | fuzz SEED ROUNDS
 //          | debug | with-breakpoint COMMAND... | open-as UID | without-capabilities ...
-//          | load-halt ADDRESS kexec|crash |
-//          kexec
+//          | pebs | with-counter COMMAND... | load-halt ADDRESS kexec|crash | kexec
 // It prints JSON, and an errno as its number.
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -11,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
@@ -168,6 +168,11 @@ int main(int argc, char** argv) {
   if (words[1] == "with-breakpoint") {
     return probe::take_breakpoint() < 0 ? 2 : execvp(argv[2], argv + 2);
   }
+  if (words[1] == "pebs") {
+    std::cout << std::max(-probe::take_counter(), 0) << '\n';
+    return 0;
+  }
+  if (words[1] == "with-counter") return probe::take_counter() < 0 ? 2 : execvp(argv[2], argv + 2);
   if (words[1] == "open-as" && setuid(std::stoi(words.at(2))) != 0) return 2;
   return probe::use_device(words);
 }

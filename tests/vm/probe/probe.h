@@ -25,6 +25,9 @@ void try_debugging();
 // Returns a descriptor that occupies one breakpoint slot of CPU 0, or minus the errno.
 int take_breakpoint();
 
+// Opens the hardware event with which PEBS samples XMM15. Returns a descriptor, or minus the errno.
+int take_counter();
+
 // Sends malformed requests. Returns false, and says why, if one is accepted.
 bool fuzz(int device, uint64_t seed, int rounds);
 
