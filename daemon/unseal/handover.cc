@@ -28,6 +28,22 @@ Error module_refusal(int cause) {
       return refusal("a hardware breakpoint is in use; stop the debugger or `perf` that set it");
     case ENOTRECOVERABLE:
       return refusal("the kernel would print it in an oops; run `sysctl kernel.ftrace_enabled=1`");
+    case EREMOTE:
+      return refusal(
+          "in an SEV-ES or SEV-SNP guest without DebugSwap, the host and other guests can read the "
+          "debug registers; have the host turn DebugSwap on, or use the user backend");
+    case EUSERS:
+      return refusal(
+          "KVM could start an SEV-ES guest, which can read the debug registers; stop all guests "
+          "and run `modprobe -r kvm_amd`");
+    case EADDRINUSE:
+      return refusal(
+          "the NMI watchdog or a profiler uses the performance counters, which copy registers to "
+          "RAM; run `sysctl kernel.nmi_watchdog=0`, and stop `perf` and any guests");
+    case ENOLCK:
+      return refusal(
+          "it cannot keep `perf` off this CPU's counters, which copy registers to RAM; to accept "
+          "that, load the module with share_counters=1, and then follow `pudica doctor`");
     case EPROTO:
       return refusal("it is of another version; reload it with `rmmod pudica; modprobe pudica`");
     default:

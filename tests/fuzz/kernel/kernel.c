@@ -133,7 +133,7 @@ void pudica_step_enter(void) { kernel_held++; }
 void pudica_step_leave(void) { kernel_held--; }
 void pudica_step_abandon(void) {}
 u64 pudica_step_nmis(unsigned int cpu) { return 0; }
-int pudica_guard_raise(void) { return 0; }
+int pudica_guard_raise(bool key_is_secret) { return 0; }
 void pudica_guard_lower(void) {}
 
 void machine_boot(void) {
