@@ -40,6 +40,7 @@ block()
   set(source src/pudica-${PROJECT_VERSION})
   configure_file(../kernel-helper/dkms.conf.in dkms.conf @ONLY)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/dkms.conf DESTINATION ${source})
+  install(FILES sysctl.conf DESTINATION lib/sysctl.d RENAME 50-pudica.conf)
   install(DIRECTORY ../kernel-helper/ DESTINATION ${source}
           FILES_MATCHING REGEX "/([a-z_0-9]+\\.([ch]|mk)|[a-z_0-9]+\\.S|Kbuild|Makefile)$"
           PATTERN generator EXCLUDE)

@@ -23,10 +23,20 @@ const std::string kCpus = "/sys/devices/system/cpu/";
 const std::string kFlaws = kCpus + "vulnerabilities/";
 const std::string kModule = "/lib/modules/6.1/updates/dkms/pudica.ko";
 const std::string kLockdown = "/sys/kernel/security/lockdown";
+const std::string kWatchdog = "/proc/sys/kernel/nmi_watchdog";
+const std::string kShareCounters = "/sys/module/pudica/parameters/share_counters";
+const std::string kSharesRegisters = "/sys/class/misc/pudica/shares_registers";
+const std::string kXeon =
+    "vendor_id\t: GenuineIntel\nmodel name\t: Intel(R) Xeon(R)\nflags\t\t: fpu pebs bts\n";
+const Files::value_type kWithoutPebs = {"/proc/cpuinfo", kXeon.substr(0, kXeon.find("flags"))};
+const std::string kEpyc = "vendor_id\t: AuthenticAMD\nflags\t\t: svm sev sev_es\n";
 
 // The best that a host can be, apart from `changes`.
 Diagnosis examine(Files changes, uint32_t features = kBest, std::vector<int> cores = {}) {
-  changes.insert({{"/proc/cpuinfo", "vendor_id\t: GenuineIntel\nmodel name\t: Intel(R) Xeon(R)\n"},
+  changes.insert({{"/proc/cpuinfo", kXeon},
+                  {kWatchdog, "0\n"},
+                  {kShareCounters, "N\n"},
+                  {kSharesRegisters, "0\n"},
                   {"/proc/cmdline", "ro init_on_free=1\n"},
                   {"/proc/modules", ""},
                   {"/proc/swaps", "Filename Type\n"},
@@ -46,6 +56,7 @@ Diagnosis examine(Files changes, uint32_t features = kBest, std::vector<int> cor
                   {"/dev/pudica", ""},
                   {PUDICA_ABILITIES_FILE, cat(PUDICA_ABILITIES, "\n")},
                   {"/dev/tpmrm0", ""}});
+  if (!changes.at("/dev/pudica")) changes.erase(kShareCounters);
   const Host host{features, std::move(cores), testing::TempDir() + to_hex(random_bytes(8))};
   for (const auto& [path, text] : changes) {
     if (!text) continue;
@@ -92,11 +103,20 @@ TEST(Doctor, NamesEachFaultAloneWithItsFix) {
       {{{"/proc/cpuinfo", zen2("0x830107a")}}, "risk zenbleed: apt-get install amd64-microcode"},
       {{{kCpus + "cpu1/topology/thread_siblings_list", "1,5"}}, "risk smt: add nosmt"},
       {{{"/sys/module/kvm_intel/refcnt", "0"}}, "risk kvm: modprobe -r kvm_intel"},
-      {{{"/dev/pudica", {}}, {"/lib/modules/6.1/modules.dep", ""}},
+      {{{"/dev/pudica", {}}, kWithoutPebs, {"/lib/modules/6.1/modules.dep", ""}},
        "limit module: apt-get install linux-headers-6.1 pudica-dkms"},
-      {{{"/dev/pudica", {}}, {kModule, "code"}}, "limit module: dpkg-reconfigure"},
-      {{{"/dev/pudica", {}}}, "limit module: modprobe pudica; if its key is rejected, mokutil"},
-      {{{PUDICA_ABILITIES_FILE, {}}}, "risk module_age: to load the new one, stop pudicad"},
+      {{{"/dev/pudica", {}}, kWithoutPebs, {kModule, "code"}}, "limit module: dpkg-reconfigure"},
+      {{{"/dev/pudica", {}}, kWithoutPebs},
+       "limit module: modprobe pudica; if its key is rejected, mokutil"},
+      {{{PUDICA_ABILITIES_FILE, cat(PUDICA_ABILITIES & ~PUDICA_CHECKS_ECDSA)}},
+       "risk module_age: to load the new one, stop pudicad"},
+      {{{kSharesRegisters, "1\n"}}, "limit sev_es: have the host turn DebugSwap on"},
+      {{{kWatchdog, "1\n"}}, "limit nmi_watchdog: echo kernel.nmi_watchdog=0"},
+      {{{kShareCounters, "Y\n"}},
+       "risk pebs: load the current module without share_counters, or add "
+       "lockdown=confidentiality"},
+      {{{kShareCounters, "Y\n"}, {kLockdown, "none integrity [confidentiality]"}},
+       "risk pebs: never profile"},
       {{{"/proc/sys/kernel/ftrace_enabled", "0"}}, "limit ftrace: echo kernel.ftrace_enabled=1"},
       {{{kLockdown, "[none] integrity confidentiality"}}, "risk lockdown"},
       {{{"/proc/cmdline", "ro"}, {"/boot/config-6.1", "\n# CONFIG_INIT_ON_FREE_DEFAULT_ON is not"}},
@@ -117,6 +137,8 @@ TEST(Doctor, NamesEachFaultAloneWithItsFix) {
 TEST(Doctor, AcceptsEachOtherWayToBeSafe) {
   for (const Files& changes : std::vector<Files>{
            {{"/proc/cpuinfo", zen2("0x830107b")}},
+           {{"/proc/cpuinfo", kEpyc}, {kShareCounters, "Y\n"}},
+           {{kWatchdog, "1"}, {"/boot/config-6.1", "\nCONFIG_HARDLOCKUP_DETECTOR_BUDDY=y\n"}},
            {{"/proc/cmdline", "ro"}, {"/boot/config-6.1", "\nCONFIG_INIT_ON_FREE_DEFAULT_ON=y\n"}},
            {{"/proc/swaps", "Filename\n/dev/dm-1 partition\n"},
             {"/sys/class/block/dm-1/slaves/dm-0", ""},
@@ -141,6 +163,26 @@ TEST(Doctor, AdvisesTsxOnlyWhereTaaSurelyDoesNotApply) {
   }
 }
 
+TEST(Doctor, CallsADangerALimitOnlyWhereTheModuleRefusesTheKeyForIt) {
+  const auto level = [](const Diagnosis& diagnosis, std::string_view check) {
+    return std::ranges::find(diagnosis.findings, check, &Finding::check)->level;
+  };
+  const std::map<std::string, Files> dangers = {
+      {"sev_es", {{"/proc/cpuinfo", kEpyc}, {"/sys/module/kvm_amd/refcnt", "0"}}},
+      {"nmi_watchdog", {{kWatchdog, "1\n"}}}};
+  for (auto [check, files] : dangers) {
+    const Diagnosis current = examine(files);
+    EXPECT_TRUE(level(current, check) == kLimit && !current.debug_registers) << check;
+    files[PUDICA_ABILITIES_FILE] = std::nullopt;
+    const Diagnosis older = examine(files);
+    EXPECT_TRUE(level(older, check) == kRisk && older.debug_registers) << check;
+  }
+  EXPECT_EQ(level(examine({{kWatchdog, "1"}, {kShareCounters, "Y"}}), "nmi_watchdog"), kRisk);
+  EXPECT_EQ(level(examine({{PUDICA_ABILITIES_FILE, {}}}), "pebs"), kRisk);
+  const Files older_guest = {{"/proc/cpuinfo", kEpyc}, {PUDICA_ABILITIES_FILE, {}}};
+  EXPECT_EQ(level(examine(older_guest, kBest | PUDICA_CPU_HYPERVISOR), "sev_es"), kUnknown);
+}
+
 TEST(Doctor, LooksAtTheChosenCoresAlone) {
   const Files paired = {{kCpus + "cpu1/topology/thread_siblings_list", "1,5"}};
   EXPECT_EQ(complaints(examine(paired, kBest, {0})), "");
@@ -151,6 +193,7 @@ TEST(Doctor, LooksAtTheChosenCoresAlone) {
 TEST(Doctor, PromisesNoMoreThanTheHostHas) {
   EXPECT_FALSE(examine({{"/dev/pudica", {}}}).debug_registers);
   EXPECT_FALSE(examine({{"/proc/sys/kernel/ftrace_enabled", "0"}}).debug_registers);
+  EXPECT_FALSE(examine({{kSharesRegisters, "1"}}).debug_registers);
   const Diagnosis plain = examine({}, PUDICA_CPU_AES | PUDICA_CPU_HYPERVISOR);
   EXPECT_TRUE(plain.can_run && plain.virtualized);
   EXPECT_FALSE(plain.registers_only || plain.transactional);
