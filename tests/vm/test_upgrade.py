@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
+from leak.keys import key_of, pem_of
 from vm.kernels import ROOT
 from vm.machine import complaints_in
 from vm.service import MESSAGE, RELEASE, UNSEAL_RELEASED, verify
@@ -20,7 +21,8 @@ def upgraded(boot_released_store, kernel):
     lookup = ["git", "-C", ROOT, "cat-file", "-e", f"{RELEASE}^{{commit}}"]
     if subprocess.run(lookup, capture_output=True, check=False).returncode != 0:
         pytest.skip(f"the released module is built from commit {RELEASE}, which is not here")
-    with boot_released_store({"/released.ko": kernel.released(RELEASE).path}) as service:
+    module = kernel.released(RELEASE)
+    with boot_released_store({"/released.ko": module.path}) as service:
         service.run("insmod /released.ko")
         service.start()
         service.pudica(UNSEAL_RELEASED)
@@ -50,6 +52,9 @@ def test_it_goes_on_signing_with_the_keys_it_had(upgraded):
         assert_signs(upgraded, key)
     upgraded.pudica("key create since --type p256")
     assert_signs(upgraded, "since")
+    upgraded.machine.guest.write("/tmp/key.pem", pem_of(key_of("p256")))
+    upgraded.pudica("key import brought /tmp/key.pem")
+    assert_signs(upgraded, "brought")
 
 
 def test_it_says_what_needs_the_new_module_until_that_is_loaded(upgraded):
