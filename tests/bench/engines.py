@@ -1,14 +1,15 @@
-"""The engines alone, with blinding and the fault check, beside `openssl speed`."""
+"""The engines alone, with blinding and the fault check, beside the fastest OpenSSL at hand."""
 
 import json
 import re
+import sys
 from functools import partial
 
 from support.daemon import BUILD
 
 from bench.measure import HAS_REGISTER_ENGINE, SIGNING_CPU, output_of, pinned, print_table
 
-KEY_TYPES = ["rsa-2048", "rsa-3072", "rsa-4096", "p256", "p384"]
+KEY_TYPES = ["rsa-2048", "rsa-3072", "rsa-4096", "p256", "p384", "p521", "secp256k1", "ed25519"]
 ENGINES = ["portable", "registers"] if HAS_REGISTER_ENGINE else ["portable"]
 DEFAULT_STEP_US = 50
 # Clears AVX-512 F, DQ, IFMA, BW and VL from what OpenSSL sees of CPUID leaf 7.
@@ -24,10 +25,15 @@ def engine(plan, name, key_type, step_us=DEFAULT_STEP_US):
 
 
 def openssl(plan, key_type, env=None):
-    algorithm = key_type.replace("-", "") if "rsa" in key_type else f"ecdsa{key_type}"
-    command = [plan.openssl, "speed", "-mr", "-seconds", plan.seconds, algorithm]
-    report = output_of(*pinned(SIGNING_CPU), *command, env=env)
-    return {RATE: float(re.search(r"^\+F[24]:\d+:\d+:([\d.]+)", report, re.M)[1])}
+    """No one build is the fastest at everything, and `openssl speed` lacks secp256k1."""
+    library = [sys.executable, "-m", "bench.library_rate", key_type, plan.seconds]
+    rates = [float(output_of(*pinned(SIGNING_CPU), *library, env=env))]
+    if key_type != "secp256k1":
+        algorithm = f"ecdsa{key_type}" if key_type.startswith("p") else key_type.replace("-", "")
+        command = [plan.openssl, "speed", "-mr", "-seconds", plan.seconds, algorithm]
+        report = output_of(*pinned(SIGNING_CPU), *command, env=env)
+        rates.append(float(re.search(r"^\+F[246]:\d+:\d+:(?:Ed\w+:)?([\d.]+)", report, re.M)[1]))
+    return {RATE: max(rates)}
 
 
 def beside_openssl(plan):

@@ -9,6 +9,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from cryptography.hazmat.backends.openssl import backend
 from support.daemon import Daemon
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -119,6 +120,7 @@ def describe_host(plan):
         f"{fact('model name')} (family {fact('cpu family')}, model {fact('model')}), "
         f"{len(CPUS)} CPUs{', virtual' if 'hypervisor' in CPUINFO else ''}, "
         f"{'with' if HAS_REGISTER_ENGINE else 'without'} AVX-512 IFMA; "
-        f"{' '.join(output_of(plan.openssl, 'version').split()[:2])}; "
+        f"{' '.join(output_of(plan.openssl, 'version').split()[:2])} and, in Python, "
+        f"{backend.openssl_version_text().split()[1]}; "
         f"medians of {plan.repeats} runs of {plan.seconds} s."
     )
