@@ -13,6 +13,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/status"
 )
 
 func expectFailure(t *testing.T, err error, code codes.Code, reason string) {
@@ -54,8 +55,8 @@ func TestEndpointsTakeTurns(t *testing.T) {
 		check(t, err)
 	}
 	for _, each := range client.nodes {
-		if each.connection.GetState() != connectivity.Ready {
-			t.Errorf("%s was not used", each.endpoint)
+		if each.channel.current.GetState() != connectivity.Ready {
+			t.Errorf("%s was not used", each.channel.endpoint)
 		}
 	}
 }
@@ -89,6 +90,41 @@ func TestFailures(t *testing.T) {
 	}).Key(context.Background(), "ec")
 	if err == nil {
 		t.Error("a server with another name was trusted")
+	}
+}
+
+func TestErrorsWrapTheirCauses(t *testing.T) {
+	absent := func(config *Config) { config.Endpoints = []string{"unix:" + t.TempDir() + "/absent"} }
+	silent := func(config *Config) { config.Endpoints = []string{silentEndpoint(t)} }
+	for name, test := range map[string]struct {
+		change func(*Config)
+		ending error
+		code   codes.Code
+	}{
+		"refused":              {nil, nil, codes.NotFound},
+		"cancelled in a call":  {silent, context.Canceled, codes.Canceled},
+		"cancelled in a pause": {absent, context.Canceled, codes.Unavailable},
+		"silent":               {silent, context.DeadlineExceeded, codes.DeadlineExceeded},
+		"absent":               {absent, context.DeadlineExceeded, codes.Unavailable},
+	} {
+		ctx, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		if test.ending == context.Canceled {
+			time.AfterFunc(200*time.Millisecond, cancel)
+		} else if test.ending == context.DeadlineExceeded {
+			ctx, cancel = context.WithTimeout(ctx, 200*time.Millisecond)
+			defer cancel()
+		}
+		_, err := connectTo(t, test.change).Key(ctx, "absent")
+		for _, ending := range []error{context.Canceled, context.DeadlineExceeded} {
+			if errors.Is(err, ending) != (ending == test.ending) {
+				t.Errorf("%s: wrong about %v in %#v", name, ending, err)
+			}
+		}
+		// A loaded machine may begin one more attempt just as the context ends.
+		if code := status.Code(err); code != test.code && code != status.FromContextError(ctx.Err()).Code() {
+			t.Errorf("%s: got the code %v", name, code)
+		}
 	}
 }
 

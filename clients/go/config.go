@@ -137,7 +137,8 @@ func readConfig(path string) (map[string]string, error) {
 			if values[name] != "" && !filepath.IsAbs(values[name]) {
 				values[name] = filepath.Join(filepath.Dir(path), values[name])
 			}
-		case "endpoint", "tls_server_name", "timeout", "token_label", "pkcs11_labels", "pkcs11_log":
+		case "endpoint", "tls_server_name", "timeout":
+		case "store_identity", "token_label", "pkcs11_labels", "pkcs11_log": // For other clients.
 		default:
 			return nil, fmt.Errorf("unknown setting %q", name)
 		}

@@ -13,6 +13,10 @@ const (
 	pbGetKeyRequestKey = 1
 	pbKeyResponseKey   = 1
 
+	pbCreateKeyRequestID        = 1
+	pbCreateKeyRequestType      = 2
+	pbCreateKeyRequestRequestID = 4
+
 	pbKeyID               = 1
 	pbKeyUID              = 2
 	pbKeyLabel            = 3

@@ -3,8 +3,10 @@ package pudica
 import (
 	"context"
 	"crypto"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/hex"
 	"fmt"
 	"io"
 )
@@ -12,6 +14,8 @@ import (
 // Key is a private key in the daemon. It stays bound to one key, even if that key's label moves.
 type Key struct {
 	ID, UID, Label string
+	// Type is the API's name, such as "p256" or "rsa-3072".
+	Type string
 	// Chain holds certificates in DER, the key's own first, as they were when the key was fetched.
 	Chain [][]byte
 
@@ -36,8 +40,24 @@ func (c *Client) KeyByLabel(ctx context.Context, label string) (*Key, error) {
 	return c.fetch(ctx, message{}.withBytes(pbKeyRefLabel, []byte(label)))
 }
 
+// CreateKey generates a key that signs. The type is the API's name, such as "p256" or "rsa-3072".
+func (c *Client) CreateKey(ctx context.Context, id, keyType string) (*Key, error) {
+	var requestID [16]byte // It makes the request safe to repeat.
+	if _, err := rand.Read(requestID[:]); err != nil {
+		return nil, fmt.Errorf("pudica: %w", err)
+	}
+	return c.callForKey(ctx, "CreateKey", message{}.
+		withBytes(pbCreateKeyRequestID, []byte(id)).
+		withBytes(pbCreateKeyRequestType, []byte(keyType)).
+		withBytes(pbCreateKeyRequestRequestID, []byte(hex.EncodeToString(requestID[:]))))
+}
+
 func (c *Client) fetch(ctx context.Context, reference message) (*Key, error) {
-	answer, err := c.call(ctx, "GetPublicKey", message{}.withBytes(pbGetKeyRequestKey, reference))
+	return c.callForKey(ctx, "GetPublicKey", message{}.withBytes(pbGetKeyRequestKey, reference))
+}
+
+func (c *Client) callForKey(ctx context.Context, method string, request message) (*Key, error) {
+	answer, err := c.call(ctx, method, request)
 	if err != nil {
 		return nil, err
 	}
@@ -55,6 +75,7 @@ func (c *Client) fetch(ctx context.Context, reference message) (*Key, error) {
 		ID:        id,
 		UID:       string(key.get(pbKeyUID)),
 		Label:     string(key.get(pbKeyLabel)),
+		Type:      typeName,
 		Chain:     key.all(pbKeyCertificateChain),
 		client:    c,
 		reference: message{}.withBytes(pbKeyRefID, key.get(pbKeyID)).withBytes(pbKeyRefUID, key.get(pbKeyUID)),

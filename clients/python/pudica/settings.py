@@ -11,7 +11,7 @@ from pudica.errors import ConfigError
 
 _PATHS = ("tls_ca", "tls_cert", "tls_key")
 _NAMES = ("endpoint", *_PATHS, "tls_server_name", "timeout")
-_FOR_PKCS11 = ("token_label", "pkcs11_labels", "pkcs11_log")
+_FOR_OTHER_CLIENTS = ("store_identity", "token_label", "pkcs11_labels", "pkcs11_log")
 _ENDPOINT = re.compile(r"unix:.+|(\[[^\]/ ]+\]|[^\[\]/: ]+):[0-9]{1,5}")
 _LARGEST_FILE = 65536
 
@@ -39,7 +39,7 @@ def _read_file(path: Path) -> dict[str, str]:
     except (OSError, ValueError, RecursionError) as error:
         raise ConfigError(f"cannot read {path}: {error}") from error
     for name in table:
-        if name not in _NAMES + _FOR_PKCS11:
+        if name not in _NAMES + _FOR_OTHER_CLIENTS:
             raise ConfigError(f"{path}: unknown setting {name!r}")
     return {
         name: str(path.parent / _spell(value)) if name in _PATHS and value else _spell(value)

@@ -1,17 +1,16 @@
 """Calls that outlast dead connections, restarts and the loss of a node."""
 
-import codecs
 import dataclasses
 import itertools
 import os
 import time
-from pathlib import Path
 from typing import TypeVar, cast
 
 import grpc
 from google.protobuf.message import Message
 
-from pudica.errors import ConfigError, Error
+from pudica.channel import Channel
+from pudica.errors import Error
 from pudica.settings import Settings
 
 Response = TypeVar("Response", bound=Message)
@@ -30,34 +29,6 @@ _TRANSIENT = (
 )
 
 
-def _read_pem(path: str) -> bytes:
-    """gRPC would report a bad file only as an endpoint that cannot be reached."""
-    try:
-        text = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
-    except OSError as error:
-        raise ConfigError(f"cannot read a TLS file: {error}") from error
-    if b"-----BEGIN " not in text or b"ENCRYPTED" in text:
-        raise ConfigError(f"{path} must be PEM, and not encrypted")
-    return text
-
-
-def _open(endpoint: str, settings: Settings) -> grpc.Channel:
-    options: list[tuple[str, int | str]] = [
-        ("grpc.enable_http_proxy", 0),
-        ("grpc.initial_reconnect_backoff_ms", 100),
-        ("grpc.max_reconnect_backoff_ms", 250),
-        ("grpc.max_receive_message_length", 16 << 20),
-        ("grpc.use_local_subchannel_pool", 1),
-    ]
-    if endpoint.startswith("unix:"):
-        return grpc.insecure_channel(endpoint, options)
-    files = (settings.tls_ca, settings.tls_key or settings.tls_cert, settings.tls_cert)
-    credentials = grpc.ssl_channel_credentials(*map(_read_pem, files))
-    if settings.tls_server_name:
-        options.append(("grpc.ssl_target_name_override", settings.tls_server_name))
-    return grpc.secure_channel(f"dns:///{endpoint}", credentials, options)
-
-
 def _describe(failure: grpc.RpcError, endpoint: str) -> Error:
     trailers = dict(cast("tuple[tuple[str, str], ...]", failure.trailing_metadata() or ()))
     code = failure.code()
@@ -73,15 +44,13 @@ def _describe(failure: grpc.RpcError, endpoint: str) -> Error:
 @dataclasses.dataclass
 class _Node:
     endpoint: str
-    channel: grpc.Channel
+    channel: Channel
     resting_until: float = 0  # After a failure it is tried last, until then.
 
     def exchange(self, method: str, request: bytes, timeout: float) -> bytes:
-        send: grpc.UnaryUnaryMultiCallable[bytes, bytes]
-        send = self.channel.unary_unary(f"/pudica.v1.Pudica/{method}")
         start = time.monotonic()
         try:
-            answer = send(request, timeout=timeout)
+            answer = self.channel.call(method, request, timeout)
         except grpc.RpcError as failure:
             if failure.code() in _TRANSIENT:
                 now = time.monotonic()
@@ -96,7 +65,7 @@ class Transport:
 
     def __init__(self, settings: Settings) -> None:
         self._timeout = settings.timeout
-        self._nodes = [_Node(each, _open(each, settings)) for each in settings.endpoints]
+        self._nodes = [_Node(each, Channel(each, settings)) for each in settings.endpoints]
         # Programs that sign once must not all pick the same node.
         self._turns = itertools.count(os.getpid())
 

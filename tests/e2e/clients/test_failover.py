@@ -7,31 +7,11 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import pudica
 import pytest
 from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
-from e2e.clients.cryptoki import Failed, Session, fails, initialized, mechanism
+from e2e.clients.cryptoki import Session, fails, initialized
 from e2e.clients.pki import CLIENT, ROOT, Authority, pem, requests_to, start_twins, start_with_tls
-
-ECDSA = mechanism("ECDSA_SHA256")
-FAILURES = (Failed, pudica.Error)
-
-
-@contextlib.contextmanager
-def through_module(endpoint, **settings):
-    with initialized(endpoint, **settings) as session:
-        private, public = session.pair("key")
-        yield lambda: session.verify(ECDSA, public, b"", session.run("Sign", ECDSA, private, b""))
-
-
-@contextlib.contextmanager
-def through_python(endpoint, timeout=120, **settings):
-    scheme = ec.ECDSA(hashes.SHA256())
-    with pudica.Client(endpoint, timeout=timeout, **settings) as client:
-        key = client.key(label="key")
-        yield lambda: key.public_key().verify(key.sign(b"", scheme), b"", scheme)
+from e2e.clients.signers import ECDSA, FAILURES, through_module, through_python
 
 
 @pytest.fixture(params=[through_module, through_python])

@@ -23,6 +23,7 @@ def test_go(start_daemon, tmp_path):
     (tmp_path / "client.toml").write_text(
         f'\ufeffendpoint = ["{settings["endpoint"]}"]\r\ntimeout = 120\r\n'
         'tls_ca = "ca.pem"\r\ntls_cert = "client.pem"\r\ntls_key = "client.key"\r\n'
+        f'store_identity = "{"0" * 64}"'
     )
     env = os.environ | {
         "PUDICA_CLIENT_CONFIG": str(tmp_path / "client.toml"),

@@ -81,6 +81,12 @@ def test_a_key_is_bound_to_its_uid(client, api):
     )
 
 
+def test_a_pinned_store_identity_is_left_to_the_clients_that_import(daemon, chains, tmp_path):
+    (tmp_path / "client.toml").write_text(f'store_identity = "{"0" * 64}"')
+    with pudica.Client(daemon.endpoint, config=tmp_path / "client.toml", timeout=120) as client:
+        assert client.key("ec").type == "p256"
+
+
 def test_a_key_of_an_unknown_type_is_refused_and_the_others_work(daemon, chains):
     with newer_daemon(daemon) as endpoint, pudica.Client(endpoint, timeout=120) as client:
         with pytest.raises(UnsupportedAlgorithm, match="'future' has the type 'brainpool-p256'"):
