@@ -23,6 +23,9 @@ constexpr std::chrono::milliseconds kRotationPause(100);
 constexpr int kMaxResponseSize = 128 * 1024 * 1024;
 // How long an endpoint that does not answer at all may hold up the next one.
 constexpr int kConnectTimeoutMs = 3000;
+// A stream has no deadline, so only pings find that its connection has gone silent. The daemon
+// takes one every five seconds.
+constexpr int kPingIntervalMs = 15'000;
 
 Result<std::shared_ptr<grpc::Channel>> open_channel(const client::Endpoint& endpoint,
                                                     const client::Config& config) {
@@ -38,6 +41,8 @@ Result<std::shared_ptr<grpc::Channel>> open_channel(const client::Endpoint& endp
     arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
     return grpc::CreateCustomChannel(target, grpc::InsecureChannelCredentials(), arguments);
   }
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingIntervalMs);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   const client::TlsSettings& tls = config.tls;
   if (!tls.server_name.empty()) arguments.SetSslTargetNameOverride(tls.server_name);
   grpc::SslCredentialsOptions files;

@@ -40,6 +40,17 @@ Result<Poll> poll(Client& client) {
   return result;
 }
 
+// A connection may have gone silent, or have a certificate that was renewed since.
+Result<Poll> poll_or_reconnect(const Globals& globals, Client& client) {
+  Result<Poll> first = poll(client);
+  if (first.ok()) return first;
+  Result<Client> fresh = Client::connect(globals);
+  Result<Poll> second = fresh.ok() ? poll(*fresh) : fresh.error();
+  if (!second.ok()) return first;
+  client = *std::move(fresh);
+  return second;
+}
+
 // For each of the three lists, below about a dozen other lines.
 size_t rows_that_fit(size_t cores) {
   winsize size{};
@@ -67,7 +78,7 @@ Result<> watch(const Globals& globals, const TopArguments& arguments) {
   Poll before = PUDICA_TRY(poll(client));
   for (uint64_t shown = 0; shown < count; ++shown) {
     std::this_thread::sleep_for(std::chrono::duration<double>(arguments.interval));
-    Result<Poll> now = poll(client);
+    Result<Poll> now = poll_or_reconnect(globals, client);
     if (!now.ok() && !live) return now.error();
     if (!now.ok()) {
       PUDICA_TRY(print_bytes(cat(kClearScreen, printable(now.error().message), "\n")));
