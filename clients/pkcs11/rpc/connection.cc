@@ -40,6 +40,15 @@ Error http2_error(ssize_t code) {
   return unreachable(cat("HTTP/2 failed: ", nghttp2_strerror(static_cast<int>(code))));
 }
 
+// A daemon always says 200, so this is the word of a proxy or of another service. It tells nothing
+// about a key or a grant.
+Error http_error(std::string_view status) {
+  const bool may_pass = status == "429" || status == "502" || status == "503" || status == "504";
+  return {may_pass ? Category::kUnavailable : Category::kUnauthenticated, "BAD_HTTP_STATUS",
+          cat("the answer has the HTTP status ", status,
+              "; check that the endpoint is a daemon, and any proxy before it")};
+}
+
 }  // namespace
 
 struct Connection::Callbacks {
@@ -59,6 +68,7 @@ struct Connection::Callbacks {
                        size_t value_size, uint8_t /*flags*/, void* user) {
     const std::string_view name = as_view(name_bytes, name_size);
     const std::string_view value = as_view(value_bytes, value_size);
+    if (name == ":status") of(user).http_status = value;
     if (name == "grpc-status") of(user).status = value;
     if (name == "grpc-message") of(user).message = percent_decode(value);
     if (name == "pudica-reason") of(user).reason = value;
@@ -135,6 +145,8 @@ Result<> Connection::flush(Clock::time_point deadline) {
 
 Result<std::string> Connection::outcome() {
   const std::optional<uint64_t> status = parse_number(exchange_.status);
+  const bool is_http_failure = !exchange_.http_status.empty() && exchange_.http_status != "200";
+  if (is_http_failure && status.value_or(0) == 0) return http_error(exchange_.http_status);
   if (!status) return unreachable("the call ended without a gRPC status");
   if (*status != 0) {
     const auto category = static_cast<Category>(std::min<uint64_t>(*status, UINT8_MAX));

@@ -29,6 +29,7 @@ class Connection {
   struct Exchange {
     std::string unsent;
     std::string body;
+    std::string http_status;
     std::string status;
     std::string message;
     std::string reason;
