@@ -81,7 +81,7 @@ CK_RV C_Initialize(void* arguments) {
     if (given->LibraryParameters != nullptr || (count != 0 && count != 4)) return CKR_ARGUMENTS_BAD;
     if (count == 4 && (given->flags & CKF_OS_LOCKING_OK) == 0) return CKR_CANT_LOCK;
   }
-  return initialize();
+  return initialize(__builtin_return_address(0));
 }
 
 CK_RV C_Finalize(void* reserved) { return reserved != nullptr ? CKR_ARGUMENTS_BAD : finalize(); }

@@ -5,6 +5,8 @@
 #include <new>
 #include <protozero/exception.hpp>
 
+#include "pkcs11/entry/search.h"
+#include "pkcs11/entry/settings.h"
 #include "pkcs11/rpc/log.h"
 
 namespace pudica::pkcs11 {
@@ -19,7 +21,8 @@ struct State {
   std::unique_ptr<Token> token;
   // The token is the parent's, and this process has not called C_Initialize.
   bool inherited = false;
-  // These outlast C_Finalize, since the process may by then have lost the right to read the key.
+  // These outlast C_Finalize, since the process may by then have lost what they came from.
+  Settings settings;
   std::shared_ptr<Credentials> credentials;
 };
 
@@ -32,6 +35,7 @@ void after_fork_in_parent() { pthread_rwlock_unlock(&state().lock); }
 void after_fork_in_child() {
   state().lock = kUnlocked;
   state().inherited = true;
+  state().settings.note_fork();
   if (state().token) state().token->service.drop_connections();
 }
 
@@ -83,7 +87,7 @@ CK_RV translate(const std::string& log, std::string_view function, const Body& b
 }
 
 Result<> make_token() {
-  const client::Config config = PUDICA_TRY(client::load_config());
+  const client::Config config = PUDICA_TRY(state().settings.load());
   std::shared_ptr<Credentials>& credentials = state().credentials;
   if (!credentials || credentials->settings() != config.tls) {
     credentials = std::make_shared<Credentials>(config.tls);
@@ -98,10 +102,14 @@ Result<> make_token() {
 
 }  // namespace
 
-CK_RV initialize() {
+CK_RV initialize(const void* host) {
+  // Before the lock is taken: it needs the dynamic loader's, under which a host may call the
+  // module.
+  const bool by_p11_kit = is_in_p11_kit(host);
   const HeldLock held = hold_lock(pthread_rwlock_wrlock);
   const bool inherited = std::exchange(state().inherited, false);
   if (!state().token) {
+    expect_searches_for_other_tokens(by_p11_kit);
     // Without settings there is no log, and the user would have only a number to go by.
     const CK_RV outcome = translate("stderr", "C_Initialize", make_token);
     return outcome == CKR_DEVICE_ERROR ? CKR_FUNCTION_FAILED : outcome;

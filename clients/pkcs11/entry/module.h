@@ -12,7 +12,8 @@ namespace pudica::pkcs11 {
 
 using Caller = std::source_location;
 
-CK_RV initialize();
+// `host` is an address in the code that called C_Initialize.
+CK_RV initialize(const void* host);
 CK_RV finalize();
 
 // Each runs the body of a C_ function. No exception gets past them, and they log a failure.

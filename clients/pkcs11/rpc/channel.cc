@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <thread>
 
 #include "pkcs11/rpc/log.h"
@@ -18,6 +19,10 @@ constexpr milliseconds kLongestPause{250};
 constexpr milliseconds kShortestRest{1000};
 constexpr int kRestPerTimeLost = 20;  // So a silent node takes a twentieth of a caller's time.
 constexpr size_t kMaxIdleConnections = 64;
+constexpr milliseconds kTimeToConnectWithoutWaiting{2000};
+
+thread_local bool may_wait = true;
+std::atomic<bool> served = false;
 
 // Whether the same call may succeed later. A daemon that stops cancels the calls that it holds.
 bool is_transient(const Error& error) {
@@ -34,6 +39,11 @@ bool blames_endpoint(const Error& error) {
 }
 
 }  // namespace
+
+WithoutWaiting::WithoutWaiting() { may_wait = false; }
+WithoutWaiting::~WithoutWaiting() { may_wait = true; }
+
+bool has_been_served() { return served; }
 
 Channel::Channel(const client::Config& config, std::shared_ptr<Credentials> credentials)
     : timeout_(config.timeout), log_(config.log), credentials_(std::move(credentials)) {
@@ -57,6 +67,7 @@ std::vector<Channel::Node*> Channel::nodes_to_try(bool spread) {
   if (const size_t ready = resting - order.begin(); spread && ready > 0) {
     std::rotate(order.begin(), order.begin() + static_cast<ptrdiff_t>(turn_++ % ready), resting);
   }
+  if (!may_wait) order.erase(resting, order.end());
   return order;
 }
 
@@ -73,8 +84,10 @@ Result<std::string> Channel::exchange(Node& node, std::string_view method, std::
   std::unique_ptr<Connection> connection = take_idle(node);
   if (connection || nodes_.size() > 1) deadline = std::min(deadline, Clock::now() + share);
   if (!connection) {
+    const Clock::time_point limit =
+        may_wait ? deadline : std::min(deadline, Clock::now() + kTimeToConnectWithoutWaiting);
     connection = std::make_unique<Connection>(
-        PUDICA_TRY(Stream::open(node.endpoint, *credentials_, deadline)), node.endpoint);
+        PUDICA_TRY(Stream::open(node.endpoint, *credentials_, limit)), node.endpoint);
   }
   Result<std::string> answer = connection->call(method, request, deadline);
 
@@ -103,7 +116,7 @@ Result<std::string> Channel::call(std::string_view method, std::string_view requ
   const Clock::duration share = timeout / std::max<int64_t>(2, std::ssize(nodes_));
 
   for (milliseconds pause{0};; pause = std::clamp(2 * pause, kFirstPause, kLongestPause)) {
-    Error last;
+    Error last = unreachable("every endpoint has failed a moment ago");
     // A refusal gets a second round, since only a new connection shows a renewed certificate.
     bool hopeful = pause.count() == 0;
     for (Node* node : nodes_to_try(options.spread)) {
@@ -111,6 +124,7 @@ Result<std::string> Channel::call(std::string_view method, std::string_view requ
       Result<std::string> answer = exchange(*node, method, request, share, deadline);
       const bool failed = !answer.ok() && blames_endpoint(answer.error());
       note_outcome(*node, failed, start);
+      if (!failed) served = true;
       if (answer.ok() || (!failed && !is_transient(answer.error()))) return answer;
       last = answer.error();
       last.message = cat(node->endpoint.text, ": ", last.message);
@@ -119,7 +133,7 @@ Result<std::string> Channel::call(std::string_view method, std::string_view requ
       if (!failed || Clock::now() >= deadline) break;
     }
     const milliseconds wait = std::max(pause, last.retry_after);
-    if (!hopeful || Clock::now() + wait >= deadline) return last;
+    if (!hopeful || (!may_wait && !served) || Clock::now() + wait >= deadline) return last;
     std::this_thread::sleep_for(wait);
   }
 }

@@ -15,6 +15,19 @@ struct CallOptions {
   std::chrono::milliseconds at_least{0};  // Raises the configured timeout.
 };
 
+// While one exists, this thread's calls do not wait for a daemon to come: they try each endpoint
+// once, and none that has just failed.
+class WithoutWaiting {
+ public:
+  WithoutWaiting();
+  WithoutWaiting(const WithoutWaiting&) = delete;
+  WithoutWaiting& operator=(const WithoutWaiting&) = delete;
+  ~WithoutWaiting();
+};
+
+// Whether any daemon has ever served this process, or its parent before the fork.
+bool has_been_served();
+
 // Thread-safe: each call in flight has a connection of its own, which is kept for later calls.
 class Channel {
  public:
