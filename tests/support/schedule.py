@@ -39,6 +39,8 @@ SLOW = [
     r"cluster/test_recipes",
     r"test_each_side_trusts_only_the_right_other",
     r"test_modelled_aborts_fire_the_alert",
+    r"test_long_lives",
+    r"test_signing_recipes",
     r"test_web_servers",
     r"callers/test_bounds.*(hoards|without|frames|large)",
     r"test_rotation_under_load",
