@@ -17,6 +17,8 @@ from pudica.tls_files import TlsFiles
 _SHORTEST_SILENCE = 1
 _SHORTEST_FIRST_SILENCE = 5
 
+_BUSY_SECONDS = 0.05
+
 _TOO_LATE = grpc.StatusCode.DEADLINE_EXCEEDED
 _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
@@ -34,13 +36,22 @@ class _Connection:
 
     channel: grpc.Channel
     calls: int = 0
-    has_answered: bool = False
+    proven_at: float | None = None  # When the call began that it last answered.
     quiet_since: float | None = None  # None while it owes no answer.
 
     def seconds_until_silent(self, timeout: float) -> float:
-        shortest = _SHORTEST_SILENCE if self.has_answered else _SHORTEST_FIRST_SILENCE
+        shortest = _SHORTEST_SILENCE if self.proven_at else _SHORTEST_FIRST_SILENCE
         now = time.monotonic()
         return (self.quiet_since or now) + max(timeout / 2, shortest) - now
+
+    def stub(self, method: str) -> "grpc.UnaryUnaryMultiCallable[bytes, bytes]":
+        return self.channel.unary_unary(f"/pudica.v1.Pudica/{method}")
+
+
+@dataclasses.dataclass
+class _Loan:
+    connection: _Connection
+    is_answered: bool = False
 
 
 class Channel:
@@ -62,25 +73,45 @@ class Channel:
                 connection.channel.close()
 
     def call(self, method: str, request: bytes, timeout: float) -> bytes:
-        """If the connection falls silent, the request also goes over a new one and the first answer
-        counts. So a daemon that is only slow still has all of `timeout`."""
+        """If the connection falls silent, the request goes again over a new one."""
         deadline = time.monotonic() + timeout
+        if time.monotonic() - (self._connections[-1].proven_at or 0) < _BUSY_SECONDS:
+            # Watching a call takes a thread, which doubles its cost. So where answers are coming
+            # fast, one that does not is given up instead.
+            try:
+                return self._call_directly(method, request, timeout)
+            except grpc.RpcError as failure:
+                if failure.code() != _TOO_LATE or time.monotonic() >= deadline:
+                    raise
+        return self._call_and_watch(method, request, timeout, deadline)
+
+    def _call_directly(self, method: str, request: bytes, timeout: float) -> bytes:
+        with self._borrow(timeout) as loan:
+            try:
+                limit = min(timeout, max(timeout / 2, _SHORTEST_SILENCE))
+                answer = loan.connection.stub(method)(request, timeout=limit)
+            except grpc.RpcError as failure:
+                loan.is_answered = failure.code() != _TOO_LATE
+                raise
+            loan.is_answered = True
+            return answer
+
+    def _call_and_watch(
+        self, method: str, request: bytes, timeout: float, deadline: float
+    ) -> bytes:
+        """The first answer counts, so a daemon that is only slow still has all the time."""
         ended: queue.SimpleQueue[grpc.Future[bytes]] = queue.SimpleQueue()
 
         @contextlib.contextmanager
         def attempt() -> Iterator[_Connection]:
-            connection, is_answered = self._borrow(timeout), False
-            try:
-                send: grpc.UnaryUnaryMultiCallable[bytes, bytes]
-                send = connection.channel.unary_unary(f"/pudica.v1.Pudica/{method}")
-                call = send.future(request, timeout=deadline - time.monotonic())
+            with self._borrow(timeout) as loan:
+                stub = loan.connection.stub(method)
+                call = stub.future(request, timeout=deadline - time.monotonic())
                 call.add_done_callback(ended.put)
                 try:
-                    yield connection
+                    yield loan.connection
                 finally:
-                    is_answered = not call.cancel() and call.code() != _TOO_LATE
-            finally:
-                self._give_back(connection, is_answered)
+                    loan.is_answered = not call.cancel() and call.code() != _TOO_LATE
 
         with attempt() as first:
             while (patience := first.seconds_until_silent(timeout)) > 0:
@@ -96,7 +127,9 @@ class Channel:
         target = f"dns:///{self._endpoint}"
         return _Connection(grpc.secure_channel(target, self._files.credentials, [*_OPTIONS, *name]))
 
-    def _borrow(self, timeout: float) -> _Connection:
+    @contextlib.contextmanager
+    def _borrow(self, timeout: float) -> Iterator[_Loan]:
+        start = time.monotonic()
         with self._lock:
             is_renewed = self._files is not None and self._files.refresh()
             is_silent = self._connections[-1].seconds_until_silent(timeout) <= 0
@@ -104,16 +137,17 @@ class Channel:
                 self._connections.append(self._connect())
             connection = self._connections[-1]
             connection.calls += 1
-            connection.quiet_since = connection.quiet_since or time.monotonic()
-            return connection
-
-    def _give_back(self, connection: _Connection, is_answered: bool) -> None:
-        with self._lock:
-            connection.calls -= 1
-            if is_answered:
-                connection.has_answered = True
-                connection.quiet_since = time.monotonic() if connection.calls else None
-            for replaced in self._connections[:-1]:
-                if not replaced.calls:
-                    self._connections.remove(replaced)
-                    replaced.channel.close()
+            connection.quiet_since = connection.quiet_since or start
+        loan = _Loan(connection)
+        try:
+            yield loan
+        finally:
+            with self._lock:
+                connection.calls -= 1
+                if loan.is_answered:
+                    connection.proven_at = start
+                    connection.quiet_since = time.monotonic() if connection.calls else None
+                for replaced in self._connections[:-1]:
+                    if not replaced.calls:
+                        self._connections.remove(replaced)
+                        replaced.channel.close()

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -135,8 +136,11 @@ def test_only_a_change_of_the_files_costs_a_connection(site, relay, signer):
 
 
 @each_client
-def test_a_call_outlasts_a_silent_connection(site, relay, signer):
+@pytest.mark.parametrize("pause", [0, 0.1], ids=["busy", "idle"])
+def test_a_call_outlasts_a_silent_connection(site, relay, signer, pause):
     with signer(**site.settings, timeout=6) as sign:
+        sign()
+        time.sleep(pause)
         relay.forget_connections()
         sign()
         sign()
@@ -160,6 +164,7 @@ def test_calls_too_short_to_notice_the_silence_add_up(site, relay, signer):
 def test_a_slow_answer_still_has_the_whole_timeout(site, relay, signer):
     with signer(**site.settings, timeout=5) as sign:
         relay.delay = 3
+        time.sleep(0.1)
         sign()
         assert relay.accepted == 2
 
