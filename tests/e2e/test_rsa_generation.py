@@ -1,4 +1,4 @@
-"""RSA keys are made in the engine, in turn with other work. tests/leak reads the memory meanwhile."""
+"""RSA keys are made in the engine, in turn with other work."""
 
 import os
 
