@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from e2e.clients.cryptoki import ck, fails, initialized
+from e2e.clients.recipes import nginx_writes_only_in
 from support.daemon import wait_for
 
 
@@ -17,12 +18,10 @@ def nginx(location):
     """Gives an endpoint that speaks HTTP/2, and answers as the directives say."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        uses = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-        paths = "".join(f"{use}_temp_path {folder}/{use};" for use in uses)
         (folder / "nginx.conf").write_text(f"""
             daemon off; master_process off; pid {folder}/pid; events {{}}
             http {{
-                access_log off; {paths}
+                {nginx_writes_only_in(folder)}
                 server {{ listen unix:{folder}/socket http2; location / {{ {location} }} }}
             }}
         """)
