@@ -28,9 +28,6 @@ struct Sign {
 
 // The first that a file contains decides.
 constexpr std::array kKeyFormatSigns{
-    Sign{"BEGIN OPENSSH PRIVATE KEY",
-         "it is in OpenSSH's own format; convert a copy in place with `ssh-keygen -p -m PKCS8 -f "
-         "COPY`"},
     Sign{"PuTTY-User-Key-File",
          "it is a PuTTY key; convert it with `puttygen FILE -O private-openssh -o key.pem`"},
     Sign{"BEGIN PGP PRIVATE KEY",
@@ -49,6 +46,7 @@ constexpr std::array kOtherSigns{
     Sign{"CERTIFICATE-----", kCertificate},
     Sign{"BEGIN PKCS7", kCertificate},
     Sign{"PUBLIC KEY", kPublicKey},
+    Sign{"-cert-v01@openssh.com ", kCertificate},
     Sign{"ssh-rsa ", kPublicKey},
     Sign{"ssh-ed25519 ", kPublicKey},
     Sign{"ecdsa-sha2-", kPublicKey},

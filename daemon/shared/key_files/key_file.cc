@@ -9,8 +9,10 @@
 
 #include "shared/base/text.h"
 #include "shared/key_files/chain.h"
+#include "shared/key_files/file_errors.h"
 #include "shared/key_files/foreign_formats.h"
 #include "shared/key_files/key_info.h"
+#include "shared/key_files/openssh_key.h"
 #include "shared/key_files/pem.h"
 #include "shared/key_types/matching.h"
 #include "shared/secrets/input.h"
@@ -30,14 +32,8 @@ T* decode(T* (*d2i)(T**, const unsigned char**, long), std::string_view der) {
   return d2i(nullptr, &cursor, static_cast<int>(der.size()));
 }
 
-Error bad_file(std::string_view message) {
-  return {Category::kInvalidArgument, "BAD_KEY_FILE", std::string(message)};
-}
-
-Error damaged() { return bad_file("the key is damaged or cut short; get a whole copy"); }
-
 Error missing_cipher() {
-  return bad_file(
+  return bad_key_file(
       "the key is encrypted with a cipher that this OpenSSL lacks; re-encrypt it where it was "
       "made, with `openssl pkey -aes256`");
 }
@@ -58,7 +54,9 @@ class Collector {
 
   // Whether `der` was a private key in any container.
   Result<bool> take_der(std::string_view der) {
-    if (const Owned<PKCS12, PKCS12_free> bundle{decode(d2i_PKCS12, der)}) {
+    if (der.starts_with(ssh::PrivateKeyFile::kMagic)) {
+      PUDICA_TRY(take_openssh(der));
+    } else if (const Owned<PKCS12, PKCS12_free> bundle{decode(d2i_PKCS12, der)}) {
       PUDICA_TRY(take_pkcs12(bundle.get()));
     } else if (const Owned<X509_SIG, X509_SIG_free> encrypted{decode(d2i_X509_SIG, der)}) {
       PUDICA_TRY(take_encrypted(encrypted.get()));
@@ -82,12 +80,12 @@ class Collector {
       if (der) take_certificate(Certificate(decode(d2i_X509, der->view())));
       return {};
     }
-    if (!der || !block.complete) return damaged();
+    if (!der || !block.complete) return damaged_key();
     const bool encrypted = !block.dek_info.empty();
     if (encrypted) PUDICA_TRY(decrypt_pem(block.dek_info, *der));
     if (PUDICA_TRY(take_der(der->view()))) return {};
     ERR_clear_error();
-    return encrypted ? decryption_error(*password_) : damaged();
+    return encrypted ? decryption_error(*password_) : damaged_key();
   }
 
   [[nodiscard]] bool has_key() const { return key_ != nullptr; }
@@ -107,7 +105,8 @@ class Collector {
   static bool holds_private_key(std::string_view label) {
     return label == "PKCS12" || label == "PRIVATE KEY" || label == "ENCRYPTED PRIVATE KEY" ||
            label == "RSA PRIVATE KEY" || label == "RSA-PSS PRIVATE KEY" ||
-           label == "EC PRIVATE KEY" || label == "DSA PRIVATE KEY";
+           label == "EC PRIVATE KEY" || label == "DSA PRIVATE KEY" ||
+           label == "OPENSSH PRIVATE KEY";
   }
 
   // OpenSSL's decoder also takes public keys and bare parameters.
@@ -120,16 +119,25 @@ class Collector {
   }
 
   Result<> take_key(Pkey key) {
-    if (key_ && !same_public_key(key_.get(), key.get())) {
-      return bad_file("it holds more than one private key; put each in a file of its own");
-    }
+    if (key_ && !same_public_key(key_.get(), key.get())) return several_keys();
     key_ = std::move(key);
     return {};
   }
 
   Result<> take_key_info(const PKCS8_PRIV_KEY_INFO* info) {
     if (Pkey key{EVP_PKCS82PKEY(info)}) return take_key(std::move(key));
-    return foreign_type_of_key_info(info).value_or(damaged());
+    return foreign_type_of_key_info(info).value_or(damaged_key());
+  }
+
+  Result<> take_openssh(std::string_view bytes) {
+    const ssh::PrivateKeyFile file = PUDICA_TRY(ssh::PrivateKeyFile::parse(bytes));
+    // Each copy of a key would cost its rounds again.
+    if (file.public_key() == openssh_public_key_) return {};
+    openssh_public_key_ = file.public_key();
+    if (file.encrypted() && !password_) password_ = PUDICA_TRY(source_());
+    ERR_clear_error();
+    Pkey key = PUDICA_TRY(file.open(password_ ? password_->view() : ""));
+    return key ? take_key(std::move(key)) : decryption_error(*password_);
   }
 
   // Tries the empty password, in both of its forms, before it asks for one.
@@ -203,7 +211,7 @@ class Collector {
       }));
     }
     const Owned<STACK_OF(PKCS7), free_safes> safes(PKCS12_unpack_authsafes(bundle));
-    if (!safes) return damaged();
+    if (!safes) return damaged_key();
     for (int i = 0; i < sk_PKCS7_num(safes.get()); ++i) {
       PKCS7* safe = sk_PKCS7_value(safes.get(), i);
       Bags bags;
@@ -225,6 +233,7 @@ class Collector {
   const PasswordSource& source_;
   std::optional<Secret> password_;
   Pkey key_;
+  std::string openssh_public_key_;
   std::vector<Certificate> certificates_;
 };
 
@@ -249,7 +258,7 @@ Result<KeyFile> parse_key_file(std::string_view bytes, const PasswordSource& pas
     if (bare) PUDICA_TRY(collector.take_der(bare->view()));
   }
   if (collector.has_key()) return collector.finish();
-  return bad_file(explain_missing_key(bytes, text.view(), collector.has_certificates()));
+  return bad_key_file(explain_missing_key(bytes, text.view(), collector.has_certificates()));
 }
 
 }  // namespace pudica

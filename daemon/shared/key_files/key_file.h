@@ -22,9 +22,9 @@ struct KeyFile {
 // Asked at most once, and only if the file is encrypted.
 using PasswordSource = std::function<Result<Secret>()>;
 
-// Takes PKCS#1, SEC1, PKCS#8 and PKCS#12, as PEM, bare base64 or DER, encrypted or not. For
-// anything else the error says what the file is and how to convert it. It loads OpenSSL's legacy
-// provider.
+// Takes PKCS#1, SEC1, PKCS#8, PKCS#12 and OpenSSH's format, as PEM, bare base64 or DER, encrypted
+// or not. For anything else the error says what the file is and how to convert it. It loads
+// OpenSSL's legacy provider.
 Result<KeyFile> parse_key_file(std::string_view bytes, const PasswordSource& password);
 
 }  // namespace pudica
