@@ -1,8 +1,8 @@
-foreach(folder core ca doctor keys monitor store tls)
+foreach(folder core ca doctor keys monitor store tls agent)
   add_subdirectory(${folder})
 endforeach()
 
 add_executable(pudica)
 pudica_folder_sources(pudica)
 target_link_libraries(pudica PRIVATE pudica_cli_doctor pudica_cli_keys pudica_cli_monitor
-                                     pudica_cli_store pudica_cli_tls)
+                                     pudica_cli_store pudica_cli_tls pudica_cli_agent)

@@ -1,3 +1,4 @@
+#include "cli/agent/commands.h"
 #include "cli/ca/commands.h"
 #include "cli/doctor/commands.h"
 #include "cli/keys/commands.h"
@@ -17,6 +18,7 @@ int main(int argc, char** argv) {
     add_import_commands(top);
     add_chain_commands(top);
     add_certificate_commands(top);
+    add_ssh_agent_command(top);
     add_seal_commands(top);
     add_backup_commands(top);
     add_recovery_commands(top);
