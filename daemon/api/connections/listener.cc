@@ -5,8 +5,6 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -58,10 +56,8 @@ void accept_one(int listening, const Listener::Accepted& accepted) {
     accepted(std::move(socket), remote_peer(address));
     return;
   }
-  ucred peer{};
-  size = sizeof peer;
-  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return;
-  accepted(std::move(socket), {cat("uid:", peer.uid), peer.uid});
+  const Result<uid_t> uid = peer_uid(socket);
+  if (uid.ok()) accepted(std::move(socket), {cat("uid:", *uid), *uid});
 }
 
 }  // namespace
@@ -70,41 +66,12 @@ Result<std::unique_ptr<Listener>> Listener::open(const ServerOptions& options) {
   auto listener = std::make_unique<Listener>();
   listener->stop_ = Fd(eventfd(0, EFD_CLOEXEC));
   if (!listener->stop_.valid()) return system_error("cannot make an eventfd", errno);
-  PUDICA_TRY(listener->open_local(options.socket));
+  listener->local_.emplace(PUDICA_TRY(SocketFile::listen(options.socket)));
   PUDICA_TRY(listener->listen_on(options.listen));
   return listener;
 }
 
-Listener::~Listener() {
-  stop_thread();
-  if (!path_.empty()) unlink(path_.c_str());
-}
-
-Result<> Listener::open_local(const std::string& path) {
-  const std::string what = cat("cannot listen on ", path);
-  sockaddr_un address{.sun_family = AF_UNIX};
-  if (path.size() >= sizeof address.sun_path) return system_error(what, ENAMETOOLONG);
-  path.copy(address.sun_path, path.size());
-  const auto* generic = reinterpret_cast<const sockaddr*>(&address);
-
-  struct stat facts {};
-  if (lstat(path.c_str(), &facts) == 0) {
-    if (!S_ISSOCK(facts.st_mode)) return system_error(what, EEXIST);
-    const Fd probe(socket(AF_UNIX, SOCK_STREAM | kFlags, 0));
-    if (connect(probe.get(), generic, sizeof address) == 0 || errno == EAGAIN) {
-      return system_error(what, EADDRINUSE);
-    }
-    unlink(path.c_str());
-  }
-  Fd listening(socket(AF_UNIX, SOCK_STREAM | kFlags, 0));
-  if (bind(listening.get(), generic, sizeof address) != 0) return system_error(what, errno);
-  path_ = path;
-  if (chmod(path.c_str(), 0600) != 0 || listen(listening.get(), SOMAXCONN) != 0) {
-    return system_error(what, errno);
-  }
-  local_ = std::move(listening);
-  return {};
-}
+Listener::~Listener() { stop_thread(); }
 
 Result<Listener::Port> Listener::open_port(const std::string& address) {
   const std::string what = cat("cannot listen on ", address);
@@ -190,7 +157,7 @@ void Listener::reopen_closed_ports() {
 
 std::vector<std::string> Listener::endpoints() const {
   const std::lock_guard lock(mutex_);
-  std::vector<std::string> endpoints{"unix:" + path_};
+  std::vector<std::string> endpoints{"unix:" + local_->path()};
   for (const Port& port : ports_) endpoints.push_back(port.endpoint);
   return endpoints;
 }
@@ -215,7 +182,7 @@ void Listener::stop_thread() {
 }
 
 void Listener::accept_until_stopped() const {
-  std::vector<pollfd> watched{{stop_.get(), POLLIN, 0}, {local_.get(), POLLIN, 0}};
+  std::vector<pollfd> watched{{stop_.get(), POLLIN, 0}, {local_->fd(), POLLIN, 0}};
   for (const Port& port : ports_) watched.push_back({port.socket.get(), POLLIN, 0});
   while (true) {
     if (poll(watched.data(), watched.size(), -1) < 0) continue;

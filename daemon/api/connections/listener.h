@@ -4,13 +4,14 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "api/connections/connection.h"
 #include "api/connections/options.h"
-#include "shared/base/file.h"
+#include "shared/base/socket_file.h"
 
 namespace pudica::api {
 
@@ -44,7 +45,6 @@ class Listener {
   };
 
   static Result<Port> open_port(const std::string& address);
-  Result<> open_local(const std::string& path);
   Result<> change_ports(const std::vector<std::string>& addresses);
   void reopen_closed_ports();
   void start_thread();
@@ -53,8 +53,7 @@ class Listener {
 
   mutable std::mutex mutex_;
   // The thread reads these without the lock, so they change only while it is stopped.
-  std::string path_;
-  Fd local_;
+  std::optional<SocketFile> local_;
   std::vector<Port> ports_;
   Accepted accepted_;
   Fd stop_;

@@ -17,6 +17,7 @@ class SocketFile {
   ~SocketFile();
 
   [[nodiscard]] int fd() const { return socket_.get(); }
+  [[nodiscard]] const std::string& path() const { return path_; }
 
  private:
   SocketFile(Fd socket, std::string path);
