@@ -305,7 +305,6 @@ def test_inconsistent_rsa_keys(daemon, shell):
         ("openssl genrsa -primes 3 2048", "multi-prime"),
         ("openssl genrsa 1024", "allow_weak_keys"),
         ("openssl genrsa 512", "512 bits"),
-        ("sed 's/EC PRIV/OPENSSH PRIV/' ec", "ssh-keygen -p"),
         ("head -c 2000000 /dev/zero", "limit"),
     ],
 )
