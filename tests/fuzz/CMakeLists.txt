@@ -78,6 +78,7 @@ instrument(daemon/shared FILES base/text.cc base/toml_depth.cc envelope/envelope
 instrument(daemon/store FILES anchors/*_head.cc backends/etcd_backend.cc next_header.cc
                               replication/ancestry.cc replication/replicated_head.cc)
 instrument(daemon/unseal FILES open_header.cc packet_socket.cc slot.cc)
+instrument(clients/cli/agent FILES certificates.cc protocol.cc)
 
 # These two are part of pudicad itself, and of no library.
 add_objects(objects fuzz_node FLAGS -O0 SOURCES ${PROJECT_SOURCE_DIR}/daemon/node.cc

@@ -5,6 +5,7 @@
 #include <openssl/pkcs12.h>
 
 #include "module.h"
+#include "openssh_samples.h"
 #include "samples.h"
 #include "shared/envelope/envelope.h"
 #include "shared/key_types/table.h"
@@ -18,6 +19,9 @@ constexpr const char* kFilePassword = "password";
 bool is_same_key(const Pkey& key, const PublicKey& sealed) {
   if (sealed.type->algorithm.scheme == Scheme::kRsa) {
     return sealed.modulus == number_of(key, "n") && sealed.exponent == number_of(key, "e");
+  }
+  if (sealed.type->algorithm.scheme == Scheme::kEddsa) {
+    return sealed.der == to_der(i2d_PUBKEY, key.get());
   }
   return sealed.der.ends_with(number_of(key, "qy"));
 }
@@ -86,18 +90,20 @@ Seeds key_file_seeds() {
   for (const char letter : pem) utf16 += {letter, 0};
   const std::vector<std::string> lines = split(pem, '\n');
 
-  return {pem,
-          utf16,
-          cat("{\"key\": \"", join(lines, "\\n"), "\"}"),
-          join({lines.begin() + 1, lines.end() - 2}, ""),
-          traditional(EVP_aes_128_cbc()),
-          with_chain,
-          to_der(i2d_PrivateKey, samples.rsa.get()),
-          to_der(i2d_PrivateKey, must(generate_key("p384")).get()),
-          to_der(i2d_PKCS8_PRIV_KEY_INFO, pkcs8.get()),
-          to_der(i2d_X509_SIG, encrypted.get()),
-          pkcs12_of(samples.ec, samples.authority.get(), false),
-          pkcs12_of(samples.ec, samples.authority.get(), true)};
+  Seeds seeds{pem,
+              utf16,
+              cat("{\"key\": \"", join(lines, "\\n"), "\"}"),
+              join({lines.begin() + 1, lines.end() - 2}, ""),
+              traditional(EVP_aes_128_cbc()),
+              with_chain,
+              to_der(i2d_PrivateKey, samples.rsa.get()),
+              to_der(i2d_PrivateKey, must(generate_key("p384")).get()),
+              to_der(i2d_PKCS8_PRIV_KEY_INFO, pkcs8.get()),
+              to_der(i2d_X509_SIG, encrypted.get()),
+              pkcs12_of(samples.ec, samples.authority.get(), false),
+              pkcs12_of(samples.ec, samples.authority.get(), true)};
+  std::ranges::move(openssh_key_files(kFilePassword), std::back_inserter(seeds));
+  return seeds;
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ RUNS = {
     "pkcs11_reply": 1500,
     "pkcs11_template": 2000,
     "record": 2000,
+    "ssh_agent": 5000,
     "store": 1000,
 }
 CONTROLS = {
