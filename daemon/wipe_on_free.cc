@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <malloc.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 
@@ -22,6 +23,17 @@ extern "C" void free(void* ptr) noexcept {
     next = reinterpret_cast<Free>(dlsym(RTLD_NEXT, "free"));
   }
   if (const Free release = next) release(ptr);
+}
+
+// The C library's own would move a block, and free the old one, without calling free().
+extern "C" void* realloc(void* ptr, size_t size) noexcept {
+  const size_t held = malloc_usable_size(ptr);
+  if (size != 0 && size <= held && held / 2 <= size) return ptr;
+  void* moved = size != 0 || ptr == nullptr ? malloc(size) : nullptr;
+  if (moved == nullptr && size != 0) return nullptr;
+  if (ptr != nullptr && moved != nullptr) std::memcpy(moved, ptr, std::min(size, held));
+  free(ptr);
+  return moved;
 }
 
 #endif

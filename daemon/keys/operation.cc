@@ -74,7 +74,7 @@ Result<Prepared> prepare(const Key& key, const Request& request, bool strict_dig
   // Whoever may use a key that allows raw RSA can sign anything as it is.
   if (strict_digest_info && sign != nullptr && sign->kind == InputKind::kDigestInfo &&
       (key.allowed & bit(Operation::kRaw)) == 0) {
-    PUDICA_TRY(check_digest_info(sign->input));
+    PUDICA_TRY(check_digest_info(key.public_key, sign->input));
   }
   return prepared;
 }

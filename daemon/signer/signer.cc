@@ -26,9 +26,9 @@ uint64_t first_cost_ns(const KeyType* type) {
   return nanoseconds(type != nullptr ? type->cost : kOtherJob).count();
 }
 
-// The engine hashes a whole message three times, which can take far longer than signing it.
+// The engine hashes a whole message four times, which can take far longer than signing it.
 uint64_t hashing_ns(const Task& task) {
-  constexpr uint64_t kNsPerByte = 8;
+  constexpr uint64_t kNsPerByte = 10;
   return task.operation == PUDICA_EDDSA ? kNsPerByte * task.input.size() : 0;
 }
 

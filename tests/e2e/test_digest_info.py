@@ -47,7 +47,9 @@ REFUSED = {
 
 @pytest.fixture(scope="module")
 def daemon(start_module_daemon, empty_store):
-    daemon = start_module_daemon(config="strict_digest_info = true", store_from=empty_store)
+    daemon = start_module_daemon(
+        config="strict_digest_info = true\nallow_weak_keys = true", store_from=empty_store
+    )
     import_key(daemon.api, "rsa", key_of("rsa-2048"))
     return daemon
 
@@ -90,3 +92,11 @@ def test_without_the_setting_any_bytes_are_signed_and_status_warns(start_daemon,
 
 def test_the_packaged_config_sets_it():
     assert tomllib.loads((ROOT / "deploy/pudicad.toml").read_text())["strict_digest_info"] is True
+
+
+def test_a_weak_key_takes_less_than_a_third_of_its_size_bare(api):
+    key = {"id": import_key(api, "weak", key_of("rsa-1024")).id}
+    for taken in (os.urandom(41), TAKEN["SHA-512"]):
+        assert len(api.Sign(key=key, digest_info=taken).signature) == 128
+    with refused("INVALID_ARGUMENT", "BAD_DIGEST", "41 bare bytes"):
+        api.Sign(key=key, digest_info=os.urandom(42))

@@ -27,13 +27,15 @@ bool is_digest_info(std::string_view input) {
 
 }  // namespace
 
-Result<> check_digest_info(std::string_view input) {
-  if (input.size() <= kMostBareBytes || is_digest_info(input)) return {};
+Result<> check_digest_info(const PublicKey& key, std::string_view input) {
+  // Whoever chooses a third of the signed number can forge. Only a weak key is that short.
+  const size_t most = std::min(kMostBareBytes, (key.bytes() / 3) - 1);
+  if (input.size() <= most || is_digest_info(input)) return {};
   ERR_clear_error();
   return Error{
       Category::kInvalidArgument, "BAD_DIGEST",
-      cat("these ", input.size(), " bytes are no DigestInfo, and strict_digest_info takes ",
-          kMostBareBytes, " bare bytes at most; sign their hash, or allow the key raw")};
+      cat("these ", input.size(), " bytes are no DigestInfo, and strict_digest_info takes ", most,
+          " bare bytes at most; sign their hash, or allow the key raw")};
 }
 
 }  // namespace pudica::keys

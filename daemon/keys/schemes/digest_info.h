@@ -3,12 +3,12 @@
 
 #include <string_view>
 
-#include "shared/base/result.h"
+#include "shared/key_types/key_type.h"
 
 namespace pudica::keys {
 
 // Takes up to 64 bytes of any kind, or the DER of a DigestInfo whose digest suits a known hash.
 // Either way the caller chooses no more than 64 bytes of the number that is signed.
-Result<> check_digest_info(std::string_view input);
+Result<> check_digest_info(const PublicKey& key, std::string_view input);
 
 }  // namespace pudica::keys

@@ -120,7 +120,8 @@ static void check_released(struct pudica_core *core, uint32_t slot, uint32_t ind
   require_multiple(core, PUDICA_FAULT);
 }
 
-/* Requires S to come out the same from the record opened again and the nonce derived again. */
+/* Requires S to come out the same from a record, a nonce and a challenge that are all had afresh.
+ */
 static void check_response(struct pudica_core *core) {
   pudica_emit_check_scalar(core);
   open_record(core, SEALING_KEY, PUDICA_FAULT);
@@ -171,11 +172,10 @@ static enum pudica_status accept_message(struct pudica_core *core, struct reques
   return heading_size(request, &scheme) ? PUDICA_OK : PUDICA_BAD_REQUEST;
 }
 
-/* The nonce belongs to the message as it first was, so that must not have changed since. */
-static bool hash_challenge(struct pudica_core *core, const struct request *request) {
+static bool hash_challenge(struct pudica_core *core, const struct request *request,
+                           enum challenge which) {
   static const char domain[] = "SigEd25519 no Ed25519 collisions";
-  uint8_t points[2 * POINT_SIZE], again[SHA512_SIZE];
-  uint8_t *operand = core->numbers.operand;
+  uint8_t points[2 * POINT_SIZE];
   struct scheme scheme;
   const uint32_t heading = heading_size(request, &scheme);
   struct sha512 hash;
@@ -190,9 +190,17 @@ static bool hash_challenge(struct pudica_core *core, const struct request *reque
   }
   pudica_sha512_add(&hash, points, sizeof(points));
   pudica_sha512_add(&hash, request->message + heading, request->message_size - heading);
-  pudica_sha512_end(&hash, operand);
-  copy_bytes(operand + ((size_t)CHALLENGE_TO_CHECK * POINT_SIZE), operand, SHA512_SIZE);
+  pudica_sha512_end(&hash, core->numbers.operand + ((size_t)which * POINT_SIZE));
+  return true;
+}
 
+/* The nonce belongs to the message as it first was, so that must not have changed since. */
+static bool hash_challenges(struct pudica_core *core, const struct request *request) {
+  uint8_t again[SHA512_SIZE];
+
+  if (!hash_challenge(core, request, CHALLENGE) ||
+      !hash_challenge(core, request, CHALLENGE_TO_CHECK))
+    return false;
   sha512_of(request->message, request->message_size, again);
   return !compare_numbers(again, core->input, SHA512_SIZE);
 }
@@ -210,7 +218,7 @@ static const struct operation sign = {
     .accept = accept_message,
     .emit = emit_signature,
     .begin = pudica_begin_nonce,
-    .between_acts = hash_challenge,
+    .between_acts = hash_challenges,
     .deliver = deliver_signature,
 };
 
