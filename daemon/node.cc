@@ -97,7 +97,9 @@ Result<> Node::open_api() {
   quotas_.emplace(*store_, policy::Quotas::Clocks{});
   recorder_.emplace(*audit_, metrics_);
   operations_.emplace(*catalog_, *quotas_, *signer_, *recorder_, config_.strict_digest_info);
-  key_manager_.emplace(*store_, *catalog_, *factory_, *quotas_, *audit_);
+  key_manager_.emplace(*store_, *catalog_, *factory_, *quotas_, *audit_,
+                       policy::KeyOptions{config_.new_keys_only_sign,
+                                          std::chrono::seconds(config_.session_key_idle_seconds)});
   store_manager_.emplace(*store_, *catalog_, *quotas_, *audit_);
   import_offers_.emplace(*store_, *signer_, *audit_key_);
   api::Parts parts{.store = *store_manager_,
@@ -161,6 +163,7 @@ void Node::tend() {
   reloader_.watch_tls_files();
   warn_if_failed("cannot follow the master key", master_key_->follow_helper());
   publish_health();
+  key_manager_->expire_session_keys(Clock::now());
   if (can_serve() && Clock::now() >= next_purge_) {
     warn_if_failed("cannot destroy deleted keys", key_manager_->destroy_expired(Clock::now()));
     next_purge_ = Clock::now() + std::chrono::seconds(10);

@@ -79,6 +79,8 @@ class GrpcCall final : public Exchange {
 
   void on_cancel(std::function<void()> cancelled) override { on_cancel_ = std::move(cancelled); }
 
+  keys::HangUp connection() const override { return connection_->hung_up; }
+
   void reply(Result<std::string> response) override {
     std::unique_lock lock(mutex_);
     --unanswered_;

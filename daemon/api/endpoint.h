@@ -18,6 +18,7 @@ class Exchange {
   [[nodiscard]] virtual Deadline deadline() const = 0;
   // Called on that thread if the caller goes away before the reply.
   virtual void on_cancel(std::function<void()> cancelled) = 0;
+  [[nodiscard]] virtual keys::HangUp connection() const = 0;
 
   // Once for each request, on any thread. An error ends the call.
   virtual void reply(Result<std::string> response) = 0;

@@ -36,6 +36,8 @@ void describe_public(const Key& key, v1::Key& out) {
   for (const std::string& certificate : key.chain) out.add_certificate_chain(certificate);
   out.set_create_time(key.create_time);
   out.set_destroy_time(key.destroy_time);
+  keys::put_pkcs11_names(key, out);
+  out.set_session(key.session_of.has_value());
 }
 
 void describe_whole(const Key& key, v1::Key& out) {
@@ -63,7 +65,7 @@ Result<keys::Operations> to_operations(const google::protobuf::RepeatedField<int
 }
 
 template <typename Request>
-Result<keys::NewKey> to_new_key(const Request& request) {
+Result<keys::NewKey> to_new_key(const Call& call, const Request& request) {
   const v1::KeySettings& settings = request.settings();
   const v1::Limits& limits = settings.limits();
   keys::Edit edit;
@@ -79,7 +81,11 @@ Result<keys::NewKey> to_new_key(const Request& request) {
   if (limits.burst() != 0) edit.burst = limits.burst();
   if (limits.in_flight() != 0) edit.in_flight = limits.in_flight();
   if (limits.daily() != 0) edit.daily = limits.daily();
-  return keys::NewKey{request.id(), request.request_id(), std::move(edit)};
+  keys::take_pkcs11_names(settings, edit);
+  keys::NewKey key{request.id(), request.request_id(), std::move(edit)};
+  const policy::Caller& caller = *call.attempt.caller;
+  if (settings.session()) key.session = {caller.name(), caller.is_owner(), call.attempt.connection};
+  return key;
 }
 
 Result<> get_public_key(Call& call, const v1::GetKeyRequest& request, KeyResponse& response) {
@@ -104,21 +110,34 @@ Result<> get_key(Call& call, const v1::GetKeyRequest& request, KeyResponse& resp
 }
 
 Result<> find_keys(Call& call, const v1::FindKeysRequest& request, v1::FindKeysResponse& response) {
-  const auto found = PUDICA_TRY(call.parts.keys.find(call.attempt, request.pkcs11_id()));
+  response.set_by_label(request.has_pkcs11_label());
+  const auto found =
+      PUDICA_TRY(request.has_pkcs11_label()
+                     ? call.parts.keys.find_by_label(call.attempt, request.pkcs11_label())
+                     : call.parts.keys.find(call.attempt, request.pkcs11_id()));
   for (const keys::KeyPointer& key : found) describe_public(*key, *response.add_keys());
   return {};
 }
 
 Result<> list_keys(Call& call, const v1::ListKeysRequest& request, v1::ListKeysResponse& response) {
-  const policy::Page page =
-      PUDICA_TRY(call.parts.keys.list(call.attempt, request.page_token(), request.page_size()));
+  const policy::Page page = PUDICA_TRY(call.parts.keys.list(
+      call.attempt, request.page_token(), request.page_size(), request.session()));
   for (const Key& key : page.keys) describe_whole(key, *response.add_keys());
   response.set_next_page_token(page.next_token);
   return {};
 }
 
+Result<> suggest_key_id(Call& call, const v1::SuggestKeyIdRequest& request,
+                        v1::SuggestKeyIdResponse& response) {
+  const policy::KeySuggestion suggestion =
+      PUDICA_TRY(call.parts.keys.suggest(call.attempt, request.wish(), request.session()));
+  response.set_id(suggestion.id);
+  response.set_may_decrypt(suggestion.may_decrypt);
+  return {};
+}
+
 Result<> create_key(Call& call, const v1::CreateKeyRequest& request, KeyResponse& response) {
-  const keys::NewKey key = PUDICA_TRY(to_new_key(request));
+  const keys::NewKey key = PUDICA_TRY(to_new_key(call, request));
   return respond(call.parts.keys.create(call.attempt, key, request.type(), call.deadline),
                  response);
 }
@@ -135,8 +154,14 @@ Result<> get_import_key(Call& call, const v1::GetImportKeyRequest& /*request*/,
 }
 
 Result<> import_key(Call& call, const v1::ImportKeyRequest& request, KeyResponse& response) {
-  const keys::NewKey key = PUDICA_TRY(to_new_key(request));
+  const keys::NewKey key = PUDICA_TRY(to_new_key(call, request));
   return respond(call.parts.keys.import(call.attempt, key, request.envelope()), response);
+}
+
+Result<> store_session_key(Call& call, const v1::StoreSessionKeyRequest& request,
+                           KeyResponse& response) {
+  const keys::NewKey key = PUDICA_TRY(to_new_key(call, request));
+  return respond(call.parts.keys.store_copy(call.attempt, key, to_ref(request.key())), response);
 }
 
 Result<> update_key(Call& call, const v1::UpdateKeyRequest& request, KeyResponse& response) {
@@ -154,6 +179,7 @@ Result<> update_key(Call& call, const v1::UpdateKeyRequest& request, KeyResponse
   if (request.has_burst()) edit.burst = request.burst();
   if (request.has_in_flight()) edit.in_flight = request.in_flight();
   if (request.has_daily()) edit.daily = request.daily();
+  keys::take_pkcs11_names(request, edit);
   return respond(
       call.parts.keys.update(call.attempt, to_ref(request.key()), edit, request.move_label()),
       response);
@@ -174,12 +200,6 @@ Result<> restore_key(Call& call, const v1::ChangeKeyStateRequest& request, KeyRe
   return respond(call.parts.keys.restore(call.attempt, to_ref(request.key())), response);
 }
 
-Result<std::string> not_offered(Call& /*call*/, std::string_view /*request*/) {
-  return Error{Category::kUnimplemented, "", ""};
-}
-
-Lane changes(std::string_view /*request*/) { return Lane::kChanges; }
-
 Lane lane_of_creation(std::string_view bytes) {
   v1::CreateKeyRequest request;
   if (!parse(bytes, request).ok()) return Lane::kChanges;
@@ -197,18 +217,14 @@ std::vector<Method> key_methods() {
       {"ListKeys", kRead, nullptr, Typed<list_keys>::answer},
       {"GetImportKey", kManage, nullptr, Typed<get_import_key>::answer},
       {"CreateKey", kManage, nullptr, Typed<create_key>::answer, lane_of_creation},
-      {"ImportKey", kManage, nullptr, Typed<import_key>::answer, changes},
-      {"UpdateKey", kManage | kAdmin, nullptr, Typed<update_key>::answer, changes},
-      {"DisableKey", kManage, nullptr, Typed<set_disabled<true>>::answer, changes},
-      {"EnableKey", kManage, nullptr, Typed<set_disabled<false>>::answer, changes},
-      {"DeleteKey", kManage, nullptr, Typed<delete_key>::answer, changes},
-      {"RestoreKey", kManage, nullptr, Typed<restore_key>::answer, changes},
-      {"SuggestKeyId", policy::kAllRoles, nullptr, not_offered},
-      {"StoreSessionKey", policy::kAllRoles, nullptr, not_offered},
-      {"CreateCertificate", policy::kAllRoles, nullptr, not_offered},
-      {"ListCertificates", policy::kAllRoles, nullptr, not_offered},
-      {"UpdateCertificate", policy::kAllRoles, nullptr, not_offered},
-      {"DeleteCertificate", policy::kAllRoles, nullptr, not_offered},
+      {"ImportKey", kManage, nullptr, Typed<import_key>::answer, lane_of_changes},
+      {"UpdateKey", kManage | kAdmin, nullptr, Typed<update_key>::answer, lane_of_changes},
+      {"DisableKey", kManage, nullptr, Typed<set_disabled<true>>::answer, lane_of_changes},
+      {"EnableKey", kManage, nullptr, Typed<set_disabled<false>>::answer, lane_of_changes},
+      {"DeleteKey", kManage, nullptr, Typed<delete_key>::answer, lane_of_changes},
+      {"RestoreKey", kManage, nullptr, Typed<restore_key>::answer, lane_of_changes},
+      {"SuggestKeyId", kManage, nullptr, Typed<suggest_key_id>::answer},
+      {"StoreSessionKey", kManage, nullptr, Typed<store_session_key>::answer, lane_of_changes},
   };
 }
 

@@ -50,6 +50,8 @@ struct UseCall {
 // Each has threads of its own, so that slow work holds up nothing else.
 enum class Lane : uint8_t { kLookups, kChanges, kGeneration, kUpkeep };
 
+inline Lane lane_of_changes(std::string_view /*request*/) { return Lane::kChanges; }
+
 struct Method {
   std::string_view name;
   policy::Roles roles;  // The caller needs one of these over some key, to be heard at all.
@@ -65,6 +67,7 @@ const Method& method_named(std::string_view name);
 
 std::vector<Method> use_methods();
 std::vector<Method> key_methods();
+std::vector<Method> certificate_methods();
 std::vector<Method> status_methods();
 std::vector<Method> store_methods();
 

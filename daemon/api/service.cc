@@ -82,6 +82,7 @@ void Service::handle(const Method& method, Exchange& exchange, std::string reque
     --unanswered_;
   };
   Result<Attempt> attempt = admit(method, exchange.caller());
+  if (attempt.ok()) attempt->connection = exchange.connection();
   if (!attempt.ok()) {
     reply(attempt.error());
   } else if (method.read_uses != nullptr) {

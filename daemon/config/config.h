@@ -31,11 +31,13 @@ struct Config {
   HelperOptions helper;
   Requirements required;
   uint32_t queue_ms = 5000;
+  uint32_t session_key_idle_seconds = 86400;
   store::Options store;
   observe::AuditOptions audit;
   std::string metrics;
   bool allow_weak_keys = false;
   bool strict_digest_info = false;
+  bool new_keys_only_sign = false;
 
   // A reload replaces these, and `server.listen`.
   policy::Rules rules;

@@ -23,6 +23,7 @@ void read_signing(Table& top, Config& config) {
   if (top.has("require")) top.check("require", set_option(config, "require", join(required, ",")));
   top.read("step_us", config.helper.step_us, 1, 1'000'000);
   top.read("abort_limit", config.helper.abort_limit, 1, 1'000'000);
+  top.read("new_keys_only_sign", config.new_keys_only_sign);
   top.read("fixed_steps", config.helper.fixed_steps);
   top.read("allow_weak_keys", config.allow_weak_keys);
   top.read("strict_digest_info", config.strict_digest_info);
@@ -99,6 +100,7 @@ void read_limits(Table& table, Config& config) {
   table.read("idle_seconds", config.server.idle_seconds, 1, int64_t{7} * 86400);
   table.read("memory_mib", config.server.memory_mib, 64, 1 << 24);
   table.read("queue_ms", config.queue_ms, 1, 600'000);
+  table.read("session_key_idle_seconds", config.session_key_idle_seconds, 1, 31 * 86400);
 }
 
 std::string fixed_settings_of(toml::table document) {

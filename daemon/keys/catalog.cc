@@ -1,6 +1,8 @@
 #include "keys/catalog.h"
 
+#include "keys/checks.h"
 #include "keys/key_row.h"
+#include "keys/pkcs11_names.h"
 #include "shared/base/text.h"
 #include "signer/signer.h"
 
@@ -14,21 +16,17 @@ size_t bytes_held_by(const Key* key) {
   if (key == nullptr) return kOverhead;
   size_t bytes = kOverhead + key->sealed->record.size() + 2 * key->public_key.der.size();
   for (const std::string& certificate : key->chain) bytes += certificate.size();
+  for (const std::string& label : other_labels_of(*key)) bytes += label.size();
+  for (const std::string& id : other_pkcs11_ids_of(*key)) bytes += id.size();
   return bytes;
-}
-
-// A name that sorts just below every ASCII name that starts with `prefix`.
-std::string just_below(std::string_view prefix) {
-  std::string name(prefix);
-  if (name.empty()) return name;
-  --name.back();
-  return name + '\x7f';
 }
 
 }  // namespace
 
 Catalog::Catalog(store::Store& store) : store_(store) {
   const auto changed = [this](Kind kind, std::string_view name) {
+    // Another node cannot know that a session key has the ID, and a stored key comes first.
+    if (kind == Kind::kKey) session_keys_.remove(name);
     if (kind != Kind::kRecall) {
       forget(kind, name);
       return;
@@ -52,7 +50,10 @@ void Catalog::forget_all() {
   ++changes_;
   keys_.clear();
   labels_.clear();
-  sealed_ = !store_.summary().unsealed;
+  const store::Summary summary = store_.summary();
+  sealed_ = !summary.unsealed;
+  if (sealed_ || epoch_ != summary.master.epoch) session_keys_.clear();
+  epoch_ = summary.master.epoch;
 }
 
 std::shared_ptr<const std::atomic<State>> Catalog::recall_for(std::string_view id) {
@@ -121,7 +122,9 @@ Result<uint64_t> Catalog::begin_read(std::unique_lock<std::mutex>& lock) {
 
 Result<KeyPointer> Catalog::by_id(std::string_view id) {
   std::unique_lock lock(mutex_);
-  if (const KeyPointer* known = keys_.find(id)) return *known;
+  const KeyPointer* known = keys_.find(id);
+  if (known != nullptr && *known) return *known;
+  if (KeyPointer key = session_keys_.find(id); key || known != nullptr) return key;
   const uint64_t changes = PUDICA_TRY(begin_read(lock));
   auto recall = recall_for(id);  // Before the row is read, so that no recall falls in between.
   const std::optional<store::Row> row = PUDICA_TRY(store_.get(Kind::kKey, id));
@@ -150,47 +153,89 @@ Result<std::string> Catalog::id_for_label(std::string_view label) {
   return id;
 }
 
+Result<KeyPointer> Catalog::holder_of(const std::string& label) {
+  if (!check_label(label).ok()) return KeyPointer();
+  const std::string id = PUDICA_TRY(id_for_label(label));
+  if (id.empty()) return KeyPointer();
+  const Result<KeyPointer> read = by_id(id);
+  if (!read.ok() && read.error().category == Category::kDataLoss) {
+    return std::make_shared<const Key>(Key{.id = id, .state = State::kDamaged});
+  }
+  const KeyPointer key = PUDICA_TRY(read);
+  return key && key->label == label ? key : KeyPointer();
+}
+
+Result<bool> Catalog::label_yields(const std::string& label, const MayTake& manages) {
+  if (manages(label)) return false;
+  const KeyPointer holder = PUDICA_TRY(holder_of(label));
+  return !holder || !manages(holder->id);
+}
+
 std::optional<KeyPointer> Catalog::cached(const KeyRef& ref) {
   const std::lock_guard lock(mutex_);
   const std::string* id = ref.by_label ? labels_.find(ref.name) : &ref.name;
   if (id == nullptr) return std::nullopt;
   if (id->empty()) return KeyPointer();
   const KeyPointer* key = keys_.find(*id);
-  return key != nullptr ? std::optional(*key) : std::nullopt;
+  if (key != nullptr && *key) return *key;
+  if (KeyPointer in_session = session_keys_.find(*id); in_session || key != nullptr) {
+    return in_session;
+  }
+  return std::nullopt;
 }
 
 Result<std::vector<Key>> Catalog::list(std::string_view prefix, std::string_view after,
                                        size_t limit) {
-  const std::string start = std::max(just_below(prefix), std::string(after));
-  const std::vector<store::Row> rows = PUDICA_TRY(store_.list(Kind::kKey, start, limit));
   std::vector<Key> keys;
-  for (const store::Row& row : rows) {
-    if (!row.name.starts_with(prefix)) break;
+  for (const store::Row& row :
+       PUDICA_TRY(rows_with_prefix(store_, Kind::kKey, prefix, after, limit))) {
     Result<Key> key = read_key(row);
     keys.push_back(key.ok() ? *std::move(key) : Key{.id = row.name, .state = State::kDamaged});
   }
   return keys;
 }
 
-Result<> Catalog::by_pkcs11_id(std::string_view pkcs11_id,
-                               const std::function<bool(std::string_view)>& wanted,
-                               const std::function<bool(const KeyPointer&)>& visit) {
+Result<> Catalog::walk_index(
+    Kind kind, const std::string& prefix, const MayTake& wanted,
+    const std::function<bool(const KeyPointer&, std::string_view)>& visit) {
   constexpr size_t kMostAtOnce = 256;
-  const std::string prefix = pkcs11_id_prefix(pkcs11_id);
-  std::string after = prefix;
-  // Nearly every CKA_ID has one key.
+  std::string after;
+  // Nearly every name has one key.
   for (size_t at_once = 4;; at_once = std::min(2 * at_once, kMostAtOnce)) {
-    const auto rows = PUDICA_TRY(store_.list(Kind::kPkcs11Id, after, at_once));
+    const auto rows = PUDICA_TRY(rows_with_prefix(store_, kind, prefix, after, at_once));
     for (const store::Row& row : rows) {
-      if (!row.name.starts_with(prefix)) return {};
       after = row.name;
       const std::string id = row.name.substr(row.name.rfind('/') + 1);
       if (!wanted(id)) continue;
       const KeyPointer key = PUDICA_TRY(by_id(id));
-      if (key && pkcs11_id_row(*key) == row.name && !visit(key)) return {};
+      if (key && !visit(key, row.name)) return {};
     }
     if (rows.size() < at_once) return {};
   }
+}
+
+Result<> Catalog::by_pkcs11_id(std::string_view pkcs11_id, const MayTake& wanted,
+                               const Visit& visit) {
+  return walk_index(Kind::kPkcs11Id, pkcs11_id_prefix(pkcs11_id), wanted,
+                    [&](const KeyPointer& key, std::string_view row) {
+                      return pkcs11_id_row(*key) != row || visit(key);
+                    });
+}
+
+Result<> Catalog::by_other_label(const std::string& label, const MayTake& wanted,
+                                 const Visit& visit) {
+  return walk_index(Kind::kPkcs11Name, other_label_prefix(label), wanted,
+                    [&](const KeyPointer& key, std::string_view /*row*/) {
+                      return !other_labels_of(*key).contains(label) || visit(key);
+                    });
+}
+
+Result<> Catalog::by_other_pkcs11_id(const std::string& pkcs11_id, const MayTake& wanted,
+                                     const Visit& visit) {
+  return walk_index(Kind::kPkcs11Name, other_pkcs11_id_prefix(pkcs11_id), wanted,
+                    [&](const KeyPointer& key, std::string_view /*row*/) {
+                      return !other_pkcs11_ids_of(*key).contains(pkcs11_id) || visit(key);
+                    });
 }
 
 Error not_found(const KeyRef& ref) {

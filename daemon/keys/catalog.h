@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "keys/key.h"
+#include "keys/session_keys.h"
 #include "shared/base/lru_cache.h"
 #include "store/store.h"
 
@@ -26,12 +27,21 @@ class Catalog {
 
   [[nodiscard]] bool sealed() const { return sealed_; }
 
-  // Null if there is no such key.
+  SessionKeys& session_keys() { return session_keys_; }
+
+  // A stored key or a session key. Null if there is no such key.
   Result<KeyPointer> by_id(std::string_view id);
 
   // The ID that a label names, or "". If that key was damaged and then destroyed, the label is
   // left behind: check that the key has it.
   Result<std::string> id_for_label(std::string_view label);
+
+  // The key that has this label, which may be a damaged one, or null.
+  Result<KeyPointer> holder_of(const std::string& label);
+
+  // Whether a CKA_LABEL lies outside the grants of a caller who sets it, who manages neither the
+  // label as if it were an ID nor the key that has it.
+  Result<bool> label_yields(const std::string& label, const MayTake& manages);
 
   // Drops a row from the cache. The store does this at each change.
   void forget(store::Kind kind, std::string_view name);
@@ -44,9 +54,12 @@ class Catalog {
 
   // Gives `visit` the keys with this CKA_ID whose IDs are `wanted`, by their claims and then their
   // IDs, until it returns false.
-  Result<> by_pkcs11_id(std::string_view pkcs11_id,
-                        const std::function<bool(std::string_view)>& wanted,
-                        const std::function<bool(const KeyPointer&)>& visit);
+  using Visit = std::function<bool(const KeyPointer&)>;
+  Result<> by_pkcs11_id(std::string_view pkcs11_id, const MayTake& wanted, const Visit& visit);
+  // The same, by their IDs, for the names in keys/pkcs11_names.h.
+  Result<> by_other_label(const std::string& label, const MayTake& wanted, const Visit& visit);
+  Result<> by_other_pkcs11_id(const std::string& pkcs11_id, const MayTake& wanted,
+                              const Visit& visit);
 
   // Fails if a key from this catalog has been disabled or deleted since, or may have been for
   // longer than a node that is cut off may sign.
@@ -70,8 +83,13 @@ class Catalog {
   std::shared_ptr<const std::atomic<State>> recall_for(std::string_view id);
   void recall(std::string_view id, State state, bool is_stored);
   Result<Key> read_key(const store::Row& row);
+  // `visit` gets each row's name too: a row outlasts a key that was damaged and then destroyed.
+  Result<> walk_index(store::Kind kind, const std::string& prefix, const MayTake& wanted,
+                      const std::function<bool(const KeyPointer&, std::string_view)>& visit);
 
   store::Store& store_;
+  SessionKeys session_keys_;
+  uint64_t epoch_ = 0;  // of the master key that sealed those
   std::atomic<bool> sealed_{true};
   std::mutex mutex_;
   uint64_t changes_ = 0;  // A row that was read while this moved may be stale, and is not cached.

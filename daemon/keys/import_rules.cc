@@ -70,7 +70,8 @@ Result<> inherit_limits(store::Store& store, const Arrival& arrival, Key& key,
     return needs_admin("this key was not allowed to sign when it was destroyed");
   }
   key.limits = overridden(stricter(key.limits, limits_in(*kept)), arrival.stated);
-  changes.push_back({store::Kind::kSetting, name, row->version, std::nullopt});
+  // A session key leaves nothing behind, so they must stay for the next one.
+  if (!key.session_of) changes.push_back({store::Kind::kSetting, name, row->version, std::nullopt});
   return {};
 }
 

@@ -3,8 +3,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,6 +37,12 @@ struct Limits {
   bool operator==(const Limits&) const = default;
 };
 
+// A CKA_LABEL and a CKA_ID. One that is absent is the private key's.
+struct Pkcs11Names {
+  std::optional<std::string> label;
+  std::optional<std::string> id;
+};
+
 struct Key {
   std::string id;
   std::string uid;
@@ -56,6 +64,11 @@ struct Key {
   store::Version version;
   // Set by the catalog. It leaves kEnabled once the key is stopped, after this copy was read.
   std::shared_ptr<const std::atomic<State>> recall;
+  std::optional<std::string> pkcs11_label;
+  Pkcs11Names public_key_names;
+  std::optional<Pkcs11Names> certificate_names;
+  std::set<std::string> yielding_labels;
+  std::optional<std::string> session_of;  // For a session key: the identity that made it.
 };
 
 using KeyPointer = std::shared_ptr<const Key>;
@@ -76,7 +89,13 @@ struct Edit {
   std::optional<uint32_t> burst;
   std::optional<uint32_t> in_flight;
   std::optional<uint64_t> daily;
+  std::optional<std::string> pkcs11_label;
+  std::optional<Pkcs11Names> public_key_names;
+  std::optional<Pkcs11Names> certificate_names;
 
+  [[nodiscard]] bool sets_names_or_chain() const {
+    return label || pkcs11_id || chain || pkcs11_label || public_key_names || certificate_names;
+  }
   [[nodiscard]] bool sets_limits() const { return rate || burst || in_flight || daily; }
 };
 
@@ -87,11 +106,26 @@ struct Arrival {
   bool by_admin = false;
 };
 
+// Set once a client has closed its connection. Null if that cannot be known.
+using HangUp = std::shared_ptr<const std::atomic<bool>>;
+
+// For whom a session key is made.
+struct SessionClient {
+  std::string identity;
+  bool is_owner = false;
+  HangUp connection;
+};
+
 struct NewKey {
   std::string id;
   std::string request_id;
   Edit settings;
   Arrival arrival;
+  std::optional<SessionClient> session;
 };
+
+// Whether the caller may take a label, a CKA_ID's claim or the private key from the key with this
+// ID.
+using MayTake = std::function<bool(std::string_view id)>;
 
 }  // namespace pudica::keys

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "keys/import_rules.h"
+#include "keys/pkcs11_names.h"
 #include "pudica/v1/stored_key.pb.h"
 #include "shared/base/text.h"
 #include "shared/key_types/table.h"
@@ -38,6 +39,7 @@ std::string encode(const Key& key) {
   stored.set_in_flight(key.limits.in_flight);
   stored.set_daily(key.limits.daily);
   stored.set_request_id(key.request_id);
+  put_pkcs11_names(key, stored);
   return stored.SerializeAsString();
 }
 
@@ -45,6 +47,11 @@ std::vector<Change> index_rows(const Key* key) {
   if (key == nullptr) return {};
   std::vector<Change> rows{{Kind::kLabel, key->label, std::nullopt, store::Contents{key->id}},
                            {Kind::kPkcs11Id, pkcs11_id_row(*key), std::nullopt, store::Contents{}}};
+  const auto add_name = [&](const std::string& prefix) {
+    rows.push_back({Kind::kPkcs11Name, prefix + key->id, std::nullopt, store::Contents{}});
+  };
+  for (const std::string& label : other_labels_of(*key)) add_name(other_label_prefix(label));
+  for (const std::string& id : other_pkcs11_ids_of(*key)) add_name(other_pkcs11_id_prefix(id));
   if (key->destroy_time != 0) {
     rows.push_back({Kind::kDeletion, deletion_prefix(key->destroy_time) + key->id, std::nullopt,
                     store::Contents{}});
@@ -63,24 +70,27 @@ Result<Key> key_of_row(const store::Row& row) {
   if (!stored.ParseFromString(row.contents.value)) return engine_error(PUDICA_BAD_KEY);
   PublicKey public_key = PUDICA_TRY(public_key_of_record(row.contents.sealed));
   const State live = stored.disabled() ? State::kDisabled : State::kEnabled;
-  return Key{.id = row.name,
-             .uid = stored.uid(),
-             .label = stored.label(),
-             .state = stored.destroy_time() != 0 ? State::kDeleted : live,
-             .disabled = stored.disabled(),
-             .allowed = stored.allowed_operations(),
-             .provenance = static_cast<Provenance>(stored.provenance()),
-             .pkcs11_id = stored.pkcs11_id(),
-             .pkcs11_claim = stored.pkcs11_claim(),
-             .chain = {stored.certificate_chain().begin(), stored.certificate_chain().end()},
-             .limits = {stored.rate(), stored.burst(), stored.in_flight(), stored.daily()},
-             .create_time = stored.create_time(),
-             .destroy_time = stored.destroy_time(),
-             .grace_start = stored.grace_start(),
-             .request_id = stored.request_id(),
-             .public_key = std::move(public_key),
-             .sealed = std::make_shared<SealedKey>(row.contents.sealed),
-             .version = row.version};
+  Key key{.id = row.name,
+          .uid = stored.uid(),
+          .label = stored.label(),
+          .state = stored.destroy_time() != 0 ? State::kDeleted : live,
+          .disabled = stored.disabled(),
+          .allowed = stored.allowed_operations(),
+          .provenance = static_cast<Provenance>(stored.provenance()),
+          .pkcs11_id = stored.pkcs11_id(),
+          .pkcs11_claim = stored.pkcs11_claim(),
+          .chain = {stored.certificate_chain().begin(), stored.certificate_chain().end()},
+          .limits = {stored.rate(), stored.burst(), stored.in_flight(), stored.daily()},
+          .create_time = stored.create_time(),
+          .destroy_time = stored.destroy_time(),
+          .grace_start = stored.grace_start(),
+          .request_id = stored.request_id(),
+          .public_key = std::move(public_key),
+          .sealed = std::make_shared<SealedKey>(row.contents.sealed),
+          .version = row.version};
+  take_pkcs11_names(stored, key);
+  key.yielding_labels = {stored.yielding_labels().begin(), stored.yielding_labels().end()};
+  return key;
 }
 
 void add_changes(const Key* before, const Key* after, std::vector<Change>& changes) {
@@ -129,6 +139,28 @@ std::string pkcs11_id_row(const Key& key) {
 
 std::string pkcs11_id_prefix(std::string_view pkcs11_id) { return to_hex(pkcs11_id) + '/'; }
 
+std::string other_label_prefix(std::string_view label) {
+  return to_hex(sha256(cat("label ", label))) + '/';
+}
+
+std::string other_pkcs11_id_prefix(std::string_view pkcs11_id) {
+  return to_hex(sha256(cat("id ", pkcs11_id))) + '/';
+}
+
 std::string deletion_prefix(int64_t destroy_time) { return in_20_digits(destroy_time) + '/'; }
+
+Result<std::vector<store::Row>> rows_with_prefix(store::Store& store, Kind kind,
+                                                 std::string_view prefix, std::string_view after,
+                                                 size_t limit) {
+  std::string just_below(prefix);
+  if (!prefix.empty()) {
+    --just_below.back();
+    just_below += '\x7f';
+  }
+  std::vector<store::Row> rows =
+      PUDICA_TRY(store.list(kind, std::max(just_below, std::string(after)), limit));
+  std::erase_if(rows, [prefix](const store::Row& row) { return !row.name.starts_with(prefix); });
+  return rows;
+}
 
 }  // namespace pudica::keys

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "keys/key.h"
+#include "store/store.h"
 
 namespace pudica::keys {
 
@@ -25,6 +26,13 @@ std::string pkcs11_id_row(const Key& key);
 
 // How the names of index rows begin.
 std::string pkcs11_id_prefix(std::string_view pkcs11_id);
+std::string other_label_prefix(std::string_view label);
+std::string other_pkcs11_id_prefix(std::string_view pkcs11_id);
 std::string deletion_prefix(int64_t destroy_time);
+
+// Up to `limit` rows whose names, which are ASCII, start with `prefix` and follow `after`.
+Result<std::vector<store::Row>> rows_with_prefix(store::Store& store, store::Kind kind,
+                                                 std::string_view prefix, std::string_view after,
+                                                 size_t limit);
 
 }  // namespace pudica::keys

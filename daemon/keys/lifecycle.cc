@@ -3,6 +3,7 @@
 #include "keys/checks.h"
 #include "keys/import_rules.h"
 #include "keys/key_row.h"
+#include "keys/pkcs11_names.h"
 #include "shared/base/text.h"
 #include "shared/key_types/table.h"
 #include "signer/errors.h"
@@ -14,10 +15,18 @@ namespace {
 
 using store::Kind;
 
+// It follows the ID in the origin of a private key that has only ever been a session key.
+constexpr std::string_view kSessionOrigin = " session";
+
 // It does not name the holder, which may be outside the caller's grants.
 Error label_taken(std::string_view label) {
   return {Category::kAlreadyExists, "LABEL_TAKEN",
           cat("another key has the label ", quote(label), "; choose another, or move the label")};
+}
+
+Error cannot_change_session_key(std::string_view id) {
+  return {Category::kFailedPrecondition, "SESSION_KEY",
+          cat("key ", quote(id), " is a session key, which cannot be changed; delete it instead")};
 }
 
 }  // namespace
@@ -63,7 +72,7 @@ Result<KeyPointer> Lifecycle::find_earlier(const NewKey& request) {
   PUDICA_TRY(store_.catch_up());
   // The label is read first, so that a key made between the two reads is known by its ID.
   const std::string label = request.settings.label.value_or(request.id);
-  const Result<KeyPointer> holder = holder_of(label);
+  const Result<KeyPointer> holder = catalog_.holder_of(label);
   KeyPointer key = PUDICA_TRY(catalog_.by_id(request.id));
   if (key) {
     if (!request.request_id.empty() && key->request_id == request.request_id) return key;
@@ -72,6 +81,7 @@ Result<KeyPointer> Lifecycle::find_earlier(const NewKey& request) {
     return error;
   }
   if (PUDICA_TRY(holder)) return label_taken(label);
+  if (request.session) PUDICA_TRY(catalog_.session_keys().check_room(*request.session));
   return KeyPointer();
 }
 
@@ -89,24 +99,43 @@ Result<Key> Lifecycle::add(const NewKey& request, std::string record, Provenance
   key.public_key = PUDICA_TRY(public_key_of_record(record));
   key.sealed = std::make_shared<SealedKey>(std::move(record));
   PUDICA_TRY(apply(request.settings, key));
+  if (request.session) key.session_of = request.session->identity;
 
-  return in_turn([&]() -> Result<Key> {
+  return in_turn([&, as_requested = key]() -> Result<Key> {
+    key = as_requested;
     if (const KeyPointer earlier = PUDICA_TRY(find_earlier(request))) return *earlier;
     PUDICA_TRY(claim_pkcs11_id(key, may_take_claim));
     Changes changes;
     PUDICA_TRY(apply_history(store_, request, key, changes));
-    add_changes(nullptr, &key, changes);
-    if (provenance != Provenance::kEngine) PUDICA_TRY(claim_origin(key, may_take_key, changes));
+    PUDICA_TRY(settle_names(request.settings, {}, may_take_claim, key, changes));
+    if (!request.session) add_changes(nullptr, &key, changes);
+    if (provenance != Provenance::kEngine)
+      PUDICA_TRY(claim_origin(key, may_take_key, may_take_claim, changes));
     PUDICA_TRY(commit(changes));
+    if (request.session) PUDICA_TRY(catalog_.session_keys().add(key, *request.session));
     return key;
   });
 }
 
-Result<> Lifecycle::claim_origin(const Key& key, const MayTake& may_take_key, Changes& changes) {
+Result<> Lifecycle::claim_origin(const Key& key, const MayTake& may_take_key,
+                                 const MayTake& manages, Changes& changes) {
   const std::string name = "origin/" + to_hex(sha256(key.public_key.der));
   const std::optional<store::Row> first = PUDICA_TRY(store_.get(Kind::kSetting, name));
-  if (!first) changes.push_back({Kind::kSetting, name, store::Version{}, store::Contents{key.id}});
-  if (!first || may_take_key(first->contents.value)) return {};
+  const store::Contents origin{key.session_of ? cat(key.id, kSessionOrigin) : key.id};
+  if (!first) {
+    changes.push_back({Kind::kSetting, name, store::Version{}, origin});
+    return {};
+  }
+  // A session key has had no limits to escape, and programs bring the same one at every run.
+  std::string_view first_id = first->contents.value;
+  const bool was_never_stored = first_id.ends_with(kSessionOrigin);
+  if (was_never_stored) first_id.remove_suffix(kSessionOrigin.size());
+  if (was_never_stored ? manages(first_id) : may_take_key(first_id)) {
+    if (was_never_stored && !key.session_of) {
+      changes.push_back({Kind::kSetting, name, first->version, origin});
+    }
+    return {};
+  }
   return Error{Category::kPermissionDenied, "ACCESS_DENIED",
                "this private key came in before under another ID; importing it again needs the "
                "roles manage and admin over that ID"};
@@ -133,6 +162,11 @@ Result<Key> Lifecycle::change(const KeyRef& ref, const Editor& editor) {
     Changes changes;
     PUDICA_TRY(editor(after, changes));
     const bool destroyed = after.state == State::kDestroyed;
+    if (before->session_of) {
+      if (!destroyed) return cannot_change_session_key(after.id);
+      catalog_.session_keys().remove(after.id);
+      return after;
+    }
     add_changes(before.get(), destroyed ? nullptr : &after, changes);
     PUDICA_TRY(after.state == State::kEnabled ? commit(changes) : commit_stop(changes, after.id));
     if (destroyed) return after;
@@ -142,22 +176,35 @@ Result<Key> Lifecycle::change(const KeyRef& ref, const Editor& editor) {
   });
 }
 
-Result<KeyPointer> Lifecycle::holder_of(const std::string& label) {
-  const std::string id = PUDICA_TRY(catalog_.id_for_label(label));
-  if (id.empty()) return KeyPointer();
-  const Result<KeyPointer> read = catalog_.by_id(id);
-  if (!read.ok() && read.error().category == Category::kDataLoss) {
-    return std::make_shared<const Key>(Key{.id = id, .state = State::kDamaged});
+// For a key to which `edit` has been applied. A CKA_LABEL is never refused: it is the key's label
+// too if it can be, and yields if it lies outside the caller's grants.
+Result<> Lifecycle::settle_names(const Edit& edit, const std::set<std::string>& earlier_labels,
+                                 const MayTake& manages, Key& key, Changes& changes) {
+  if (edit.pkcs11_label && !edit.label && check_label(*edit.pkcs11_label).ok() &&
+      manages(*edit.pkcs11_label)) {
+    const KeyPointer holder = PUDICA_TRY(catalog_.holder_of(*edit.pkcs11_label));
+    const bool gives_way = holder && holder->destroy_time != 0 && manages(holder->id);
+    if (gives_way) PUDICA_TRY(take_label(*holder, changes));
+    if (gives_way || !holder) key.label = *edit.pkcs11_label;
   }
-  const KeyPointer key = PUDICA_TRY(read);
-  return key && key->label == label ? key : KeyPointer();
+  drop_needless_names(key);
+
+  std::set<std::string> yielding;
+  for (const std::string& label : other_labels_of(key)) {
+    const bool yields = earlier_labels.contains(label)
+                            ? key.yielding_labels.contains(label)
+                            : PUDICA_TRY(catalog_.label_yields(label, manages));
+    if (yields) yielding.insert(label);
+  }
+  key.yielding_labels = std::move(yielding);
+  return {};
 }
 
 Result<> Lifecycle::take_label(const Key& holder, Changes& changes) {
   if (holder.state == State::kDamaged) return {};  // Only the label's own row can change.
   Key relabelled = holder;
   for (const std::string& label : {holder.id, cat(holder.id, "@", holder.uid)}) {
-    if (PUDICA_TRY(holder_of(label))) continue;
+    if (PUDICA_TRY(catalog_.holder_of(label))) continue;
     relabelled.label = label;
     add_changes(&holder, &relabelled, changes);
     return {};
@@ -171,12 +218,14 @@ Result<Key> Lifecycle::update(const KeyRef& ref, const Edit& edit, const MayTake
   return change(ref, [&](Key& key, Changes& changes) -> Result<> {
     PUDICA_TRY(check_not_deleted(key));
     if (edit.label && *edit.label != key.label) {
-      const KeyPointer holder = PUDICA_TRY(holder_of(*edit.label));
+      const KeyPointer holder = PUDICA_TRY(catalog_.holder_of(*edit.label));
       if (holder && !may_take_label(holder->id)) return label_taken(*edit.label);
       if (holder) PUDICA_TRY(take_label(*holder, changes));
     }
     const bool new_pkcs11_id = edit.pkcs11_id && *edit.pkcs11_id != key.pkcs11_id;
+    const std::set<std::string> earlier_labels = other_labels_of(key);
     PUDICA_TRY(apply(edit, key));
+    PUDICA_TRY(settle_names(edit, earlier_labels, may_take_claim, key, changes));
     return new_pkcs11_id ? claim_pkcs11_id(key, may_take_claim) : Result<>();
   });
 }

@@ -17,16 +17,12 @@ class Lifecycle {
  public:
   static constexpr int64_t kGraceSeconds = int64_t{7} * 24 * 60 * 60;
 
-  // Whether the caller may take a label, a CKA_ID's claim or the private key from the key with this
-  // ID.
-  using MayTake = std::function<bool(std::string_view id)>;
-
   Lifecycle(store::Store& store, Catalog& catalog) : store_(store), catalog_(catalog) {}
 
   // The key that this same request made earlier, or null if its ID and label are free.
   Result<KeyPointer> find_earlier(const NewKey& request);
 
-  // Stores a sealed record as a new key, unless find_earlier() has an answer by now.
+  // Makes a sealed record a new key, unless find_earlier() has an answer by now.
   // An envelope passes through RAM and may name no ID, so whoever reads one could import it as
   // their own. A key that came in one therefore stays tied to its first ID, even once it is
   // destroyed.
@@ -39,7 +35,7 @@ class Lifecycle {
   // `now` only dates the destruction for people.
   Result<Key> schedule_destruction(const KeyRef& ref, int64_t now);
   Result<Key> restore(const KeyRef& ref);
-  // It takes a damaged key too.
+  // It takes a damaged key too, and is the only change that a session key takes.
   Result<Key> destroy(const KeyRef& ref);
 
   struct Destruction {
@@ -63,9 +59,11 @@ class Lifecycle {
   Result<> begin_grace(const Key& key);
   Result<std::vector<Destruction>> destroy_due(uint64_t grace_now);
   Result<Key> change(const KeyRef& ref, const Editor& editor);
-  Result<> claim_origin(const Key& key, const MayTake& may_take_key, Changes& changes);
+  Result<> claim_origin(const Key& key, const MayTake& may_take_key, const MayTake& manages,
+                        Changes& changes);
   Result<> claim_pkcs11_id(Key& key, const MayTake& may_take_claim);
-  Result<KeyPointer> holder_of(const std::string& label);
+  Result<> settle_names(const Edit& edit, const std::set<std::string>& earlier_labels,
+                        const MayTake& manages, Key& key, Changes& changes);
   Result<> take_label(const Key& holder, Changes& changes);
 
   store::Store& store_;

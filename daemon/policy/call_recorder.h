@@ -25,6 +25,7 @@ struct Attempt {
   std::string key_uid;
   std::string_view quota;  // the kind of quota that refused it
   Clock::duration busy{0};
+  keys::HangUp connection;
 };
 
 // Safe to call from any thread.

@@ -4,8 +4,9 @@
 
 #include "keys/checks.h"
 #include "keys/import_rules.h"
+#include "policy/audited.h"
 #include "policy/lookup.h"
-#include "shared/base/log.h"
+#include "policy/naming.h"
 #include "shared/base/text.h"
 #include "shared/key_types/table.h"
 
@@ -32,14 +33,38 @@ size_t chain_bytes_of(const Key& key) {
   return bytes;
 }
 
-keys::Lifecycle::MayTake managed_by(const Caller& caller) {
-  return [&caller](std::string_view id) { return caller.may(kManage, id); };
+// The answer to a search.
+struct Found {
+  // False once there is no room for more.
+  bool add(const KeyPointer& key) {
+    keys.push_back(key);
+    chain_bytes += chain_bytes_of(*key);
+    return keys.size() < kMaxFound && chain_bytes <= kPageChainBytes;
+  }
+
+  std::vector<KeyPointer> keys;
+  size_t chain_bytes = 0;
+};
+
+keys::MayTake visible_to(const Caller& caller) {
+  return [&caller](std::string_view id) { return caller.may(kUse | kRead, id); };
+}
+
+bool is_deleted(const KeyPointer& key) { return key->destroy_time != 0; }
+
+std::string describe(std::string_view object, const std::optional<keys::Pkcs11Names>& names) {
+  if (!names) return "";
+  return cat(names->label ? cat(" ", object, "_label=", quote(*names->label)) : "",
+             names->id ? cat(" ", object, "_id=", to_hex(*names->id)) : "");
 }
 
 std::string describe(const Edit& edit) {
   std::ostringstream out;
   if (edit.label) out << " label=" << quote(*edit.label);
   if (edit.pkcs11_id) out << " pkcs11_id=" << to_hex(*edit.pkcs11_id);
+  if (edit.pkcs11_label) out << " pkcs11_label=" << quote(*edit.pkcs11_label);
+  out << describe("public_key", edit.public_key_names)
+      << describe("certificate", edit.certificate_names);
   if (edit.chain) out << " certificates=" << edit.chain->size();
   if (edit.allowed) {
     std::vector<std::string> names;
@@ -60,12 +85,6 @@ Result<> authorize_label(const Caller& caller, const Edit& edit) {
   return edit.label ? caller.require(kManage, *edit.label) : Result<>();
 }
 
-// The commit can have landed although its anchor, or a shared store's answer, did not.
-bool may_have_taken_effect(const Error& error) {
-  return error.category == Category::kUnavailable &&
-         (error.reason == "ANCHOR_FAILED" || error.reason.starts_with("STORE_"));
-}
-
 }  // namespace
 
 Result<KeyPointer> KeyManager::get(Attempt& attempt, Roles roles, const KeyRef& ref) {
@@ -73,26 +92,59 @@ Result<KeyPointer> KeyManager::get(Attempt& attempt, Roles roles, const KeyRef& 
   return look_up(catalog_, attempt, roles, ref);
 }
 
-Result<std::vector<KeyPointer>> KeyManager::find(Attempt& attempt, std::string_view pkcs11_id) {
+Result<std::vector<KeyPointer>> KeyManager::find(Attempt& attempt, const std::string& pkcs11_id) {
   PUDICA_TRY(quotas_.charge_read(attempt));
-  if (pkcs11_id.size() > keys::kMaxPkcs11IdSize) return std::vector<KeyPointer>();
-  const auto visible = [&](std::string_view id) { return attempt.caller->may(kUse | kRead, id); };
-  std::vector<KeyPointer> found;
-  size_t chain_bytes = 0;
-  PUDICA_TRY(catalog_.by_pkcs11_id(pkcs11_id, visible, [&](const KeyPointer& key) {
-    if (!found.empty() && key->pkcs11_claim != found.front()->pkcs11_claim) return false;
-    found.push_back(key);
-    chain_bytes += chain_bytes_of(*key);
-    return found.size() < kMaxFound && chain_bytes <= kPageChainBytes;
-  }));
-  return found;
+  const keys::MayTake visible = visible_to(*attempt.caller);
+  Found found;
+  if (pkcs11_id.size() <= keys::kMaxPkcs11IdSize) {
+    PUDICA_TRY(catalog_.by_pkcs11_id(pkcs11_id, visible, [&](const KeyPointer& key) {
+      return (found.keys.empty() || key->pkcs11_claim == found.keys[0]->pkcs11_claim) &&
+             found.add(key);
+    }));
+  }
+  // Other IDs have no claims, so they must not come beside a key that has one.
+  if (std::ranges::all_of(found.keys, is_deleted)) {
+    PUDICA_TRY(catalog_.by_other_pkcs11_id(pkcs11_id, visible, [&](const KeyPointer& key) {
+      return is_deleted(key) || found.add(key);
+    }));
+  }
+  return found.keys;
 }
 
-Result<Page> KeyManager::list(Attempt& attempt, const std::string& token, size_t size) {
-  if (!token.empty() && !keys::check_id(token).ok()) {
-    return Error{Category::kInvalidArgument, "BAD_PARAMETERS",
-                 "that is no page token; pass the last page's next_page_token"};
+Result<std::vector<KeyPointer>> KeyManager::find_by_label(Attempt& attempt,
+                                                          const std::string& label) {
+  PUDICA_TRY(quotas_.charge_read(attempt));
+  const keys::MayTake visible = visible_to(*attempt.caller);
+  Found found;
+  std::string holder;
+  if (keys::check_label(label).ok()) {
+    Attempt lookup = attempt;
+    const Result<KeyPointer> key = look_up(catalog_, lookup, kUse | kRead, {label, true});
+    if (key.ok()) {
+      holder = (*key)->id;
+      found.add(*key);
+    } else if (key.error().category != Category::kNotFound &&
+               key.error().category != Category::kPermissionDenied) {
+      return key.error();
+    }
   }
+  PUDICA_TRY(catalog_.by_other_label(label, visible, [&](const KeyPointer& key) {
+    return key->id == holder || is_deleted(key) || found.add(key);
+  }));
+  return found.keys;
+}
+
+Result<KeySuggestion> KeyManager::suggest(Attempt& attempt, std::string_view wish,
+                                          bool for_session) {
+  PUDICA_TRY(quotas_.charge_read(attempt));
+  std::string id = PUDICA_TRY(free_key_id(catalog_, *attempt.caller, wish, for_session));
+  const bool may_decrypt = !options_.new_keys_only_sign && attempt.caller->may(kAdmin, id);
+  return KeySuggestion{std::move(id), may_decrypt};
+}
+
+Result<Page> KeyManager::list(Attempt& attempt, const std::string& token, size_t size,
+                              bool session) {
+  if (!token.empty() && !keys::check_id(token).ok()) return bad_page_token();
   PUDICA_TRY(quotas_.charge_read(attempt));
   size = size == 0 ? kDefaultPageSize : std::min(size, kMaxPageSize);
   Page page;
@@ -101,7 +153,8 @@ Result<Page> KeyManager::list(Attempt& attempt, const std::string& token, size_t
   for (const Pattern& range : attempt.caller->ranges(kRead)) {
     for (bool more = true; more;) {
       const size_t wanted = range.open ? std::min(size + 1 - page.keys.size(), kKeysAtOnce) : 1;
-      std::vector<Key> found = PUDICA_TRY(catalog_.list(range.stem, after, wanted));
+      std::vector<Key> found = session ? catalog_.session_keys().list(range.stem, after, wanted)
+                                       : PUDICA_TRY(catalog_.list(range.stem, after, wanted));
       more = range.open && found.size() == wanted;
       for (Key& key : found) {
         if (!range.matches(key.id)) break;
@@ -124,9 +177,12 @@ Result<KeyPointer> KeyManager::admit_new(Attempt& attempt, const NewKey& request
   PUDICA_TRY(authorize_id(attempt, kManage, request.id));
   PUDICA_TRY(keys::check_new_key(request));
   PUDICA_TRY(authorize_label(*attempt.caller, settings));
-  if (settings.sets_limits() ||
-      (settings.allowed.value_or(0) & ~bit(keys::Operation::kSign)) != 0) {
-    PUDICA_TRY(attempt.caller->require(kAdmin, request.id));
+  const bool does_more = (settings.allowed.value_or(0) & ~bit(keys::Operation::kSign)) != 0;
+  if (settings.sets_limits() || does_more) PUDICA_TRY(attempt.caller->require(kAdmin, request.id));
+  if (does_more && options_.new_keys_only_sign) {
+    return Error{Category::kPermissionDenied, "ACCESS_DENIED",
+                 "the daemon's config has new_keys_only_sign; make the key, and then allow it more "
+                 "with `pudica key update --allow`"};
   }
   KeyPointer earlier = PUDICA_TRY(lifecycle_.find_earlier(request));
   if (earlier) {
@@ -143,7 +199,7 @@ Result<Key> KeyManager::add(Attempt& attempt, const NewKey& request, std::string
   const PublicKey half = PUDICA_TRY(public_key_of_record(record));
   const std::string detail =
       cat("type=", half.type_name, " public_key_sha256=", to_hex(sha256(half.der)),
-          describe(request.settings));
+          describe(request.settings), request.session ? " session" : "");
   // A copy under another ID is free of the first one's limits, which only an admin may lift.
   const auto may_take_key = [&](std::string_view first_id) {
     const Caller& caller = *attempt.caller;
@@ -185,6 +241,26 @@ Result<Key> KeyManager::import(Attempt& attempt, const NewKey& asked, std::strin
   return key;
 }
 
+Result<Key> KeyManager::store_copy(Attempt& attempt, const NewKey& request,
+                                   const KeyRef& session_key) {
+  const KeyPointer source = PUDICA_TRY(look_up(catalog_, attempt, kManage, session_key));
+  if (source->session_of != attempt.caller->name() || request.session) {
+    return Error{Category::kInvalidArgument, "BAD_PARAMETERS",
+                 "only a session key can be copied, only into the store, and only by its maker"};
+  }
+  // A copy must be no way round the key's limits, or round an envelope that was for a stored key.
+  const keys::Operations allowed = request.settings.allowed.value_or(bit(keys::Operation::kSign));
+  if (source->limits != keys::Limits() || (allowed & ~source->allowed) != 0 ||
+      (source->provenance != keys::Provenance::kEngine && !is_session_key_id(source->id))) {
+    PUDICA_TRY(attempt.caller->require(kAdmin, source->id));
+  }
+  attempt.key_uid.clear();
+  const KeyPointer earlier = PUDICA_TRY(admit_new(attempt, request));
+  if (!earlier) return add(attempt, request, source->sealed->record, source->provenance);
+  if (earlier->public_key.der != source->public_key.der) return keys::already_exists(request.id);
+  return *earlier;
+}
+
 // The ID and uid of the key that was authorised, so that no other can take its place meanwhile.
 // It charges for the change.
 Result<KeyRef> KeyManager::pin(Attempt& attempt, Roles roles, const KeyRef& ref) {
@@ -198,7 +274,7 @@ Result<Key> KeyManager::update(Attempt& attempt, const KeyRef& ref, const Edit& 
   const Caller& caller = *attempt.caller;
   const KeyRef key = PUDICA_TRY(pin(attempt, kManage | kAdmin, ref));
   PUDICA_TRY(keys::check_edit(edit));
-  if (edit.label || edit.pkcs11_id || edit.chain) PUDICA_TRY(caller.require(kManage, key.name));
+  if (edit.sets_names_or_chain()) PUDICA_TRY(caller.require(kManage, key.name));
   if (edit.allowed || edit.sets_limits()) PUDICA_TRY(caller.require(kAdmin, key.name));
   PUDICA_TRY(authorize_label(caller, edit));
   PUDICA_TRY(audit_.admit_management(caller.name()));
@@ -232,6 +308,7 @@ Result<Key> KeyManager::remove(Attempt& attempt, const KeyRef& ref, bool now) {
     const KeyPointer found = PUDICA_TRY(look_up(catalog_, attempt, kManage, ref));
     key = {.name = found->id, .uid = found->uid};
     deleted_already = found->destroy_time != 0;
+    now = now || found->session_of;
   }
   if (now) return audited(attempt, lifecycle_.destroy(key), "now");
   if (deleted_already) PUDICA_TRY(quotas_.charge_change(attempt));
@@ -253,19 +330,23 @@ Result<> KeyManager::destroy_expired(Clock::time_point now) {
     audit::Event event{
         .action = "destroy", .key = key.id, .key_uid = key.uid, .detail = "grace period over"};
     if (!outcome.ok()) event.outcome = outcome.error().reason;
-    if (outcome.ok() || may_have_taken_effect(outcome.error())) record(event);
+    if (outcome.ok() || may_have_taken_effect(outcome.error())) record_change(audit_, event);
     PUDICA_TRY(outcome);
   }
   return {};
 }
 
+void KeyManager::expire_session_keys(Clock::time_point now) {
+  for (const auto& [key, cause] :
+       catalog_.session_keys().expire(now, options_.session_idle_limit)) {
+    record_change(audit_,
+                  {.action = "destroy", .key = key->id, .key_uid = key->uid, .detail = cause});
+  }
+}
+
 Result<Key> KeyManager::audited(Attempt& attempt, Result<Key> changed, std::string_view detail) {
-  if (!changed.ok() && !may_have_taken_effect(changed.error())) return changed;
   if (changed.ok()) attempt.concerns(*changed);
-  audit::Event event = CallRecorder::event_of(attempt);
-  event.detail = detail;
-  if (!changed.ok()) event.outcome = changed.error().reason;
-  record(event);
+  record_change(audit_, attempt, changed, detail);
   return changed;
 }
 
@@ -274,14 +355,6 @@ Result<Key> KeyManager::audited(Attempt& attempt, Result<Key> changed, std::stri
 Result<Key> KeyManager::audited_repeat(Attempt& attempt, Result<Key> unchanged) {
   if (!audit_.admit_management(attempt.caller->name()).ok()) return unchanged;
   return audited(attempt, std::move(unchanged), "");
-}
-
-// The change has been made, so its caller is told so. The log keeps the record until it recovers.
-void KeyManager::record(const audit::Event& event) {
-  if (const Result<> logged = audit_.record_management(event); !logged.ok()) {
-    log_warning(cat(event.action, " of ", quote(event.key),
-                    " is not in the audit log yet: ", logged.error().message));
-  }
 }
 
 }  // namespace pudica::policy

@@ -44,7 +44,18 @@ Result<keys::KeyPointer> look_up(keys::Catalog& catalog, Attempt& attempt, Roles
   }
   PUDICA_TRY(keys::check_match(key.get(), ref));
   attempt.concerns(*key);
+  if (key->session_of && roles == kUse)
+    catalog.session_keys().note_use(key->id, attempt.connection);
   return key;
+}
+
+keys::MayTake managed_by(const Caller& caller) {
+  return [&caller](std::string_view id) { return caller.may(kManage, id); };
+}
+
+Error bad_page_token() {
+  return {Category::kInvalidArgument, "BAD_PARAMETERS",
+          "that is no page token; pass the last page's next_page_token"};
 }
 
 }  // namespace pudica::policy

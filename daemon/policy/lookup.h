@@ -17,4 +17,9 @@ Result<> authorize_id(Attempt& attempt, Roles roles, std::string_view id);
 Result<keys::KeyPointer> look_up(keys::Catalog& catalog, Attempt& attempt, Roles roles,
                                  const keys::KeyRef& ref);
 
+// Good for as long as `caller` is.
+keys::MayTake managed_by(const Caller& caller);
+
+Error bad_page_token();
+
 }  // namespace pudica::policy

@@ -11,6 +11,7 @@ import grpc
 import pytest
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, padding
+from e2e.clients.pki import ISSUER, der
 from leak.keys import key_of
 from leak.records import plain_of
 from support.api import ROOT, SERVICE, Stream, pb, refused, trailer
@@ -18,6 +19,7 @@ from support.daemon import PUDICA
 from support.keys import envelope_for, import_key
 from support.pki import Network, grant
 
+CERTIFICATE = der(ISSUER.certificate)
 ROLES = ["use", "read", "manage", "admin"]
 OAEP = padding.OAEP(padding.MGF1(hashes.SHA256()), hashes.SHA256(), None)
 
@@ -51,6 +53,8 @@ def calls(owner, key):
     sign = {"key": key, "data": b""}
     ciphertext = key_of("rsa-2048").public_key().encrypt(b"", OAEP)
     envelope = envelope_for(owner, plain_of(ec.generate_private_key(ec.SECP256R1())))
+    in_session = {"id": fresh_id(key)}
+    certificate = {"owner": fresh_id(key), "id": "c"}
     return [
         ("Sign", "use", sign),
         ("SignBatch", "use", {"requests": [sign]}),
@@ -73,6 +77,7 @@ def calls(owner, key):
         ("UpdateKey", "manage", {"key": key, "label": "a-key"}),
         ("UpdateKey", "manage", {"key": key, "pkcs11_id": b"\7"}),
         ("UpdateKey", "manage", {"key": key, "certificate_chain": {}}),
+        ("UpdateKey", "manage", {"key": key, "pkcs11_label": b"a-key"}),
         ("UpdateKey", "admin", {"key": key, "allowed_operations": {"operations": [1, 2, 3]}}),
         ("UpdateKey", "admin", {"key": key, "rate": 0}),
         ("UpdateKey", "admin", {"key": key, "daily": 9999}),
@@ -80,6 +85,13 @@ def calls(owner, key):
         ("EnableKey", "manage", {"key": key}),
         ("DeleteKey", "manage", {"key": key}),
         ("RestoreKey", "manage", {"key": key}),
+        ("SuggestKeyId", "manage", {}),
+        ("CreateKey", "manage", {**in_session, "type": "p256", "settings": {"session": True}}),
+        ("StoreSessionKey", "manage", {"key": in_session, "id": fresh_id(key)}),
+        ("CreateCertificate", "manage", {"certificate": {**certificate, "der": CERTIFICATE}}),
+        ("ListCertificates", "use read", {}),
+        ("UpdateCertificate", "manage", {**certificate, "pkcs11_id": b"\7"}),
+        ("DeleteCertificate", "manage", certificate),
         ("GetStatus", "use read manage admin", {}),
         *((name, "", {}) for name in ("GetMetrics", "Backup", "VerifyStore")),
     ]
@@ -119,7 +131,7 @@ def test_a_key_outside_the_grants_looks_like_no_key(daemon, network, by):
         for name in ("b-key", "b-not")
     ]
     for (name, _, there), (_, _, absent) in zip(*tables, strict=True):
-        if there.keys() & {"key", "request", "requests"}:
+        if there.keys() & {"key", "request", "requests"} and name != "StoreSessionKey":
             reason, message = outcome(caller, name, there)
             assert reason == ("ACCESS_DENIED" if by == "id" else "KEY_NOT_FOUND")
             assert (reason, message.replace("b-key", "b-not")) == outcome(caller, name, absent)

@@ -72,8 +72,8 @@ foreach(folder clients/common clients/pkcs11/entry clients/pkcs11/rpc clients/pk
   instrument(${folder} FILES *.cc)
 endforeach()
 instrument(daemon/admin FILES control_server.cc master_key.cc)
-instrument(daemon/api FILES key_calls.cc translate.cc use_calls.cc)
-instrument(daemon/keys FILES checks.cc key_row.cc)
+instrument(daemon/api FILES certificate_calls.cc key_calls.cc translate.cc use_calls.cc)
+instrument(daemon/keys FILES certificate_store.cc checks.cc key_row.cc)
 instrument(daemon/shared FILES base/text.cc base/toml_depth.cc envelope/envelope.cc secrets/input.cc)
 instrument(daemon/store FILES anchors/*_head.cc backends/etcd_backend.cc next_header.cc
                               replication/ancestry.cc replication/replicated_head.cc)

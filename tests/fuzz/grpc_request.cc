@@ -6,6 +6,7 @@
 
 #include "pudica/v1/operations.pb.h"
 #include "pudica/v1/pudica.pb.h"
+#include "samples.h"
 #include "shared/base/openssl.h"
 #include "whole_daemon.h"
 
@@ -87,7 +88,13 @@ bool run_grpc_request(Input input) {
   return true;
 }
 
-// In protobuf's text format.
+// For protobuf's text format.
+std::string escaped_bytes(std::string_view bytes) {
+  std::string text;
+  for (const char byte : bytes) text += "\\x" + to_hex({&byte, 1});
+  return text;
+}
+
 std::string oaep_ciphertext_for(const v1::Key& key) {
   const uint8_t* der = byte_data(key.public_key());
   const Pkey public_key(d2i_PUBKEY(nullptr, &der, std::ssize(key.public_key())));
@@ -98,9 +105,7 @@ std::string oaep_ciphertext_for(const v1::Key& key) {
               EVP_PKEY_CTX_set_rsa_padding(context.get(), RSA_PKCS1_OAEP_PADDING) == 1 &&
               EVP_PKEY_encrypt(context.get(), writable_data(bytes), &size, byte_data("m"), 1) == 1,
           "OpenSSL encrypts");
-  std::string text;
-  for (const char byte : bytes) text += "\\x" + to_hex({&byte, 1});
-  return text;
+  return escaped_bytes(bytes);
 }
 
 Seeds grpc_request_seeds() {
@@ -136,6 +141,13 @@ Seeds grpc_request_seeds() {
                  "pkcs11_id: 'id' allowed_operations: 1 limits { rate: 5 burst: 9 daily: 99 } }"),
       request_to("UpdateKey", "key { id: 'rsa' } label: 'another label for the RSA key'"),
       request_to("UpdateKey", ec + "label: 'rsa' move_label: true rate: 2 certificate_chain {}"),
+      request_to("UpdateKey", ec + "pkcs11_label: 'rsa' public_key_names { label: 'a' id: 'b' }"),
+      request_to("FindKeys", "pkcs11_label: 'rsa'"),
+      request_to("SuggestKeyId", "wish: 'a wish'"),
+      request_to("CreateCertificate",
+                 cat("certificate { id: 'ca' pkcs11_label: 'a CA' der: '",
+                     escaped_bytes(to_der(i2d_X509, Samples::get().authority.get())), "' }")),
+      request_to("ListCertificates", "page_token: 'a!b'"),
       request_to("DisableKey", ec),
       request_to("DeleteKey", ec + "now: true"),
       request_to("RestoreKey", "key { id: 'p384' }"),

@@ -11,6 +11,7 @@ import subprocess
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from e2e.clients.pki import ISSUER, der
 from support.api import SERVICE, pb, refused
 from support.daemon import PUDICA, wait_for
 from support.keys import import_key
@@ -69,7 +70,15 @@ def test_every_use_and_change_is_recorded_before_its_reply(start_daemon):
         assert expected.items() <= last.items()
         assert last["outcome"] == ("DECRYPTION_FAILED" if action == "Decrypt" else "OK")
 
+    api.CreateKey(id="brief", type="p256", settings={"session": True})
+    name = {"owner": "k", "id": "ca"}
     changes = {
+        "StoreSessionKey": lambda: api.StoreSessionKey(key={"id": "brief"}, id="kept"),
+        "CreateCertificate": lambda: api.CreateCertificate(
+            certificate={**name, "der": der(ISSUER.certificate)}
+        ),
+        "UpdateCertificate": lambda: api.UpdateCertificate(**name, pkcs11_label=b"new"),
+        "DeleteCertificate": lambda: api.DeleteCertificate(**name),
         "CreateKey": lambda: api.CreateKey(id="made", type="p256"),
         "ImportKey": lambda: import_key(api, "brought", ec.generate_private_key(ec.SECP256R1())),
         "UpdateKey": lambda: api.UpdateKey(key=KEY, label="new"),
@@ -84,7 +93,7 @@ def test_every_use_and_change_is_recorded_before_its_reply(start_daemon):
         assert {"action": action, "who": ME}.items() <= records(daemon, "management")[-1].items()
 
     # So that a new call cannot be added without deciding whether it is audited.
-    reads = ("Get", "Find", "List", "Verify")
+    reads = ("Get", "Find", "List", "Suggest", "Verify")
     calls = {method.name for method in SERVICE.methods if not method.name.startswith(reads)}
     assert calls == uses.keys() | changes.keys()
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -70,6 +72,9 @@ struct Connection {
   size_t unsent = 0;
   size_t recent_requests = 0;  // in this second
   size_t recent_bytes = 0;     // halved twice a minute
+
+  // Set if it was the client that closed it. It needs no lock.
+  std::shared_ptr<std::atomic<bool>> hung_up = std::make_shared<std::atomic<bool>>(false);
 };
 
 }  // namespace pudica::api

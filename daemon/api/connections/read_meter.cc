@@ -90,6 +90,10 @@ extern "C" ssize_t recvmsg(int fd, msghdr* message, int flags) {
   const ssize_t size = next(fd, message, flags);
   if (!announces_turns && has_drained_socket(size, *message)) turn = {};
   ConnectionTable* const table = metered_table;
+  if (size < 0 && errno == ECONNRESET && table != nullptr) {
+    table->note_read(fd, 0);  // The peer closed with something unread.
+    errno = ECONNRESET;
+  }
   // The error queue holds only time stamps, and a read into no buffer is no end of file.
   if (size < 0 || table == nullptr || (flags & MSG_ERRQUEUE) != 0 || message->msg_iovlen == 0) {
     return size;

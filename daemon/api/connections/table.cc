@@ -251,6 +251,7 @@ bool ConnectionTable::note_read(int descriptor, size_t bytes) {
   if (!connection.closed) {
     connection.received += bytes;
     connection.recent_bytes += bytes;
+    if (bytes == 0) *connection.hung_up = true;
     bytes == 0 ? note_closed(connection) : note_growth(connection, bytes);
   }
   // By now the number may be that of a socket that is none of our business.

@@ -1,14 +1,13 @@
 #include "shared/envelope/terms.h"
 
 #include <algorithm>
-#include <cctype>
 
+#include "shared/base/key_id.h"
 #include "shared/base/text.h"
 
 namespace pudica {
 namespace {
 
-constexpr size_t kMaxIdSize = 63;
 constexpr uint32_t kTermsVersion = 1;
 
 struct TermsStart {
@@ -24,14 +23,9 @@ static_assert(sizeof(TermsStart) == 32);
 }  // namespace
 
 Result<> check_key_id(std::string_view id) {
-  const auto alphanumeric = [](unsigned char c) { return c < 0x80 && std::isalnum(c) != 0; };
-  const auto fits = [&](char c) { return alphanumeric(c) || c == '.' || c == '_' || c == '-'; };
-  if (!id.empty() && id.size() <= kMaxIdSize && alphanumeric(id[0]) &&
-      std::ranges::all_of(id, fits)) {
-    return {};
-  }
+  if (is_key_id(id)) return {};
   return Error{Category::kInvalidArgument, "BAD_KEY_ID",
-               cat(quote(id), " is no key ID: use 1 to ", kMaxIdSize,
+               cat(quote(id), " is no key ID: use 1 to ", kMaxKeyIdSize,
                    " letters, digits, '.', '_' or '-', with a letter or digit first")};
 }
 

@@ -1,0 +1,20 @@
+#include "policy/audited.h"
+
+#include "shared/base/log.h"
+#include "shared/base/text.h"
+
+namespace pudica::policy {
+
+bool may_have_taken_effect(const Error& error) {
+  return error.category == Category::kUnavailable &&
+         (error.reason == "ANCHOR_FAILED" || error.reason.starts_with("STORE_"));
+}
+
+void record_change(observe::AuditLog& audit, const audit::Event& event) {
+  if (const Result<> logged = audit.record_management(event); !logged.ok()) {
+    log_warning(cat(event.action, " of ", quote(event.key),
+                    " is not in the audit log yet: ", logged.error().message));
+  }
+}
+
+}  // namespace pudica::policy
