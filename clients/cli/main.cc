@@ -18,6 +18,7 @@ int main(int argc, char** argv) {
     add_import_commands(top);
     add_chain_commands(top);
     add_certificate_commands(top);
+    add_certificate_object_commands(top);
     add_ssh_agent_command(top);
     add_seal_commands(top);
     add_backup_commands(top);

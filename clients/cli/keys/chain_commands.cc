@@ -11,6 +11,7 @@
 #include "cli/keys/key_arguments.h"
 #include "cli/keys/key_view.h"
 #include "shared/base/text.h"
+#include "shared/base/x509_name.h"
 #include "shared/key_files/pem.h"
 #include "shared/key_types/matching.h"
 #include "shared/secrets/input.h"
@@ -24,14 +25,6 @@ constexpr size_t kMaxFileSize = size_t{256} * 1024;
 
 Error bad_chain(std::string message) {
   return {Category::kInvalidArgument, "BAD_CHAIN", std::move(message)};
-}
-
-std::string text_of(const X509_NAME* name) {
-  const Owned<BIO, BIO_free> text(BIO_new(BIO_s_mem()));
-  X509_NAME_print_ex(text.get(), name, 0, XN_FLAG_RFC2253 & ~ASN1_STRFLGS_ESC_MSB);
-  char* bytes = nullptr;
-  const auto size = BIO_get_mem_data(text.get(), &bytes);
-  return std::string(as_view(bytes, size));
 }
 
 // Takes certificates that follow each other, or a PKCS#7 bundle. False if `der` is neither.
@@ -99,7 +92,8 @@ Result<> put_in_order(Certificates pool, const v1::Key& key, v1::CertificateChai
     });
   }
   if (pool.empty()) return {};
-  return bad_chain(cat("the certificate of ", quote(text_of(X509_get_subject_name(pool[0].get()))),
+  return bad_chain(cat("the certificate of ",
+                       quote(name_as_text(X509_get_subject_name(pool[0].get()))),
                        " is no part of the chain; leave it out, or add what links it"));
 }
 
@@ -109,8 +103,8 @@ Result<> print_chain_as_json(const v1::Key& key) {
     const uint8_t* cursor = byte_data(der);
     const Certificate certificate(d2i_X509(nullptr, &cursor, std::ssize(der)));
     PUDICA_TRY(check_openssl(certificate != nullptr, "read a certificate"));
-    list.push_back({{"subject", text_of(X509_get_subject_name(certificate.get()))},
-                    {"issuer", text_of(X509_get_issuer_name(certificate.get()))},
+    list.push_back({{"subject", name_as_text(X509_get_subject_name(certificate.get()))},
+                    {"issuer", name_as_text(X509_get_issuer_name(certificate.get()))},
                     {"serial", ca::serial_of(certificate.get())},
                     {"not_after", format_time(ca::expiry_of(certificate.get()))},
                     {"pem", to_pem("CERTIFICATE", der)}});

@@ -10,6 +10,7 @@ void add_key_commands(Command top);
 void add_import_commands(Command top);
 void add_chain_commands(Command top);
 void add_certificate_commands(Command top);
+void add_certificate_object_commands(Command top);
 void add_bench_command(Command top);
 
 }  // namespace pudica::cli

@@ -40,17 +40,26 @@ void add_create(Command command) {
   });
 }
 
-Result<> list(const Globals& globals) {
+Result<> list(const Globals& globals, bool session) {
   Client client = PUDICA_TRY(Client::connect(globals));
   KeyListPrinter printer(globals);
   v1::ListKeysRequest request;
   request.set_page_size(1000);
+  request.set_session(session);
   do {
     const auto page = PUDICA_TRY(client.call<v1::ListKeysResponse>("ListKeys", request));
+    // An older daemon has no session keys, and lists the stored ones.
+    if (session && !page.keys().empty() && !page.keys(0).session()) break;
     PUDICA_TRY(printer.add(page));
     request.set_page_token(page.next_page_token());
   } while (!request.page_token().empty());
   return printer.finish();
+}
+
+void add_list(Command command) {
+  const auto session = std::make_shared<bool>(false);
+  command.flag("--session", *session, "List this node's PKCS#11 session keys instead");
+  command.action([session](const Globals& globals) { return list(globals, *session); });
 }
 
 void add_show(Command command) {
@@ -142,7 +151,8 @@ void add_delete(Command command) {
     v1::DeleteKeyRequest request;
     request.set_now(arguments->now);
     const v1::Key deleted = PUDICA_TRY(key->call(globals, "DeleteKey", request));
-    return print_change(globals, arguments->now ? "Destroyed" : "Deleted", deleted);
+    const bool is_gone = deleted.state() == v1::KEY_STATE_DESTROYED;
+    return print_change(globals, is_gone ? "Destroyed" : "Deleted", deleted);
   });
 }
 
@@ -151,7 +161,7 @@ void add_delete(Command command) {
 void add_key_commands(Command top) {
   Command key = top.command("key", "Create, import and manage keys");
   add_create(key.command("create", "Generate a key"));
-  key.command("list", "List the keys that you may read").action(list);
+  add_list(key.command("list", "List the keys that you may read"));
   add_show(key.command("show", "Describe a key"));
   add_public(key.command("public", "Print a key's public half"));
   add_update(key.command("update", "Change a key's label, limits or allowed operations"));

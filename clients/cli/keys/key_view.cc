@@ -1,6 +1,7 @@
 #include "cli/keys/key_view.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "cli/core/json.h"
 #include "shared/base/text.h"
@@ -40,6 +41,25 @@ Json limits_as_json(const v1::Limits& limits) {
           {"daily", limits.daily()}};
 }
 
+using NamedBytes = std::vector<std::tuple<const char*, const char*, std::string>>;
+
+// The PKCS#11 names that are not the key's label and CKA_ID: for JSON, for people, and the value.
+NamedBytes other_names_of(const v1::Key& key) {
+  NamedBytes names;
+  const auto add = [&names](bool is_set, const char* member, const char* title, std::string text) {
+    if (is_set) names.emplace_back(member, title, std::move(text));
+  };
+  const v1::Pkcs11Names& of_public = key.public_key_names();
+  const v1::Pkcs11Names& of_leaf = key.certificate_names();
+  add(key.has_pkcs11_label(), "pkcs11_label", "PKCS#11 label", printable(key.pkcs11_label()));
+  add(of_public.has_label(), "public_key_label", "Public key's label",
+      printable(of_public.label()));
+  add(of_public.has_id(), "public_key_id", "Public key's ID", to_hex(of_public.id()));
+  add(of_leaf.has_label(), "certificate_label", "Certificate's label", printable(of_leaf.label()));
+  add(of_leaf.has_id(), "certificate_id", "Certificate's ID", to_hex(of_leaf.id()));
+  return names;
+}
+
 Json key_as_json(const v1::Key& key) {
   Json json{{"id", key.id()}, {"type", key.type()}, {"state", state_of(key)}};
   if (key.state() == v1::KEY_STATE_DAMAGED) return json;
@@ -54,6 +74,8 @@ Json key_as_json(const v1::Key& key) {
                    {"create_time", format_time(key.create_time())},
                    {"destroy_time", nullptr}});
   if (key.destroy_time() != 0) json["destroy_time"] = format_time(key.destroy_time());
+  if (key.session()) json["session"] = true;
+  for (const auto& [member, title, text] : other_names_of(key)) json[member] = text;
   if (const v1::QuotaUse& use = key.quota_use(); key.has_quota_use()) {
     json["quota_use"] = {{"limits", limits_as_json(use.limits())},
                          {"used_today", use.used_today()},
@@ -139,6 +161,8 @@ Result<> print_key(const Globals& globals, const v1::Key& key) {
               {"Certificates", cat(key.certificate_chain_size())},
               {"Created", format_time(key.create_time())}};
   if (key.destroy_time() != 0) table.push_back({"Destroyed at", format_time(key.destroy_time())});
+  if (key.session()) table.push_back({"Session key", "it goes with the program that made it"});
+  for (const auto& [member, title, text] : other_names_of(key)) table.push_back({title, text});
   add_quota_rows(key, table);
   return print_table(table);
 }
@@ -163,8 +187,8 @@ Result<> KeyListPrinter::add(const v1::ListKeysResponse& page) {
     } else if (key.state() == v1::KEY_STATE_DAMAGED) {
       table_.push_back({key.id(), "?", state_of(key)});
     } else {
-      table_.push_back(
-          {key.id(), key.type(), state_of(key), format_time(key.create_time()), key.label()});
+      table_.push_back({key.id(), key.type(), state_of(key), format_time(key.create_time()),
+                        key.label(), join(operations_of(key), ",")});
     }
   }
   return print(text);

@@ -26,7 +26,8 @@ class KeyListPrinter {
  private:
   bool json_;
   size_t count_ = 0;
-  std::vector<std::vector<std::string>> table_{{"ID", "TYPE", "STATE", "CREATED", "LABEL"}};
+  std::vector<std::vector<std::string>> table_{
+      {"ID", "TYPE", "STATE", "CREATED", "LABEL", "ALLOWS"}};
 };
 
 struct KeySettingsArguments {
