@@ -141,13 +141,24 @@ class ScriptedDaemon {
     key.add_enum(5, method_ == "DeleteKey" ? 3 : 1);
     key.add_bytes(7, spoil_(kKeyField, "\1\2\3"));
     key.add_enum(8, 1);
+    key.add_bytes(17, spoil_(kKeyField, ""));
     if (name == "rsa") {
       key.add_bytes(6, rsa_key_info(modulus));
       for (const std::string& link : chain) key.add_bytes(10, spoil_(kCertificateDer, link));
     } else {
       key.add_bytes(6,
                     key_info("06072a8648ce3d020106082a8648ce3d030107", spoil_(kKeyNumber, point)));
+      if (method_ == "UpdateKey") key.add_bytes(10, spoil_(kCertificateDer, chain[1]));
     }
+    return spoil_(kKeyMessage, message);
+  }
+
+  std::string certificate_message() {
+    static const std::string authority = to_der(i2d_X509, Samples::get().authority.get());
+    std::string message;
+    protozero::pbf_writer certificate(message);
+    for (const uint32_t number : {1, 2, 4}) certificate.add_bytes(number, spoil_(kKeyField, "ca"));
+    certificate.add_bytes(3, spoil_(kCertificateDer, authority));
     return spoil_(kKeyMessage, message);
   }
 
@@ -162,11 +173,16 @@ class ScriptedDaemon {
     } else if (method_ == "GetImportKey") {
       fields.add_bytes(1, rsa_key_info(std::string(384, '\xf1')));
       fields.add_bool(6, true);
+    } else if (method_ == "SuggestKeyId") {
+      fields.add_bytes(1, spoil_(kPayload, is_rsa ? "rsa" : "ec"));
+    } else if (method_.find("Certificate") != std::string::npos) {
+      fields.add_bytes(1, certificate_message());
     } else if (method_ == "ListKeys" && !request_.ends_with("more")) {
       fields.add_bytes(1, key_message("rsa"));
       fields.add_bytes(2, "more");
     } else {
       fields.add_bytes(1, key_message(is_rsa ? "rsa" : "ec"));
+      if (method_ == "FindKeys") fields.add_bool(3, true);
     }
     return message;
   }

@@ -1,5 +1,6 @@
 // A daemon for the PKCS#11 module, in memory. It takes the place of rpc/stream.cc at link time.
-// It has the keys "rsa", with a chain, and "ec", and it signs with filler of the right length.
+// It has the keys "rsa", with a chain, and "ec", and a certificate apart. It signs with filler of
+// the right length.
 #pragma once
 
 #include "fuzz.h"

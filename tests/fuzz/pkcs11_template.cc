@@ -6,10 +6,10 @@
 namespace pudica::fuzz {
 namespace {
 
-enum Call : uint8_t { kFind, kGet, kSet, kCreate, kGenerate, kDestroy, kOperate, kCalls };
+enum Call : uint8_t { kFind, kGet, kSet, kCreate, kCopy, kGenerate, kDestroy, kOperate, kCalls };
 
 // The token's objects, in the order in which a search finds them. New ones follow.
-enum Place : uint8_t { kRsaPrivate, kRsaPublic, kLeaf, kAuthority, kEcPrivate, kEcPublic, kNew };
+enum Place : uint8_t { kRsaPrivate, kRsaPublic, kLeaf, kEcPrivate, kEcPublic, kAuthority, kNew };
 
 // Every call has all of these, and takes what it needs.
 struct Arguments {
@@ -52,6 +52,9 @@ class Caller {
       case kCreate:
         create();
         break;
+      case kCopy:
+        copy(object, given);
+        break;
       case kGenerate:
         host_.generate({arguments.mechanism}, Attributes({}), attributes());
         break;
@@ -87,6 +90,14 @@ class Caller {
       require(type != CKA_CLASS || host_.read(*object, type).value_or(value) == value,
               "a new object is of the class that was asked for");
     }
+  }
+
+  void copy(CK_OBJECT_HANDLE original, Attributes& given) {
+    CK_OBJECT_HANDLE made = CK_INVALID_HANDLE;
+    if (!host_.note(C_CopyObject(host_.session(), original, given.data(), given.size(), &made)))
+      return;
+    objects_.push_back(made);
+    host_.read_all(made);
   }
 
   // The first three values are the data, the mechanism's parameters and OAEP's label.
@@ -153,6 +164,9 @@ Seeds template_seeds() {
           encode_call({kGenerate, 0, 0, 0, CKM_EC_KEY_PAIR_GEN}, sound.new_ec),
           encode_call({kGenerate, 0, 0, 0, CKM_RSA_PKCS_KEY_PAIR_GEN}, sound.new_rsa),
           encode_call({kDestroy, kLeaf}, {}) + encode_call({kDestroy, kEcPrivate}, {}),
+          encode_call({kCopy, kLeaf}, {{CKA_LABEL, "a"}}) + encode_call({kDestroy, kAuthority}, {}),
+          encode_call({kCopy, kAuthority}, {{CKA_TOKEN, {0}}}) +
+              encode_call({kCopy, kNew}, {{CKA_TOKEN, {1}}, {CKA_ID, "b"}}),
           create(sound.ec_private),
           create(sound.rsa_private),
           create(sound.leaf),

@@ -2,14 +2,15 @@
 #include "pkcs11/entry/module.h"
 #include "pkcs11/entry/search.h"
 #include "pkcs11/token/manager.h"
+#include "pkcs11/token/new_keys.h"
 
 using namespace pudica;
 using namespace pudica::pkcs11;
 
 namespace {
 
-Manager manager_for(Token& token, const Session& session) {
-  return {token.service, token.catalog, session.handle, session.writable};
+Change change_in(Token& token, const Session& session) {
+  return {token.service, token.catalog, token.config.log, session.handle, session.writable};
 }
 
 Error no_search() { return failure(CKR_OPERATION_NOT_INITIALIZED, "no search is active"); }
@@ -65,8 +66,8 @@ CK_RV C_GetObjectSize(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE object, CK_ULO
 CK_RV C_SetAttributeValue(CK_SESSION_HANDLE handle, CK_OBJECT_HANDLE object,
                           CK_ATTRIBUTE* attributes, CK_ULONG count) {
   return with_session(handle, [&](Token& token, Session& session) -> Result<> {
-    return manager_for(token, session)
-        .change(object, PUDICA_TRY(parse_template(attributes, count)));
+    return change_object(change_in(token, session), object,
+                         PUDICA_TRY(parse_template(attributes, count)));
   });
 }
 
@@ -75,21 +76,22 @@ CK_RV C_CreateObject(CK_SESSION_HANDLE handle, CK_ATTRIBUTE* attributes, CK_ULON
   return with_session(handle, [&](Token& token, Session& session) -> Result<> {
     PUDICA_TRY(require(object));
     const Template given = PUDICA_TRY(parse_template(attributes, count));
-    return give(PUDICA_TRY(manager_for(token, session).create(given)), object);
+    return give(PUDICA_TRY(create_object(change_in(token, session), given)), object);
   });
 }
 
-CK_RV C_CopyObject(CK_SESSION_HANDLE session, CK_OBJECT_HANDLE object, CK_ATTRIBUTE* /*attributes*/,
-                   CK_ULONG /*count*/, CK_OBJECT_HANDLE* /*copy*/) {
-  return with_session(session, [&](Token& token, Session&) -> Result<> {
-    PUDICA_TRY(token.catalog.get(object));
-    return failure(CKR_ACTION_PROHIBITED, "no object is copyable");
+CK_RV C_CopyObject(CK_SESSION_HANDLE handle, CK_OBJECT_HANDLE object, CK_ATTRIBUTE* attributes,
+                   CK_ULONG count, CK_OBJECT_HANDLE* copy) {
+  return with_session(handle, [&](Token& token, Session& session) -> Result<> {
+    PUDICA_TRY(require(copy));
+    const Template given = PUDICA_TRY(parse_template(attributes, count));
+    return give(PUDICA_TRY(copy_object(change_in(token, session), object, given)), copy);
   });
 }
 
 CK_RV C_DestroyObject(CK_SESSION_HANDLE handle, CK_OBJECT_HANDLE object) {
   return with_session(handle, [&](Token& token, Session& session) {
-    return manager_for(token, session).destroy(object);
+    return destroy_object(change_in(token, session), object);
   });
 }
 
@@ -103,8 +105,8 @@ CK_RV C_GenerateKeyPair(CK_SESSION_HANDLE handle, CK_MECHANISM* mechanism,
     PUDICA_TRY(require(private_key));
     const Template for_public = PUDICA_TRY(parse_template(public_attributes, public_count));
     const Template for_private = PUDICA_TRY(parse_template(private_attributes, private_count));
-    const KeyPairHandles pair =
-        PUDICA_TRY(manager_for(token, session).generate(*mechanism, for_public, for_private));
+    const KeyPairHandles pair = PUDICA_TRY(
+        generate_key_pair(change_in(token, session), *mechanism, for_public, for_private));
     *public_key = pair.public_key;
     *private_key = pair.private_key;
     return {};

@@ -18,14 +18,29 @@ enum class Key : uint8_t {
   kProvenance = 8,
   kPkcs11Id = 9,
   kCertificateChain = 10,
+  kPkcs11Label = 15,
+  kPublicKeyNames = 16,
+  kCertificateNames = 17,
+  kYieldingLabels = 18,
 };
+enum class Pkcs11Names : uint8_t { kLabel = 1, kId = 2 };
 enum class KeyResponse : uint8_t { kKey = 1 };
 enum class GetKeyRequest : uint8_t { kKey = 1 };
-enum class FindKeysRequest : uint8_t { kPkcs11Id = 1 };
-enum class FindKeysResponse : uint8_t { kKeys = 1 };
+enum class FindKeysRequest : uint8_t { kPkcs11Id = 1, kPkcs11Label = 2 };
+enum class FindKeysResponse : uint8_t { kKeys = 1, kByLabel = 3 };
 enum class ListKeysRequest : uint8_t { kPageSize = 1, kPageToken = 2 };
 enum class ListKeysResponse : uint8_t { kKeys = 1, kNextPageToken = 2 };
-enum class KeySettings : uint8_t { kLabel = 1, kPkcs11Id = 2, kAllowedOperations = 3 };
+enum class KeySettings : uint8_t {
+  kLabel = 1,
+  kPkcs11Id = 2,
+  kAllowedOperations = 3,
+  kPkcs11Label = 6,
+  kPublicKeyNames = 7,
+  kSession = 9,
+};
+enum class SuggestKeyIdRequest : uint8_t { kWish = 1, kSession = 2 };
+enum class SuggestKeyIdResponse : uint8_t { kId = 1, kMayDecrypt = 2 };
+enum class StoreSessionKeyRequest : uint8_t { kKey = 1, kId = 2, kSettings = 3, kRequestId = 4 };
 enum class CreateKeyRequest : uint8_t { kId = 1, kType = 2, kSettings = 3, kRequestId = 4 };
 enum class GetImportKeyResponse : uint8_t {
   kPublicKey = 1,
@@ -43,8 +58,30 @@ enum class UpdateKeyRequest : uint8_t {
   kPkcs11Id = 4,
   kCertificateChain = 5,
   kAllowedOperations = 6,
+  kPkcs11Label = 11,
+  kPublicKeyNames = 12,
+  kCertificateNames = 13,
 };
 enum class DeleteKeyRequest : uint8_t { kKey = 1 };
+enum class Certificate : uint8_t {
+  kOwner = 1,
+  kId = 2,
+  kDer = 3,
+  kPkcs11Label = 4,
+  kPkcs11Id = 5,
+  kLabelYields = 7,
+};
+enum class CertificateResponse : uint8_t { kCertificate = 1 };
+enum class CreateCertificateRequest : uint8_t { kCertificate = 1 };
+enum class ListCertificatesRequest : uint8_t { kPageToken = 1 };
+enum class ListCertificatesResponse : uint8_t { kCertificates = 1, kNextPageToken = 2 };
+enum class UpdateCertificateRequest : uint8_t {
+  kOwner = 1,
+  kId = 2,
+  kPkcs11Label = 3,
+  kPkcs11Id = 4,
+};
+enum class DeleteCertificateRequest : uint8_t { kOwner = 1, kId = 2 };
 enum class SignRequest : uint8_t {
   kKey = 1,
   kDigest = 3,

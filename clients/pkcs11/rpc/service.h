@@ -1,43 +1,38 @@
-// The calls of proto/pudica/v1 that the module makes. It encodes them with protozero, because
-// libprotobuf keeps one registry of messages for the whole process, which is the host's.
+// The calls of proto/pudica/v1 that the module makes.
 #pragma once
 
 #include <openssl/types.h>
 
+#include <atomic>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "pkcs11/rpc/channel.h"
-#include "pkcs11/rpc/field_numbers.h"
+#include "pkcs11/rpc/records.h"
 #include "shared/key_types/digest.h"
 
 namespace pudica::pkcs11 {
 
-using Use = api::Operation;
-
-struct KeyRecord {
-  std::string id;
-  std::string uid;
-  std::string label;
-  std::string type;
-  std::string public_key;
-  std::string pkcs11_id;
-  std::vector<std::string> chain;
-  std::vector<Use> uses;
-  bool enabled = false;
-  bool deleted = false;
-  bool generated = false;
-};
-
 // What a key starts with, or what changes about it.
 struct KeySettings {
-  std::optional<std::string> label;
-  std::optional<std::string> pkcs11_id;
+  OptionalNames names;
+  std::optional<OptionalNames> public_key_names;
   std::optional<std::vector<Use>> uses;
-  std::optional<std::vector<std::string>> chain;  // Not for a new key.
-  bool move_label = false;                        // Nor this.
+  std::optional<std::vector<std::string>> chain;   // Not for a new key.
+  std::optional<OptionalNames> certificate_names;  // Nor this.
+};
+
+// Where a new key is to be.
+struct KeyPlan {
+  std::string id;
+  bool may_decrypt = false;
+  std::optional<size_t> session_node;
+  bool daemon_is_older = false;  // It has one label and one CKA_ID for all of a key's objects.
+  // With such a daemon: a deleted key has the label, so the new one gets it only by update().
+  bool label_comes_later = false;
 };
 
 // The parameters of PSS and OAEP.
@@ -58,13 +53,13 @@ struct SignOptions {
   api::EcdsaEncoding ecdsa_encoding = api::EcdsaEncoding::kUnspecified;
 };
 
-// A call that takes a KeyRecord pins its uid.
+// A call that takes a KeyRecord pins its uid. What the daemon is too old for fails as
+// UNIMPLEMENTED.
 class Service {
  public:
-  Service(const client::Config& config, std::shared_ptr<Credentials> credentials)
-      : channel_(config, std::move(credentials)), store_identity_(config.store_identity) {}
+  Service(const client::Config& config, const std::shared_ptr<Credentials>& credentials);
 
-  void drop_connections() { channel_.drop_connections(); }
+  void drop_connections();
 
   Result<std::string> sign(const KeyRecord& key, const SignOptions& options,
                            std::string_view input);
@@ -73,23 +68,47 @@ class Service {
   Result<std::string> raw_rsa(const KeyRecord& key, std::string_view input);
 
   Result<KeyRecord> get(const KeyRecord& key);
-  Result<KeyRecord> get_by_label(std::string_view label);
+  Result<std::vector<KeyRecord>> find_by_label(std::string_view label);
   Result<std::vector<KeyRecord>> find_by_pkcs11_id(std::string_view pkcs11_id);
   Result<std::vector<KeyRecord>> list();
 
-  Result<KeyRecord> create(std::string_view id, std::string_view type, const KeySettings& settings);
+  // `after_clash`: the ID of the last plan turned out to be taken.
+  Result<KeyPlan> plan_key(std::string_view label, bool after_clash);
+  Result<KeyPlan> plan_session_key();
+  Result<KeyRecord> create(const KeyPlan& plan, std::string_view type, const KeySettings& settings);
   // For the import key of the pinned store, if there is one, and bound to the ID and the uses.
   Result<std::string> envelope_for(const EVP_PKEY* key, std::string_view id,
                                    const KeySettings& settings);
-  Result<KeyRecord> import(std::string_view id, std::string_view envelope,
+  Result<KeyRecord> import(const KeyPlan& plan, std::string_view envelope,
                            const KeySettings& settings);
+  Result<KeyRecord> store_copy(const KeyPlan& plan, const KeyRecord& session_key,
+                               const KeySettings& settings);
   Result<KeyRecord> update(const KeyRecord& key, const KeySettings& settings);
   // The key can be restored for seven days.
   Result<KeyRecord> remove(const KeyRecord& key);
+  // It succeeds if the key has gone already.
+  Result<> remove_session_key(const KeyRecord& key);
+
+  Result<std::vector<CertificateRecord>> list_certificates();
+  Result<CertificateRecord> create_certificate(const CertificateRecord& certificate);
+  Result<CertificateRecord> rename_certificate(const CertificateRecord& certificate,
+                                               const OptionalNames& names);
+  // It succeeds if the certificate has gone already.
+  Result<> remove_certificate(const CertificateRecord& certificate);
 
  private:
+  Result<std::string> call_at(std::optional<size_t> node, std::string_view method,
+                              std::string_view request, CallOptions options = {});
+  Result<bool> daemon_is_older();
+  bool is_label_of_deleted_key(std::string_view label);
+
+  const std::chrono::milliseconds timeout_;
   Channel channel_;
   const std::string store_identity_;
+  // One for each endpoint, since a session key is on one node. The daemon takes it that the client
+  // has gone when their connections close, so no other call uses them.
+  std::deque<Channel> session_channels_;
+  std::atomic<size_t> session_node_ = 0;  // that answered last
 };
 
 }  // namespace pudica::pkcs11

@@ -1,9 +1,10 @@
-// The objects that this process has seen, and their handles.
+// Finds objects, and knows the handles of those that this process has seen.
 #pragma once
+
+#include <sys/types.h>
 
 #include <map>
 #include <mutex>
-#include <tuple>
 #include <vector>
 
 #include "pkcs11/token/object.h"
@@ -13,8 +14,8 @@ namespace pudica::pkcs11 {
 // For sessions and objects alike. A process never gets one twice, not even after C_Finalize.
 CK_ULONG new_handle();
 
-// Thread-safe. A handle stands for a key's uid, and for a certificate's bytes, so it outlasts any
-// connection or daemon and never comes to mean something else.
+// Thread-safe. A handle stands for an object's unique ID, so it outlasts any connection or daemon
+// and never comes to mean something else.
 class Catalog {
  public:
   using Keys = std::vector<std::shared_ptr<const Key>>;
@@ -23,50 +24,62 @@ class Catalog {
   Catalog(Service& service, const client::Config& config)
       : service_(service), labels_(config.labels), log_(config.log) {}
 
-  // Asks the daemon afresh: in one call if the template has a label or an ID.
+  // Asks the daemon afresh: for keys, in one call if the template has a label or an ID.
   Result<std::vector<CK_OBJECT_HANDLE>> find(const Template& wanted);
 
   // The enabled keys that have the template's label or else its ID, or all if it has neither. A key
   // of an unknown type is an error if its label was asked for, and is otherwise logged and left
   // out.
   Result<Keys> fetch_keys(const Template& wanted);
+  // All that are stored apart from keys.
+  Result<std::vector<CertificateRecord>> fetch_certificates();
 
   // Asks nobody.
   Result<Object> get(CK_OBJECT_HANDLE handle, CK_RV if_invalid = CKR_OBJECT_HANDLE_INVALID);
 
   // Takes note of what the daemon has said about a key.
   Result<std::shared_ptr<const Key>> remember(KeyRecord record);
+  // Takes note of the object too.
   CK_OBJECT_HANDLE handle_of(const Object& object);
+  // For an object that is now stored in another way: its handle, if it has one, goes with it.
+  void move_handle(const Object& from, const Object& to);
 
   CK_OBJECT_HANDLE add_session_object(CK_SESSION_HANDLE session, const Object& object);
-  void remove_session_objects(CK_SESSION_HANDLE session);
+  // Returns the session keys among them that this process made, for the daemon to destroy.
+  Keys remove_session_objects(CK_SESSION_HANDLE session);
 
   // The handle stays invalid for good. If its object comes back, it gets another.
   void retire(CK_OBJECT_HANDLE handle);
 
-  // Whether the object went with a private key that this process has destroyed.
+  // Its handle becomes an orphan's, and whatever has its unique ID from now on gets another.
+  void note_replaced(const Object& object);
+  // Whether the object has gone with its private key or been replaced, and was not destroyed
+  // itself.
   bool is_orphan(CK_OBJECT_HANDLE handle);
 
-  // Whether the certificate is an issuer in more than one known chain.
-  bool is_shared(const Object& issuer);
-
  private:
-  // The uid, the kind and the certificate. An issuer has no uid, since chains share it.
-  using Identity = std::tuple<std::string, Kind, std::string>;
+  struct Entry {
+    Object object;
+    bool is_orphan = false;
+    CK_SESSION_HANDLE session = CK_INVALID_HANDLE;
+    pid_t maker = 0;  // of a session object
+  };
 
-  // The keys that have the object now. The caller holds the mutex.
-  [[nodiscard]] Keys holders_of(const Identity& identity) const;
   Result<std::vector<KeyRecord>> list_records();
+  Result<std::vector<Object>> fetch_objects(const Template& wanted);
   Keys known_keys();
+  // These need `mutex_`.
+  Entry* entry_of(const Object& object);
+  void refresh(const std::shared_ptr<const Key>& before, const std::shared_ptr<const Key>& key);
 
   Service& service_;
   const std::vector<std::string> labels_;
   const std::string log_;
   std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<const Key>> keys_;  // By uid.
-  std::map<Identity, CK_OBJECT_HANDLE> handles_;
-  std::map<CK_OBJECT_HANDLE, Identity> identities_;
-  std::map<CK_OBJECT_HANDLE, std::pair<CK_SESSION_HANDLE, Object>> session_objects_;
+  std::map<std::string, std::shared_ptr<const Key>> keys_;  // The stored ones, by uid.
+  std::map<std::string, CK_OBJECT_HANDLE> handles_;         // By unique ID.
+  std::map<CK_OBJECT_HANDLE, Entry> entries_;
+  std::multimap<CK_SESSION_HANDLE, CK_OBJECT_HANDLE> session_objects_;
 };
 
 }  // namespace pudica::pkcs11

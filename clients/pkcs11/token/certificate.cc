@@ -1,12 +1,23 @@
 #include "pkcs11/token/certificate.h"
 
+#include <openssl/x509v3.h>
+
 #include <vector>
 
 #include "pkcs11/token/der_reader.h"
 #include "shared/base/openssl.h"
 #include "shared/base/text.h"
+#include "shared/base/x509_name.h"
 
 namespace pudica::pkcs11 {
+namespace {
+
+Certificate decode_x509(std::string_view der) {
+  const uint8_t* cursor = byte_data(der);
+  return Certificate(d2i_X509(nullptr, &cursor, std::ssize(der)));
+}
+
+}  // namespace
 
 std::optional<CertificateFields> parse_certificate(std::string_view der) {
   const std::vector<DerElement> certificate = members_of(der);
@@ -18,15 +29,48 @@ std::optional<CertificateFields> parse_certificate(std::string_view der) {
                            fields[serial + 5].whole};
 }
 
-std::string name_as_text(std::string_view der) {
+// By the key's bits alone, since a certificate may call an RSA key RSA-PSS.
+bool is_for_key(std::string_view certificate, std::string_view key_info) {
+  const auto fields = parse_certificate(certificate);
+  if (!fields) return false;
+  const std::vector<DerElement> certified = members_of(fields->public_key);
+  const std::vector<DerElement> key = members_of(key_info);
+  return certified.size() == 2 && key.size() == 2 && certified[1].whole == key[1].whole;
+}
+
+bool have_one_subject(std::string_view one, std::string_view other) {
+  const auto first = parse_certificate(one);
+  const auto second = parse_certificate(other);
+  return first && second && first->subject == second->subject;
+}
+
+bool is_authority(std::string_view certificate) {
+  const Certificate decoded = decode_x509(certificate);
+  const bool is_ca = decoded && X509_check_ca(decoded.get()) != 0;
+  ERR_clear_error();
+  return is_ca;
+}
+
+bool issued(std::string_view issuer, std::string_view certificate) {
+  const auto above = parse_certificate(issuer);
+  const auto below = parse_certificate(certificate);
+  if (!above || !below || above->subject != below->issuer || below->subject == below->issuer) {
+    return false;
+  }
+  const Certificate signer = decode_x509(issuer);
+  const Certificate signed_one = decode_x509(certificate);
+  EVP_PKEY* key = signer ? X509_get0_pubkey(signer.get()) : nullptr;
+  // A signature of a kind that OpenSSL does not know leaves only the names to go by.
+  const bool fits =
+      signer && signed_one && (key == nullptr || X509_verify(signed_one.get(), key) == 1);
+  ERR_clear_error();
+  return fits;
+}
+
+std::string encoded_name_as_text(std::string_view der) {
   const uint8_t* cursor = byte_data(der);
   const Owned<X509_NAME, X509_NAME_free> name(d2i_X509_NAME(nullptr, &cursor, std::ssize(der)));
-  const Owned<BIO, BIO_free> text(BIO_new(BIO_s_mem()));
-  if (!name || !text) return {};
-  X509_NAME_print_ex(text.get(), name.get(), 0, XN_FLAG_RFC2253 & ~ASN1_STRFLGS_ESC_MSB);
-  char* bytes = nullptr;
-  const long size = BIO_get_mem_data(text.get(), &bytes);
-  return std::string(as_view(bytes, size));
+  return name ? name_as_text(name.get()) : "";
 }
 
 }  // namespace pudica::pkcs11

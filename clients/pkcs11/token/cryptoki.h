@@ -9,6 +9,10 @@
 
 #include "shared/base/result.h"
 
+#ifndef CKA_UNIQUE_ID  // of version 3.0, which that copy lacks
+#define CKA_UNIQUE_ID 0x00000004UL
+#endif
+
 namespace pudica::pkcs11 {
 
 // An error that reaches the caller as `value`, and the debug log with `message`.

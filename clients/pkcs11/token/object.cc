@@ -102,6 +102,14 @@ Value public_key_attribute(const Object& object, CK_ATTRIBUTE_TYPE type) {
   }
 }
 
+CK_ULONG category_of(const Object& certificate) {
+  if (certificate.kind == Kind::kLeaf) return CK_CERTIFICATE_CATEGORY_TOKEN_USER;
+  if (certificate.kind == Kind::kIssuer || is_authority(certificate.der)) {
+    return CK_CERTIFICATE_CATEGORY_AUTHORITY;
+  }
+  return CK_CERTIFICATE_CATEGORY_UNSPECIFIED;
+}
+
 Value certificate_attribute(const Object& object, CK_ATTRIBUTE_TYPE type) {
   switch (type) {
     case CKA_CLASS:
@@ -109,20 +117,19 @@ Value certificate_attribute(const Object& object, CK_ATTRIBUTE_TYPE type) {
     case CKA_CERTIFICATE_TYPE:
       return encode_number(CKC_X_509);
     case CKA_CERTIFICATE_CATEGORY:
-      return encode_number(object.kind == Kind::kIssuer ? CK_CERTIFICATE_CATEGORY_AUTHORITY
-                                                        : CK_CERTIFICATE_CATEGORY_TOKEN_USER);
+      return encode_number(category_of(object));
     case CKA_TRUSTED:
       return flag(false);
     case CKA_VALUE:
-      return object.certificate;
+      return object.der;
     case CKA_SUBJECT:
-      return std::string(fields_of(object.certificate).subject);
+      return std::string(fields_of(object.der).subject);
     case CKA_ISSUER:
-      return std::string(fields_of(object.certificate).issuer);
+      return std::string(fields_of(object.der).issuer);
     case CKA_SERIAL_NUMBER:
-      return std::string(fields_of(object.certificate).serial_number);
+      return std::string(fields_of(object.der).serial_number);
     case CKA_PUBLIC_KEY_INFO:
-      return std::string(fields_of(object.certificate).public_key);
+      return std::string(fields_of(object.der).public_key);
     case CKA_JAVA_MIDP_SECURITY_DOMAIN:
       return encode_number(0);
     case CKA_URL:
@@ -134,26 +141,83 @@ Value certificate_attribute(const Object& object, CK_ATTRIBUTE_TYPE type) {
   }
 }
 
+// 32 hex digits that stand for both.
+std::string hash_of(std::string_view first, std::string_view second) {
+  return to_hex(sha256(cat(first, "/", second)).substr(0, 16));
+}
+
 }  // namespace
 
+Object Object::of_key(Kind kind, std::shared_ptr<const Key> key) {
+  const KeyRecord& record = key->record;
+  OptionalNames own;
+  if (kind == Kind::kPublicKey) own = record.public_key_names;
+  if (kind == Kind::kLeaf) own = record.certificate_names.value_or(own);
+  Object object{.kind = kind,
+                .unique_id = cat(record.uid, kind == Kind::kPublicKey ? "-public" : ""),
+                .label = own.label.value_or(record.label),
+                .id = own.id.value_or(record.pkcs11_id),
+                .key = std::move(key)};
+  object.label_yields = std::ranges::count(record.yielding_labels, object.label) != 0;
+  if (kind == Kind::kLeaf) {
+    object.der = record.chain[0];
+    object.owner = record.id;
+    object.stored_id = hash_of(record.uid, object.der);
+    object.unique_id = hash_of(object.owner, object.stored_id);
+  }
+  return object;
+}
+
+Object Object::of_issuer(std::string der) {
+  return {.kind = Kind::kIssuer,
+          .unique_id = hash_of("", der),
+          .label = encoded_name_as_text(fields_of(der).subject),
+          .der = std::move(der)};
+}
+
+Object Object::of_certificate(CertificateRecord record) {
+  return {.kind = Kind::kCertificate,
+          .unique_id = hash_of(record.owner, record.id),
+          .label = std::move(record.label),
+          .id = std::move(record.pkcs11_id),
+          .label_yields = record.label_yields,
+          .der = std::move(record.der),
+          .owner = std::move(record.owner),
+          .stored_id = std::move(record.id)};
+}
+
+Object Object::for_session(const OptionalNames& names) const {
+  return {.kind = is_certificate() ? Kind::kCertificate : kind,
+          .on_token = false,
+          .unique_id = to_hex(random_bytes(16)),
+          .label = names.label.value_or(label),
+          .id = names.id.value_or(id),
+          .key = is_certificate() ? nullptr : key,
+          .der = der};
+}
+
+CertificateRecord Object::as_record() const {
+  return {.owner = owner, .id = stored_id, .der = der, .label = label, .pkcs11_id = id};
+}
+
 Value Object::attribute(CK_ATTRIBUTE_TYPE type) const {
-  const bool on_token = !key->record.uid.empty();
   switch (type) {
     case CKA_TOKEN:
       return flag(on_token);
     case CKA_PRIVATE:
       return flag(kind == Kind::kPrivateKey);
     case CKA_MODIFIABLE:
-      return flag(on_token && kind != Kind::kIssuer);
+      return flag(true);
     case CKA_COPYABLE:
-      return flag(false);
+      return flag(!on_token || kind != Kind::kPrivateKey);
     case CKA_DESTROYABLE:
       return flag(!on_token || kind != Kind::kPublicKey);
     case CKA_LABEL:
-      return kind == Kind::kIssuer ? name_as_text(fields_of(certificate).subject)
-                                   : key->record.label;
+      return label;
     case CKA_ID:
-      return kind == Kind::kIssuer ? "" : key->record.pkcs11_id;
+      return id;
+    case CKA_UNIQUE_ID:
+      return unique_id;
     case CKA_START_DATE:
     case CKA_END_DATE:
       return "";

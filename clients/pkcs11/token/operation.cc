@@ -21,7 +21,7 @@ Error explain_use(const Error& error) {
 
 Result<> Operation::take_key(const Object& object, Catalog& catalog, Service& service) {
   const bool is_private = function_ == CKF_SIGN || function_ == CKF_DECRYPT;
-  if (!object.certificate.empty()) return failure(CKR_KEY_HANDLE_INVALID, "that is a certificate");
+  if (object.is_certificate()) return failure(CKR_KEY_HANDLE_INVALID, "that is a certificate");
   if (object.kind != (is_private ? Kind::kPrivateKey : Kind::kPublicKey)) {
     return failure(CKR_KEY_FUNCTION_NOT_PERMITTED, "that takes the other key of the pair");
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pkcs11/rpc/log.h"
+
 namespace pudica::pkcs11 {
 namespace {
 
@@ -35,13 +37,24 @@ Result<std::shared_ptr<Session>> Token::find_session(CK_SESSION_HANDLE handle) {
 }
 
 void Token::close_sessions(std::optional<CK_SESSION_HANDLE> handle) {
-  const std::scoped_lock lock(mutex_);
-  const auto [first, end] =
-      handle ? sessions_.equal_range(*handle) : std::pair(sessions_.begin(), sessions_.end());
-  std::for_each(first, end,
-                [&](const auto& entry) { catalog.remove_session_objects(entry.first); });
-  sessions_.erase(first, end);
-  if (sessions_.empty()) logged_in_ = false;
+  Catalog::Keys keys;
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto [first, end] =
+        handle ? sessions_.equal_range(*handle) : std::pair(sessions_.begin(), sessions_.end());
+    std::for_each(first, end, [&](const auto& entry) {
+      std::ranges::move(catalog.remove_session_objects(entry.first), std::back_inserter(keys));
+    });
+    sessions_.erase(first, end);
+    if (sessions_.empty()) logged_in_ = false;
+  }
+  for (const auto& key : keys) {
+    const Result<> removed = service.remove_session_key(key->record);
+    if (removed.ok()) continue;
+    // Each of the others could take as long to fail.
+    log_line(config.log, cat("session keys are left to expire: ", removed.error().message));
+    return;
+  }
 }
 
 Result<> Token::log_in(CK_USER_TYPE user) {

@@ -24,12 +24,15 @@ struct Session {
 // Thread-safe.
 class Token {
  public:
-  Token(const client::Config& settings, std::shared_ptr<Credentials> credentials)
-      : config(settings), service(settings, std::move(credentials)), catalog(service, settings) {}
+  Token(const client::Config& settings, const std::shared_ptr<Credentials>& credentials)
+      : config(settings), service(settings, credentials), catalog(service, settings) {}
+  Token(const Token&) = delete;
+  Token& operator=(const Token&) = delete;
+  ~Token() { close_sessions(std::nullopt); }
 
   Result<CK_SESSION_HANDLE> open_session(CK_FLAGS flags);
   Result<std::shared_ptr<Session>> find_session(CK_SESSION_HANDLE handle);
-  // With no handle, all of them.
+  // With no handle, all of them. Their session keys go too.
   void close_sessions(std::optional<CK_SESSION_HANDLE> handle);
 
   // The daemon knows a caller by its certificate or uid, so a login only changes what sessions

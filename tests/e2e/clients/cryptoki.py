@@ -24,7 +24,10 @@ _CONSTANTS = {
         Path("/usr/include/nss/pkcs11t.h").read_text(),
     )
 }
-ck = types.SimpleNamespace(**_CONSTANTS, CKA_ALLOWED_MECHANISMS=0x40000600)
+P256 = bytes.fromhex("06082a8648ce3d030107")
+ck = types.SimpleNamespace(
+    **{**_CONSTANTS, "CKA_ALLOWED_MECHANISMS": 0x40000600, "CKA_UNIQUE_ID": 4}
+)
 _RESULTS = {value: name for name, value in _CONSTANTS.items() if name.startswith("CKR_")}
 
 
@@ -145,6 +148,13 @@ class Session:
     def create(self, **attributes):
         self.CreateObject(*template(**attributes), handle := number())
         return handle[0]
+
+    def copy(self, original, **attributes):
+        self.CopyObject(original, *template(**attributes), handle := number())
+        return handle[0]
+
+    def generate_ec(self, **private):
+        return self.generate("EC_KEY_PAIR_GEN", {"EC_PARAMS": P256}, **{"TOKEN": True, **private})
 
     def generate(self, name, public, **private):
         handles = number(), number()

@@ -6,11 +6,19 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
-from e2e.clients.cryptoki import UNAVAILABLE, Session, ck, fails, initialized, mechanism, template
-from e2e.clients.pki import ROOT, Authority, der, public_key_of, requests_to, start_with_tls
+from e2e.clients.cryptoki import (
+    P256,
+    UNAVAILABLE,
+    Session,
+    ck,
+    fails,
+    initialized,
+    mechanism,
+    template,
+)
+from e2e.clients.pki import Authority, der, public_key_of, requests_to, start_with_tls
 from support.api import pb
 
-P256 = bytes.fromhex("06082a8648ce3d030107")
 ECDSA = mechanism("ECDSA_SHA256")
 
 
@@ -20,10 +28,6 @@ def big(number):
 
 def point_of(key):
     return b"\x04\x41" + key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
-
-
-def generate_ec(session, **attributes):
-    return session.generate("EC_KEY_PAIR_GEN", {"EC_PARAMS": P256}, **{"TOKEN": True, **attributes})
 
 
 def test_public_attributes(session, chains):
@@ -91,7 +95,7 @@ def test_finding_by_name_is_one_call_and_needs_no_right_to_list(start_daemon, tm
         with fails("CKR_ACTION_PROHIBITED"):
             session.DestroyObject(first)
         with fails("CKR_ACTION_PROHIBITED"):
-            generate_ec(session, LABEL="web-3")
+            session.generate_ec(LABEL="web-3")
     with initialized(**settings, pkcs11_labels="web-2, other, absent") as session:
         [only] = session.find(CLASS=ck.CKO_PRIVATE_KEY)
         assert session.has(only, LABEL="web-2")
@@ -128,15 +132,13 @@ def test_a_handle_never_comes_to_mean_another_key(session, api):
 
 
 def test_generate_change_destroy_and_generate_again(session, api):
-    private, public = generate_ec(session, LABEL="made", ID=b"\0\1")
+    private, public = session.generate_ec(LABEL="made", ID=b"\0\1")
     assert session.has(private, LOCAL=True, ALWAYS_SENSITIVE=True, NEVER_EXTRACTABLE=True)
     assert session.has(public, KEY_GEN_MECHANISM=ck.CKM_EC_KEY_PAIR_GEN, ID=b"\0\1")
     session.SetAttributeValue(private, *template(ID=b"new", SENSITIVE=True))
     assert api.GetKey(key={"id": "made"}).key.pkcs11_id == b"new"
     with fails("CKR_ATTRIBUTE_READ_ONLY"):
         session.SetAttributeValue(private, *template(LABEL="lost", EXTRACTABLE=True))
-    with fails("CKR_ATTRIBUTE_VALUE_INVALID"):
-        generate_ec(session, LABEL="made")
     with fails("CKR_ACTION_PROHIBITED"):
         session.DestroyObject(public)
 
@@ -146,12 +148,12 @@ def test_generate_change_destroy_and_generate_again(session, api):
     assert session.find(LABEL="made") == []
     with fails("CKR_OBJECT_HANDLE_INVALID"):
         session.DestroyObject(private)
-    assert generate_ec(session, LABEL="made") == session.pair("made")
+    assert session.generate_ec(LABEL="made") == session.pair("made")
 
 
 @pytest.mark.parametrize("text", ["Schlüssel für '*'; a/b", "x" * 200])
 def test_any_label_is_kept(session, api, text):
-    private, _ = generate_ec(session, LABEL=text)
+    private, _ = session.generate_ec(LABEL=text)
     assert api.GetKey(key={"label": text}).key.label == text
     session.SetAttributeValue(private, *template(LABEL=text + "!"))
     assert session.pair(text + "!")[0] == private
@@ -160,16 +162,15 @@ def test_any_label_is_kept(session, api, text):
 @pytest.mark.parametrize(
     "attributes, outcome",
     [
-        ({"TOKEN": False}, "CKR_TEMPLATE_INCONSISTENT"),
         ({"EXTRACTABLE": True}, "CKR_ATTRIBUTE_VALUE_INVALID"),
         ({"SENSITIVE": False}, "CKR_ATTRIBUTE_VALUE_INVALID"),
         ({"KEY_TYPE": ck.CKK_RSA}, "CKR_TEMPLATE_INCONSISTENT"),
-        ({"EC_PARAMS": bytes.fromhex("06052b81040023")}, "CKR_CURVE_NOT_SUPPORTED"),
+        ({"EC_PARAMS": bytes.fromhex("06092b2403030208010107")}, "CKR_CURVE_NOT_SUPPORTED"),
     ],
 )
 def test_templates_that_cannot_be_honoured_make_no_key(session, attributes, outcome):
     with fails(outcome):
-        generate_ec(session, LABEL="refused", **attributes)
+        session.generate_ec(LABEL="refused", **attributes)
     assert session.find(LABEL="refused") == []
 
 
@@ -224,8 +225,6 @@ def test_import_ec_and_write_its_chain(session, api):
     handles = [write(each) for each in chain]
     write(chain[1])
     assert stored() == chain
-    with fails("CKR_TEMPLATE_INCONSISTENT"):
-        write(der(ROOT.issue("stranger", ROOT.key.public_key())))
     with fails("CKR_ATTRIBUTE_VALUE_INVALID"):
         write(chain[0][:-1])
     session.DestroyObject(handles[2])
