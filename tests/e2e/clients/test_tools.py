@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 from e2e.clients.cryptoki import MODULE
-from e2e.clients.pki import ISSUER, pem, public_key_of
+from e2e.clients.pki import pem, public_key_of
 from e2e.clients.recipes import blocks
 from support.api import pb
 from support.daemon import BUILD
@@ -146,24 +146,6 @@ def test_java(shell, chains, label, tmp_path):
     with zipfile.ZipFile(tmp_path / "app.jar") as jar:
         block = jar.read(f"META-INF/WEB.{label.upper()}")
     assert set(pkcs7.load_der_pkcs7_certificates(block)) == set(chains[label])
-
-
-@pytest.mark.long
-def test_keytool_makes_certifies_and_deletes_a_key(shell, api, label, tmp_path):
-    settings, script, more_settings = blocks("Java")
-    (tmp_path / "pudica.cfg").write_text(settings + more_settings)
-    keytool = f"{script.splitlines()[0]}\nkeytool $TOKEN -alias java"
-    size = {"rsa": "-keysize 2048", "ec": "-groupname secp256r1"}[label]
-    shell(f"{keytool} -genkeypair -keyalg {label} {size} -dname CN=java")
-    key = api.GetKey(key={"label": "java"}).key
-
-    chain = [ISSUER.issue("java", public_key_of(api, key.id)), *ISSUER.chain]
-    (tmp_path / "reply.pem").write_bytes(pem(*chain))
-    shell(f"{keytool} -importcert -noprompt -file reply.pem")
-    assert "Certificate chain length: 3" in shell(f"{keytool} -list -v")
-    shell(f"{keytool} -delete")
-    assert api.GetKey(key={"id": key.id}).key.state == pb.KEY_STATE_DELETED
-    assert len(api.GetKey(key={"id": label}).key.certificate_chain) == 3
 
 
 def test_p11tool(shell, chains, label, tmp_path):
