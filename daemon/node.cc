@@ -209,7 +209,7 @@ observe::Snapshot Node::snapshot() {
       .cores = signer_->cores(),
       .queue_depth = signer_->queue_depth(),
       .last_reload_ok = reloader_.is_current(),
-      .keys = store_->count(store::Kind::kKey),
+      .keys = store_->count(store::Kind::kKey) + store_->count(store::Kind::kNewerKey),
       .store = store_->summary(),
       .store_counters = store_->counters(),
       .audit = audit_->report()};

@@ -137,8 +137,15 @@ Result<> MasterKey::change_slots(uint32_t uid, const std::string& tagged_header)
 Result<> MasterKey::rotate(uint32_t uid, const std::string& tagged_header,
                            const std::string& next_master, const Progress& progress) {
   const std::lock_guard lock(mutex_);
-  const Result<> outcome = store_.rotate(
-      tagged_header, next_master, [&] { return helper_.switch_master_key(next_master); }, progress);
+  // An older kernel module would call such a key damaged.
+  Result<> outcome = store_.count(store::Kind::kNewerKey) == 0
+                         ? Result<>()
+                         : signer_.require(PUDICA_KNOWS_MORE_CURVES);
+  if (outcome.ok()) {
+    outcome = store_.rotate(
+        tagged_header, next_master, [&] { return helper_.switch_master_key(next_master); },
+        progress);
+  }
   const store::Summary summary = store_.summary();
   if (!summary.unsealed) PUDICA_TRY(helper_.wipe());
   return record({"rotate", uid, cat("epoch ", summary.master.epoch)}, outcome);

@@ -9,6 +9,7 @@
 
 #include "api/connections/read_meter.h"
 #include "api/upload_slots.h"
+#include "shared/base/request_limit.h"
 #include "shared/base/text.h"
 
 namespace pudica::api {
@@ -43,6 +44,15 @@ std::string take_bytes(ByteBuffer& buffer) {
 ByteBuffer to_buffer(const std::string& bytes) {
   const grpc::Slice slice(bytes);
   return {&slice, 1};
+}
+
+Error oversized(std::string_view method, size_t bytes) {
+  return {Category::kResourceExhausted, "TOO_LARGE",
+          cat("this request has ", bytes, " bytes, and the limit is ", kMaxRequestMib, " MiB",
+              method.starts_with("/pudica.v1.Pudica/Sign")
+                  ? "; send a large message's digest, which for an Ed25519 key needs Ed25519ph, or "
+                    "split a batch"
+                  : "")};
 }
 
 class GrpcCall;
@@ -80,6 +90,8 @@ class GrpcCall final : public Exchange {
   void on_cancel(std::function<void()> cancelled) override { on_cancel_ = std::move(cancelled); }
 
   keys::HangUp connection() const override { return connection_->hung_up; }
+
+  bool has_user_agent() const override { return context_.client_metadata().contains("user-agent"); }
 
   void reply(Result<std::string> response) override {
     std::unique_lock lock(mutex_);
@@ -194,12 +206,19 @@ class GrpcCall final : public Exchange {
 
   void receive(bool ok) {
     const bool many = endpoint_->many_requests;
-    end_request(ok ? request_.Length() : 0);
+    const size_t size = ok ? request_.Length() : 0;
+    end_request(size);
+    const bool too_large = size > kMaxRequestBytes;
+    if (too_large) request_.Clear();
+    ok = ok && !too_large;
     std::unique_lock lock(mutex_);
     reading_ = false;
     read_all_ = !ok || !many;
-    if (!ok && !many)
+    if (too_large) {
+      failure_ = oversized(context_.method(), size);
+    } else if (!ok && !many) {
       failure_ = Error{Category::kInternal, "BAD_MESSAGE", "the call has no request"};
+    }
     handling_ = true;
     unanswered_ += ok ? 1 : 0;
     lock.unlock();

@@ -19,6 +19,7 @@ class Exchange {
   // Called on that thread if the caller goes away before the reply.
   virtual void on_cancel(std::function<void()> cancelled) = 0;
   [[nodiscard]] virtual keys::HangUp connection() const = 0;
+  [[nodiscard]] virtual bool has_user_agent() const = 0;
 
   // Once for each request, on any thread. An error ends the call.
   virtual void reply(Result<std::string> response) = 0;

@@ -1,5 +1,6 @@
 // The calls that read and change keys.
 #include "api/translate.h"
+#include "shared/base/text.h"
 #include "shared/key_types/table.h"
 
 namespace pudica::api {
@@ -88,9 +89,20 @@ Result<keys::NewKey> to_new_key(const Call& call, const Request& request) {
   return key;
 }
 
+// The first release's PKCS#11 module fails a whole search over one key of a type that it lacks. It
+// is known by having no user-agent, which every gRPC library sends.
+bool can_take(const Call& call, const Key& key) {
+  return call.has_user_agent || !key.has_newer_type();
+}
+
 Result<> get_public_key(Call& call, const v1::GetKeyRequest& request, KeyResponse& response) {
   const keys::KeyPointer key =
       PUDICA_TRY(call.parts.keys.get(call.attempt, kUse | kRead, to_ref(request.key())));
+  if (!can_take(call, *key)) {
+    return Error{Category::kFailedPrecondition, "CLIENT_OUTDATED",
+                 cat("key ", quote(key->id), " has the type ", key->public_key.type_name,
+                     "; upgrade the PKCS#11 module, or have another client send a user-agent")};
+  }
   describe_public(*key, *response.mutable_key());
   return {};
 }
@@ -115,14 +127,18 @@ Result<> find_keys(Call& call, const v1::FindKeysRequest& request, v1::FindKeysR
       PUDICA_TRY(request.has_pkcs11_label()
                      ? call.parts.keys.find_by_label(call.attempt, request.pkcs11_label())
                      : call.parts.keys.find(call.attempt, request.pkcs11_id()));
-  for (const keys::KeyPointer& key : found) describe_public(*key, *response.add_keys());
+  for (const keys::KeyPointer& key : found) {
+    if (can_take(call, *key)) describe_public(*key, *response.add_keys());
+  }
   return {};
 }
 
 Result<> list_keys(Call& call, const v1::ListKeysRequest& request, v1::ListKeysResponse& response) {
   const policy::Page page = PUDICA_TRY(call.parts.keys.list(
       call.attempt, request.page_token(), request.page_size(), request.session()));
-  for (const Key& key : page.keys) describe_whole(key, *response.add_keys());
+  for (const Key& key : page.keys) {
+    if (can_take(call, key)) describe_whole(key, *response.add_keys());
+  }
   response.set_next_page_token(page.next_token);
   return {};
 }

@@ -38,6 +38,7 @@ struct Call {
   policy::Attempt attempt;
   Deadline deadline;
   Send send;  // Only for a method that streams its responses.
+  bool has_user_agent = true;
 };
 
 // A call for private-key operations, which a signing worker answers.

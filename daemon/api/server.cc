@@ -23,7 +23,6 @@
 namespace pudica::api {
 namespace {
 
-constexpr int kMaxMessageBytes = 4 << 20;
 // With the second that the last answers get, the daemon is gone within twenty.
 constexpr std::chrono::seconds kLongestDrain(17);
 constexpr size_t kUploadSlots = 8;
@@ -68,7 +67,8 @@ class ReloadingCredentials final : public grpc::ServerCredentials {
 
 // It sets no resource quota: when that runs out, gRPC ends the calls of whoever comes first.
 void set_limits(grpc::ServerBuilder& builder, const ServerOptions& options) {
-  builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  // gRPC would check only once it holds a whole message. call_queue.cc does, with a better error.
+  builder.SetMaxReceiveMessageSize(-1);
   // A compressed message is inflated before its size is checked.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);

@@ -88,8 +88,9 @@ void Service::handle(const Method& method, Exchange& exchange, std::string reque
   } else if (method.read_uses != nullptr) {
     start_uses(method, *attempt, request, exchange.deadline(), std::move(reply));
   } else {
-    start_other(method, *attempt, std::move(request), exchange.deadline(), reply,
-                std::bind_front(&Exchange::send, &exchange));
+    Call call{parts_, *std::move(attempt), exchange.deadline(),
+              std::bind_front(&Exchange::send, &exchange), exchange.has_user_agent()};
+    start_other(method, std::move(call), std::move(request), reply);
   }
 }
 
@@ -117,8 +118,9 @@ void Service::start_uses(const Method& method, const Attempt& attempt, std::stri
   }
 }
 
-void Service::start_other(const Method& method, const Attempt& attempt, std::string request,
-                          const Deadline& deadline, const Reply& reply, Send send) {
+void Service::start_other(const Method& method, Call call, std::string request,
+                          const Reply& reply) {
+  const Attempt attempt = call.attempt;
   if (request.size() > kMaxOtherRequest) {
     reply(refused(attempt, {Category::kInvalidArgument, "TOO_LARGE",
                             cat("a request to ", method.name, " may have ", kMaxOtherRequest,
@@ -132,8 +134,8 @@ void Service::start_other(const Method& method, const Attempt& attempt, std::str
                                             : generation_;
   const size_t size = lane == Lane::kGeneration ? 1 : kCallBytes + request.size();
 
-  auto answer = [this, &method, call = Call{parts_, attempt, deadline, std::move(send)},
-                 bytes = std::move(request), reply]() mutable {
+  auto answer = [this, &method, call = std::move(call), bytes = std::move(request),
+                 reply]() mutable {
     const Result<> wanted = call.deadline.check();
     Result<std::string> response = wanted.ok() ? method.answer(call, bytes) : wanted.error();
     response.ok() ? parts_.recorder.count(call.attempt, nullptr)

@@ -31,8 +31,7 @@ class Service {
   Result<> check(const Method& method, const policy::Caller& caller) const;
   void start_uses(const Method& method, const policy::Attempt& attempt, std::string_view request,
                   const Deadline& deadline, Reply reply);
-  void start_other(const Method& method, const policy::Attempt& attempt, std::string request,
-                   const Deadline& deadline, const Reply& reply, Send send);
+  void start_other(const Method& method, Call call, std::string request, const Reply& reply);
   Error refused(const policy::Attempt& attempt, Error error);
 
   const Parts parts_;

@@ -3,6 +3,7 @@
 #include "keys/checks.h"
 #include "keys/key_row.h"
 #include "keys/pkcs11_names.h"
+#include "keys/row_kinds.h"
 #include "shared/base/text.h"
 #include "signer/signer.h"
 
@@ -26,7 +27,7 @@ size_t bytes_held_by(const Key* key) {
 Catalog::Catalog(store::Store& store) : store_(store) {
   const auto changed = [this](Kind kind, std::string_view name) {
     // Another node cannot know that a session key has the ID, and a stored key comes first.
-    if (kind == Kind::kKey) session_keys_.remove(name);
+    if (is_key(kind)) session_keys_.remove(name);
     if (kind != Kind::kRecall) {
       forget(kind, name);
       return;
@@ -39,10 +40,10 @@ Catalog::Catalog(store::Store& store) : store_(store) {
 }
 
 void Catalog::forget(Kind kind, std::string_view name) {
-  if (kind != Kind::kKey && kind != Kind::kLabel) return;
+  if (!is_key(kind) && kind != Kind::kLabel) return;
   const std::lock_guard lock(mutex_);
   ++changes_;
-  kind == Kind::kKey ? keys_.erase(name) : labels_.erase(name);
+  is_key(kind) ? keys_.erase(name) : labels_.erase(name);
 }
 
 void Catalog::forget_all() {
@@ -127,7 +128,7 @@ Result<KeyPointer> Catalog::by_id(std::string_view id) {
   if (KeyPointer key = session_keys_.find(id); key || known != nullptr) return key;
   const uint64_t changes = PUDICA_TRY(begin_read(lock));
   auto recall = recall_for(id);  // Before the row is read, so that no recall falls in between.
-  const std::optional<store::Row> row = PUDICA_TRY(store_.get(Kind::kKey, id));
+  const std::optional<store::Row> row = PUDICA_TRY(get_key_row(store_, id));
   KeyPointer key;
   if (row) {
     Key read = PUDICA_TRY(read_key(*row));
@@ -187,8 +188,7 @@ std::optional<KeyPointer> Catalog::cached(const KeyRef& ref) {
 Result<std::vector<Key>> Catalog::list(std::string_view prefix, std::string_view after,
                                        size_t limit) {
   std::vector<Key> keys;
-  for (const store::Row& row :
-       PUDICA_TRY(rows_with_prefix(store_, Kind::kKey, prefix, after, limit))) {
+  for (const store::Row& row : PUDICA_TRY(list_key_rows(store_, prefix, after, limit))) {
     Result<Key> key = read_key(row);
     keys.push_back(key.ok() ? *std::move(key) : Key{.id = row.name, .state = State::kDamaged});
   }

@@ -44,6 +44,11 @@ struct Pkcs11Names {
 };
 
 struct Key {
+  // Whether the first release lacks its type: see row_kinds.h. False for a damaged key.
+  [[nodiscard]] bool has_newer_type() const {
+    return public_key.type != nullptr && public_key.type->shape > PUDICA_SHAPE_P384;
+  }
+
   std::string id;
   std::string uid;
   std::string label;

@@ -53,8 +53,10 @@ std::vector<Change> index_rows(const Key* key) {
   for (const std::string& label : other_labels_of(*key)) add_name(other_label_prefix(label));
   for (const std::string& id : other_pkcs11_ids_of(*key)) add_name(other_pkcs11_id_prefix(id));
   if (key->destroy_time != 0) {
-    rows.push_back({Kind::kDeletion, deletion_prefix(key->destroy_time) + key->id, std::nullopt,
-                    store::Contents{}});
+    // The first release drops the rows whose keys it cannot find, up to the one of today's date.
+    const char* last = key->has_newer_type() ? "~" : "";
+    rows.push_back({Kind::kDeletion, cat(last, deletion_prefix(key->destroy_time), key->id),
+                    std::nullopt, store::Contents{}});
   }
   return rows;
 }
@@ -95,7 +97,8 @@ Result<Key> key_of_row(const store::Row& row) {
 
 void add_changes(const Key* before, const Key* after, std::vector<Change>& changes) {
   const Key& either = before != nullptr ? *before : *after;
-  changes.push_back({Kind::kKey, either.id, either.version, std::nullopt});
+  const Kind kind = either.has_newer_type() ? Kind::kNewerKey : Kind::kKey;
+  changes.push_back({kind, either.id, either.version, std::nullopt});
   if (after != nullptr) changes.back().contents = {encode(*after), after->sealed->record};
   if (after == nullptr) {
     changes.push_back(recall_of(either.id, State::kDestroyed));

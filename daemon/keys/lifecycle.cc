@@ -4,6 +4,7 @@
 #include "keys/import_rules.h"
 #include "keys/key_row.h"
 #include "keys/pkcs11_names.h"
+#include "keys/row_kinds.h"
 #include "shared/base/text.h"
 #include "shared/key_types/table.h"
 #include "signer/errors.h"
@@ -27,6 +28,18 @@ Error label_taken(std::string_view label) {
 Error cannot_change_session_key(std::string_view id) {
   return {Category::kFailedPrecondition, "SESSION_KEY",
           cat("key ", quote(id), " is a session key, which cannot be changed; delete it instead")};
+}
+
+// A daemon that cannot see a key of a newer type may have given its label away. The label's row is
+// then another key's, and must outlast any change to this one.
+Result<KeyPointer> read_for_change(Catalog& catalog, std::string_view id) {
+  KeyPointer key = PUDICA_TRY(catalog.by_id(id));
+  if (!key || key->session_of || !key->has_newer_type()) return key;
+  const Result<std::string> holder = catalog.id_for_label(key->label);
+  if (!holder.ok() || *holder == key->id) return key;
+  Key relabelled = *key;
+  relabelled.label = cat(key->id, "@", key->uid);
+  return std::make_shared<const Key>(std::move(relabelled));
 }
 
 }  // namespace
@@ -155,7 +168,7 @@ Result<> Lifecycle::claim_pkcs11_id(Key& key, const MayTake& may_take_claim) {
 
 Result<Key> Lifecycle::change(const KeyRef& ref, const Editor& editor) {
   return in_turn([&]() -> Result<Key> {
-    const KeyPointer before = PUDICA_TRY(catalog_.by_id(ref.name));
+    const KeyPointer before = PUDICA_TRY(read_for_change(catalog_, ref.name));
     PUDICA_TRY(check_match(before.get(), ref));
     Key after = *before;
     after.state = State::kEnabled;
@@ -271,8 +284,9 @@ Result<Key> Lifecycle::destroy(const KeyRef& ref) {
   }
   return in_turn([&]() -> Result<Key> {
     if (catalog_.by_id(ref.name).ok()) return destroyed;
-    PUDICA_TRY(commit(Changes{{Kind::kKey, ref.name}, recall_of(ref.name, State::kDestroyed)},
-                      store::Room::kReserve));
+    PUDICA_TRY(commit(
+        Changes{{row_kind_of(store_, ref.name), ref.name}, recall_of(ref.name, State::kDestroyed)},
+        store::Room::kReserve));
     return Key{.id = ref.name, .state = State::kDestroyed};
   });
 }
@@ -301,7 +315,8 @@ Result<std::vector<Lifecycle::Destruction>> Lifecycle::destroy_due(uint64_t grac
   if (rows.size() == kAtOnce) last_deletion_ = rows.back().name;
   std::vector<Destruction> destroyed;
   for (const store::Row& row : rows) {
-    const Result<KeyPointer> key = catalog_.by_id(row.name.substr(row.name.find('/') + 1));
+    const Result<KeyPointer> key =
+        read_for_change(catalog_, row.name.substr(row.name.find('/') + 1));
     if (!key.ok() && key.error().category != Category::kDataLoss) break;
     // A damaged key stays for its operator to see; only its place in this queue goes.
     const bool due = key.ok() && *key && (*key)->destroy_time != 0;

@@ -271,9 +271,7 @@ Result<> Store::commit_once(std::span<const Change> changes, std::optional<uint6
         publish(std::move(next.head), current_->header(), std::move(next.writes), room)));
     for (const Change& change : changes) unanchored_.emplace(change.kind, change.name);
     anchored = ensure_anchored();
-    const auto removes_key = [](const Change& one) {
-      return one.kind == Kind::kKey && !one.contents;
-    };
+    const auto removes_key = [](const Change& one) { return is_key(one.kind) && !one.contents; };
     if (std::ranges::any_of(changes, removes_key)) current_->backend().scrub();
   }
   for (const Change& change : changes) listeners_.notify_change(change.kind, change.name);

@@ -39,7 +39,7 @@ class OpenBackup {
     return reader_.read(key_.view(), authenticator(),
                         [&](std::span<store::CheckedRow> rows) -> Result<> {
                           for (const store::CheckedRow& row : rows) {
-                            keys_read_ += row.binding.kind == store::Kind::kKey ? 1 : 0;
+                            keys_read_ += is_key(row.binding.kind) ? 1 : 0;
                           }
                           PUDICA_TRY(progress(rows_read_ += rows.size(), facts().row_count));
                           return on_rows(rows);
@@ -78,7 +78,7 @@ Result<BackupReport> check_backup(BackupFile file, const AskSecret& ask) {
   std::vector<BackupReport::Key> listed;
   const auto list_keys = [&](std::span<store::CheckedRow> rows) -> Result<> {
     for (const store::CheckedRow& row : rows) {
-      if (row.binding.kind != store::Kind::kKey) continue;
+      if (!is_key(row.binding.kind)) continue;
       const keys::Key key =
           PUDICA_TRY(keys::key_of_row({row.binding.name, row.binding.version, *row.contents}));
       listed.push_back({key.id, key.public_key.type_name,
@@ -89,6 +89,7 @@ Result<BackupReport> check_backup(BackupFile file, const AskSecret& ask) {
   PUDICA_TRY(backup.read(list_keys, file.progress));
   BackupReport report = backup.report();
   report.keys = std::move(listed);
+  std::ranges::stable_sort(report.keys, {}, &BackupReport::Key::id);
   return report;
 }
 

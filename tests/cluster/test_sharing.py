@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from cluster.nodes import outcome, signing
 from observe.prometheus import Prometheus
+from support import openssl
 from support.api import ROOT, metric
 from support.daemon import wait_for
 from support.store import assert_signs
@@ -115,3 +116,22 @@ def test_each_panel_of_the_nodes_dashboard_shows_both(nodes, tmp_path):
                 lambda q=query: len({s["metric"]["instance"] for s in prometheus.query(q)}) == 2,
                 query,
             )
+
+
+def test_the_newer_types_are_shared_too(nodes):
+    first, second = nodes
+    assert signing(second, "ed25519") == "KEY_NOT_FOUND"
+    openssl.assert_signs(second, *openssl.create_newer_keys(first))
+    first.api.DisableKey(key={"id": "ed25519"})
+    wait_for(lambda: signing(second, "ed25519") == "KEY_DISABLED", "the disabling")
+    second.api.EnableKey(key={"id": "ed25519"})
+    wait_for(lambda: signing(first, "ed25519") == "OK", "the enabling")
+
+    # Their rows differ in kind from a P-256 key's, so the two do not collide in the store.
+    def create(node, key_type, key_id):
+        return outcome(node.api.CreateKey, id=key_id, type=key_type)
+
+    with ThreadPoolExecutor(2) as pool:
+        for n in range(10):
+            raced = pool.map(create, nodes, ["p256", "ed25519"], [f"k{n}"] * 2)
+            assert sorted(raced) == ["KEY_EXISTS", "OK"]

@@ -243,7 +243,7 @@ def test_a_bad_request_is_told_why(api, case):
 def test_stated_limits(api):
     large = bytes((4 << 20) - 100)
     verify(api.GetKey(key=P256).key, api.Sign(key=P256, data=large).signature, large)
-    with refused("RESOURCE_EXHAUSTED", message="larger than max"):
+    with refused("RESOURCE_EXHAUSTED", "TOO_LARGE", "the limit is 4 MiB"):
         api.Sign(key=P256, data=bytes(4 << 20))
     for count in (0, 1025):
         with refused("INVALID_ARGUMENT", "BAD_BATCH", "1 to 1024"):

@@ -117,12 +117,11 @@ Result<> Connection::submit(std::string_view method, Clock::time_point deadline)
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
   const std::string timeout = cat(std::max<int64_t>(left.count(), 1), "m");
   const std::string path = cat("/pudica.v1.Pudica/", method);
-  const std::array headers = {header(":method", "POST"),
-                              header(":scheme", scheme_),
-                              header(":path", path),
-                              header(":authority", authority_),
-                              header("content-type", "application/grpc"),
-                              header("te", "trailers"),
+  const std::array headers = {header(":method", "POST"), header(":scheme", scheme_),
+                              header(":path", path), header(":authority", authority_),
+                              header("content-type", "application/grpc"), header("te", "trailers"),
+                              // Without one, the daemon shows only the first release's key types.
+                              header("user-agent", "pudica-pkcs11"),
                               header("grpc-timeout", timeout)};
   const nghttp2_data_provider body{.read_callback = Callbacks::supply};
   const int32_t stream = nghttp2_submit_request(session_.get(), nullptr, headers.data(),

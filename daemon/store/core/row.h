@@ -20,7 +20,10 @@ enum class Kind : uint8_t {
   kRecall = 8,        // never stored: removing one only tells the listeners of every node
   kPkcs11Name = 9,    // by a hash of a key's other names, and its ID
   kCertificate = 10,  // by owner and ID
+  kNewerKey = 11,     // as kKey, for the types that the first release lacks
 };
+
+constexpr bool is_key(Kind kind) { return kind == Kind::kKey || kind == Kind::kNewerKey; }
 
 // Rows are ordered by kind, and then by name.
 using RowName = std::pair<Kind, std::string>;

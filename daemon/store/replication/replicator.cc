@@ -9,8 +9,7 @@ namespace {
 constexpr std::chrono::milliseconds kHeartbeat{500};
 
 bool changes_a_key(const RemoteChanges& changes) {
-  const auto is_key = [](const RowName& row) { return row.first == Kind::kKey; };
-  return changes.replaced || std::ranges::any_of(changes.rows, is_key);
+  return changes.replaced || std::ranges::any_of(changes.rows, is_key, &RowName::first);
 }
 
 }  // namespace

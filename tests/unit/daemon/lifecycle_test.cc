@@ -37,6 +37,19 @@ TEST_F(LifecycleTest, NeitherItsDateNorMoreNodesShortenAGracePeriod) {
   EXPECT_EQ(sign({"later"}), "KEY_DELETED");
 }
 
+TEST_F(LifecycleTest, AKeyOfANewerTypeIsDestroyedAfterItsGracePeriod) {
+  policy::Attempt call = attempt();
+  must(manager_.create(call, {.id = "newer"}, "ed25519", {}));
+  must(lifecycle_.schedule_destruction({"newer"}, 1000));
+  run_for(kWeek, {&lifecycle_});
+  EXPECT_EQ(sign({"newer"}), "KEY_DELETED");
+  run_for(hours(3), {&lifecycle_});
+  for (const store::Kind kind :
+       {store::Kind::kNewerKey, store::Kind::kLabel, store::Kind::kDeletion}) {
+    EXPECT_EQ(store_->count(kind), 0U);
+  }
+}
+
 TEST_F(LifecycleTest, AGracePeriodPassesInShortRuns) {
   must(lifecycle_.schedule_destruction({create("doomed").id}, 1000));
   for (int run = 0; run < 340 && store_->count(store::Kind::kKey) != 0; ++run) {
