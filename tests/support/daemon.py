@@ -58,14 +58,16 @@ class Daemon:
     It runs as `--dev folder` with more `flags`. `config` is TOML, kept in folder/pudicad.toml and
     laid over what --dev implies. With dev=False it runs from `config` alone, which must put the
     socket at folder/pudica.sock, and starts sealed. `prefix` is a command to run it under.
+    `build` has the programs.
     """
 
-    def __init__(self, folder, *flags, config=None, dev=True, prefix=(), env=None):
+    def __init__(self, folder, *flags, config=None, dev=True, prefix=(), env=None, build=BUILD):
+        self.build = build
         self.folder = Path(folder)
         self.socket = self.folder / "pudica.sock"
         self.endpoint = f"unix:{self.socket}"
         self.config = self.folder / "pudicad.toml"
-        self.command = [*prefix, PUDICAD, *(["--dev", folder] if dev else []), *flags]
+        self.command = [*prefix, build / "bin/pudicad", *(["--dev", folder] if dev else []), *flags]
         if config is not None:
             self.config.write_text(config)
             self.command += ["--config", self.config]
@@ -117,7 +119,11 @@ class Daemon:
     def cli(self, *arguments, check=True, **options):
         """Runs `pudica` against this daemon. Its output is bytes unless text=True."""
         result = subprocess.run(
-            [PUDICA, *arguments], capture_output=True, env=self.env, timeout=300, **options
+            [self.build / "bin/pudica", *arguments],
+            capture_output=True,
+            env=self.env,
+            timeout=300,
+            **options,
         )
         assert not check or result.returncode == 0, result.stderr
         return result

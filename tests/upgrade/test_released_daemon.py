@@ -1,0 +1,160 @@
+"""The first release's daemon meets what today's has stored: beside it on etcd, or after it."""
+
+import secrets
+from pathlib import Path
+
+import pytest
+from cluster.etcd import NO_SYNC, Etcd
+from cluster.nodes import PATIENT, secret, signing
+from e2e.clients.pki import ISSUER, der
+from support.api import metric
+from support.daemon import BUILD, wait_for
+from support.openssl import NEWER_TYPES, assert_signs, create_newer_keys, new_key
+from support.store import PASSPHRASE, config, create, entries, failure, init, lines, states, unseal
+
+pytestmark = [pytest.mark.long, pytest.mark.timeout(7200)]
+
+CERTIFICATE = {"owner": "team", "id": "issuer", "der": der(ISSUER.certificate)}
+
+
+@pytest.fixture(scope="module")
+def etcd(tmp_path_factory):
+    with Etcd(tmp_path_factory.mktemp("etcd"), NO_SYNC) as running:
+        yield running
+
+
+@pytest.fixture
+def nodes(start_daemon, etcd, release, tmp_path_factory):
+    """A released node, which made the store, and one of today."""
+    url = etcd.url(f"/{secrets.token_hex(4)}")
+
+    def start(build):
+        folder = tmp_path_factory.mktemp("n")
+        (folder / "passphrase").write_text("the same on every node")
+        settings = f"[store]\n{PATIENT}"
+        return start_daemon("--store", url, folder=folder, config=settings, build=build)
+
+    return start(release / "build"), start(BUILD)
+
+
+def become(daemon, build):
+    daemon.stop()
+    daemon.build = build
+    daemon.command[0] = build / "bin/pudicad"
+    return daemon.start()
+
+
+def test_a_cluster_is_upgraded_node_by_node(nodes):
+    old, new = nodes
+    known = create(old, "before") + create(new, "since")
+    newer = create_newer_keys(new)
+    new.api.CreateCertificate(certificate=CERTIFICATE)
+    new.api.CreateKey(id="session", type="p256", settings={"session": True})
+    known += create(old, "after")
+
+    assert_signs(old, *known)
+    assert states(old) == {key.id: "enabled" for key in known}
+    for name in NEWER_TYPES:
+        assert signing(old, name) == "KEY_NOT_FOUND"
+        assert "no key" in failure(old, "key", "delete", name, "--now", "--yes")
+    old.cli("store", "verify")
+    assert metric(old.api, "pudica_store_damaged_reads_total") == 0
+
+    # It cannot reseal them, so it rotates nothing. A new node can, and the old one follows.
+    root = new.api.GetStatus().root
+    assert "not authentic" in failure(old, "store", "rotate", *secret(old))
+    assert new.api.GetStatus().root == root
+    new.cli("store", "rotate", *secret(new))
+    wait_for(lambda: old.api.GetStatus().sealed, "the news of the rotation")
+    old.cli("unseal", *secret(old))
+    assert_signs(old, *known)
+
+    for node in (new, become(old, BUILD)):
+        assert_signs(node, *known, *newer)
+        assert [each.id for each in node.api.ListCertificates().certificates] == ["issuer"]
+
+
+def test_an_id_that_it_gives_again_means_one_key_and_loses_none(nodes):
+    old, new = nodes
+    first = new.api.CreateKey(id="k", type="ed25519").key
+    (second,) = create(old, "k")
+    assert [key.uid for key in new.api.ListKeys().keys] == [second.uid]
+    assert "gave the ID 'k' to a second key" in new.log
+    assert_signs(new, second)
+
+    new.api.DeleteKey(key={"id": "k", "uid": second.uid}, now=True)
+    assert_signs(new, first)
+    new.api.UpdateKey(key={"id": "k"}, label="k")
+    assert new.api.Sign(key={"label": "k"}, data=b"").key_uid == first.uid
+
+
+def test_a_label_that_it_gives_again_stays_where_it_went(nodes):
+    old, new = nodes
+    new.api.CreateKey(id="first", type="ed25519", settings={"label": "web"})
+    old.api.CreateKey(id="second", type="p256", settings={"label": "web"})
+    new.api.DeleteKey(key={"id": "first"}, now=True)
+    for node in nodes:
+        assert node.api.Sign(key={"label": "web"}, data=b"").key_id == "second"
+
+
+def test_a_key_that_it_changes_loses_only_its_other_pkcs11_names(nodes):
+    old, new = nodes
+    key = new.api.CreateKey(id="k", type="p256", settings={"pkcs11_label": b"\xff"}).key
+    assert new.api.FindKeys(pkcs11_label=b"\xff").keys
+    assert_signs(old, key)
+    old.api.UpdateKey(key={"id": "k"}, in_flight=5)
+    assert not new.api.FindKeys(pkcs11_label=b"\xff").keys
+    assert_signs(new, key)
+
+
+def test_going_back_and_forth_with_sqlite_and_backups(start_daemon, release):
+    daemon = start_daemon(dev=False, config=config())
+    init(daemon)
+    newer, known = create_newer_keys(daemon), create(daemon, "known")
+    pem = new_key("ed25519")[0]
+    daemon.cli("key", "import", "gone", "-", "--daily=7", input=pem)
+    daemon.api.DeleteKey(key={"id": "gone"}, now=True)
+    daemon.api.CreateCertificate(certificate=CERTIFICATE)
+    daemon.cli("backup", daemon.folder / "by-today")
+
+    unseal(become(daemon, release / "build"))
+    daemon.cli("backup", daemon.folder / "by-release")
+    failure(daemon, "store", "rotate", input=lines(PASSPHRASE))
+    for backup in (daemon.folder / "by-today", daemon.folder / "by-release"):
+        daemon.stop()
+        daemon.cli("restore", backup, "--check", input=lines(PASSPHRASE))
+        restore = ("restore", backup, "--config", daemon.config, "--force")
+        daemon.cli(*restore, input=lines(PASSPHRASE))
+        unseal(daemon.start())
+        assert states(daemon) == {"known": "enabled"}
+        assert_signs(daemon, *known)
+        daemon.cli("store", "verify")
+
+        unseal(become(daemon, BUILD))
+        assert_signs(daemon, *known, *newer)
+        assert daemon.api.ListCertificates().certificates[0].der == CERTIFICATE["der"]
+        daemon.cli("key", "import", "gone", "-", input=pem)
+        assert daemon.api.GetKey(key={"id": "gone"}).key.limits.daily == 7
+        become(daemon, release / "build")
+
+
+def test_its_purge_leaves_a_newer_key_in_the_queue(start_daemon, release):
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+    if library is None:
+        pytest.skip("faketime is not installed")
+    daemon = start_daemon()
+    newer = daemon.api.CreateKey(id="newer", type="ed25519").key
+    create(daemon, "known")
+    for name in ("newer", "known"):
+        daemon.api.DeleteKey(key={"id": name})
+
+    today = daemon.env
+    daemon.env = today | {"LD_PRELOAD": library, "FAKETIME": "+30d", "DONT_FAKE_MONOTONIC": "1"}
+    become(daemon, release / "build")
+    wait_for(lambda: not daemon.api.ListKeys().keys, "the purge")
+    daemon.env = today
+    become(daemon, BUILD)
+    queued = [name for name in entries(daemon.folder) if b"/7/" in name]
+    assert [name.rpartition(b"/")[2] for name in queued] == [b"newer"]
+    daemon.api.RestoreKey(key={"id": "newer"})
+    assert_signs(daemon, newer)
