@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from leak.keys import key_of
 from support.daemon import PUDICA
 from support.keys import import_key
+from support.openssl import NEWER_TYPES
 
 LABEL = 'the "café" key'
 HELP = subprocess.run([PUDICA, "key", "create", "--help"], capture_output=True, text=True).stdout
@@ -82,7 +83,8 @@ def check_forms(daemon, key_id, private, folder):
     assert jwt.decode(jwt.encode({"a": 1}, private, jwk.algorithm_name), jwk) == {"a": 1}
 
 
-@pytest.mark.parametrize("key_type", TYPES)
+# test_curve_commands.py has the others.
+@pytest.mark.parametrize("key_type", [name for name in TYPES if name not in NEWER_TYPES])
 def test_each_type_in_each_form(daemon, key_type, tmp_path):
     private = key_of(key_type)
     import_key(daemon.api, key_type, private)

@@ -153,7 +153,7 @@ BAD_CREATIONS = [
     ({"id": "-a"}, "BAD_KEY_ID"),
     ({"id": "a" * 64}, "BAD_KEY_ID"),
     ({"id": "é"}, "BAD_KEY_ID"),
-    ({"type": "ed25519"}, "BAD_KEY_TYPE"),
+    ({"type": "ed448"}, "BAD_KEY_TYPE"),
     ({"type": "rsa-1024"}, "BAD_KEY_TYPE"),
     ({"request_id": "r" * 129}, "BAD_PARAMETERS"),
     ({"settings": {"label": "l" * 256}}, "BAD_LABEL"),

@@ -25,38 +25,44 @@ Result<Owner> from_der(Decode decode, std::string_view der) {
   return object;
 }
 
+const char* name_or_null(const std::string& hash) { return hash.empty() ? nullptr : hash.c_str(); }
+
 Result<DigestContext> begin_verifying(EVP_PKEY* key, const std::string& hash) {
   DigestContext context(EVP_MD_CTX_new());
-  PUDICA_TRY(check_openssl(context && EVP_DigestVerifyInit_ex(context.get(), nullptr, hash.c_str(),
-                                                              nullptr, nullptr, key, nullptr) == 1,
-                           "use the signing key"));
+  PUDICA_TRY(
+      check_openssl(context && EVP_DigestVerifyInit_ex(context.get(), nullptr, name_or_null(hash),
+                                                       nullptr, nullptr, key, nullptr) == 1,
+                    "use the signing key"));
   return context;
 }
 
-Result<std::string> sign_in_memory(EVP_PKEY* key, const std::string& body) {
+Result<std::string> sign_in_memory(EVP_PKEY* key, const std::string& hash,
+                                   const std::string& body) {
   const DigestContext context(EVP_MD_CTX_new());
   size_t size = EVP_PKEY_get_size(key);
   std::string signature(size, '\0');
-  PUDICA_TRY(check_openssl(
-      context && EVP_DigestSignInit(context.get(), nullptr, EVP_sha256(), nullptr, key) == 1 &&
-          EVP_DigestSign(context.get(), writable_data(signature), &size, byte_data(body),
-                         body.size()) == 1,
-      "sign"));
+  PUDICA_TRY(check_openssl(context &&
+                               EVP_DigestSignInit_ex(context.get(), nullptr, name_or_null(hash),
+                                                     nullptr, nullptr, key, nullptr) == 1 &&
+                               EVP_DigestSign(context.get(), writable_data(signature), &size,
+                                              byte_data(body), body.size()) == 1,
+                           "sign"));
   return signature.substr(0, size);
 }
 
 }  // namespace
 
 std::string certificate_hash_of(const KeyType& type) {
+  if (type.certificate_hash == Hash::kNone) return "";
   const std::string name = v1::Hash_Name(static_cast<v1::Hash>(type.certificate_hash));
   return "sha" + name.substr(std::string_view("HASH_SHA").size());
 }
 
 Result<SigningKey> SigningKey::in_memory(Pkey key) {
   SigningKey made;
-  made.sign_ = std::bind_front(sign_in_memory, key.get());
+  made.hash_ = EVP_PKEY_is_a(key.get(), "ED25519") == 1 ? "" : "sha256";
+  made.sign_ = std::bind_front(sign_in_memory, key.get(), made.hash_);
   made.key_ = std::move(key);
-  made.hash_ = "sha256";
   PUDICA_TRY(made.find_algorithm());
   return made;
 }
@@ -64,6 +70,10 @@ Result<SigningKey> SigningKey::in_memory(Pkey key) {
 Result<SigningKey> SigningKey::in_daemon(const Globals& globals, const v1::Key& key,
                                          std::string hash) {
   const KeyType& type = *PUDICA_TRY(key_type_of_public_key(key.public_key()));
+  if (!hash.empty() && type.certificate_hash == Hash::kNone) {
+    return Error{Category::kInvalidArgument, "BAD_PARAMETERS",
+                 cat("an ", type.algorithm.name, " key takes no --hash; leave it out")};
+  }
   SigningKey made;
   made.key_ = PUDICA_TRY(from_der<Pkey>(d2i_PUBKEY, key.public_key()));
   made.id_ = key.id();
@@ -72,7 +82,7 @@ Result<SigningKey> SigningKey::in_daemon(const Globals& globals, const v1::Key& 
 
   v1::SignRequest request;
   v1::Hash number = v1::HASH_UNSPECIFIED;
-  v1::Hash_Parse("HASH_SHA" + made.hash_.substr(3), &number);
+  if (!made.hash_.empty()) v1::Hash_Parse("HASH_SHA" + made.hash_.substr(3), &number);
   request.set_hash(number);
   request.mutable_key()->set_id(key.id());
   request.mutable_key()->set_uid(key.uid());

@@ -17,7 +17,7 @@ namespace pudica::cli::ca {
 
 using RevocationList = Owned<X509_CRL, X509_CRL_free>;
 
-// "sha256". It does not use OpenSSL, so the help may call it.
+// "sha256", or "" for a type that takes none. It does not use OpenSSL, so the help may call it.
 std::string certificate_hash_of(const KeyType& type);
 
 class SigningKey {

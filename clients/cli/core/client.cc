@@ -161,6 +161,16 @@ Result<Client> Client::connect(const Globals& globals) {
   return client;
 }
 
+// Each command is a process of its own, so only chance can spread their load.
+void Client::choose_any_endpoint() {
+  current_ = static_cast<uint8_t>(random_bytes(1)[0]) % channels_.size();
+}
+
+void Client::settle_on_any_endpoint() {
+  choose_any_endpoint();
+  is_settled_ = true;
+}
+
 void Client::allow_at_least(std::chrono::milliseconds timeout) {
   if (!timeout_is_fixed_) config_.timeout = std::max(config_.timeout, timeout);
 }
@@ -181,10 +191,7 @@ Result<> Client::call(const std::string& method, const Message& request, Message
 
 Result<> Client::call_at_each(const std::string& method, const Message& request, Message& response,
                               Clock::time_point deadline) {
-  // Each command is a process of its own, so only chance can spread their load.
-  if (method == "Sign" || method == "Decrypt") {
-    current_ = static_cast<uint8_t>(random_bytes(1)[0]) % channels_.size();
-  }
+  if (!is_settled_ && (method == "Sign" || method == "Decrypt")) choose_any_endpoint();
   Result<> best;
   for (size_t left = channels_.size(); left > 0; --left) {
     Steps steps;

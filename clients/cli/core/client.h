@@ -56,6 +56,9 @@ class Client {
   Result<> stream(const std::string& method, const Message& request, Message& response,
                   const std::function<Result<>()>& on_response);
 
+  // For a look-up and the use that follows it, which otherwise goes to an endpoint of its own.
+  void settle_on_any_endpoint();
+
   // For calls that are slow by nature. A timeout that the user gave on the command line holds.
   void allow_at_least(std::chrono::milliseconds timeout);
 
@@ -69,6 +72,7 @@ class Client {
  private:
   Client() = default;
 
+  void choose_any_endpoint();
   Result<> call_at_each(const std::string& method, const Message& request, Message& response,
                         Clock::time_point deadline);
 
@@ -76,6 +80,7 @@ class Client {
   bool timeout_is_fixed_ = false;
   std::vector<std::shared_ptr<grpc::Channel>> channels_;
   size_t current_ = 0;
+  bool is_settled_ = false;
 };
 
 // Connects, and makes one call.

@@ -8,6 +8,7 @@
 #include "cli/core/client.h"
 #include "cli/core/json.h"
 #include "cli/keys/commands.h"
+#include "cli/keys/key_arguments.h"
 #include "cli/keys/signature_sample.h"
 #include "pudica/v1/pudica.grpc.pb.h"
 #include "shared/base/deadline.h"
@@ -199,23 +200,29 @@ class Load {
 };
 
 Result<> bench(const Globals& globals, const BenchArguments& arguments) {
-  v1::SignRequest request;
-  PUDICA_TRY(arguments.key.fill(*request.mutable_key()));
-  request.set_hash(v1::HASH_SHA256);
-  request.set_digest(sha256("pudica bench " + random_bytes(16)));
-  Client client = PUDICA_TRY(Client::connect(globals));
-  // It connects, has the key cached, and turns a wrong key into one clear error.
-  const auto first = PUDICA_TRY(client.call<v1::SignResponse>("Sign", request));
-  request.mutable_key()->set_uid(first.key_uid());
   v1::GetKeyRequest lookup;
-  *lookup.mutable_key() = request.key();
-  const auto found = PUDICA_TRY(client.call<v1::KeyResponse>("GetPublicKey", lookup));
+  PUDICA_TRY(arguments.key.fill(*lookup.mutable_key()));
+  Client client = PUDICA_TRY(Client::connect(globals));
+  const v1::Key key = PUDICA_TRY(client.call<v1::KeyResponse>("GetPublicKey", lookup)).key();
+
+  v1::SignRequest request;
+  *request.mutable_key() = lookup.key();
+  request.mutable_key()->set_uid(key.uid());
+  const std::string message = "pudica bench " + random_bytes(19);
+  if (is_ed25519(key)) {
+    request.set_data(message);
+  } else {
+    request.set_hash(v1::HASH_SHA256);
+    request.set_digest(sha256(message));
+  }
+  // It turns a key that cannot sign into one clear error.
+  const auto first = PUDICA_TRY(client.call<v1::SignResponse>("Sign", request));
 
   const Clock::time_point begin = Clock::now();
   const Tally load = arguments.stream ? sign_on_stream(client, request, arguments)
                                       : Load(client, request, arguments).run(arguments.seconds);
   const double seconds = to_seconds(Clock::now() - begin);
-  PUDICA_TRY(load.sample.verify(found.key().public_key(), request.digest()));
+  PUDICA_TRY(load.sample.verify(key.public_key(), is_ed25519(key) ? nullptr : "sha256", message));
   const double rate = std::round(10 * static_cast<double>(load.operations) / seconds) / 10;
   const double p50 = load.latencies.quantile_us(0.5);
   const double p99 = load.latencies.quantile_us(0.99);

@@ -19,7 +19,8 @@ std::string default_hashes() {
   std::string text = "sha256";
   for (const KeyType& type : key_types()) {
     if (type.certificate_hash == Hash::kSha256) continue;
-    text += cat("; ", ca::certificate_hash_of(type), " for ", type.name);
+    const std::string hash = ca::certificate_hash_of(type);
+    text += cat("; ", hash.empty() ? "none" : hash, " for ", type.name);
   }
   return text;
 }

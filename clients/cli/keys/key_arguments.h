@@ -10,6 +10,9 @@
 
 namespace pudica::cli {
 
+// Such a key signs a message, where the others sign its digest.
+inline bool is_ed25519(const v1::Key& key) { return key.type() == "ed25519"; }
+
 struct KeyArguments : KeyChoice {
   static std::shared_ptr<KeyArguments> of(Command& command) {
     auto arguments = without_label(command);

@@ -57,10 +57,21 @@ Result<Json> point_fields(const EVP_PKEY* key, const JwkForm& form) {
   return Json{{"crv", form.title}, {"x", to_base64url(x)}, {"y", to_base64url(y)}};
 }
 
+Result<Json> edwards_fields(const EVP_PKEY* key, const JwkForm& form) {
+  std::string point(32, '\0');
+  size_t size = point.size();
+  PUDICA_TRY(check_openssl(EVP_PKEY_get_raw_public_key(key, writable_data(point), &size) == 1,
+                           "read the public key"));
+  return Json{{"crv", form.title}, {"x", to_base64url(point)}};
+}
+
 constexpr JwkForm kJwkForms[] = {
     {"RSA", "RSA", "", rsa_fields},
     {"P-256", "EC", "ES256", point_fields},
     {"P-384", "EC", "ES384", point_fields},
+    {"P-521", "EC", "ES512", point_fields},
+    {"secp256k1", "EC", "ES256K", point_fields},
+    {"Ed25519", "OKP", "EdDSA", edwards_fields},
 };
 
 }  // namespace

@@ -1,9 +1,8 @@
 #include "cli/keys/signature_sample.h"
 
-#include <algorithm>
-
 #include "shared/base/openssl.h"
 #include "shared/base/text.h"
+#include "shared/key_types/matching.h"
 
 namespace pudica::cli {
 namespace {
@@ -22,17 +21,21 @@ void SignatureSample::offer(const std::string& signature) {
   kept_.push_back(signature);
 }
 
-Result<> SignatureSample::verify(std::string_view public_key, std::string_view digest) const {
-  const uint8_t* cursor = byte_data(public_key);
-  const Pkey key(d2i_PUBKEY(nullptr, &cursor, std::ssize(public_key)));
-  const PkeyContext context(key ? EVP_PKEY_CTX_new(key.get(), nullptr) : nullptr);
-  PUDICA_TRY(check_openssl(context && EVP_PKEY_verify_init(context.get()) == 1 &&
-                               EVP_PKEY_CTX_set_signature_md(context.get(), EVP_sha256()) == 1,
-                           "read the public key"));
-  const auto wrong = std::ranges::count_if(kept_, [&](const std::string& signature) {
-    return EVP_PKEY_verify(context.get(), byte_data(signature), signature.size(), byte_data(digest),
-                           digest.size()) != 1;
-  });
+Result<> SignatureSample::verify(std::string_view public_key, const char* hash,
+                                 std::string_view message) const {
+  const Pkey key = parse_public_key(public_key);
+  size_t wrong = 0;
+  for (const std::string& signature : kept_) {
+    const Owned<EVP_MD_CTX, EVP_MD_CTX_free> context(EVP_MD_CTX_new());
+    PUDICA_TRY(check_openssl(key && context &&
+                                 EVP_DigestVerifyInit_ex(context.get(), nullptr, hash, nullptr,
+                                                         nullptr, key.get(), nullptr) == 1,
+                             "read the public key"));
+    if (EVP_DigestVerify(context.get(), byte_data(signature), signature.size(), byte_data(message),
+                         message.size()) != 1) {
+      ++wrong;
+    }
+  }
   if (wrong == 0) return {};
   return Error{Category::kInternal, "WRONG_SIGNATURE",
                cat(wrong, " of ", kept_.size(),

@@ -17,8 +17,10 @@ class SignatureSample {
 
   [[nodiscard]] size_t size() const { return kept_.size(); }
 
-  // Each must sign this SHA-256 digest in the key's default scheme. `public_key` is in DER.
-  [[nodiscard]] Result<> verify(std::string_view public_key, std::string_view digest) const;
+  // Each must sign the message in the key's default scheme. `public_key` is in DER, and `hash` is
+  // null for a key that takes none.
+  [[nodiscard]] Result<> verify(std::string_view public_key, const char* hash,
+                                std::string_view message) const;
 
  private:
   std::vector<std::string> kept_;

@@ -1,16 +1,13 @@
 // pudica sign, pudica decrypt
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
 
 #include "cli/core/client.h"
 #include "cli/core/json.h"
 #include "cli/keys/commands.h"
+#include "cli/keys/input_file.h"
+#include "cli/keys/key_arguments.h"
 #include "pudica/v1/operations.pb.h"
-#include "shared/base/file.h"
-#include "shared/base/openssl.h"
+#include "shared/base/request_limit.h"
 #include "shared/base/text.h"
 #include "shared/secrets/input.h"
 
@@ -32,52 +29,34 @@ struct Operation {
   void add_options(Command& command, const std::string& input_help) {
     command.option("FILE", input, input_help).required();
     key.add_options(command);
-    command.option("--hash", hash, "The hash function").choices(kHashes);
+    command.option("--hash", hash, "The hash function (default: sha256)").choices(kHashes);
     command.option("--mgf1-hash", mgf1_hash, "That of MGF1, if it differs").choices(kHashes);
     command.option("-o,--output", output, "Write here, not to standard output").placeholder("OUT");
   }
 
+  [[nodiscard]] std::string hash_or_default() const { return hash.empty() ? "sha256" : hash; }
+
   KeyChoice key;
   std::string input;
   std::string output;
-  std::string hash = "sha256";
+  std::string hash;
   std::string mgf1_hash;
   std::string padding;
 };
 
 struct SignArguments : Operation {
+  [[nodiscard]] bool are_for_ed25519() const { return ed25519ph || !context.empty(); }
+
   std::optional<uint32_t> salt_length;
   std::string encoding;
   bool prehashed = false;
+  bool ed25519ph = false;
+  std::string context;
 };
 
 struct DecryptArguments : Operation {
   std::string oaep_label;
 };
-
-Result<std::string> hash_file(const std::string& path, const std::string& hash) {
-  const Fd file = path == "-" ? Fd(dup(STDIN_FILENO)) : PUDICA_TRY(open_file(path, O_RDONLY));
-  struct stat facts {};
-  const uint64_t total = fstat(file.get(), &facts) == 0 ? facts.st_size : 0;
-  const Owned<EVP_MD_CTX, EVP_MD_CTX_free> state(EVP_MD_CTX_new());
-  PUDICA_TRY(
-      check_openssl(EVP_DigestInit(state.get(), EVP_get_digestbyname(hash.c_str())) == 1, "hash"));
-
-  ProgressMeter meter("MiB hashed");
-  std::string block(size_t{256} * 1024, '\0');
-  uint64_t done = 0;
-  while (const ssize_t size = TEMP_FAILURE_RETRY(read(file.get(), block.data(), block.size()))) {
-    const int cause = errno;
-    if (size < 0) return system_error(cat("cannot read ", quote(path)), cause);
-    PUDICA_TRY(check_openssl(EVP_DigestUpdate(state.get(), block.data(), size) == 1, "hash"));
-    done += size;
-    meter.show(done >> 20, total >> 20);
-  }
-  std::string digest(EVP_MD_CTX_get_size(state.get()), '\0');
-  PUDICA_TRY(
-      check_openssl(EVP_DigestFinal(state.get(), writable_data(digest), nullptr) == 1, "hash"));
-  return digest;
-}
 
 Result<std::string> read_small_input(const std::string& path) {
   return std::string(PUDICA_TRY(read_secret_file(path, kMaxSmallInput)).view());
@@ -107,11 +86,20 @@ Result<> deliver(const Globals& globals, const Operation& operation, const Respo
   return print_json(result);
 }
 
-Result<> sign(const Globals& globals, const SignArguments& arguments) {
-  v1::SignRequest request;
-  PUDICA_TRY(arguments.key.fill(*request.mutable_key()));
-  PUDICA_TRY(check_output(arguments));
-  request.set_hash(hash_named(arguments.hash));
+Error unsuited(std::string message) {
+  return {Category::kInvalidArgument, "BAD_PARAMETERS", std::move(message)};
+}
+
+Result<std::string> digest_of_input(const SignArguments& arguments, const std::string& hash) {
+  return arguments.prehashed ? read_small_input(arguments.input) : hash_file(arguments.input, hash);
+}
+
+Result<> fill_for_digest(const SignArguments& arguments, v1::SignRequest& request) {
+  // An older daemon would pass these over.
+  if (arguments.are_for_ed25519()) {
+    return unsuited("--ed25519ph and --context go with an Ed25519 key only; leave them out");
+  }
+  request.set_hash(hash_named(arguments.hash_or_default()));
   request.set_mgf1_hash(hash_named(arguments.mgf1_hash));
   if (!arguments.padding.empty()) {
     request.set_padding(arguments.padding == "pss" ? v1::PADDING_PSS : v1::PADDING_PKCS1);
@@ -121,10 +109,68 @@ Result<> sign(const Globals& globals, const SignArguments& arguments) {
     request.set_ecdsa_encoding(arguments.encoding == "raw" ? v1::ECDSA_ENCODING_RAW
                                                            : v1::ECDSA_ENCODING_DER);
   }
-  request.set_digest(PUDICA_TRY(arguments.prehashed ? read_small_input(arguments.input)
-                                                    : hash_file(arguments.input, arguments.hash)));
-  const auto response = PUDICA_TRY(call<v1::SignResponse>(globals, "Sign", request));
-  return deliver(globals, arguments, response, "signature", response.signature(), 0666);
+  request.set_digest(PUDICA_TRY(digest_of_input(arguments, arguments.hash_or_default())));
+  return {};
+}
+
+Result<> check_suits_ed25519(const SignArguments& arguments) {
+  const std::pair<const char*, bool> of_other_keys[] = {
+      {"--padding", !arguments.padding.empty()},
+      {"--salt-length", arguments.salt_length.has_value()},
+      {"--mgf1-hash", !arguments.mgf1_hash.empty()},
+      {"--encoding", !arguments.encoding.empty()}};
+  for (const auto& [option, is_given] : of_other_keys) {
+    if (is_given) return unsuited(cat("an Ed25519 key takes no ", option, "; leave it out"));
+  }
+  if (arguments.ed25519ph) {
+    if (arguments.hash.empty() || arguments.hash == "sha512") return {};
+    return unsuited("Ed25519ph hashes with SHA-512 only; leave --hash out");
+  }
+  if (arguments.hash.empty() && !arguments.prehashed) return {};
+  return unsuited(cat("an Ed25519 key signs the file itself, and takes no ",
+                      arguments.prehashed ? "--digest" : "--hash",
+                      "; leave it out, or sign a SHA-512 with --ed25519ph"));
+}
+
+Result<> fill_for_ed25519(const SignArguments& arguments, v1::SignRequest& request) {
+  PUDICA_TRY(check_suits_ed25519(arguments));
+  request.set_ed25519_context(arguments.context);
+  if (arguments.ed25519ph) {
+    request.set_ed25519ph(true);
+    request.set_digest(PUDICA_TRY(digest_of_input(arguments, "sha512")));
+    return {};
+  }
+  request.set_data(PUDICA_TRY(read_start_of_file(arguments.input, kMaxRequestBytes)));
+  if (request.ByteSizeLong() <= kMaxRequestBytes) return {};
+  return Error{Category::kInvalidArgument, "TOO_LARGE",
+               cat("an Ed25519 key signs the file itself, and ", quote(arguments.input),
+                   " does not fit a request of ", kMaxRequestMib,
+                   " MiB; add --ed25519ph, and verify the signature as Ed25519ph")};
+}
+
+Result<> sign(const Globals& globals, const SignArguments& arguments) {
+  v1::GetKeyRequest lookup;
+  PUDICA_TRY(arguments.key.fill(*lookup.mutable_key()));
+  PUDICA_TRY(check_output(arguments));
+  Client client = PUDICA_TRY(Client::connect(globals));
+  client.settle_on_any_endpoint();
+  // Only Ed25519 depends on this, so a quota on reads must not stop any other signature.
+  const auto found = client.call<v1::KeyResponse>("GetPublicKey", lookup);
+  if (!found.ok() &&
+      (found.error().category != Category::kResourceExhausted || arguments.are_for_ed25519())) {
+    return found.error();
+  }
+
+  v1::SignRequest request;
+  *request.mutable_key() = lookup.key();
+  PUDICA_TRY(found.ok() && is_ed25519(found->key()) ? fill_for_ed25519(arguments, request)
+                                                    : fill_for_digest(arguments, request));
+  const auto response = client.call<v1::SignResponse>("Sign", request);
+  if (!response.ok()) {
+    return !found.ok() && response.error().reason == "BAD_PARAMETERS" ? found.error()
+                                                                      : response.error();
+  }
+  return deliver(globals, arguments, *response, "signature", response->signature(), 0666);
 }
 
 Result<> decrypt(const Globals& globals, const DecryptArguments& arguments) {
@@ -134,7 +180,7 @@ Result<> decrypt(const Globals& globals, const DecryptArguments& arguments) {
   const std::optional<std::string> label = from_hex(arguments.oaep_label);
   if (!label) return usage_error("--oaep-label takes hex digits");
   request.set_oaep_label(*label);
-  request.set_hash(hash_named(arguments.hash));
+  request.set_hash(hash_named(arguments.hash_or_default()));
   request.set_mgf1_hash(hash_named(arguments.mgf1_hash));
   request.set_ciphertext(PUDICA_TRY(read_small_input(arguments.input)));
   const auto response = PUDICA_TRY(call<v1::DecryptResponse>(globals, "Decrypt", request));
@@ -143,7 +189,7 @@ Result<> decrypt(const Globals& globals, const DecryptArguments& arguments) {
 
 void add_sign(Command command) {
   const auto arguments = std::make_shared<SignArguments>();
-  arguments->add_options(command, "What to sign, of any size");
+  arguments->add_options(command, "What to sign");
   command.option("--padding", arguments->padding, "For RSA (default: pkcs1)")
       .choices({"pkcs1", "pss"});
   command.number("--salt-length", arguments->salt_length, {0, 512},
@@ -151,7 +197,12 @@ void add_sign(Command command) {
   command.option("--encoding", arguments->encoding, "For ECDSA; raw is r and s (default: der)")
       .choices({"der", "raw"});
   command.flag("--digest", arguments->prehashed, "FILE holds the digest already, as bytes");
+  command.flag("--ed25519ph", arguments->ed25519ph,
+               "For Ed25519: sign FILE's SHA-512, which verifies only as Ed25519ph");
+  command.option("--context", arguments->context, "For Ed25519: RFC 8032's context");
   command.details(
+      "An Ed25519 key signs FILE itself, as `openssl pkeyutl -sign -rawin` would, if that is\n"
+      "under 4 MiB. Other keys, and --ed25519ph, sign the digest of a file of any size.\n"
       "Example:\n"
       "  pudica sign --key release -o app.sig app.tar\n"
       "  pudica key public release > release.pem\n"

@@ -202,7 +202,7 @@ def test_an_absent_endpoint_is_passed_over(daemon, folder):
         ("", 2, "--help"),
         ("key frob", 2, "unknown command 'frob'"),
         ("status --frob", 2, "unknown option '--frob'"),
-        ("key create a --type ed25519", 2, "p256"),
+        ("key create a --type ed448", 2, "p256"),
         ("key update ec", 2, "nothing"),
         ("key update ec --rate nan", 2, "--rate"),
         ("key update ec --daily -1", 2, "--daily"),
