@@ -1,12 +1,11 @@
 """Today's daemon beside the module and the store of the first release, as after an upgrade."""
 
 import json
-import subprocess
 
 import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from leak.keys import key_of, pem_of
-from vm.kernels import ROOT
+from support.release import require_its_commit
 from vm.machine import complaints_in
 from vm.service import MESSAGE, RELEASE, UNSEAL_RELEASED, verify
 
@@ -18,9 +17,7 @@ pytestmark = pytest.mark.parametrize("kernel", ["6.1"], indirect=True)
 @pytest.fixture(scope="module")
 def upgraded(boot_released_store, kernel):
     """The daemon has restarted, and found the released module holding the master key."""
-    lookup = ["git", "-C", ROOT, "cat-file", "-e", f"{RELEASE}^{{commit}}"]
-    if subprocess.run(lookup, capture_output=True, check=False).returncode != 0:
-        pytest.skip(f"the released module is built from commit {RELEASE}, which is not here")
+    require_its_commit()
     module = kernel.released(RELEASE)
     with boot_released_store({"/released.ko": module.path}) as service:
         service.run("insmod /released.ko")
