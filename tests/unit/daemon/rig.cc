@@ -47,7 +47,7 @@ DaemonTest::DaemonTest()
       factory_(*store_, signer_, false),
       quotas_(*store_, {}),
       recorder_(*audit_, metrics_),
-      operations_(catalog_, quotas_, signer_, recorder_),
+      operations_(catalog_, quotas_, signer_, recorder_, false),
       manager_(*store_, catalog_, factory_, quotas_, *audit_) {
   resolver_.configure({std::make_shared<policy::Rules>(policy::Rules{.owner = 0})});
   must(unseal::lend_key_page(header().master_key(), [this](const Fd& page) {
