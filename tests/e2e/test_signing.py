@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa, utils
 from google.protobuf.wrappers_pb2 import BytesValue
 from leak.keys import key_of
-from leak.records import KEY_TYPES
+from leak.records import CURVE_TYPES, ECDSA_TYPES, KEY_TYPES, RSA_TYPES
 from support.api import pb, refused
 from support.keys import import_key, verify
 
@@ -33,7 +33,7 @@ def daemon(start_module_daemon):
     return daemon
 
 
-@pytest.mark.parametrize("key_type", ["rsa-2048", "p256", "p384"])
+@pytest.mark.parametrize("key_type", ["rsa-2048", *CURVE_TYPES])
 def test_a_created_key_signs(api, key_type):
     key = api.CreateKey(id=f"new-{key_type}", type=key_type).key
     answer = api.Sign(key={"id": key.id}, data=DATA)
@@ -50,7 +50,7 @@ def test_the_public_key_is_encoded_as_openssl_does(api, key_type):
     assert api.GetPublicKey(key={"id": key_type}).key.public_key == expected
 
 
-@pytest.mark.parametrize("key_type", KEY_TYPES[:3])
+@pytest.mark.parametrize("key_type", RSA_TYPES)
 def test_pkcs1_equals_openssl_for_every_hash_and_form_of_input(api, key_type):
     key, public = {"id": key_type}, key_of(key_type).public_key()
     for number, algorithm in HASHES.items():
@@ -97,7 +97,7 @@ def test_pss_defaults_to_a_fresh_salt_as_long_as_the_digest(api):
     assert first.signature != second.signature
 
 
-@pytest.mark.parametrize("key_type", ["p256", "p384"])
+@pytest.mark.parametrize("key_type", ECDSA_TYPES)
 def test_ecdsa_with_every_hash_named_or_not(api, key_type):
     key, public = {"id": key_type}, key_of(key_type).public_key()
     for number, algorithm in HASHES.items():
@@ -105,8 +105,9 @@ def test_ecdsa_with_every_hash_named_or_not(api, key_type):
         public.verify(der, DATA, ec.ECDSA(algorithm))
         digest = hashlib.new(algorithm.name, DATA).digest()
         raw = api.Sign(key=key, digest=digest, ecdsa_encoding=pb.ECDSA_ENCODING_RAW).signature
-        assert len(raw) == public.key_size // 4
-        r, s = divmod(int.from_bytes(raw), 1 << public.key_size)
+        size = (public.key_size + 7) // 8
+        assert len(raw) == 2 * size
+        r, s = int.from_bytes(raw[:size]), int.from_bytes(raw[size:])
         public.verify(utils.encode_dss_signature(r, s), DATA, ec.ECDSA(algorithm))
 
 

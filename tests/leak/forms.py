@@ -30,6 +30,11 @@ def byte_forms(secret: bytes) -> Iterator[Form]:
         yield Form("base64", base64.b64encode(whole_groups))
 
 
+def hash_words(secret: bytes) -> Form:
+    """How SHA-512 holds its input and its state."""
+    return Form("SHA-512 words", words(list(struct.unpack(f">{len(secret) // 8}Q", secret))))
+
+
 def limbs_of(number: int) -> list[int]:
     return [
         number >> bit & (1 << LIMB_BITS) - 1 for bit in range(0, number.bit_length(), LIMB_BITS)
@@ -45,6 +50,11 @@ def single_limbs(limbs: list[int]) -> Form:
     return Form("52-bit limb", words([limb for limb in limbs if limb >> 44]), 8)
 
 
+def significant_bytes(number: int) -> bytes:
+    """Little-endian, without the zeros that fill a field: those are all over memory."""
+    return number.to_bytes((number.bit_length() + 7) // 8, "little")
+
+
 def limb_forms(number: int) -> Iterator[Form]:
     """How the engines hold a number: in 64-bit limbs, and in 52-bit limbs.
 
@@ -52,7 +62,7 @@ def limb_forms(number: int) -> Iterator[Form]:
     arrangement, one whole limb at an aligned address counts as a fragment.
     """
     limbs = limbs_of(number)
-    yield Form("64-bit limbs", number.to_bytes((number.bit_length() + 7) // 8, "little"))
+    yield Form("64-bit limbs", significant_bytes(number))
     yield single_limbs(limbs)
     yield Form("52-bit limbs", words(limbs))
     for vector in range(VECTORS):
@@ -60,7 +70,7 @@ def limb_forms(number: int) -> Iterator[Form]:
 
 
 def number_forms(number: int) -> Iterator[Form]:
-    yield from byte_forms(number.to_bytes((number.bit_length() + 7) // 8, "big"))
+    yield from byte_forms(significant_bytes(number)[::-1])
     yield from (form for form in limb_forms(number) if form.name != "64-bit limbs")
 
 
@@ -73,7 +83,7 @@ def radixes(field_size: int) -> tuple[int, int]:
 def montgomery_forms(number: int, modulus: int, field_size: int) -> Iterator[Form]:
     """The register engine reduces only to below twice the modulus, so it has two."""
     portable, registers = (number * radix % modulus for radix in radixes(field_size))
-    yield Form("Montgomery, 64-bit limbs", portable.to_bytes(field_size, "little"))
+    yield Form("Montgomery, 64-bit limbs", significant_bytes(portable))
     for value in (registers, registers + modulus):
         for form in limb_forms(value):
             yield form._replace(name=f"Montgomery, {form.name}")

@@ -3,16 +3,20 @@
 import functools
 
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
-from leak.records import PrivateKey
+from leak.records import SHAPES, PrivateKey
 
 
-@functools.cache
-def key_of(key_type: str) -> PrivateKey:
+def generate_key(key_type: str) -> PrivateKey:
     if key_type.startswith("rsa-"):
         return rsa.generate_private_key(65537, int(key_type[4:]))
-    return ec.generate_private_key({"p256": ec.SECP256R1(), "p384": ec.SECP384R1()}[key_type])
+    if curve := SHAPES[key_type].ecdsa:
+        return ec.generate_private_key(curve)
+    return ed25519.Ed25519PrivateKey.generate()
+
+
+key_of = functools.cache(generate_key)
 
 
 def pem_of(key: PrivateKey) -> bytes:

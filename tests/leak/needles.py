@@ -1,31 +1,26 @@
 """The secrets that a scan looks for, and how each is worked out from those already known."""
 
+import hashlib
 import math
 import re
 from collections.abc import Iterable
 from mmap import mmap
 from pathlib import Path
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
 
-from leak import forms, records
+from leak import edwards, forms, records
 from leak.records import Plain, PrivateKey
 
-RECORD = re.compile(rb"PDKR\x01[\x01-\x03][\x01-\x06]\x00{5}.{20}", re.DOTALL)
+RECORD = re.compile(rb"PDKR\x01[\x01-\x03][\x01-\x09]\x00{5}.{20}", re.DOTALL)
 ENVELOPE = re.compile(rb"PDKE\x01\x00{11}.{32}(.{384})(PDKR\x01\x01.{26})", re.DOTALL)
 # The KDF's input, which is public, as the engine leaves it in memory.
 DERIVATION = re.compile(
-    rb"(pausing|blinder|newkeys|ecnonce)\x00((?:.{16}){1,6}?)\x00\x00\x02\x00", re.DOTALL
+    rb"(pausing|blinder|newkeys|ecnonce)\x00((?:.{16}){1,8}?)\x00\x00\x02\x00", re.DOTALL
 )
-# What the engine draws under each label: one number, or the halves of a scalar for either curve.
-HALVES = [slice(0, 48), slice(32, 64), slice(48, 96)]
-DRAWN = {
-    b"blinder": ("blinding value", [slice(0, 256)]),
-    b"ecnonce": ("nonce: unreduced", HALVES),
-    b"newkeys": ("private key: unreduced", HALVES),
-}
-# A nonce's context is a seed, the key's tag and the digest.
-CURVE_BY_CONTEXT_SIZE = {80: records.SHAPES["p256"], 96: records.SHAPES["p384"]}
+CURVES = [records.SHAPES[name] for name in records.CURVE_TYPES]
+KEY_TAG = slice(32, 48)  # in a nonce's context, between a seed and the digest
 LONGEST_RECORD = records.SHAPES["rsa-4096"].record_size
 
 
@@ -37,6 +32,7 @@ class Needles:
         self.master_keys: list[bytes] = []
         self._import_keys: list[Plain] = []
         self._primes: dict[int, int] = {}  # each with its field size
+        self._shapes: dict[bytes, records.Shape] = {}  # by a record's tag
         self.samples: dict[str, bytes] = {}  # the first form of the first secret of each kind
 
     def write(self, path: Path) -> Path:
@@ -81,8 +77,12 @@ class Needles:
     def add_private_key(self, name: str, key: PrivateKey | Plain) -> None:
         plain = key if isinstance(key, Plain) else records.plain_of(key)
         size, values = plain.shape.field_size, plain.private
-        if plain.shape.order:
-            self.add_residue(f"private key: {name}, d", values["d"], plain.shape.order, size)
+        if isinstance(key, Ed25519PrivateKey):
+            self._add_seed(name, key.private_bytes_raw())
+        if order := plain.shape.order:
+            # A scalar that was expanded from a seed exceeds the order.
+            for d in {values["d"], values["d"] % order}:
+                self.add_residue(f"private key: {name}, d", d, order, size)
             return
         p, q = values["p"], values["q"]
         for field, value in values.items():
@@ -99,19 +99,36 @@ class Needles:
                     f"private key: {name}, a power of R", constant, prime, size
                 )
 
+    def _add_seed(self, name: str, seed: bytes) -> None:
+        """No record holds these. The hash's first half is the scalar, but for five bits."""
+        digest = hashlib.sha512(seed).digest()
+        for full_name, secret in (
+            (f"seed: {name}", seed),
+            (f"private key: {name}, unclamped", digest[: edwards.SIZE]),
+            (f"seed's prefix: {name}", digest[edwards.SIZE :]),
+        ):
+            self._add(full_name, [*forms.byte_forms(secret), forms.hash_words(secret)])
+
     def add_nonce(self, nonce: int, shape: records.Shape) -> None:
         self.add_residue("nonce", nonce, shape.order, shape.field_size)
         inverse = pow(nonce, -1, shape.order)
         self.add_residue("nonce: inverted", inverse, shape.order, shape.field_size)
 
-    def add_signature(self, key: PrivateKey | Plain, digest: bytes, der_signature: bytes) -> int:
-        """Works out the nonce of an ECDSA signature, k = (digest + r * d) / s, and returns it."""
+    def add_signature(self, key: PrivateKey | Plain, signed: bytes, signature: bytes) -> int:
+        """Works out the nonce, and returns it. ECDSA has signed a digest, and EdDSA a message."""
         plain = key if isinstance(key, Plain) else records.plain_of(key)
-        r, s = decode_dss_signature(der_signature)
-        number = int.from_bytes(digest[: plain.shape.field_size], "big")
-        order = plain.shape.order
-        nonce = (number + r * plain.private["d"]) * pow(s, -1, order) % order
-        self.add_nonce(nonce, plain.shape)
+        shape, d = plain.shape, plain.private["d"]
+        if shape.ecdsa:
+            r, s = decode_dss_signature(signature)
+            number = int.from_bytes(signed) >> max(8 * len(signed) - shape.order.bit_length(), 0)
+            nonce = (number + r * d) * pow(s, -1, shape.order) % shape.order
+        else:
+            challenge = edwards.challenge(signature[: edwards.SIZE], plain.point, signed)
+            s = int.from_bytes(signature[edwards.SIZE :], "little")
+            nonce = (s - challenge * d) % shape.order
+        self.add_nonce(nonce, shape)
+        if shape.low_s:  # Nothing says whether s was negated.
+            self.add_nonce(shape.order - nonce, shape)
         return nonce
 
     def add_derivation(self, label: bytes, context: bytes) -> None:
@@ -119,16 +136,23 @@ class Needles:
         for master_key in self.master_keys:
             keys = records.derive(master_key, label, context)
             self._add(f"derived key: {label.decode()}", [forms.Form("bytes", keys[:32])])
-            if label not in DRAWN:
-                continue
-            name, fields = DRAWN[label]
-            drawn = records.ctr(keys, bytes(fields[-1].stop))
-            for field in fields:
-                self._add(name, forms.limb_forms(int.from_bytes(drawn[field], "little")))
             if label == b"blinder":
+                drawn = records.ctr(keys, bytes(256))
+                self._add("blinding value", forms.limb_forms(int.from_bytes(drawn, "little")))
                 self._add_reduced_blinding(drawn)
-            if label == b"ecnonce" and (curve := CURVE_BY_CONTEXT_SIZE.get(len(context))):
-                self.add_nonce(records.scalar_of(keys, curve), curve)
+            elif label == b"newkeys":
+                for curve in CURVES:
+                    self._add_halves("private key: unreduced", keys, curve)
+            elif label == b"ecnonce":
+                known = self._shapes.get(context[KEY_TAG])
+                for curve in [known] if known else CURVES:
+                    self._add_halves("nonce: unreduced", keys, curve)
+                    self.add_nonce(records.scalar_of(keys, curve), curve)
+
+    def _add_halves(self, name: str, keys: bytes, curve: records.Shape) -> None:
+        drawn = records.ctr(keys, bytes(2 * curve.field_size))
+        for half in divmod(int.from_bytes(drawn, "little"), 1 << 8 * curve.field_size):
+            self._add(name, forms.limb_forms(half))
 
     def _add_reduced_blinding(self, drawn: bytes) -> None:
         """Nothing says which key it served, so it is taken modulo each prime known so far."""
@@ -145,6 +169,7 @@ class Needles:
             if plain is None:
                 continue
             _, _, purpose, _, _, identifier = records.HEADER.unpack_from(record)
+            self._shapes[record[: plain.shape.record_size][-records.TAG_SIZE :]] = plain.shape
             self.add_aes_keys("derived key: record", records.keys_of(record, master_key))
             if purpose == records.NEXT_MASTER:
                 self.add_master_key(plain.private["key"].to_bytes(32, "little"))

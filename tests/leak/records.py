@@ -4,10 +4,12 @@ import struct
 from dataclasses import dataclass
 
 from cryptography.hazmat.primitives import cmac as cmac_module
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-PrivateKey = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
+from leak import edwards
+
+PrivateKey = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey | ed25519.Ed25519PrivateKey
 
 SIGNING_KEY, IMPORT_KEY, NEXT_MASTER = 1, 2, 3
 LABELS = {SIGNING_KEY: b"signing", IMPORT_KEY: b"imports", NEXT_MASTER: b"rotates"}
@@ -15,9 +17,6 @@ HEADER = struct.Struct("<4sBBB5xI16s")
 TAG_SIZE = 16
 ENVELOPE_HEADER_SIZE = 48
 KEM_SIZE = 384
-
-P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
-P384_ORDER = 2**384 - 0x389CB27E0BC8D220A7E5F24DB74F58851313E695333AD68D
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,12 @@ class Shape:
     public_fields: int
     private_names: tuple[str, ...]
     order: int = 0  # of the curve, if it is one
+    ecdsa: ec.EllipticCurve | None = None
+    low_s: bool = False
+
+    @property
+    def scalar_size(self) -> int:
+        return (self.order.bit_length() + 7) // 8
 
     @property
     def private_offset(self) -> int:
@@ -37,16 +42,26 @@ class Shape:
         return self.private_offset + len(self.private_names) * self.field_size + TAG_SIZE
 
 
+def _ecdsa(number: int, field_size: int, curve: ec.EllipticCurve, low_s: bool = False) -> Shape:
+    return Shape(number, field_size, 2, ("d",), curve.group_order, curve, low_s)
+
+
 RSA_NAMES = ("p", "q", "dp", "dq", "hp", "hq", "qinv")
 SHAPES = {
     "rsa-2048": Shape(1, 128, 4, RSA_NAMES),
     "rsa-3072": Shape(2, 192, 4, RSA_NAMES),
     "rsa-4096": Shape(3, 256, 4, RSA_NAMES),
-    "p256": Shape(4, 32, 2, ("d",), P256_ORDER),
-    "p384": Shape(5, 48, 2, ("d",), P384_ORDER),
+    "p256": _ecdsa(4, 32, ec.SECP256R1()),
+    "p384": _ecdsa(5, 48, ec.SECP384R1()),
+    "p521": _ecdsa(7, 80, ec.SECP521R1()),
+    "secp256k1": _ecdsa(8, 32, ec.SECP256K1(), low_s=True),
+    "ed25519": Shape(9, 32, 2, ("d",), edwards.ORDER),
     "master": Shape(6, 32, 1, ("key",)),
 }
 KEY_TYPES = [name for name in SHAPES if name != "master"]
+CURVE_TYPES = [name for name in KEY_TYPES if SHAPES[name].order]
+ECDSA_TYPES = [name for name in KEY_TYPES if SHAPES[name].ecdsa]
+RSA_TYPES = [name for name in KEY_TYPES if name not in CURVE_TYPES]
 
 
 @dataclass(frozen=True)
@@ -61,6 +76,10 @@ class Plain:
         """n or e of an RSA key, x or y of an EC key."""
         size = len(self.public_part) // 2
         return int.from_bytes(self.public_part[half * size : (half + 1) * size], "little")
+
+    @property
+    def point(self) -> tuple[int, int]:
+        return self.public(0), self.public(1)
 
 
 def cmac(key: bytes, message: bytes) -> bytes:
@@ -88,21 +107,33 @@ def master_info(master_key: bytes, epoch: int) -> bytes:
     return derive(master_key, b"checked")[:16] + epoch.to_bytes(16, "little")
 
 
-def plain_of(key: PrivateKey) -> Plain:
-    if isinstance(key, ec.EllipticCurvePrivateKey):
-        shape = SHAPES[f"p{key.key_size}"]
-        point = key.public_key().public_numbers()
-        public = b"".join(n.to_bytes(shape.field_size, "little") for n in (point.x, point.y))
-        return Plain(shape, public, {"d": key.private_numbers().private_value})
-    numbers = key.private_numbers()
-    p, q = numbers.p, numbers.q
-    shape = next(s for s in SHAPES.values() if max(p, q).bit_length() <= 8 * s.field_size)
+def curve_key(shape: Shape, scalar: int) -> Plain:
+    if shape.ecdsa:
+        numbers = ec.derive_private_key(scalar, shape.ecdsa).public_key().public_numbers()
+        point = numbers.x, numbers.y
+    else:
+        point = edwards.times_base(scalar)
+    public = b"".join(n.to_bytes(shape.field_size, "little") for n in point)
+    return Plain(shape, public, {"d": scalar})
+
+
+def rsa_key(p: int, q: int, e: int) -> Plain:
+    shapes = (SHAPES[name] for name in RSA_TYPES)
+    shape = next(s for s in shapes if max(p, q).bit_length() <= 8 * s.field_size)
     helper = 1 << 24 * shape.field_size
-    values = (p, q, numbers.dmp1, numbers.dmq1, helper % p, helper % q, numbers.iqmp)
-    public = b"".join(
-        n.to_bytes(2 * shape.field_size, "little") for n in (p * q, numbers.public_numbers.e)
-    )
+    values = (p, q, pow(e, -1, p - 1), pow(e, -1, q - 1), helper % p, helper % q, pow(q, -1, p))
+    public = b"".join(n.to_bytes(2 * shape.field_size, "little") for n in (p * q, e))
     return Plain(shape, public, dict(zip(RSA_NAMES, values, strict=True)))
+
+
+def plain_of(key: PrivateKey) -> Plain:
+    if isinstance(key, ed25519.Ed25519PrivateKey):
+        return curve_key(SHAPES["ed25519"], edwards.scalar_of(key.private_bytes_raw()))
+    if isinstance(key, ec.EllipticCurvePrivateKey):
+        shape = next(s for s in SHAPES.values() if s.ecdsa and s.ecdsa.name == key.curve.name)
+        return curve_key(shape, key.private_numbers().private_value)
+    numbers = key.private_numbers()
+    return rsa_key(numbers.p, numbers.q, numbers.public_numbers.e)
 
 
 def seal(plain: Plain, root: bytes, purpose: int, epoch: int, identifier: bytes) -> bytes:

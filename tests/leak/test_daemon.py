@@ -6,11 +6,13 @@ from support.daemon import wait_for
 
 from leak import records
 from leak.keys import key_of
-from leak.watched import Watched, outside_the_arenas, watch_from_birth
+from leak.needles import Needles
+from leak.scan import search_dump
+from leak.watched import Watched, outside_the_arenas, request_for, watch_from_birth
 
 KINDS = {"passphrase", "slot key", "master key", "derived key", "transport key", "private key"}
-KINDS |= {"blinding value", "nonce"}
-GENERATED_TYPES = ["p256", "p384"]  # test_rsa_generation.py has the others.
+KINDS |= {"blinding value", "nonce", "seed", "seed's prefix"}
+GENERATED_TYPES = records.CURVE_TYPES  # test_rsa_generation.py has the others.
 
 
 def unseal(watched):
@@ -91,6 +93,25 @@ def test_control_each_kind_of_secret_is_caught_once_a_client_sends_it(life, star
     assert {each.kind for each in outside_the_arenas(recording, life.search(recording))} == KINDS
 
 
+def test_each_curves_nonces_are_the_ones_that_the_engine_derived(start_daemon, tmp_path):
+    """The two ways of learning a nonce check each other: its KDF input outlasts a signature."""
+    watched = Watched(start_daemon, tmp_path, "portable")
+    watched.import_files()
+    watched.learn_store()
+    for key_type in records.CURVE_TYPES:
+
+        def agree(key_type=key_type):
+            signed = bytes(range(32))
+            signature = watched.api.Sign(**request_for(key_type, signed)).signature
+            watched.learn_from(watched.idle_recording())
+            nonce = Needles().add_signature(key_of(key_type), signed, signature)
+            (tmp_path / "dump").write_bytes(nonce.to_bytes(80, "little"))
+            return search_dump(watched.needles, tmp_path / "dump")
+
+        # Another job may come between, and a low s may stand for the other nonce.
+        assert wait_for(agree, f"a nonce of {key_type}")[0].kind == "nonce"
+
+
 def read_under_load(watched, reads):
     """Reads memory while the daemon imports and signs with each type of key."""
     with watched.signing_at_full_speed(), watched.recording() as recording:
@@ -135,4 +156,4 @@ def test_control_the_same_reads_find_the_portable_engines_keys(start_daemon, tmp
         if {"private key", "nonce"} <= kinds:
             break
     assert {"private key", "nonce"} <= kinds
-    assert not kinds & {"passphrase", "slot key", "master key", "derived key"}
+    assert not kinds & {"passphrase", "slot key", "master key", "derived key", "seed"}

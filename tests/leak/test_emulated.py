@@ -109,7 +109,7 @@ def kinds_found(watched, engine, reads):
     recording, _ = record_in_guest(watched, engine, script)
     watched.learn_store()
     watched.learn_from(recording)
-    assert "blinding value" in watched.needles.samples, "no read met a signature"
+    assert {"blinding value", "nonce"} <= set(watched.needles.samples), "no read met a signature"
     return {each.kind for each in watched.search(recording)}
 
 

@@ -67,7 +67,7 @@ def test_control_a_key_that_openssl_makes_in_a_child_is_caught(start_daemon, tmp
 
 
 def test_control_a_prime_is_caught_as_it_was_drawn_and_as_it_is_tested(tmp_path):
-    keys = primes.keys_of_draw(bytes(32), bytes(32), 0, 0)
+    keys = primes.keys_of_draw(bytes(32), primes.Place(bytes(32), 0))
     p, q = (primes.candidate_of(each, 128) for each in (keys, keys[::-1]))
     needles = Needles()
     primes.add_working_forms(

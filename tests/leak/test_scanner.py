@@ -10,10 +10,10 @@ import time
 
 import pytest
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, utils
 from support.daemon import wait_for
 
-from leak import forms, records
+from leak import edwards, forms, records
 from leak.keys import key_of, pem_of
 from leak.needles import Needles
 from leak.scan import Recording, search_dump
@@ -70,7 +70,7 @@ def test_a_private_key_in_a_file_and_in_each_engine(search, key_type):
     size = plain.shape.field_size
     number = plain.private.get("qinv") or plain.private["d"]
     modulus = plain.private.get("p") or plain.shape.order
-    lanes = {32: 1, 48: 2, 128: 4, 192: 6, 256: 8}[size]
+    lanes = {32: 1, 48: 2, 80: 3, 128: 4, 192: 6, 256: 8}[size]
 
     def second_vector(value):
         """Limb j lies in vector j % 5 and lane j / 5. Strangers fill the other lanes."""
@@ -94,15 +94,43 @@ def test_a_private_key_in_a_file_and_in_each_engine(search, key_type):
     assert all(private), private
 
 
-@pytest.mark.parametrize("key_type", ["p256", "p384"])
-def test_a_nonce_is_worked_out_from_its_signature(search, key_type):
-    key = key_of(key_type)
+def test_the_zeros_that_fill_a_field_are_no_fragment(search):
+    needles = Needles()
+    needles.add_private_key("k", key_of("p521"))
+    pieces = [bytes([low, high]) + bytes(30) for low in range(256) for high in (0, 1)]
+    assert not any(search(needles, *pieces))
+
+
+def test_an_ed25519_seed_and_both_halves_of_its_hash(search):
+    seed = key_of("ed25519").private_bytes_raw()
+    digest = hashlib.sha512(seed).digest()
+    needles = Needles()
+    needles.add_private_key("k", key_of("ed25519"))
+    secrets = {"seed: k": seed, "private key: k, unclamped": digest[:32]}
+    for name, secret in (secrets | {"seed's prefix: k": digest[32:]}).items():
+        in_words = secret[7::-1] + secret[15:7:-1]
+        plain, hashed = search(needles, secret[:16], in_words)
+        assert plain and hashed == {f"{name} (SHA-512 words)"}
+
+
+@pytest.mark.parametrize("key_type", records.ECDSA_TYPES)
+def test_an_ecdsa_nonce_is_worked_out_from_its_signature(search, key_type):
+    key, shape = key_of(key_type), records.SHAPES[key_type]
     signature = key.sign(b"text", ec.ECDSA(hashes.SHA512()))
     needles = Needles()
     nonce = needles.add_signature(key, hashlib.sha512(b"text").digest(), signature)
-    x = ec.derive_private_key(nonce, key.curve).public_key().public_numbers().x
-    assert x.to_bytes(key.key_size // 8).lstrip(b"\0") in signature
-    assert search(needles, nonce.to_bytes(48, "little")) == [{"nonce (reversed)"}]
+    assert records.curve_key(shape, nonce).public(0) == utils.decode_dss_signature(signature)[0]
+    found = search(needles, *(n.to_bytes(80, "little") for n in (nonce, shape.order - nonce)))
+    assert found == [{"nonce (reversed)"}, {"nonce (reversed)"} if shape.low_s else set()]
+
+
+def test_an_ed25519_nonce_is_worked_out_from_its_signature(search):
+    key = key_of("ed25519")
+    prefix = hashlib.sha512(key.private_bytes_raw()).digest()[32:]
+    nonce = int.from_bytes(hashlib.sha512(prefix + b"text").digest(), "little") % edwards.ORDER
+    needles = Needles()
+    assert needles.add_signature(key, b"text", key.sign(b"text")) == nonce
+    assert search(needles, nonce.to_bytes(32, "little")) == [{"nonce (reversed)"}]
 
 
 def test_secrets_are_worked_out_from_what_memory_says_in_public(search):

@@ -20,7 +20,8 @@ from leak.scan import Finding, Recording, mapped
 from leak.store import add_store
 
 # In one batch. The slow types get most of the time, since every nonce has to be searched for.
-BATCH_SIZES = {"rsa-2048": 8, "rsa-3072": 4, "rsa-4096": 2, "p256": 16, "p384": 8}
+BATCH_SIZES = {"rsa-2048": 8, "rsa-3072": 4, "rsa-4096": 2, "p256": 8, "p384": 4}
+BATCH_SIZES |= {"p521": 2, "secp256k1": 4, "ed25519": 8}
 NONCES_PER_SEARCH = 4000
 CORE_ALIGNMENT = 4096
 
@@ -63,6 +64,12 @@ def outside_the_arenas(recording: Recording, findings: list[Finding]) -> list[Fi
     return [each for each in findings if not any(each.address in arena for arena in arenas)]
 
 
+def request_for(key_type: str, signed: bytes) -> dict:
+    if key_type == "ed25519":
+        return {"key": {"id": key_type}, "data": signed}
+    return {"key": {"id": key_type}, "digest": signed, "hash": pb.HASH_SHA256}
+
+
 class Watched:
     def __init__(self, start_daemon, folder, engine: str, prefix: Sequence = ()) -> None:
         skip_unless_runnable(engine)
@@ -75,7 +82,7 @@ class Watched:
         self.folder = folder
         self.passphrase_file = self.daemon.folder / "passphrase"
         self.needles = Needles()
-        self.signatures: list[tuple[str, bytes, bytes]] = []  # key type, digest, signature
+        self.signatures: list[tuple[str, bytes, bytes]] = []  # key type, input, signature
         self._numbers = itertools.count()
 
     def recording(self) -> Recording:
@@ -94,20 +101,19 @@ class Watched:
         """One key of each type, which is also its ID."""
         for key_type in records.KEY_TYPES:
             self.daemon.cli("key", "import", key_type, "-", input=pem_of(key_of(key_type)))
+            self.needles.add_private_key(key_type, key_of(key_type))
 
     def import_copy(self, key_type: str) -> None:
         import_key(self.api, f"copy-{next(self._numbers)}", key_of(key_type))
 
     def sign_with_each_type(self) -> None:
         batch = [(name, os.urandom(32)) for name, size in BATCH_SIZES.items() for _ in range(size)]
-        requests = [
-            {"key": {"id": id}, "digest": each, "hash": pb.HASH_SHA256} for id, each in batch
-        ]
+        requests = [request_for(*each) for each in batch]
         results = self.api.SignBatch(requests=requests).results
-        for (key_type, digest), result in zip(batch, results, strict=True):
+        for (key_type, signed), result in zip(batch, results, strict=True):
             assert result.signature, result
-            if records.SHAPES[key_type].order:
-                self.signatures.append((key_type, digest, result.signature))
+            if key_type in records.CURVE_TYPES:
+                self.signatures.append((key_type, signed, result.signature))
 
     @contextlib.contextmanager
     def signing_at_full_speed(self) -> Iterator[None]:
@@ -139,11 +145,11 @@ class Watched:
     def search(self, recording: Recording) -> list[Finding]:
         """For all that has been learnt, and for the nonce of every signature so far."""
         findings = recording.search(self.needles)
-        keys = {name: records.plain_of(key_of(name)) for name in ("p256", "p384")}
+        keys = {name: records.plain_of(key_of(name)) for name in records.CURVE_TYPES}
         for start in range(0, len(self.signatures), NONCES_PER_SEARCH):
             nonces = Needles()
-            for key_type, digest, signature in self.signatures[start : start + NONCES_PER_SEARCH]:
-                nonces.add_signature(keys[key_type], digest, signature)
+            for key_type, signed, signature in self.signatures[start : start + NONCES_PER_SEARCH]:
+                nonces.add_signature(keys[key_type], signed, signature)
             findings += recording.search(nonces)
         return findings
 
