@@ -1,6 +1,7 @@
 """Jobs for engine_driver, each with its right answer and its secrets worked out beforehand."""
 
 import hashlib
+import math
 import random
 import struct
 import subprocess
@@ -9,8 +10,7 @@ from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from pathlib import Path
 
-from cryptography.hazmat.primitives.asymmetric import ec
-from leak import records
+from leak import edwards, primes, records
 from leak.keys import key_of
 from leak.needles import Needles
 from support.daemon import BUILD
@@ -18,6 +18,9 @@ from support.daemon import BUILD
 DRIVER = BUILD / "tests/bin/engine_driver"
 ENGINES = {"portable": 1, "registers": 2}
 CONTENDED = 7
+EXPONENT = 65537
+SMALL_PRIMES = math.factorial(1000)
+TICKET = struct.Struct("<BBBB12xIIII32s")
 
 
 class Feature(IntFlag):
@@ -35,6 +38,16 @@ class Operation(IntEnum):
     RESEAL = 6
     SWITCH = 7
     CHECK_MAC = 8
+    EDDSA = 9
+
+
+class Stage(IntEnum):
+    """Of the search for an RSA key."""
+
+    CHECK_TICKET = 1
+    SIEVE = 2
+    MILLER_RABIN = 3
+    MAKE_KEY = 5
 
 
 def cpu_features() -> Feature:
@@ -50,11 +63,19 @@ class Job:
     answer: bytes = b""
 
     @property
+    def taken(self) -> bytes:
+        """What the engine keeps of the input."""
+        is_message = self.operation == Operation.EDDSA
+        return hashlib.sha512(self.input).digest() if is_message else self.input
+
+    def entropy_of(self, variant: int) -> bytes:
+        """The random bytes, bound to the job and to one of its programs."""
+        heading = struct.pack("<4H", self.operation, variant, len(self.key), len(self.taken))
+        return hashlib.sha512(self.random + heading + self.key[-16:] + self.taken).digest()
+
+    @property
     def entropy(self) -> bytes:
-        """The random bytes, bound to the job."""
-        variant = self.operation in (Operation.RESEAL, Operation.SWITCH)
-        heading = struct.pack("<4H", self.operation, variant, len(self.key), len(self.input))
-        return hashlib.sha512(self.random + heading + self.key[-16:] + self.input).digest()
+        return self.entropy_of(self.operation in (Operation.RESEAL, Operation.SWITCH))
 
     @property
     def identifier(self) -> bytes:
@@ -72,9 +93,9 @@ class Outcome:
     totals: dict[str, int]
 
 
-def _curve_key(shape: records.Shape, scalar: int) -> records.Plain:
-    curve = ec.SECP256R1() if shape.field_size == 32 else ec.SECP384R1()
-    return records.plain_of(ec.derive_private_key(scalar, curve))
+def _suits_as_prime(number: int) -> bool:
+    coprime = math.gcd(number, SMALL_PRIMES) == 1 and number % EXPONENT != 1
+    return coprime and pow(2, number - 1, number) == 1
 
 
 class Jobs:
@@ -110,26 +131,81 @@ class Jobs:
         self.needles.add_derivation(label, context)
         return records.scalar_of(records.derive(self._master_key, label, context), shape)
 
+    def _nonce(self, job: Job, shape: records.Shape, digest: bytes) -> int:
+        context = job.seed + job.key[-16:] + digest.rjust(shape.field_size, b"\0")
+        return self._scalar(shape, b"ecnonce", context)
+
     def sign(self, key_type: str) -> None:
         plain = records.plain_of(key_of(key_type))
         record = self._seal(plain, records.SIGNING_KEY)
-        size, order = plain.shape.field_size, plain.shape.order
-        if not order:
-            message = self._random.randrange(plain.public(0))
-            job = self._add(Operation.RSA, record, message.to_bytes(2 * size))
-            job.answer = records.private_power(plain, message).to_bytes(2 * size)
-            return
+        if plain.shape.ecdsa:
+            self._sign_ecdsa(plain, record)
+        elif plain.shape.order:
+            self._sign_eddsa(plain, record)
+        else:
+            size, message = 2 * plain.shape.field_size, self._random.randrange(plain.public(0))
+            job = self._add(Operation.RSA, record, message.to_bytes(size))
+            job.answer = records.private_power(plain, message).to_bytes(size)
+
+    def _sign_ecdsa(self, plain: records.Plain, record: bytes) -> None:
+        size, order = plain.shape.scalar_size, plain.shape.order
         job = self._add(Operation.ECDSA, record, self._random.randbytes(size))
-        nonce = self._scalar(plain.shape, b"ecnonce", job.seed + record[-16:] + job.input)
-        r = _curve_key(plain.shape, nonce).public(0) % order
+        nonce = self._nonce(job, plain.shape, job.input)
+        r = records.curve_key(plain.shape, nonce).public(0) % order
         s = (int.from_bytes(job.input) + r * plain.private["d"]) * pow(nonce, -1, order) % order
-        job.answer = r.to_bytes(size) + s.to_bytes(size)
+        job.answer = r.to_bytes(size) + (min(s, order - s) if plain.shape.low_s else s).to_bytes(
+            size
+        )
+
+    def _sign_eddsa(self, plain: records.Plain, record: bytes) -> None:
+        message = self._random.randbytes(100)
+        job = self._add(Operation.EDDSA, record, bytes(2) + message)
+        nonce = self._nonce(job, plain.shape, job.taken[: edwards.SIZE][::-1])
+        commitment = edwards.encode(edwards.times_base(nonce))
+        s = nonce + edwards.challenge(commitment, plain.point, message) * plain.private["d"]
+        job.answer = commitment + (s % edwards.ORDER).to_bytes(edwards.SIZE, "little")
 
     def generate(self, key_type: str) -> None:
         shape = records.SHAPES[key_type]
         job = self._add(Operation.GENERATE, b"", bytes([shape.number]))
-        plain = _curve_key(shape, self._scalar(shape, b"newkeys", job.seed))
+        plain = records.curve_key(shape, self._scalar(shape, b"newkeys", job.seed))
         job.answer = self._seal(plain, records.SIGNING_KEY, job.identifier)
+
+    def search(self, key_type: str) -> None:
+        """Four jobs of the search for an RSA key. Knowing the master key, it skips the others."""
+        shape, size = records.SHAPES[key_type], records.SHAPES[key_type].field_size
+        first = self._add(Operation.GENERATE, b"", bytes([shape.number]))
+        found = primes.find_primes(self._master_key, first.seed, size, _suits_as_prime)
+        at_p, at_q = (place.candidate for place in found.values())
+
+        def ticket(candidate: int, rounds: int = 0, places: tuple[int, ...] = ()) -> bytes:
+            heading = (shape.number, len(places), rounds, False, self._epoch, candidate)
+            body = TICKET.pack(*heading, *(places or (0, 0)), first.seed)
+            return body + records.cmac(records.derive(self._master_key, b"tickets")[32:], body)
+
+        def resume(given: bytes) -> Job:
+            job = self._add(Operation.GENERATE, b"", given)
+            for stage in Stage:
+                self.needles.add_derivation(b"pausing", job.entropy_of(stage)[:16])
+            return job
+
+        first.answer = ticket(0)
+        resume(ticket(at_p)).answer = ticket(at_p, rounds=1)
+        composite = next(
+            index
+            for index in range(primes.MOST_CANDIDATES)
+            if primes.candidate_at(self._master_key, primes.Place(first.seed, index), size) % 3 == 0
+        )
+        resume(ticket(composite, rounds=1)).answer = ticket(composite + 1)
+        last = resume(ticket(at_q + 1, places=(at_p, at_q)))
+        p, q = found
+        plain = records.rsa_key(p, q, EXPONENT)
+        last.answer = self._seal(plain, records.SIGNING_KEY, last.entropy_of(Stage.MAKE_KEY)[16:32])
+        self.needles.add_aes_keys(
+            "derived key: ticket", records.derive(self._master_key, b"tickets")
+        )
+        primes.add_working_forms(self.needles, plain)
+        primes.add_draws(self.needles, self._master_key, size, found)
 
     def unwrap(self, key_type: str) -> None:
         import_key, plain = (records.plain_of(key_of(name)) for name in ("rsa-3072", key_type))
@@ -164,8 +240,9 @@ class Jobs:
         jobs = cls(seed)
         for key_type in records.KEY_TYPES:
             jobs.sign(key_type)
-        jobs.generate("p256")
-        jobs.generate("p384")
+        for key_type in records.CURVE_TYPES:
+            jobs.generate(key_type)
+        jobs.search("rsa-2048")
         jobs.unwrap("rsa-4096")
         jobs.rotate("rsa-4096")
         jobs.mac()

@@ -109,9 +109,11 @@ def test_results_are_right_and_aborts_are_counted(bench, every_kind, percent, fi
 def test_a_job_fails_at_the_limit_when_everything_aborts(bench):
     jobs = signatures(*records.KEY_TYPES)
     outcome, log = bench.run(jobs, 100, "capacity", abort_limit=23)
-    assert outcome.results == [(CONTENDED, b"")] * 5
-    assert counters_of(outcome) == log.counters == {"starts": 5 * 23, "aborts_capacity": 5 * 23}
-    assert (outcome.totals["backoffs"], outcome.totals["give_ups"]) == (5 * 4, 5)
+    count = len(records.KEY_TYPES)
+    assert outcome.results == [(CONTENDED, b"")] * count
+    assert counters_of(outcome) == log.counters
+    assert log.counters == {"starts": count * 23, "aborts_capacity": count * 23}
+    assert (outcome.totals["backoffs"], outcome.totals["give_ups"]) == (count * 4, count)
     assert outcome.totals["steps"] == 0, "a step ran outside a transaction"
 
 
@@ -162,6 +164,23 @@ def test_control_without_the_wipe(bench):
         assert "at-commit registers: a general register holds a wide value" in log.residue
 
 
+@pytest.mark.parametrize("key_type", ["p521", "secp256k1", "ed25519"])
+def test_control_without_the_wipe_each_curves_secrets_show(bench, key_type):
+    jobs = signatures(key_type)
+    jobs.generate(key_type)
+    _, log = bench.run(jobs, needles=jobs.needles, driver=bench.mutant("wipe"), step_us=5)
+    for name in ("private key", "nonce"):
+        assert any(f": {name}" in each for each in log.residue), name
+
+
+def test_control_without_the_wipe_a_search_shows_its_primes(bench):
+    jobs = Jobs()
+    jobs.search("rsa-2048")
+    _, log = bench.run(jobs, needles=jobs.needles, driver=bench.mutant("wipe"))
+    for name in ("private key: a prime", "private key: a base", "private key: record"):
+        assert any(f": {name}" in each for each in log.residue), name
+
+
 @pytest.mark.parametrize(
     ("place", "moment"),
     [("key_wipe_before_commit", "at-commit"), ("key_wipe_at_exit", "after-abort")],
@@ -194,6 +213,9 @@ def test_each_kind_of_step_fits_a_transaction(bench, every_kind, step_us):
     assert outcome.results == every_kind.answers
     assert not [trace for trace in log.traces if faults_of(trace)]
     assert {int(trace["operation"]) for trace in log.traces} == set(Operation)
+    assert {int(trace["shape"]) for trace in log.traces} == {
+        shape.number for shape in records.SHAPES.values()
+    }
     opcodes = {int(code) for trace in log.traces for code in trace["opcodes"].split(",")[:-1]}
     assert opcodes == ALL_OPCODES - UNUSED_OPCODES[bench.engine]
 

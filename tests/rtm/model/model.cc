@@ -108,6 +108,7 @@ std::optional<std::string> Model::new_kind_of_step(uint64_t core) {
   const auto job = memory_.get<recipe>(core + offsetof(pudica_core, program.recipe));
   const std::string shape = " shape=" + std::to_string(job.shape);
   const std::string kind = "operation=" + std::to_string(job.operation) + shape +
+                           " variant=" + std::to_string(job.variant) +
                            " flags=" + std::to_string(planned.flags);
   bool is_new = seen_in_steps_.insert(kind).second;
 
