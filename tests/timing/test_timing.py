@@ -12,7 +12,15 @@ PROGRAMS = BUILD / "tests/bin"
 CONTROLS = {"portable": "timing_control", "registers": "timing_control_registers"}
 # Chance alone stays under 4.5 nearly always. The margin is for taking the largest of four tests.
 THRESHOLD = 6
-ENGINE_EXPERIMENTS = {"ecdsa-nonce": 100_000, "rsa-exponent": 10_000, "rsa-input": 10_000}
+ENGINE_EXPERIMENTS = {
+    "p256-nonce": 100_000,
+    "p384-nonce": 30_000,
+    "p521-nonce": 20_000,
+    "secp256k1-nonce": 100_000,
+    "ed25519-nonce": 100_000,
+    "rsa-exponent": 10_000,
+    "rsa-input": 10_000,
+}
 OAEP_SAMPLES = 500_000
 EMULATED_SAMPLES = 60
 

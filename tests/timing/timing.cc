@@ -52,17 +52,23 @@ void choose(Bytes& input, bool fixed, const Bytes& fixed_input, const Bytes& ran
     input[i] = static_cast<char>((fixed_input[i] & mask) | (random_input[i] & ~mask));
 }
 
-// The nonce 1 selects the first entry in every row of the table.
-double ecdsa_nonce(Rig& rig, size_t samples) {
-  const Bytes record = rig.seal(reference::Curve{PUDICA_SHAPE_P256}.plain(5));
-  const Bytes one = Number(1).big_endian(32);
-  const Bytes digest(32, 7);
+// The nonce 1 selects the first entry in every row of the table. Both classes sign random inputs,
+// since what follows from the public signature may take its own time.
+template <pudica_shape kShape>
+double curve_nonce(Rig& rig, size_t samples) {
+  const reference::Curve curve{kShape};
+  const Bytes record = rig.seal(curve.plain(5));
+  const Number order = curve.order();
+  const Bytes one = Number(1).big_endian(order.size());
   Bytes nonce = one;
+  Bytes input;
+  const auto prepare = [&](bool fixed) {
+    input = curve.random_input(rig.random);
+    choose(nonce, fixed, one, reference::random_below(rig.random, order).big_endian(one.size()));
+  };
   pudica_test_hooks.nonce = reinterpret_cast<const uint8_t*>(nonce.data());
   const double t = largest_t(
-      {[&](bool fixed) { choose(nonce, fixed, one, reference::random_bytes(rig.random, 32)); },
-       [&] { return rig.run(PUDICA_ECDSA, record, digest).status; }},
-      samples);
+      {prepare, [&] { return rig.run(curve.operation(), record, input).status; }}, samples);
   pudica_test_hooks.nonce = nullptr;
   return t;
 }
@@ -127,7 +133,11 @@ double measure(const std::string& subject, const std::string& experiment, size_t
   const std::map<std::string, pudica_engine> engines = {{"portable", PUDICA_ENGINE_PORTABLE},
                                                         {"registers", PUDICA_ENGINE_REGISTERS}};
   const std::map<std::string, double (*)(Rig&, size_t)> experiments = {
-      {"ecdsa-nonce", ecdsa_nonce},
+      {"p256-nonce", curve_nonce<PUDICA_SHAPE_P256>},
+      {"p384-nonce", curve_nonce<PUDICA_SHAPE_P384>},
+      {"p521-nonce", curve_nonce<PUDICA_SHAPE_P521>},
+      {"secp256k1-nonce", curve_nonce<PUDICA_SHAPE_SECP256K1>},
+      {"ed25519-nonce", curve_nonce<PUDICA_SHAPE_ED25519>},
       {"rsa-exponent", rsa_exponent},
       {"rsa-input", rsa_input},
       {"damaged-key", damaged_key}};
