@@ -1,4 +1,4 @@
-// Sealed records and envelopes. The inner layers are edited as whoever seals them could.
+// Sealed records, tickets and envelopes. The inner layers are edited as whoever seals them could.
 #include "module.h"
 #include "shared/key_types/table.h"
 
@@ -7,8 +7,27 @@ namespace {
 
 using reference::Key;
 
-enum RecordSite : uint8_t { kSealed, kJobInput, kKind, kPublicPart, kPrivatePart, kRecordSites };
-enum KeyChoice : uint8_t { kP256, kP384, kRsa2048, kRsa3072, kRsa4096, kImport, kNextMaster };
+enum RecordSite : uint8_t {
+  kSealed,
+  kJobInput,
+  kKind,
+  kPublicPart,
+  kPrivatePart,
+  kTicket,
+  kRecordSites
+};
+enum KeyChoice : uint8_t {
+  kP256,
+  kP384,
+  kP521,
+  kSecp256k1,
+  kEd25519,
+  kRsa2048,
+  kRsa3072,
+  kRsa4096,
+  kImport,
+  kNextMaster
+};
 
 // Small primes in the larger shapes are quick to find.
 const Key& plain_key(size_t choice) {
@@ -17,6 +36,9 @@ const Key& plain_key(size_t choice) {
     const auto rsa = reference::RsaKey::generate(random, 520, 504);
     return std::vector{reference::Curve{PUDICA_SHAPE_P256}.plain(0x1234567),
                        reference::Curve{PUDICA_SHAPE_P384}.plain(0x7654321),
+                       reference::Curve{PUDICA_SHAPE_P521}.plain(0x1357),
+                       reference::Curve{PUDICA_SHAPE_SECP256K1}.plain(0x2468),
+                       reference::kEd25519.plain(0x9753),
                        rsa.plain(),
                        rsa.plain(PUDICA_SHAPE_RSA_3072),
                        rsa.plain(PUDICA_SHAPE_RSA_4096),
@@ -31,7 +53,7 @@ Key spoil_key(Key key, Spoiler& spoil) {
       spoil(kKind, {static_cast<char>(key.purpose - 1), static_cast<char>(key.shape - 1)});
   Input numbers(kind);
   key.purpose = static_cast<pudica_purpose>(1 + numbers.next() % PUDICA_PURPOSE_NEXT_MASTER);
-  key.shape = static_cast<pudica_shape>(1 + numbers.next() % PUDICA_SHAPE_MASTER_KEY);
+  key.shape = static_cast<pudica_shape>(1 + numbers.next() % PUDICA_SHAPE_ED25519);
   const pudica_record_layout layout = pudica_record_layout_of(key.shape);
   key.public_part = spoil(kPublicPart, key.public_part);
   key.public_part.resize(layout.private_offset - layout.public_offset);
@@ -41,15 +63,20 @@ Key spoil_key(Key key, Spoiler& spoil) {
 }
 
 // What the operation takes with that key, if it takes that key.
-std::string input_for(uint32_t operation, const Key& key, reference::Random& random) {
+std::string input_for(uint32_t operation, const Key& key, Spoiler& spoil,
+                      reference::Random& random) {
   const size_t half = key.public_part.size() / 2;
+  const auto curve = curve_of(key.shape);
   switch (operation) {
     case PUDICA_RSA:
       return std::string(key.public_part.find_last_not_of('\0', half - 1) + 1, 1);
     case PUDICA_ECDSA:
-      return std::string(half, 'd');
+      return std::string(curve ? curve->size() : half, 'd');
+    case PUDICA_EDDSA:
+      return std::string(2, 0) + std::string(100, 'm');
     case PUDICA_GENERATE:
-      return {PUDICA_SHAPE_P256};
+      if (curve) return {static_cast<char>(key.shape)};
+      return with_tag(spoil(kTicket, first_ticket(key.shape)));
     case PUDICA_RESEAL:
       return EngineKeys::get().master.seal(plain_key(kRsa2048), random);
     default:
@@ -65,7 +92,8 @@ void check_output(const Job& job, const Key& key, const std::string& output) {
     const Number e = Number::from_little_endian(key.public_part.substr(half));
     require(Number::from_big_endian(output).power(e, n) == Number::from_big_endian(job.input),
             "an RSA result is right");
-  } else if (job.operation == PUDICA_ECDSA) {
+  } else if (job.operation == PUDICA_ECDSA ||
+             (job.operation == PUDICA_EDDSA && job.input.starts_with(std::string(2, 0)))) {
     require(reference::Curve{key.shape}.verifies(key, job.input, output), "a signature verifies");
   } else if (job.operation == PUDICA_RESEAL) {
     require(EngineKeys::get().next_master.open(output) == EngineKeys::get().master.open(job.input),
@@ -73,9 +101,21 @@ void check_output(const Job& job, const Key& key, const std::string& output) {
   }
 }
 
+// A ticket that was edited under its tag may name numbers that are not primes.
+void check_generated(const Job& job, const Spoiler& spoil, const std::string& output) {
+  require(job.input.size() != PUDICA_TICKET_SIZE || !spoil.changed(kJobInput),
+          "a changed ticket is never accepted");
+  if (output.size() == PUDICA_TICKET_SIZE) {
+    require(output == with_tag(output.substr(0, PUDICA_TICKET_SIZE - PUDICA_TAG_SIZE)),
+            "a ticket is authentic");
+  } else if (!spoil.changed(kTicket)) {
+    require(signs_as(output, EngineKeys::get().master.open(output)), "a new key signs");
+  }
+}
+
 bool run_record(Input input) {
   const reference::MasterKey& master = EngineKeys::get().master;
-  const uint32_t operation = input.next() % (PUDICA_CHECK_MAC + 2);
+  const uint32_t operation = input.next() % (PUDICA_EDDSA + 2);
   const Key& sound = plain_key(input.next());
   const uint32_t step_us = 10 + 3 * input.next();
   Spoiler spoil(input);
@@ -84,7 +124,7 @@ bool run_record(Input input) {
   const Key key = spoil_key(sound, spoil);
   const Job job{operation,
                 spoil(kSealed, operation == PUDICA_GENERATE ? "" : master.seal(key, random)),
-                spoil(kJobInput, input_for(operation, key, random))};
+                spoil(kJobInput, input_for(operation, key, spoil, random))};
   succeeded(public_key_of_record(job.key));
   load_module(master);
   const std::optional<std::string> output = run_job(job, step_us);
@@ -92,9 +132,10 @@ bool run_record(Input input) {
   if (!output) return false;
 
   if (operation == PUDICA_GENERATE) {
-    require(signs_as(*output, master.open(*output)), "a new key signs");
+    check_generated(job, spoil, *output);
   } else if (!job.key.empty()) {
-    const bool signs = operation == PUDICA_RSA || operation == PUDICA_ECDSA;
+    const bool signs =
+        operation == PUDICA_RSA || operation == PUDICA_ECDSA || operation == PUDICA_EDDSA;
     require(!spoil.changed(kSealed), "a changed record is never accepted");
     require(key.purpose == (signs ? PUDICA_PURPOSE_SIGNING_KEY : PUDICA_PURPOSE_NEXT_MASTER),
             "a key serves its own purpose alone");
@@ -107,9 +148,11 @@ bool run_record(Input input) {
 
 Seeds record_seeds() {
   const std::vector<std::pair<char, char>> uses = {
-      {PUDICA_ECDSA, kP256},     {PUDICA_ECDSA, kP384},       {PUDICA_RSA, kRsa2048},
-      {PUDICA_RSA, kRsa3072},    {PUDICA_RSA, kRsa4096},      {PUDICA_GENERATE, kP256},
-      {PUDICA_MAC, kNextMaster}, {PUDICA_RESEAL, kNextMaster}};
+      {PUDICA_ECDSA, kP256},       {PUDICA_ECDSA, kP384},       {PUDICA_RSA, kRsa2048},
+      {PUDICA_RSA, kRsa3072},      {PUDICA_RSA, kRsa4096},      {PUDICA_GENERATE, kP256},
+      {PUDICA_ECDSA, kP521},       {PUDICA_ECDSA, kSecp256k1},  {PUDICA_EDDSA, kEd25519},
+      {PUDICA_GENERATE, kEd25519}, {PUDICA_GENERATE, kRsa2048}, {PUDICA_MAC, kNextMaster},
+      {PUDICA_RESEAL, kNextMaster}};
   Seeds seeds;
   for (const auto& [operation, key] : uses) {
     Spoiler::add_seeds(seeds, std::string{operation, key, 14}, kRecordSites);

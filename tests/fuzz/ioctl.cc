@@ -60,12 +60,20 @@ Seeds ioctl_seeds() {
   reference::Random random(4);
   const auto seal = [&](const reference::Key& key) { return engine.master.seal(key, random); };
   const reference::Key ec = reference::Curve{PUDICA_SHAPE_P256}.plain(5);
+  const std::string edwards = seal(reference::kEd25519.plain(5));
   const std::string next = seal(engine.next_master.as_next());
   const std::string message(PUDICA_MAC_INPUT_SIZE, 'm');
   const std::vector<std::vector<Job>> batches = {
       {{PUDICA_MAC, "", message}, {PUDICA_CHECK_MAC, "", message + std::string(16, 't')}},
       {{PUDICA_GENERATE, "", {PUDICA_SHAPE_P256}}},
+      {{PUDICA_GENERATE, "", {PUDICA_SHAPE_RSA_2048}},
+       {PUDICA_GENERATE, "", with_tag(first_ticket(PUDICA_SHAPE_RSA_2048))}},
       {{PUDICA_ECDSA, seal(ec), std::string(32, 'd')}},
+      {{PUDICA_ECDSA, seal(reference::Curve{PUDICA_SHAPE_P521}.plain(5)), std::string(66, 1)},
+       {PUDICA_GENERATE, "", {PUDICA_SHAPE_SECP256K1}}},
+      // The second message needs a buffer of its own.
+      {{PUDICA_EDDSA, edwards, std::string{1, 1, 'c'} + message},
+       {PUDICA_EDDSA, edwards, std::string(PUDICA_INPUT_MAX + 1, 0)}},
       {{PUDICA_RSA, seal(reference::RsaKey::generate(random, 64, 64).plain()), std::string(16, 1)}},
       {{PUDICA_RESEAL, next, seal(ec)}},
       {{PUDICA_UNWRAP, seal(engine.plain_import_key()),

@@ -107,14 +107,35 @@ bool holds_master(const reference::MasterKey& master, unsigned cpu) {
          reference::cmac(keys.substr(PUDICA_MASTER_KEY_SIZE), message);
 }
 
+std::optional<reference::Curve> curve_of(pudica_shape shape) {
+  const auto* found = std::ranges::find(reference::kCurves, shape, &reference::Curve::shape);
+  return found == reference::kCurves.end() ? std::nullopt : std::optional(*found);
+}
+
+std::string first_ticket(pudica_shape shape) {
+  constexpr size_t kEpochOffset = 16;
+  std::string ticket(kEpochOffset, 0);
+  ticket[0] = static_cast<char>(shape);
+  ticket += bytes_of(EngineKeys::get().master.epoch);
+  ticket.resize(PUDICA_TICKET_SIZE - PUDICA_TAG_SIZE);
+  return ticket;
+}
+
+std::string with_tag(const std::string& ticket) {
+  const std::string keys = reference::derive(EngineKeys::get().master.key, PUDICA_LABEL_TICKET,
+                                             std::string(PUDICA_IDENTIFIER_SIZE, 0));
+  return ticket + reference::cmac(keys.substr(PUDICA_MASTER_KEY_SIZE), ticket);
+}
+
 bool signs_as(const std::string& record, const reference::Key& plain) {
   using reference::Number;
-  const size_t half = plain.public_part.size() / 2;
-  if (plain.shape >= PUDICA_SHAPE_P256) {
-    const std::string digest(half, 'd');
-    const auto signature = run_job({PUDICA_ECDSA, record, digest});
-    return signature && reference::Curve{plain.shape}.verifies(plain, digest, *signature);
+  if (const auto curve = curve_of(plain.shape)) {
+    reference::Random random(5);
+    const std::string input = curve->random_input(random);
+    const auto signature = run_job({curve->operation(), record, input});
+    return signature && curve->verifies(plain, input, *signature);
   }
+  const size_t half = plain.public_part.size() / 2;
   const Number n = Number::from_little_endian(plain.public_part.substr(0, half));
   const Number e = Number::from_little_endian(plain.public_part.substr(half));
   if (n.size() == 0) return false;

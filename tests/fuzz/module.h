@@ -62,6 +62,12 @@ std::optional<std::string> run_job(const Job& job, uint32_t step_us = PUDICA_DEF
 // Whether that CPU makes the MACs of `master`.
 bool holds_master(const reference::MasterKey& master, unsigned cpu = 0);
 
+std::optional<reference::Curve> curve_of(pudica_shape shape);
+
+// The ticket of a search that has just begun, without its tag.
+std::string first_ticket(pudica_shape shape);
+std::string with_tag(const std::string& ticket);
+
 // Has the engine sign with the record, and checks that against the public part of `plain`.
 bool signs_as(const std::string& record, const reference::Key& plain);
 
