@@ -40,6 +40,8 @@ class Item:
         if self.digest[0] < 16:
             self.request.data = random.randbytes(random.randrange(2000))
             self.digest = hashlib.sha256(self.request.data).digest()
+        if name.type == "ed25519":
+            self.request = pb.SignRequest(key=name.reference, data=self.request.data or self.digest)
 
     def outcome_like(self, uid, reason):
         for outcome in self.name.history[self.since :]:
@@ -48,9 +50,12 @@ class Item:
         return None
 
     def is_signed(self, key, signature):
-        scheme = (PADDINGS[self.request.padding], PREHASHED) if self.name.is_rsa else (ECDSA,)
+        if self.name.is_rsa:
+            signed = (self.digest, PADDINGS[self.request.padding], PREHASHED)
+        else:
+            signed = (self.request.data,) if self.name.type == "ed25519" else (self.digest, ECDSA)
         try:
-            key.public.verify(signature, self.digest, *scheme)
+            key.public.verify(signature, *signed)
         except InvalidSignature:
             return False
         return True

@@ -6,22 +6,24 @@ import itertools
 import threading
 
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from leak.keys import generate_key
 from support.api import pb
 from support.keys import import_key
 
 # Each label's key type, and its share of the signatures. Dear types are rare.
 LABELS = {
-    "p256-a": ("p256", 3270),
-    "p256-b": ("p256", 3270),
-    "p256-c": ("p256", 3270),
+    "p256-a": ("p256", 2900),
+    "p256-b": ("p256", 2900),
+    "p256-c": ("p256", 2900),
     "p384": ("p384", 20),
+    "p521": ("p521", 20),
+    "secp256k1": ("secp256k1", 200),
+    "ed25519": ("ed25519", 900),
     "rsa-2048-a": ("rsa-2048", 80),
     "rsa-2048-b": ("rsa-2048", 80),
     "rsa-3072": ("rsa-3072", 8),
     "rsa-4096": ("rsa-4096", 6),
 }
-CURVES = {"p256": ec.SECP256R1(), "p384": ec.SECP384R1()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,8 +61,8 @@ class Holder:
 
 
 @functools.cache
-def rsa_key(bits, _serial):
-    return rsa.generate_private_key(65537, bits)
+def rsa_key(key_type, _serial):
+    return generate_key(key_type)
 
 
 class Keyring:
@@ -109,9 +111,9 @@ class Keyring:
         settings = {"allowed_operations": uses}
         if imported:
             if is_rsa:
-                private = rsa_key(int(key_type[4:]), self._random.randrange(2))
+                private = rsa_key(key_type, self._random.randrange(2))
             else:
-                private = ec.generate_private_key(CURVES[key_type])
+                private = generate_key(key_type)
             made = import_key(self._daemon.api, key_id, private, settings=settings)
             public = private.public_key()
         else:
@@ -139,7 +141,7 @@ class Keyring:
         key_type = holder.label.type
         # Generating RSA keys would take most of the time.
         rarely = key_type == "rsa-2048" and self._random.random() < 0.1
-        key = self._add(key_type, imported or not (key_type in CURVES or rarely))
+        key = self._add(key_type, imported or (holder.label.is_rsa and not rarely))
         with self.changing:
             self._call("UpdateKey", key.id, label=holder.label.reference.label, move_label=True)
             holder.label.history.append(key)
