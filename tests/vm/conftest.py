@@ -67,7 +67,7 @@ def boot_service(boot, store):
 
     @contextmanager
     def start(**options):
-        with boot(PROGRAMS, {FOLDER: store}, **options) as machine:
+        with boot(PROGRAMS, {FOLDER: store}, megabytes=320, **options) as machine:
             machine.run("insmod /hazards.ko && insmod /pudica.ko")
             yield Service(machine)
 

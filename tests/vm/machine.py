@@ -12,7 +12,7 @@ from vm.guest import wait_for
 
 PROBE = BUILD / "tests/bin/vm_probe"
 NO_KEY = bytes(32)
-OK, KEY_LOST, CONTENDED = 0, 6, 7
+OK, BAD_REQUEST, KEY_LOST, CONTENDED = 0, 1, 6, 7
 HARMLESS = "taint|no longer affine|hrtimer: interrupt took|clocksource|RT throttling"
 HAZARDS = "/sys/kernel/debug/hazards"
 

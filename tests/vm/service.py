@@ -4,8 +4,9 @@ import base64
 import json
 
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec, padding
-from leak.keys import key_of
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding
+from cryptography.hazmat.primitives.serialization import load_pem_public_key
+from leak.keys import key_of, pem_of
 from leak.records import KEY_TYPES
 from support.daemon import PUDICA, PUDICAD
 from vm.guest import PATIENCE
@@ -25,12 +26,15 @@ queue_ms = 600000
 OPTIONS = f"--endpoint unix:{FOLDER}/pudica.sock --timeout 600"
 MESSAGE = "/init"
 RELEASE = "cbeb494"
+TYPES_SINCE_RELEASE = ["p521", "secp256k1", "ed25519"]
 UNSEAL_RELEASED = f"unseal --passphrase-file {FOLDER}/recovery-key"
 
 
 def verify(public_key, signature, message):
     if isinstance(public_key, ec.EllipticCurvePublicKey):
         public_key.verify(signature, message, ec.ECDSA(hashes.SHA256()))
+    elif isinstance(public_key, ed25519.Ed25519PublicKey):
+        public_key.verify(signature, message)
     else:
         public_key.verify(signature, message, padding.PKCS1v15(), hashes.SHA256())
 
@@ -89,6 +93,16 @@ class Service:
         signature = self.machine.guest.read("/tmp/signature")
         verify(key_of(key).public_key(), signature, self.message)
         return signature
+
+    def assert_signs(self, key):
+        """For any key, by the public key that the daemon gives."""
+        public_key = load_pem_public_key(self.pudica(f"key public {key}").encode())
+        self.pudica(f"sign --key {key} -o /tmp/signature {MESSAGE}")
+        verify(public_key, self.machine.guest.read("/tmp/signature"), self.message)
+
+    def attempt_import(self, key, private_key):
+        self.machine.guest.write("/tmp/key.pem", pem_of(private_key))
+        return self.attempt(f"key import {key} /tmp/key.pem")
 
     def start_signing(self, keys=KEY_TYPES):
         """Keeps one client at work for each key. They note each signature and each error."""

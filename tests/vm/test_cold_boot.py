@@ -44,9 +44,10 @@ def test_ram_holds_no_secret_after_signing_under_a_rain_of_nmis(boot_service, st
         master_key, _ = guest.debug_registers()
         dump = guest.dump_ram()
         needles = needles_for(store, dump)
-        for key in ("p256", "p384"):
-            digest = hashlib.sha256(service.message).digest()
+        digest = hashlib.sha256(service.message).digest()
+        for key in records.ECDSA_TYPES:
             needles.add_signature(key_of(key), digest, signatures[key])
+        needles.add_signature(key_of("ed25519"), service.message, signatures["ed25519"])
         assert search_dump(needles, dump) == []
 
         # The control: the same search finds each kind once it is there.

@@ -2,9 +2,10 @@
 
 import errno
 
-from vm.machine import KEY_LOST, NO_KEY, MasterKey
+from vm.machine import BAD_REQUEST, KEY_LOST, NO_KEY, OK, MasterKey
 
 OTHER = MasterKey.from_seed("other")
+LONGEST_INPUT = 2 + 255 + 4 * 2**20  # EdDSA's heading, a context and a message
 
 
 def test_the_key_is_in_the_debug_registers_of_every_cpu(machine, master):
@@ -71,6 +72,11 @@ def test_no_key_unless_the_kernel_can_be_kept_from_printing_it(machine):
 def test_malformed_requests_are_refused(machine, master):
     machine.run("vm_probe fuzz 1 600")
     assert machine.tags() == [master.tag] * 2
+
+
+def test_the_longest_message_is_signed_and_one_byte_more_is_refused(machine, master):
+    assert machine.probe(f"sign-zeros {LONGEST_INPUT}") == OK
+    assert machine.probe(f"sign-zeros {LONGEST_INPUT + 1}") == BAD_REQUEST
 
 
 def test_an_overwritten_register_stops_only_its_cpu(machine, master):

@@ -4,7 +4,9 @@ import re
 
 import pytest
 from leak import records
+from leak.keys import generate_key, key_of
 from vm.machine import NO_KEY, MasterKey, complaints_in
+from vm.service import TYPES_SINCE_RELEASE, verify
 
 QUICK_KEYS = ["p256", "rsa-2048"]
 
@@ -49,6 +51,28 @@ def test_every_key_type_signs_on_two_cpus_at_once(service):
     assert all(signatures[key] for key in records.KEY_TYPES)
     for then, now in zip(before, service.machine.probe("state")["cpus"], strict=True):
         assert now["steps"] > then["steps"]
+
+
+@pytest.mark.parametrize("key_type", TYPES_SINCE_RELEASE)
+def test_a_key_on_a_curve_is_made_or_imported_and_signs(service, key_type):
+    service.pudica(f"key create made-{key_type} --type {key_type}")
+    service.assert_signs(f"made-{key_type}")
+    assert service.attempt_import(f"brought-{key_type}", generate_key(key_type)).status == 0
+    service.assert_signs(f"brought-{key_type}")
+
+
+def test_ed25519_signs_a_message_up_to_the_limit_of_a_request(service):
+    lines = 2**21 - 2**10
+    service.run(f"yes | head -n {lines} >/tmp/long")
+    service.pudica("sign --key ed25519 -o /tmp/signature /tmp/long")
+    signature = service.machine.guest.read("/tmp/signature")
+    verify(key_of("ed25519").public_key(), signature, b"y\n" * lines)
+
+    service.run(f"yes | head -n {2**11} >>/tmp/long")
+    refusal = service.attempt("sign --key ed25519 /tmp/long")
+    service.run("rm /tmp/long")
+    assert refusal.status != 0
+    assert "4 MiB" in refusal.text and "ed25519ph" in refusal.text
 
 
 def test_a_killed_daemon_comes_back_unsealed(service):

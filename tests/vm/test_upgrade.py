@@ -3,13 +3,12 @@
 import json
 
 import pytest
-from cryptography.hazmat.primitives.serialization import load_pem_public_key
-from leak.keys import key_of, pem_of
+from leak.keys import key_of
 from support.release import require_its_commit
 from vm.machine import complaints_in
-from vm.service import MESSAGE, RELEASE, UNSEAL_RELEASED, verify
+from vm.service import RELEASE, TYPES_SINCE_RELEASE, UNSEAL_RELEASED
 
-LACKING = ["RSA key generation", "ECDSA", "bound envelopes", "SEV-ES", "rmmod pudica"]
+LACKING = ["RSA key generation", "ECDSA", "bound envelopes", "SEV-ES", "Ed25519", "rmmod pudica"]
 
 pytestmark = pytest.mark.parametrize("kernel", ["6.1"], indirect=True)
 
@@ -29,10 +28,16 @@ def upgraded(boot_released_store, kernel):
         assert complaints_in(service.machine.guest.take_log()) == []
 
 
-def assert_signs(service, key):
-    public_key = load_pem_public_key(service.pudica(f"key public {key}").encode())
-    service.pudica(f"sign --key {key} -o /tmp/signature {MESSAGE}")
-    verify(public_key, service.machine.guest.read("/tmp/signature"), service.message)
+def load_module(service, path):
+    service.stop()
+    service.run(f"rmmod pudica && insmod {path}")
+    service.start()
+    service.pudica(UNSEAL_RELEASED)
+
+
+def assert_needs_the_new_module(refusal):
+    assert refusal.status == 1
+    assert "lacks P-521, secp256k1 and Ed25519 keys; to load the new one" in refusal.text
 
 
 def what_is_said_of_the_module(service):
@@ -46,12 +51,11 @@ def what_is_said_of_the_module(service):
 def test_it_goes_on_signing_with_the_keys_it_had(upgraded):
     assert upgraded.status()["protection"]["master_key"] == "debug-registers"
     for key in ["p256", "p384", "rsa-2048", "rsa-3072", "rsa-4096"]:
-        assert_signs(upgraded, key)
+        upgraded.assert_signs(key)
     upgraded.pudica("key create since --type p256")
-    assert_signs(upgraded, "since")
-    upgraded.machine.guest.write("/tmp/key.pem", pem_of(key_of("p256")))
-    upgraded.pudica("key import brought /tmp/key.pem")
-    assert_signs(upgraded, "brought")
+    upgraded.assert_signs("since")
+    assert upgraded.attempt_import("brought", key_of("p256")).status == 0
+    upgraded.assert_signs("brought")
 
 
 def test_it_says_what_needs_the_new_module_until_that_is_loaded(upgraded):
@@ -60,10 +64,18 @@ def test_it_says_what_needs_the_new_module_until_that_is_loaded(upgraded):
     refusal = upgraded.attempt("key create root --type rsa-2048")
     assert refusal.status == 1
     assert "lacks RSA key generation; to load the new one" in refusal.text
+    for key_type in TYPES_SINCE_RELEASE:
+        assert_needs_the_new_module(upgraded.attempt(f"key create {key_type} --type {key_type}"))
+        assert_needs_the_new_module(upgraded.attempt_import(key_type, key_of(key_type)))
 
-    upgraded.stop()
-    upgraded.run("rmmod pudica && insmod /pudica.ko")
-    upgraded.start()
-    upgraded.pudica(UNSEAL_RELEASED)
+    load_module(upgraded, "/pudica.ko")
     assert what_is_said_of_the_module(upgraded) == ("", "")
-    assert_signs(upgraded, "p256")
+    upgraded.assert_signs("p256")
+    for key_type in TYPES_SINCE_RELEASE:
+        assert upgraded.attempt_import(key_type, key_of(key_type)).status == 0
+        upgraded.sign(key_type)
+
+    load_module(upgraded, "/released.ko")
+    for key_type in TYPES_SINCE_RELEASE:
+        assert_needs_the_new_module(upgraded.attempt(f"sign --key {key_type} /init"))
+    upgraded.assert_signs("p256")

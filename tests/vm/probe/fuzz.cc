@@ -41,7 +41,7 @@ class Fuzzer {
   bool accepts_made_up_job() {
     const std::vector<uint8_t> key = bytes(below(PUDICA_KEY_MAX) + 1);
     const std::vector<uint8_t> input = bytes(below(PUDICA_INPUT_MAX + 1));
-    pudica_ioc_job job = job_for(below(PUDICA_SWITCH + 2), key, input, output_);
+    pudica_ioc_job job = job_for(below(PUDICA_EDDSA + 2), key, input, output_);
     return accepted(batch_for(device_, job), job);
   }
 

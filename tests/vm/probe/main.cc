@@ -1,6 +1,7 @@
 // vm_probe state | wipe | load HEX | mac [COUNT [ABORT_LIMIT]] | fuzz SEED ROUNDS
-//          | debug | with-breakpoint COMMAND... | open-as UID | without-capabilities ...
-//          | pebs | with-counter COMMAND... | load-halt ADDRESS kexec|crash | kexec
+//          | sign-zeros SIZE | debug | with-breakpoint COMMAND... | open-as UID |
+//          without-capabilities ... | pebs | with-counter COMMAND... | load-halt ADDRESS
+//          kexec|crash | kexec
 // It prints JSON, and an errno as its number.
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -110,6 +111,20 @@ void print_mac(int device, long count, uint32_t abort_limit) {
             << hex(std::span(tag).first(job.output_size)) << "\"}\n";
 }
 
+// The status of an EdDSA job whose input is so many zeros, with a new key.
+uint32_t sign_zeros(int device, size_t size) {
+  const auto run = [&](pudica_ioc_job job) {
+    pudica_ioc_run batch = batch_for(device, job);
+    if (call(device, PUDICA_IOC_RUN, &batch) != 0) std::abort();
+    return job;
+  };
+  const std::array<uint8_t, 1> shape = {PUDICA_SHAPE_ED25519};
+  std::vector<uint8_t> key(PUDICA_OUTPUT_MAX);
+  std::vector<uint8_t> signature(PUDICA_OUTPUT_MAX);
+  key.resize(run(job_for(PUDICA_GENERATE, {}, shape, key)).output_size);
+  return run(job_for(PUDICA_EDDSA, key, std::vector<uint8_t>(size), signature)).status;
+}
+
 // Stands in for the next kernel, and only halts, so that the registers stay as the last left them.
 int load_halt(uintptr_t address, bool on_crash) {
   constexpr std::array<uint8_t, 3> kHaltForever = {0xf4, 0xeb, 0xfd};
@@ -138,6 +153,8 @@ int use_device(const std::vector<std::string>& words) {
     std::cout << call(device, PUDICA_IOC_WIPE, &wipe) << '\n';
   } else if (verb == "mac") {
     print_mac(device, number(2, 1), number(3, 0));
+  } else if (verb == "sign-zeros") {
+    std::cout << sign_zeros(device, number(2, 0)) << '\n';
   } else if (verb == "fuzz") {
     return fuzz(device, number(2, 0), static_cast<int>(number(3, 1))) ? 0 : 1;
   } else if (verb != "open-as") {
