@@ -147,7 +147,7 @@ Result<Object> write_apart(const Change& change, const Chains& chains, const Sha
   for (const CertificateRecord& old : chains.stored) {
     if (old.der != der || old.label != record.label || old.pkcs11_id != record.pkcs11_id) continue;
     // To write it again needs the same right, though nothing changes.
-    const Object same = Object::of_certificate(PUDICA_TRY(change.service.create_certificate(old)));
+    Object same = Object::of_certificate(PUDICA_TRY(change.service.create_certificate(old)));
     change.catalog.note_replaced(same);
     return same;
   }
