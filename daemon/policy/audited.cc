@@ -6,6 +6,8 @@
 namespace pudica::policy {
 
 bool may_have_taken_effect(const Error& error) {
+  // The store begins so if it could not void a commit, whatever made that fail.
+  if (error.message.starts_with("the change may or may not hold")) return true;
   return error.category == Category::kUnavailable &&
          (error.reason == "ANCHOR_FAILED" || error.reason.starts_with("STORE_"));
 }
