@@ -1,4 +1,4 @@
-foreach(folder core ca doctor keys monitor store tls agent)
+foreach(folder core ca doctor softhsm keys monitor store tls agent)
   add_subdirectory(${folder})
 endforeach()
 

@@ -16,6 +16,7 @@ int main(int argc, char** argv) {
     add_signing_commands(top);
     add_key_commands(top);
     add_import_commands(top);
+    add_softhsm_command(top);
     add_chain_commands(top);
     add_certificate_commands(top);
     add_certificate_object_commands(top);

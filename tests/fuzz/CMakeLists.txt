@@ -71,6 +71,7 @@ foreach(folder clients/common clients/pkcs11/entry clients/pkcs11/rpc clients/pk
                daemon/store/backup daemon/store/core daemon/store/tree)
   instrument(${folder} FILES *.cc)
 endforeach()
+instrument(clients/cli/softhsm FILES contents.cc object_file.cc token_key.cc)
 instrument(daemon/admin FILES control_server.cc master_key.cc)
 instrument(daemon/api FILES certificate_calls.cc key_calls.cc translate.cc use_calls.cc)
 instrument(daemon/keys FILES certificate_store.cc checks.cc key_row.cc)

@@ -23,6 +23,7 @@ RUNS = {
     "pkcs11_reply": 1500,
     "pkcs11_template": 2000,
     "record": 2000,
+    "softhsm": 500,
     "ssh_agent": 5000,
     "store": 1000,
 }
@@ -35,6 +36,7 @@ CONTROLS = {
     "pkcs11_template": "AddressSanitizer: heap-buffer-overflow",
     # A key of the wrong kind may also upset the engine before its purpose is looked at.
     "record": "BROKEN: |AddressSanitizer: ",
+    "softhsm": "AddressSanitizer: ",
     "store": "BROKEN: a row that is read is the newest that was written",
 }
 FLAGS = ("-seed=1", "-reload=0", "-len_control=0", "-print_funcs=0")
