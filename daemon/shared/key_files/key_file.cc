@@ -239,6 +239,8 @@ class Collector {
 
 // Old PKCS#12 and PEM files use RC2, RC4 and DES. Without the provider only those fail.
 void load_old_ciphers() {
+  // Its PBKDF1 finds digests only in providers that are active by now, and asking activates them.
+  OSSL_PROVIDER_available(nullptr, "default");
   static const Owned<OSSL_PROVIDER, OSSL_PROVIDER_unload> legacy(
       OSSL_PROVIDER_try_load(nullptr, "legacy", 1));
 }
