@@ -2,7 +2,7 @@
 
 from pudica.client import Client
 from pudica.errors import ConfigError, Error
-from pudica.keys import EcKey, Key, RsaKey
+from pudica.keys import EcKey, Ed25519Key, Key, RsaKey
 from pudica.settings import Settings
 
-__all__ = ["Client", "ConfigError", "EcKey", "Error", "Key", "RsaKey", "Settings"]
+__all__ = ["Client", "ConfigError", "EcKey", "Ed25519Key", "Error", "Key", "RsaKey", "Settings"]

@@ -1,3 +1,4 @@
+import datetime
 import os
 import shutil
 import subprocess
@@ -6,15 +7,17 @@ import sys
 import grpc
 import pudica
 import pytest
+from Crypto.Hash import SHA512
+from Crypto.Signature import eddsa
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec, padding, utils
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, utils
 from e2e.clients.newer_daemon import newer_daemon
 from e2e.clients.pki import ROOT as ROOT_CA
 from e2e.clients.pki import Authority
 from e2e.clients.recipes import blocks
-from support.api import ROOT, pb
+from support.api import ROOT, pb, refused
 
 SHA256 = hashes.SHA256()
 
@@ -35,6 +38,68 @@ def test_cryptography_builds_certificates_with_a_key(client, chains, label):
     )
     with pytest.raises(TypeError, match="cannot be exported"):
         key.private_numbers()
+
+
+@pytest.mark.parametrize(
+    "key_type, curve, algorithm",
+    [
+        ("p521", "secp521r1", hashes.SHA512()),
+        ("secp256k1", "secp256k1", SHA256),
+        ("ed25519", None, None),
+    ],
+)
+def test_each_curve_signs_requests_certificates_and_crls(client, key_type, curve, algorithm):
+    key, name = client.create_key(key_type, key_type), x509.Name.from_rfc4514_string("CN=A")
+    assert key.curve.name == curve if curve else isinstance(key, ed25519.Ed25519PrivateKey)
+    assert x509.CertificateSigningRequestBuilder(name).sign(key, algorithm).is_signature_valid
+
+    times = datetime.datetime(2020, 1, 1), datetime.datetime(2040, 1, 1)
+    made = x509.CertificateBuilder(name, name, key.public_key(), 1, *times).sign(key, algorithm)
+    made.verify_directly_issued_by(made)
+    assert client.set_certificate_chain(key, [made]).certificate_chain == [made]
+    revoked = x509.CertificateRevocationListBuilder(name, *times).sign(key, algorithm)
+    assert revoked.is_signature_valid(key.public_key())
+
+
+@pytest.fixture(scope="module")
+def edwards(daemon):
+    return daemon.api.CreateKey(id="edwards", type="ed25519").key.id
+
+
+@pytest.mark.parametrize("context", [b"", b"\xff" * 255], ids=["no context", "a context"])
+def test_ed25519_and_its_variants(client, edwards, context):
+    key = client.key(edwards)
+    public = eddsa.import_public_key(key.public_key().public_bytes_raw())
+    verify = eddsa.new(public, "rfc8032", context).verify
+    for message in (b"", bytearray(b"text"), memoryview(b"text").cast("I")):
+        verify(bytes(message), key.sign(message, context=context))
+    hashed = SHA512.new(b"text")
+    verify(hashed, key.sign_prehashed(hashed.digest(), context=context))
+
+
+def test_ed25519_refuses_what_it_cannot_do(client, edwards):
+    key = client.key(edwards)
+    with pytest.raises(pudica.Error, match="BAD_DIGEST"):
+        key.sign_prehashed(bytes(32))
+    with pytest.raises(TypeError, match="cannot be exported"):
+        key.private_bytes_raw()
+    for sign in (key.sign, key.sign_prehashed):
+        with pytest.raises(TypeError):
+            sign(64)
+
+
+def test_ed25519_fills_a_request_and_sends_no_more(client, api, edwards):
+    key = client.key(edwards)
+    name = {"id": key.id, "uid": key.uid}
+    longest = bytes(2**23 - pb.SignRequest(key=name, data=bytes(2**22)).ByteSize())
+    key.public_key().verify(key.sign(longest), longest)
+    with refused("RESOURCE_EXHAUSTED"):
+        api.Sign(key=name, data=longest + b"x")
+
+    client.close()
+    for message, context in ((longest + b"x", b""), (longest, b"x")):
+        with pytest.raises(pudica.Error, match=r"TOO_LARGE: .* 4 MiB; .*sign_prehashed"):
+            key.sign(message, context=context)
 
 
 @pytest.mark.parametrize(
