@@ -12,7 +12,7 @@ import (
 // Error is a failed call.
 type Error struct {
 	Code codes.Code
-	// Reason is a stable code such as KEY_DISABLED. It is empty if no daemon answered.
+	// Reason is a stable code such as KEY_DISABLED. It is empty if no daemon answered a call that was sent.
 	Reason  string
 	Message string
 	// RetryAfter is zero unless waiting is known to help.

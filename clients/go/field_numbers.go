@@ -24,13 +24,16 @@ const (
 	pbKeyPublicKey        = 6
 	pbKeyCertificateChain = 10
 
-	pbSignRequestKey           = 1
-	pbSignRequestDigest        = 3
-	pbSignRequestDigestInfo    = 4
-	pbSignRequestHash          = 5
-	pbSignRequestPadding       = 6
-	pbSignRequestPSSSaltLength = 7
-	pbSignResponseSignature    = 1
+	pbSignRequestKey            = 1
+	pbSignRequestData           = 2
+	pbSignRequestDigest         = 3
+	pbSignRequestDigestInfo     = 4
+	pbSignRequestHash           = 5
+	pbSignRequestPadding        = 6
+	pbSignRequestPSSSaltLength  = 7
+	pbSignRequestEd25519ph      = 10
+	pbSignRequestEd25519Context = 11
+	pbSignResponseSignature     = 1
 
 	pbDecryptRequestKey        = 1
 	pbDecryptRequestCiphertext = 2

@@ -16,6 +16,8 @@ type Key struct {
 	ID, UID, Label string
 	// Type is the API's name, such as "p256" or "rsa-3072".
 	Type string
+	// PublicDER is the public key as a SubjectPublicKeyInfo, which crypto/x509 cannot write for secp256k1.
+	PublicDER []byte
 	// Chain holds certificates in DER, the key's own first, as they were when the key was fetched.
 	Chain [][]byte
 
@@ -76,6 +78,7 @@ func (c *Client) callForKey(ctx context.Context, method string, request message)
 		UID:       string(key.get(pbKeyUID)),
 		Label:     string(key.get(pbKeyLabel)),
 		Type:      typeName,
+		PublicDER: append([]byte(nil), key.get(pbKeyPublicKey)...),
 		Chain:     key.all(pbKeyCertificateChain),
 		client:    c,
 		reference: message{}.withBytes(pbKeyRefID, key.get(pbKeyID)).withBytes(pbKeyRefUID, key.get(pbKeyUID)),
@@ -84,7 +87,7 @@ func (c *Client) callForKey(ctx context.Context, method string, request message)
 	}, nil
 }
 
-// Public returns an *rsa.PublicKey or an *ecdsa.PublicKey.
+// Public returns an *rsa.PublicKey, an *ecdsa.PublicKey, an ed25519.PublicKey or a Secp256k1PublicKey.
 func (k *Key) Public() crypto.PublicKey { return k.public }
 
 // TLSCertificate pairs the key with its chain, for a tls.Config.
@@ -97,7 +100,8 @@ func (k *Key) TLSCertificate() (tls.Certificate, error) {
 	return tls.Certificate{Certificate: k.Chain, PrivateKey: struct{ crypto.Signer }{k}, Leaf: leaf}, err
 }
 
-// Sign signs a digest as the standard library's keys do. The daemon has its own randomness.
+// Sign signs a digest, or for Ed25519 a message, as the standard library's keys do. The daemon has
+// its own randomness.
 func (k *Key) Sign(_ io.Reader, digest []byte, options crypto.SignerOpts) ([]byte, error) {
 	return k.SignContext(context.Background(), digest, options)
 }

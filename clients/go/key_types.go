@@ -3,6 +3,7 @@ package pudica
 import (
 	"crypto"
 	"crypto/ecdsa"
+	"crypto/ed25519"
 	"crypto/rsa"
 	"crypto/x509"
 	"fmt"
@@ -22,6 +23,9 @@ var keyTypes = []keyType{
 	{"rsa-[0-9]*", parseAs[*rsa.PublicKey], rsaSignRequest},
 	{"p256", parseAs[*ecdsa.PublicKey], ecdsaSignRequest},
 	{"p384", parseAs[*ecdsa.PublicKey], ecdsaSignRequest},
+	{"p521", parseAs[*ecdsa.PublicKey], ecdsaSignRequest},
+	{"secp256k1", parseSecp256k1, ecdsaSignRequest},
+	{"ed25519", parseAs[ed25519.PublicKey], ed25519SignRequest},
 }
 
 // keyTypeNamed returns nil for a type that has no row.

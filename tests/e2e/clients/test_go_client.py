@@ -13,9 +13,10 @@ def test_go(start_daemon, tmp_path):
     both = {"allowed_operations": [pb.OPERATION_SIGN, pb.OPERATION_DECRYPT]}
     daemon.api.CreateKey(id="rsa", type="rsa-2048", settings=both)
     daemon.api.CreateKey(id="ec", type="p256", settings={"label": "An EC key"})
-    daemon.api.CreateKey(id="p384", type="p384")
+    for name in ("p384", "p521", "secp256k1", "ed25519"):
+        daemon.api.CreateKey(id=name, type=name)
     daemon.api.CreateKey(id="limited", type="p256", settings={"limits": {"rate": 10, "burst": 1}})
-    for name in ("rsa", "ec"):
+    for name in ("rsa", "ec", "p521", "ed25519"):
         ISSUER.certify(daemon.api, name)
     sealed = start_daemon()
     sealed.cli("seal")
