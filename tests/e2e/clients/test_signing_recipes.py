@@ -10,11 +10,10 @@ from pathlib import Path
 
 import jwt
 import pytest
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec, padding
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from e2e.clients import recipes
 from e2e.clients.pki import public_key_of, requests_to
+from support import keys
 from support.api import ROOT
 from support.daemon import BUILD
 from vm.debian_packages import Archive, cached
@@ -79,10 +78,16 @@ def release(request, start_module_daemon):
     # A short name, since GnuPG puts sockets there.
     with tempfile.TemporaryDirectory(prefix="pudica-") as folder:
         made = Release(start_module_daemon(), Path(folder))
-        create, _, certify = blocks("Recipes for signing code and tokens")
-        made.run(create.replace("rsa-3072", request.param) + certify)
+        create, _, _ = blocks("Recipes for signing code and tokens")
+        made.run(create.replace("rsa-3072", request.param))
         (made.folder / "release.tar").write_text("a release")
         yield made
+
+
+@pytest.fixture
+def certified(release):
+    _, _, certify = blocks("Recipes for signing code and tokens")
+    release.run(certify)
 
 
 def link_program(release, name):
@@ -109,21 +114,21 @@ def test_git(release):
 
 
 @with_keys("rsa-3072", "p256")
-def test_osslsigncode(release):
+def test_osslsigncode(release, certified):
     link_program(release, "app.exe")
     [script] = blocks("osslsigncode")
     assert "Signature verification: ok" in release.run(script)
 
 
 @with_keys("rsa-3072")
-def test_sbsign(release):
+def test_sbsign(release, certified):
     link_program(release, "boot.efi")
     [script] = blocks("sbsign")
     assert "Signature verification OK" in release.run(script)
 
 
 @with_keys("rsa-3072")
-def test_gnupg(release):
+def test_gnupg(release, certified):
     before = requests_to(release.daemon, "Sign")
     output = release.run("trap 'gpgconf --kill all' EXIT\n" + "".join(blocks("GnuPG")))
     assert 'Good signature from "Example releases <releases@example.org>"' in output
@@ -134,13 +139,13 @@ def test_gnupg(release):
 
 
 def expect_token(release, token):
-    algorithms = ["RS256", "ES256", "ES384"]
+    algorithms = ["RS256", "ES256", "ES384", "ES512", "ES256K", "EdDSA"]
     assert jwt.decode(token, release.public_key, algorithms) == {"sub": "alice"}
     uid = release.daemon.api.GetKey(key={"id": "release"}).key.uid
     assert jwt.get_unverified_header(token)["kid"] == uid
 
 
-@with_keys("rsa-3072", "p256", "p384")
+@with_keys("rsa-3072", "p256", "p384", "p521", "ed25519", "secp256k1")
 def test_jwt_in_python(release):
     [program] = blocks("JWT in Python")
     (release.folder / "tokens.py").write_text(program)
@@ -148,7 +153,7 @@ def test_jwt_in_python(release):
     expect_token(release, output.split()[-1])
 
 
-@with_keys("rsa-3072", "p256", "p384")
+@with_keys("rsa-3072", "p256", "p384", "p521", "ed25519")
 def test_jwt_in_go(release):
     program, script = blocks("JWT in Go")
     (release.folder / "tokens").mkdir()
@@ -165,14 +170,13 @@ def cosign():
     return f'cosign() {{ unshare --map-root-user --net {root}/usr/bin/cosign "$@"; }}\n'
 
 
-@with_keys("rsa-3072", "p256", "p384")
+@with_keys("rsa-3072", "p256", "p384", "p521", "ed25519")
 def test_cosign(release, cosign):
     install, sign, generate = blocks("cosign")
     assert "Verified OK" in release.run(cosign + install + sign)
     bundle = json.loads((release.folder / "release.bundle").read_text())
-    is_ec = isinstance(release.public_key, ec.EllipticCurvePublicKey)
-    scheme = [ec.ECDSA(hashes.SHA256())] if is_ec else [padding.PKCS1v15(), hashes.SHA256()]
-    release.public_key.verify(base64.b64decode(bundle["base64Signature"]), b"a release", *scheme)
+    key = release.daemon.api.GetKey(key={"id": "release"}).key
+    keys.verify(key, base64.b64decode(bundle["base64Signature"]), b"a release")
 
     cosign += install.splitlines(keepends=True)[-1]
     verify = "cosign verify-blob --key pudica://label/release --insecure-ignore-tlog"

@@ -2,17 +2,13 @@ package main
 
 import (
 	"context"
-	"crypto"
 	"crypto/ecdsa"
+	"crypto/ed25519"
 	"crypto/rsa"
-	_ "crypto/sha256" // For crypto.Hash.New.
-	_ "crypto/sha512"
-	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
-	"os"
+	"math"
 	"strings"
 
 	"pudica"
@@ -21,7 +17,9 @@ import (
 const labelPrefix = "label/" // No ID has a slash.
 
 // The API's names. cosign makes keys of the first.
-var keyTypes = []string{"p256", "p384", "rsa-2048", "rsa-3072", "rsa-4096"}
+var keyTypes = []string{"p256", "p384", "p521", "ed25519", "rsa-2048", "rsa-3072", "rsa-4096"}
+
+var errSecp256k1 = errors.New("sigstore has no secp256k1; use a key of another type, such as p256")
 
 var methods = map[string]func(*request) (fields, error){
 	"defaultAlgorithm":    func(*request) (fields, error) { return fields{"defaultAlgorithm": keyTypes[0]}, nil },
@@ -41,11 +39,21 @@ func connect() (*pudica.Client, error) {
 	return pudica.NewClient(config)
 }
 
-func lookUp(ctx context.Context, client *pudica.Client, name string) (*pudica.Key, error) {
+func hasReason(err error, reason string) bool {
+	var failure *pudica.Error
+	return errors.As(err, &failure) && failure.Reason == reason
+}
+
+func lookUp(ctx context.Context, client *pudica.Client, name string) (key *pudica.Key, err error) {
 	if strings.HasPrefix(name, labelPrefix) {
-		return client.KeyByLabel(ctx, strings.TrimPrefix(name, labelPrefix))
+		key, err = client.KeyByLabel(ctx, strings.TrimPrefix(name, labelPrefix))
+	} else {
+		key, err = client.Key(ctx, name)
 	}
-	return client.Key(ctx, name)
+	if err == nil && key.Type == "secp256k1" {
+		return nil, errSecp256k1
+	}
+	return key, err
 }
 
 // withKey gives `use` the request's key. A key's version, if the caller names one, is its uid.
@@ -69,12 +77,14 @@ func withKey(r *request, call rpcOptions, use func(context.Context, *pudica.Key)
 }
 
 func describe(_ context.Context, key *pudica.Key) (fields, error) {
-	der, err := x509.MarshalPKIXPublicKey(key.Public())
-	return fields{"publicKeyPEM": pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der})}, err
+	return fields{"publicKeyPEM": pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: key.PublicDER})}, nil
 }
 
 // As with sigstore's other services, a key that exists already is returned as it is.
 func createKey(r *request) (fields, error) {
+	if r.CreateKey.Algorithm == "secp256k1" {
+		return nil, errSecp256k1
+	}
 	ctx, cancel := contextUntil(r.CreateKey.CtxDeadline)
 	defer cancel()
 	client, err := connect()
@@ -83,8 +93,7 @@ func createKey(r *request) (fields, error) {
 	}
 	name := r.InitOptions.KeyResourceID
 	key, err := lookUp(ctx, client, name)
-	var failure *pudica.Error
-	if errors.As(err, &failure) && failure.Reason == "KEY_NOT_FOUND" && !strings.HasPrefix(name, labelPrefix) {
+	if hasReason(err, "KEY_NOT_FOUND") && !strings.HasPrefix(name, labelPrefix) {
 		key, err = client.CreateKey(ctx, name, r.CreateKey.Algorithm)
 	}
 	if err != nil {
@@ -97,53 +106,43 @@ func publicKey(r *request) (fields, error) {
 	return withKey(r, r.PublicKey.PublicKeyOptions.RPCOptions, describe)
 }
 
-// digestFor hashes standard input, unless the caller has the digest already.
-func digestFor(r *request, call options) ([]byte, crypto.Hash, error) {
-	hash := r.InitOptions.HashFunc
-	if call.MessageOptions.HashFunc != nil {
-		hash = *call.MessageOptions.HashFunc
-	}
-	if hash < crypto.SHA224 || hash > crypto.SHA512 {
-		return nil, 0, fmt.Errorf("the plugin takes SHA-224, SHA-256, SHA-384 or SHA-512, not %v", hash)
-	}
-	if digest := call.MessageOptions.Digest; len(digest) == hash.Size() {
-		return digest, hash, nil
-	} else if len(digest) > 0 {
-		return nil, 0, fmt.Errorf("a digest of %v has %d bytes, not %d", hash, hash.Size(), len(digest))
-	}
-	hasher := hash.New()
-	if _, err := io.Copy(hasher, os.Stdin); err != nil {
-		return nil, 0, fmt.Errorf("cannot read the message: %w", err)
-	}
-	return hasher.Sum(nil), hash, nil
-}
-
 // RSA keys sign with PKCS#1 v1.5, which is what cosign expects of an RSA public key.
 func signMessage(r *request) (fields, error) {
 	call := r.SignMessage.SignOptions
-	digest, hash, err := digestFor(r, call)
-	if err != nil {
-		return nil, err
-	}
 	return withKey(r, call.RPCOptions, func(ctx context.Context, key *pudica.Key) (fields, error) {
-		signature, err := key.SignContext(ctx, digest, hash)
+		// A message that is cut there fits no request, and so is never signed.
+		input, hash, err := inputFor(r, call, key, pudica.MaxRequestSize)
+		if err != nil {
+			return nil, err
+		}
+		signature, err := key.SignContext(ctx, input, hash)
+		if hasReason(err, "TOO_LARGE") {
+			err = fmt.Errorf("Ed25519 signs the whole message, and this one does not fit in a request of %d MiB; "+
+				"sign a file of checksums, or use an ECDSA key", pudica.MaxRequestSize>>20)
+		}
 		return fields{"signature": signature}, err
 	})
 }
 
 func verifySignature(r *request) (fields, error) {
 	call, signature := r.VerifySignature.VerifyOptions, r.VerifySignature.Signature
-	digest, hash, err := digestFor(r, call)
-	if err != nil {
-		return nil, err
-	}
 	return withKey(r, call.RPCOptions, func(_ context.Context, key *pudica.Key) (fields, error) {
+		input, hash, err := inputFor(r, call, key, math.MaxInt64)
+		if err != nil {
+			return nil, err
+		}
 		isValid := false
 		switch public := key.Public().(type) {
 		case *ecdsa.PublicKey:
-			isValid = ecdsa.VerifyASN1(public, digest, signature)
+			isValid = ecdsa.VerifyASN1(public, input, signature)
 		case *rsa.PublicKey:
-			isValid = rsa.VerifyPKCS1v15(public, hash, digest, signature) == nil
+			isValid = rsa.VerifyPKCS1v15(public, hash, input, signature) == nil
+		case ed25519.PublicKey:
+			if hash == 0 {
+				isValid = ed25519.Verify(public, input, signature)
+			} else if isValid, err = verifyEd25519ph(public, input, signature); err != nil {
+				return nil, err
+			}
 		}
 		if !isValid {
 			return nil, fmt.Errorf("the signature is not one that key %q made of this message", key.ID)
