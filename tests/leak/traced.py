@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -23,6 +24,13 @@ MAPPING = re.compile(r"^(\w+)-(\w+) rw.*?^VmFlags:(.*?)$", re.M | re.S)
 
 ptrace = ctypes.CDLL(None).ptrace
 ptrace.argtypes, ptrace.restype = [ctypes.c_long] * 4, ctypes.c_long
+
+# A preexec_fn would run gRPC's fork handlers, which can abort the child.
+BECOME_TRACED = f"""
+import ctypes, os, sys
+ctypes.CDLL(None).ptrace({TRACEME}, 0, 0, 0)
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
 
 
 def pages_of(pid):
@@ -45,10 +53,18 @@ def trace_command(daemon, arguments, **variables):
     """
     seen = {"locked": set(), "unlocked": set(), "at exit": set()}
     process = subprocess.Popen(
-        [*readable_by_us(), PUDICA, *arguments, "--timeout", "300"],
+        [
+            sys.executable,
+            "-c",
+            BECOME_TRACED,
+            *readable_by_us(),
+            PUDICA,
+            *arguments,
+            "--timeout",
+            "300",
+        ],
         env=daemon.env | variables,
         stdout=subprocess.DEVNULL,
-        preexec_fn=lambda: ptrace(TRACEME, 0, 0, 0),
     )
     try:
         while os.WIFSTOPPED(status := os.waitpid(process.pid, 0)[1]):
