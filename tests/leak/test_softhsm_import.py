@@ -1,78 +1,24 @@
 """Where the PIN and the keys lie in memory while `pudica key import-softhsm` runs."""
 
-import contextlib
-import ctypes
-import errno
 import hashlib
 import os
-import re
-import signal
-import subprocess
-from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from support.daemon import PUDICA
 from support.softhsm import Token
 
 from leak.keys import key_of
 from leak.needles import Needles
 from leak.scan import search_dump
-from leak.watched import readable_by_us
+from leak.traced import trace_command
 
 PIN = "Zq7-vK2m_Xw9pL4t+Rb8nC3h"
 KINDS = {"PIN", "key from the PIN", "token key", "private key"}
-PAGE = 4096
-TRACEME, PEEKUSER, SYSCALL = 0, 3, 24
-RAX, ORIG_RAX = 10 * 8, 15 * 8
-MUNMAP, EXIT_GROUP = 11, 231
-MAPPING = re.compile(r"^(\w+)-(\w+) rw.*?^VmFlags:(.*?)$", re.M | re.S)
-
-ptrace = ctypes.CDLL(None).ptrace
-ptrace.argtypes, ptrace.restype = [ctypes.c_long] * 4, ctypes.c_long
-
-
-def pages_of(pid):
-    """Each writable page that is in RAM, and whether it is locked."""
-    proc = Path(f"/proc/{pid}")
-    with open(proc / "mem", "rb", 0) as memory, open(proc / "pagemap", "rb", 0) as table:
-        for begin, end, flags in MAPPING.findall((proc / "smaps").read_text()):
-            first, last = int(begin, 16) // PAGE, int(end, 16) // PAGE
-            entries = os.pread(table.fileno(), 8 * (last - first), 8 * first)
-            for present in re.finditer(rb"[\x40-\xff]", entries[7::8]):
-                with contextlib.suppress(OSError):  # Another thread has unmapped it.
-                    address = (first + present.start()) * PAGE
-                    yield os.pread(memory.fileno(), PAGE, address), "lo" in flags.split()
 
 
 def trace_import(daemon, token, **variables):
-    """The pages that it had, as "locked", "unlocked" and "at exit".
-
-    A Secret's life ends with munmap, so a look at each of those calls follows every use of one.
-    """
-    seen = {"locked": set(), "unlocked": set(), "at exit": set()}
-    process = subprocess.Popen(
-        [*readable_by_us(), PUDICA, *token.import_arguments(), "--timeout", "300"],
-        env=daemon.env | variables,
-        stdout=subprocess.DEVNULL,
-        preexec_fn=lambda: ptrace(TRACEME, 0, 0, 0),
-    )
-    try:
-        while os.WIFSTOPPED(status := os.waitpid(process.pid, 0)[1]):
-            call = ptrace(PEEKUSER, process.pid, ORIG_RAX, 0)
-            begins = ptrace(PEEKUSER, process.pid, RAX, 0) == -errno.ENOSYS
-            if begins and call in (MUNMAP, EXIT_GROUP):
-                for page, locked in pages_of(process.pid):
-                    place = "locked" if locked else "unlocked"
-                    seen["at exit" if call == EXIT_GROUP else place].add(page)
-            stop = os.WSTOPSIG(status)
-            ptrace(SYSCALL, process.pid, 0, 0 if stop == signal.SIGTRAP else stop)
-    finally:
-        process.kill()
-        process.wait()
-    assert status == 0 and all(seen.values())
-    return seen
+    return trace_command(daemon, token.import_arguments(), **variables)
 
 
 def keys_of_token(token):
