@@ -158,3 +158,11 @@ def test_its_purge_leaves_a_newer_key_in_the_queue(start_daemon, release):
     assert [name.rpartition(b"/")[2] for name in queued] == [b"newer"]
     daemon.api.RestoreKey(key={"id": "newer"})
     assert_signs(daemon, newer)
+
+
+def test_an_import_of_a_newer_key_is_told_to_upgrade(start_daemon, release):
+    old = start_daemon(build=release / "build")
+    for key_type in NEWER_TYPES:
+        refused = old.cli("key", "import", "k", "-", input=new_key(key_type)[0], check=False)
+        assert refused.returncode == 1
+        assert f"does not know {key_type} keys; upgrade" in refused.stderr.decode()

@@ -3,6 +3,7 @@
 #include "cli/core/output.h"
 #include "shared/base/text.h"
 #include "shared/envelope/envelope.h"
+#include "shared/key_types/table.h"
 
 namespace pudica::cli {
 namespace {
@@ -10,10 +11,23 @@ namespace {
 // Opening the envelope, and the trial signature, take their time on a slow host.
 constexpr std::chrono::minutes kImportTime(2);
 
+// The first release, which signs no import key, calls an envelope of a newer type of key damaged.
+Error explain_refusal(Client& client, std::string_view envelope, Error refusal) {
+  const size_t record_at = sizeof(pudica_envelope_header) + PUDICA_KEM_SIZE;
+  const KeyType* type = key_type_of_record(envelope.substr(record_at));
+  if (refusal.reason != "BAD_ENVELOPE" || type == nullptr || type->needs == 0) return refusal;
+  const Result<ImportOffer> offer = fetch_import_offer(client);
+  if (!offer.ok() || !offer->identity_key.empty()) return refusal;
+  return {Category::kUnimplemented, "DAEMON_OUTDATED",
+          cat("the daemon does not know ", type->name, " keys; upgrade pudicad")};
+}
+
 Result<v1::Key> send_import(Client& client, v1::ImportKeyRequest& request) {
   if (request.request_id().empty()) request.set_request_id(to_hex(random_bytes(16)));
   client.allow_at_least(kImportTime);
-  return PUDICA_TRY(client.call<v1::KeyResponse>("ImportKey", request)).key();
+  const auto response = client.call<v1::KeyResponse>("ImportKey", request);
+  if (!response.ok()) return explain_refusal(client, request.envelope(), response.error());
+  return response->key();
 }
 
 }  // namespace
