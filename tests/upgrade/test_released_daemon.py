@@ -162,6 +162,7 @@ def test_its_purge_leaves_a_newer_key_in_the_queue(start_daemon, release):
 
 def test_an_import_of_a_newer_key_is_told_to_upgrade(start_daemon, release):
     old = start_daemon(build=release / "build")
+    old.build = BUILD  # for the command
     for key_type in NEWER_TYPES:
         refused = old.cli("key", "import", "k", "-", input=new_key(key_type)[0], check=False)
         assert refused.returncode == 1
