@@ -103,7 +103,8 @@ void Host::read_all(CK_OBJECT_HANDLE object) const {
     static_cast<void>(read(object, type));
   }
   if (const std::optional<std::string> point = read(object, CKA_EC_POINT)) {
-    require(point->size() < 0x82 && point->at(1) + size_t{2} == point->size(),
+    const size_t header = point->size() < 0x82 ? 2 : 3;  // P-521's has a long length.
+    require(static_cast<uint8_t>(point->at(header - 1)) + header == point->size(),
             "CKA_EC_POINT is one OCTET STRING");
   }
   if (read(object, CKA_CLASS) == ulong_value(CKO_PRIVATE_KEY)) {

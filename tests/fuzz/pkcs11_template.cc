@@ -77,7 +77,9 @@ class Caller {
   void find() {
     for (const CK_OBJECT_HANDLE object : host_.find(attributes())) {
       for (const auto& [type, value] : values_) {
-        require(host_.read(object, type) == value, "what is found matches the template");
+        // Those two have several spellings.
+        require(type == CKA_EC_PARAMS || type == CKA_EC_POINT || host_.read(object, type) == value,
+                "what is found matches the template");
       }
     }
   }
@@ -100,7 +102,8 @@ class Caller {
     host_.read_all(made);
   }
 
-  // The first three values are the data, the mechanism's parameters and OAEP's label.
+  // The first three values are the data, the mechanism's parameters and OAEP's label or EdDSA's
+  // context.
   void operate(const Arguments& arguments, CK_OBJECT_HANDLE key) {
     values_.resize(std::max<size_t>(values_.size(), 3));
     Attributes blocks = attributes();
@@ -109,6 +112,12 @@ class Caller {
       auto* oaep = static_cast<CK_RSA_PKCS_OAEP_PARAMS*>(parameters.pValue);
       oaep->pSourceData = blocks.data()[2].pValue;
       oaep->ulSourceDataLen = blocks.data()[2].ulValueLen;
+    }
+    if (arguments.mechanism == CKM_EDDSA && parameters.pValue != nullptr &&
+        parameters.ulValueLen == sizeof(CK_EDDSA_PARAMS)) {
+      auto* eddsa = static_cast<CK_EDDSA_PARAMS*>(parameters.pValue);
+      eddsa->pContextData = static_cast<CK_BYTE*>(blocks.data()[2].pValue);
+      eddsa->ulContextDataLen = blocks.data()[2].ulValueLen;
     }
     host_.operate(kFunctions.at(arguments.function % kFunctions.size()),
                   {arguments.mechanism, parameters.pValue, parameters.ulValueLen}, key,
@@ -154,6 +163,10 @@ Seeds template_seeds() {
   const std::string digest(32, 'd');
   const std::string block(128, 1);
   const std::string room(8, 0);
+  const Values edwards{{CKA_CLASS, ulong_value(CKO_PUBLIC_KEY)},
+                       {CKA_KEY_TYPE, ulong_value(CKK_EC_EDWARDS)},
+                       {CKA_EC_PARAMS, "\23\14edwards25519"},
+                       {CKA_EC_POINT, "\4\40X" + std::string(31, 'f')}};  // the base point
   return {encode_call({kFind}, {{CKA_CLASS, ulong_value(CKO_PRIVATE_KEY)}, {CKA_SIGN, {1}}}),
           encode_call({kFind}, {{CKA_LABEL, "rsa"}, {CKA_ID, "rsa"}}),
           encode_call({kFind}, {{CKA_ID, "ec"}}),
@@ -172,6 +185,7 @@ Seeds template_seeds() {
           create(sound.leaf),
           create(sound.authority),
           create(sound.ec_public) + use(kNew, CKF_VERIFY, CKM_ECDSA, digest),
+          create(edwards) + use(kNew, CKF_VERIFY, CKM_EDDSA, "message"),
           create(sound.rsa_public) + use(kNew, CKF_ENCRYPT, CKM_RSA_PKCS_OAEP, digest, oaep),
           use(kRsaPublic, CKF_VERIFY, CKM_RSA_PKCS_PSS, digest, pss),
           use(kRsaPrivate, CKF_SIGN, CKM_SHA256_RSA_PKCS_PSS, "message", pss),

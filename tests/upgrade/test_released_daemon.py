@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from cluster.etcd import NO_SYNC, Etcd
 from cluster.nodes import PATIENT, secret, signing
+from e2e.clients.cryptoki import P256, ck, fails, initialized, mechanism
 from e2e.clients.pki import ISSUER, der
 from support.api import metric
 from support.daemon import BUILD, wait_for
@@ -136,6 +137,22 @@ def test_going_back_and_forth_with_sqlite_and_backups(start_daemon, release):
         daemon.cli("key", "import", "gone", "-", input=pem)
         assert daemon.api.GetKey(key={"id": "gone"}).key.limits.daily == 7
         become(daemon, release / "build")
+
+
+def test_today_s_pkcs11_module_imports_to_it_and_names_what_it_lacks(start_daemon, release, capfd):
+    daemon = start_daemon(build=release / "build")
+    key = {"CLASS": ck.CKO_PRIVATE_KEY, "TOKEN": True, "VALUE": b"k" * 32}
+    with initialized(daemon.endpoint) as session:
+        private = session.create(KEY_TYPE=ck.CKK_EC, EC_PARAMS=P256, **key)
+        assert "sending the key unbound" in capfd.readouterr().err
+        assert len(session.run("Sign", mechanism("ECDSA"), private, b"digest")) == 64
+        for kind, oid in ("EC", "06052b8104000a"), ("EC_EDWARDS", "06032b6570"):
+            curve = {"KEY_TYPE": getattr(ck, f"CKK_{kind}"), "EC_PARAMS": bytes.fromhex(oid)}
+            with fails("CKR_CURVE_NOT_SUPPORTED"):
+                session.create(**curve, **key)
+            with fails("CKR_CURVE_NOT_SUPPORTED"):
+                session.generate(f"{kind}_KEY_PAIR_GEN", curve, TOKEN=True)
+            assert capfd.readouterr().err.count("needs a newer pudicad") == 2
 
 
 def test_its_purge_leaves_a_newer_key_in_the_queue(start_daemon, release):

@@ -84,6 +84,7 @@ enum class UpdateCertificateRequest : uint8_t {
 enum class DeleteCertificateRequest : uint8_t { kOwner = 1, kId = 2 };
 enum class SignRequest : uint8_t {
   kKey = 1,
+  kData = 2,
   kDigest = 3,
   kDigestInfo = 4,
   kHash = 5,
@@ -91,6 +92,8 @@ enum class SignRequest : uint8_t {
   kPssSaltLength = 7,
   kMgf1Hash = 8,
   kEcdsaEncoding = 9,
+  kEd25519ph = 10,
+  kEd25519Context = 11,
 };
 enum class SignResponse : uint8_t { kSignature = 1 };
 enum class DecryptRequest : uint8_t {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pkcs11/rpc/log.h"
 #include "pkcs11/rpc/message.h"
 #include "shared/base/key_id.h"
 #include "shared/base/text.h"
@@ -111,7 +112,8 @@ Result<> removed(const Result<std::string>& answer) {
 Service::Service(const client::Config& config, const std::shared_ptr<Credentials>& credentials)
     : timeout_(config.timeout),
       channel_(config, credentials),
-      store_identity_(config.store_identity) {
+      store_identity_(config.store_identity),
+      log_(config.log) {
   client::Config alone = config;
   alone.timeout /= std::ssize(config.endpoints);  // So that there is time to try each.
   for (const client::Endpoint& endpoint : config.endpoints) {
@@ -142,11 +144,13 @@ Result<std::string> Service::sign(const KeyRecord& key, const SignOptions& optio
       .number(kMgf1Hash, options.mgf1_hash)
       .number(kEcdsaEncoding, options.ecdsa_encoding);
   if (options.salt_length) request.number(kPssSaltLength, *options.salt_length);
+  if (options.ed25519ph) request.number(kEd25519ph, true);
+  if (!options.ed25519_context.empty()) request.bytes(kEd25519Context, options.ed25519_context);
   return field_in(call_at(key.session_node, "Sign", request, kUsesKey),
                   api::SignResponse::kSignature);
 }
 
-Result<std::string> Service::decrypt(const KeyRecord& key, const PaddingParameters& padding,
+Result<std::string> Service::decrypt(const KeyRecord& key, const MechanismParameters& padding,
                                      std::string_view ciphertext) {
   using enum api::DecryptRequest;
   auto request = about<api::DecryptRequest>(key);
@@ -266,8 +270,12 @@ Result<std::string> Service::envelope_for(const EVP_PKEY* key, std::string_view 
                           value_of(answer, kIdentitySignature),
                           has_number(answer, kTakesBoundEnvelopes, true)};
   PUDICA_TRY(check_offer(offer, store_identity_));
-  // The module has no way to warn of an unbound envelope, so it writes none.
-  PUDICA_TRY(check_takes_bound_envelopes(offer));
+  if (const Result<> takes = check_takes_bound_envelopes(offer); !takes.ok()) {
+    // An impostor would say so too. Without a pin, it could as well hand out a key of its own.
+    if (!store_identity_.empty()) return takes.error();
+    log_line(log_, cat("sending the key unbound, because ", takes.error().message));
+    return write_envelope(key, offer.public_key, nullptr);
+  }
   Terms terms{.id = std::string(id)};
   if (settings.uses) terms.allow(*settings.uses);
   return write_envelope(key, offer.public_key, nullptr, terms);

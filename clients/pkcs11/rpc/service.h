@@ -35,12 +35,14 @@ struct KeyPlan {
   bool label_comes_later = false;
 };
 
-// The parameters of PSS and OAEP.
-struct PaddingParameters {
+// The parameters of PSS, OAEP and EdDSA.
+struct MechanismParameters {
   Hash hash = Hash::kNone;
   Hash mgf1_hash = Hash::kNone;
   uint32_t salt_length = 0;
   std::string oaep_label;
+  Hash prehash = Hash::kNone;  // It hashes the input, for a mechanism that otherwise does not.
+  std::string context;
 };
 
 // A SignRequest, but for its key and input.
@@ -51,6 +53,8 @@ struct SignOptions {
   std::optional<uint32_t> salt_length;
   Hash mgf1_hash = Hash::kNone;
   api::EcdsaEncoding ecdsa_encoding = api::EcdsaEncoding::kUnspecified;
+  bool ed25519ph = false;
+  std::string_view ed25519_context;
 };
 
 // A call that takes a KeyRecord pins its uid. What the daemon is too old for fails as
@@ -63,7 +67,7 @@ class Service {
 
   Result<std::string> sign(const KeyRecord& key, const SignOptions& options,
                            std::string_view input);
-  Result<std::string> decrypt(const KeyRecord& key, const PaddingParameters& padding,
+  Result<std::string> decrypt(const KeyRecord& key, const MechanismParameters& padding,
                               std::string_view ciphertext);
   Result<std::string> raw_rsa(const KeyRecord& key, std::string_view input);
 
@@ -77,6 +81,7 @@ class Service {
   Result<KeyPlan> plan_session_key();
   Result<KeyRecord> create(const KeyPlan& plan, std::string_view type, const KeySettings& settings);
   // For the import key of the pinned store, if there is one, and bound to the ID and the uses.
+  // With no pin, a daemon that takes no bound envelope gets an unbound one.
   Result<std::string> envelope_for(const EVP_PKEY* key, std::string_view id,
                                    const KeySettings& settings);
   Result<KeyRecord> import(const KeyPlan& plan, std::string_view envelope,
@@ -105,6 +110,7 @@ class Service {
   const std::chrono::milliseconds timeout_;
   Channel channel_;
   const std::string store_identity_;
+  const std::string log_;
   // One for each endpoint, since a session key is on one node. The daemon takes it that the client
   // has gone when their connections close, so no other call uses them.
   std::deque<Channel> session_channels_;

@@ -37,6 +37,10 @@ Result<Catalog::Keys> Change::keys_near(const OptionalNames& names) const {
 Error explain_change(const Error& error) {
   const std::string message = cat(error.reason, ": ", error.message);
   if (error.reason.starts_with("TOO_MANY_")) return failure(CKR_DEVICE_MEMORY, message);
+  if (error.reason == "BAD_KEY_TYPE") {
+    return failure(CKR_CURVE_NOT_SUPPORTED, cat("that curve needs a newer pudicad: ", message));
+  }
+  if (error.reason == "MODULE_OUTDATED") return failure(CKR_CURVE_NOT_SUPPORTED, message);
   switch (error.category) {
     case Category::kPermissionDenied:
       return failure(CKR_ACTION_PROHIBITED, message);

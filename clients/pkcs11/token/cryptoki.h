@@ -9,8 +9,12 @@
 
 #include "shared/base/result.h"
 
-#ifndef CKA_UNIQUE_ID  // of version 3.0, which that copy lacks
+// Of version 3.0, but missing from that copy.
+#ifndef CKA_UNIQUE_ID
 #define CKA_UNIQUE_ID 0x00000004UL
+#endif
+#ifndef CKF_EC_CURVENAME
+#define CKF_EC_CURVENAME 0x04000000UL
 #endif
 
 namespace pudica::pkcs11 {

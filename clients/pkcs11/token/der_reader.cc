@@ -29,4 +29,12 @@ std::vector<DerElement> members_of(std::string_view sequence) {
   return outer.size() == 1 ? elements_of(outer[0].content) : std::vector<DerElement>();
 }
 
+std::string octet_string(std::string_view content) {
+  const int size = static_cast<int>(content.size());
+  std::string header(ASN1_object_size(0, size, V_ASN1_OCTET_STRING) - size, '\0');
+  uint8_t* cursor = writable_data(header);
+  ASN1_put_object(&cursor, 0, size, V_ASN1_OCTET_STRING, V_ASN1_UNIVERSAL);
+  return cat(header, content);
+}
+
 }  // namespace pudica::pkcs11

@@ -1,10 +1,10 @@
 #include "pkcs11/token/ecdsa.h"
 
-#include <openssl/asn1.h>
 #include <openssl/core_names.h>
 
 #include <array>
 
+#include "pkcs11/token/der_reader.h"
 #include "pkcs11/token/key_builder.h"
 #include "shared/base/text.h"
 #include "shared/key_types/der.h"
@@ -46,21 +46,13 @@ constexpr std::array<CK_ATTRIBUTE_TYPE, 1> kEcSecrets = {CKA_VALUE};
 size_t coordinate_size(const KeyType& curve) { return (curve.bits + 7) / 8; }
 size_t point_size(const KeyType& curve) { return 1 + 2 * coordinate_size(curve); }
 
-// The standard wraps a point in an OCTET STRING, which begins with this.
-std::string point_header(size_t size) {
-  const int length = static_cast<int>(size);
-  std::string header(ASN1_object_size(0, length, V_ASN1_OCTET_STRING) - length, '\0');
-  uint8_t* cursor = writable_data(header);
-  ASN1_put_object(&cursor, 0, length, V_ASN1_OCTET_STRING, V_ASN1_UNIVERSAL);
-  return header;
-}
-
 std::optional<ParsedKey> parse_ec_key(const KeyType& curve, std::string_view point) {
   if (point.empty() || point.size() > point_size(curve)) return std::nullopt;
   return ParsedKey{.bits = curve.bits,
                    .signature_size = 2 * coordinate_size(curve),
                    .attributes = {{CKA_EC_PARAMS, std::string(curve.parameters)},
-                                  {CKA_EC_POINT, cat(point_header(point.size()), point)}}};
+                                  {CKA_EC_POINT, octet_string(point)}},
+                   .other_spellings = {{CKA_EC_POINT, std::string(point)}}};
 }
 
 Result<const KeyType*> curve_in(const Template& attributes) {
@@ -80,8 +72,10 @@ Result<Pkey> ec_from_template(const Template& attributes, bool is_private) {
   } else {
     // Some programs leave the header out.
     std::string_view point = PUDICA_TRY(required_bytes(attributes, CKA_EC_POINT));
-    const size_t header_size = point_header(point_size(curve)).size();
-    if (point.size() == header_size + point_size(curve)) point.remove_prefix(header_size);
+    if (point.size() > point_size(curve)) {
+      const std::string_view bare = point.substr(point.size() - point_size(curve));
+      if (point == octet_string(bare)) point = bare;
+    }
     builder.add_bytes(OSSL_PKEY_PARAM_PUB_KEY, OSSL_PARAM_OCTET_STRING, point);
   }
   return builder.build("EC", is_private);

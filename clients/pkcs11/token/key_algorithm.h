@@ -12,7 +12,7 @@
 namespace pudica::pkcs11 {
 
 struct KeyAlgorithm {
-  // The algorithm's rows in shared/key_types, in ascending size.
+  // The algorithm's rows in shared/key_types.
   [[nodiscard]] std::vector<const KeyType*> types() const {
     std::vector<const KeyType*> rows;
     for (const KeyType& type : key_types()) {
@@ -26,6 +26,7 @@ struct KeyAlgorithm {
   CK_MECHANISM_TYPE generator;
   std::span<const Mechanism> mechanisms;  // All but the generator.
   CK_FLAGS mechanism_flags = 0;           // What each reports beside its functions.
+  size_t least_reported_bits = SIZE_MAX;  // If that is below the size of every type.
   std::span<const CK_ATTRIBUTE_TYPE> secret_attributes;
 
   // `key` is the bit string of a SubjectPublicKeyInfo. nullopt if it is malformed.

@@ -15,11 +15,10 @@ Result<Template> differences(const Object& object, const Template& attributes,
                              std::initializer_list<CK_ATTRIBUTE_TYPE> changeable) {
   Template different;
   for (const auto& [type, value] : attributes) {
-    const std::optional<std::string> present = object.attribute(type);
-    if (!present) {
+    if (!object.attribute(type)) {
       return failure(CKR_ATTRIBUTE_TYPE_INVALID, cat("there is no attribute ", in_hex(type)));
     }
-    if (*present == value) continue;
+    if (object.has(type, value)) continue;
     if (std::ranges::count(changeable, type) == 0) {
       return failure(CKR_ATTRIBUTE_READ_ONLY,
                      cat("attribute ", in_hex(type), " cannot be changed"));

@@ -8,11 +8,11 @@ Error bad_parameters(std::string message) {
   return failure(CKR_MECHANISM_PARAM_INVALID, std::move(message));
 }
 
-Result<PaddingParameters> no_parameters(Hash hash, const CK_MECHANISM& given) {
+Result<MechanismParameters> no_parameters(Hash hash, const CK_MECHANISM& given) {
   if (given.pParameter != nullptr && given.ulParameterLen != 0) {
     return bad_parameters("the mechanism takes no parameters");
   }
-  return PaddingParameters{.hash = hash};
+  return MechanismParameters{.hash = hash};
 }
 
 SizeRange signature_size(const Context& context) {

@@ -1,7 +1,9 @@
 // What a mechanism is made of. table.h finds the ones that the token offers.
 #pragma once
 
+#include <cstring>
 #include <map>
+#include <set>
 
 #include "pkcs11/rpc/service.h"
 #include "pkcs11/token/cryptoki.h"
@@ -14,12 +16,14 @@ struct ParsedKey {
   size_t bits = 0;
   size_t signature_size = 0;
   std::map<CK_ATTRIBUTE_TYPE, std::string> attributes;  // Those of its algorithm alone.
+  // What a template may have in place of such a value.
+  std::set<std::pair<CK_ATTRIBUTE_TYPE, std::string>> other_spellings;
 };
 
 // What an operation's Init has chosen.
 struct Context {
   CK_FLAGS function;  // such as CKF_SIGN
-  const PaddingParameters& padding;
+  const MechanismParameters& parameters;
   const KeyRecord& record;
   const ParsedKey& public_key;
   const OpensslKey& openssl_key;
@@ -31,17 +35,28 @@ struct SizeRange {
 };
 
 Error bad_parameters(std::string message);
-Result<PaddingParameters> no_parameters(Hash hash, const CK_MECHANISM& given);
+Result<MechanismParameters> no_parameters(Hash hash, const CK_MECHANISM& given);
 SizeRange signature_size(const Context& context);
+
+template <typename Parameters>
+Result<Parameters> read_parameters(const CK_MECHANISM& given) {
+  Parameters parameters{};
+  if (given.pParameter == nullptr || given.ulParameterLen != sizeof parameters) {
+    return bad_parameters("the mechanism's parameters are missing or have the wrong size");
+  }
+  std::memcpy(&parameters, given.pParameter, sizeof parameters);
+  return parameters;
+}
 
 // The code that mechanisms share if they differ only in their hash. An input is the digest if the
 // mechanism hashes, and otherwise the caller's bytes.
 struct MechanismFamily {
   Use use = Use::kSign;                // What the daemon must allow the private key.
   std::string_view why_no_decryption;  // For the log, if programs may expect it.
-  Result<PaddingParameters> (*parse_parameters)(Hash, const CK_MECHANISM&) = no_parameters;
-  // Whether the key has room for the parameters. Null if every key has.
-  Result<> (*check_room)(const Context&) = nullptr;
+  std::string_view for_longer_input;   // For the log: it follows the limit.
+  Result<MechanismParameters> (*parse_parameters)(Hash, const CK_MECHANISM&) = no_parameters;
+  // Whether the parameters suit the key and the function. Null if they always do.
+  Result<> (*check_parameters)(const Context&) = nullptr;
   // Of the caller's bytes, where the mechanism does not hash them.
   SizeRange (*input_size)(const Context&) = nullptr;
   // Pads and checks those bytes. Null if they serve as they are.

@@ -89,8 +89,11 @@ CK_OBJECT_HANDLE handle_for_arrival(const Change& change, const SharedKey& key) 
 Result<KeyPairHandles> generate_key_pair(const Change& change, const CK_MECHANISM& given,
                                          const Template& public_template,
                                          const Template& private_template) {
+  // GnuTLS 3.7 names the mechanism that the key is to sign with.
+  const CK_MECHANISM_TYPE generator =
+      given.mechanism == CKM_EDDSA ? CKM_EC_EDWARDS_KEY_PAIR_GEN : given.mechanism;
   const KeyAlgorithm& algorithm =
-      *PUDICA_TRY(find_mechanism(given.mechanism, CKF_GENERATE_KEY_PAIR))->algorithm;
+      *PUDICA_TRY(find_mechanism(generator, CKF_GENERATE_KEY_PAIR))->algorithm;
   PUDICA_TRY(no_parameters(Hash::kNone, given));
   Template attributes = private_template;
   attributes.insert(public_template.begin(), public_template.end());
@@ -132,7 +135,13 @@ Result<CK_OBJECT_HANDLE> import_private_key(const Change& change, const Template
   const KeyAlgorithm& algorithm = *PUDICA_TRY(algorithm_in(attributes));
   const Pkey plain = PUDICA_TRY(algorithm.from_template(attributes, true));
   const NewKey wanted = PUDICA_TRY(new_key_in(attributes, algorithm, on_token));
+  const Result<const KeyType*> type = algorithm.type_to_generate(attributes);
   const auto import = [&](const KeyPlan& plan, const KeySettings& settings) -> Result<KeyRecord> {
+    if (plan.daemon_is_older && type.ok() && (*type)->needs != 0) {
+      // It would call the envelope damaged.
+      return Error{Category::kInvalidArgument, "BAD_KEY_TYPE",
+                   cat("this one has no type ", quote((*type)->name))};
+    }
     const std::string envelope =
         PUDICA_TRY(change.service.envelope_for(plain.get(), plan.id, settings));
     return change.service.import(plan, envelope, settings);

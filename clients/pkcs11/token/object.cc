@@ -228,9 +228,16 @@ Value Object::attribute(CK_ATTRIBUTE_TYPE type) const {
   }
 }
 
+bool Object::has(CK_ATTRIBUTE_TYPE type, std::string_view value) const {
+  const Value own = attribute(type);
+  if (!own) return false;
+  return *own == value ||
+         (key && key->public_key.other_spellings.contains({type, std::string(value)}));
+}
+
 bool Object::matches(const Template& wanted) const {
-  return std::ranges::all_of(
-      wanted, [&](const auto& entry) { return attribute(entry.first) == entry.second; });
+  return std::ranges::all_of(wanted,
+                             [&](const auto& entry) { return has(entry.first, entry.second); });
 }
 
 Result<> Object::read(std::span<CK_ATTRIBUTE> attributes) const {

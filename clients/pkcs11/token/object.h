@@ -33,6 +33,8 @@ struct Object {
 
   [[nodiscard]] bool is_certificate() const { return kind >= Kind::kLeaf; }
   [[nodiscard]] std::optional<std::string> attribute(CK_ATTRIBUTE_TYPE type) const;
+  // Whether `value` is the attribute's, in any spelling.
+  [[nodiscard]] bool has(CK_ATTRIBUTE_TYPE type, std::string_view value) const;
   [[nodiscard]] bool matches(const Template& wanted) const;
 
   // C_GetAttributeValue: it fills in all that it can, even if it fails.

@@ -4,6 +4,14 @@
 #include "shared/base/text.h"
 
 namespace pudica::pkcs11 {
+namespace {
+
+Result<> verdict_of(int verified) {
+  if (verified != 1) return failure(CKR_SIGNATURE_INVALID, "the signature does not match");
+  return {};
+}
+
+}  // namespace
 
 EVP_PKEY* OpensslKey::get() const {
   std::call_once(decoded_, [this] {
@@ -25,11 +33,21 @@ Result<PkeyContext> OpensslKey::prepare(int (*initialize)(EVP_PKEY_CTX*),
 Result<> OpensslKey::verify(std::string_view input, std::string_view signature,
                             const Setup& setup) const {
   const PkeyContext context = PUDICA_TRY(prepare(EVP_PKEY_verify_init, setup));
-  if (EVP_PKEY_verify(context.get(), byte_data(signature), signature.size(), byte_data(input),
-                      input.size()) != 1) {
-    return failure(CKR_SIGNATURE_INVALID, "the signature does not match");
-  }
-  return {};
+  return verdict_of(EVP_PKEY_verify(context.get(), byte_data(signature), signature.size(),
+                                    byte_data(input), input.size()));
+}
+
+Result<> OpensslKey::verify_message(std::string_view message, std::string_view signature,
+                                    const Setup& setup) const {
+  const Owned<EVP_MD_CTX, EVP_MD_CTX_free> context(EVP_MD_CTX_new());
+  EVP_PKEY_CTX* inner = nullptr;
+  PUDICA_TRY(
+      check_openssl(context && get() != nullptr &&
+                        EVP_DigestVerifyInit(context.get(), &inner, nullptr, nullptr, get()) == 1 &&
+                        (!setup || setup(inner)),
+                    "use a public key"));
+  return verdict_of(EVP_DigestVerify(context.get(), byte_data(signature), signature.size(),
+                                     byte_data(message), message.size()));
 }
 
 Result<std::string> OpensslKey::encrypt(std::string_view input, const Setup& setup) const {

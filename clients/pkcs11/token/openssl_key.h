@@ -13,7 +13,7 @@ namespace pudica::pkcs11 {
 // A public key that OpenSSL decodes at its first use. Thread-safe.
 class OpensslKey {
  public:
-  // Chooses the padding, and says whether it could.
+  // Chooses the padding or the scheme, and says whether it could.
   using Setup = std::function<bool(EVP_PKEY_CTX*)>;
 
   // The SubjectPublicKeyInfo must outlast it.
@@ -22,6 +22,9 @@ class OpensslKey {
   // `input` is a digest, or what the padding takes in its place.
   Result<> verify(std::string_view input, std::string_view signature,
                   const Setup& setup = {}) const;
+  // For a scheme that takes the message itself.
+  Result<> verify_message(std::string_view message, std::string_view signature,
+                          const Setup& setup = {}) const;
   Result<std::string> encrypt(std::string_view input, const Setup& setup = {}) const;
 
   // Null if OpenSSL refuses the key.

@@ -40,8 +40,8 @@ Result<> Operation::take_key(const Object& object, Catalog& catalog, Service& se
                          " is not allowed that; see `pudica key update --allow`"));
     }
   }
-  const auto check_room = mechanism_.family->check_room;
-  return check_room != nullptr ? check_room(context()) : Result<>();
+  const auto check_parameters = mechanism_.family->check_parameters;
+  return check_parameters != nullptr ? check_parameters(context()) : Result<>();
 }
 
 Result<Operation> Operation::begin(CK_FLAGS function, const CK_MECHANISM& given,
@@ -53,8 +53,8 @@ Result<Operation> Operation::begin(CK_FLAGS function, const CK_MECHANISM& given,
     const Object object = PUDICA_TRY(catalog.get(key, CKR_KEY_HANDLE_INVALID));
     PUDICA_TRY(operation.take_key(object, catalog, service));
   }
-  if (mechanism.hash != Hash::kNone) {
-    const EVP_MD* hash = Digest::of(mechanism.hash).algorithm;
+  if (operation.input_hash() != Hash::kNone) {
+    const EVP_MD* hash = Digest::of(operation.input_hash()).algorithm;
     DigestContext& digest = operation.digest_ = DigestContext(EVP_MD_CTX_new());
     PUDICA_TRY(check_openssl(digest && EVP_DigestInit(digest.get(), hash) == 1, "hash"));
   }
@@ -62,12 +62,19 @@ Result<Operation> Operation::begin(CK_FLAGS function, const CK_MECHANISM& given,
 }
 
 Context Operation::context() const {
-  return {function_, padding_, key_->record, key_->public_key, key_->openssl_key};
+  return {function_, parameters_, key_->record, key_->public_key, key_->openssl_key};
+}
+
+Hash Operation::input_hash() const {
+  return mechanism_.hash != Hash::kNone ? mechanism_.hash : parameters_.prehash;
 }
 
 Error Operation::bad_length() const {
+  const auto [least, most] = mechanism_.family->input_size(context());
   return failure(function_ == CKF_DECRYPT ? CKR_ENCRYPTED_DATA_LEN_RANGE : CKR_DATA_LEN_RANGE,
-                 "the input's length does not fit the key and mechanism");
+                 cat("with this key and mechanism, the input must have ",
+                     least == most ? "" : cat(least, " to "), most, " bytes",
+                     mechanism_.family->for_longer_input));
 }
 
 SizeRange Operation::output_size() const {
@@ -91,7 +98,7 @@ Result<> Operation::update(std::string_view part) {
 Result<std::string> Operation::whole_input(std::string_view last) const {
   if (digest_) {
     const DigestContext copy(EVP_MD_CTX_new());
-    std::string digest(Digest::of(mechanism_.hash).size, '\0');
+    std::string digest(Digest::of(input_hash()).size, '\0');
     PUDICA_TRY(check_openssl(copy && EVP_MD_CTX_copy(copy.get(), digest_.get()) == 1 &&
                                  EVP_DigestUpdate(copy.get(), last.data(), last.size()) == 1 &&
                                  EVP_DigestFinal(copy.get(), writable_data(digest), nullptr) == 1,

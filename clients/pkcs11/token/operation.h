@@ -29,17 +29,19 @@ class Operation {
  private:
   using DigestContext = Owned<EVP_MD_CTX, EVP_MD_CTX_free>;
 
-  Operation(CK_FLAGS function, const OfferedMechanism& mechanism, PaddingParameters padding)
-      : function_(function), mechanism_(mechanism), padding_(std::move(padding)) {}
+  Operation(CK_FLAGS function, const OfferedMechanism& mechanism, MechanismParameters parameters)
+      : function_(function), mechanism_(mechanism), parameters_(std::move(parameters)) {}
 
   Result<> take_key(const Object& object, Catalog& catalog, Service& service);
   [[nodiscard]] Context context() const;
+  // What the module hashes the input with, if anything.
+  [[nodiscard]] Hash input_hash() const;
   [[nodiscard]] Error bad_length() const;
   Result<std::string> whole_input(std::string_view last) const;
 
   CK_FLAGS function_;
   OfferedMechanism mechanism_;
-  PaddingParameters padding_;
+  MechanismParameters parameters_;
   std::shared_ptr<const Key> key_;
   DigestContext digest_;  // The parts so far, if the mechanism hashes.
   std::string buffer_;    // Otherwise.

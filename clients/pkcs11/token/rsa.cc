@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 #include <utility>
 
 #include "pkcs11/token/der_reader.h"
@@ -22,28 +21,18 @@ namespace {
 constexpr size_t kPkcs1Overhead = 11;
 constexpr size_t kShortestModulus = 32;  // It has room for the padding of PKCS#1 v1.5.
 
-template <typename Parameters>
-Result<Parameters> read_parameters(const CK_MECHANISM& given) {
-  Parameters parameters{};
-  if (given.pParameter == nullptr || given.ulParameterLen != sizeof parameters) {
-    return bad_parameters("the mechanism's parameters are missing or have the wrong size");
-  }
-  std::memcpy(&parameters, given.pParameter, sizeof parameters);
-  return parameters;
-}
-
-Result<PaddingParameters> with_hashes(CK_MECHANISM_TYPE mechanism, CK_RSA_PKCS_MGF_TYPE mgf1) {
+Result<MechanismParameters> with_hashes(CK_MECHANISM_TYPE mechanism, CK_RSA_PKCS_MGF_TYPE mgf1) {
   const auto* hash = std::ranges::find(kHashes, mechanism, &HashNames::mechanism);
   const auto* mask = std::ranges::find(kHashes, mgf1, &HashNames::mgf1);
   if (hash == kHashes.end() || mask == kHashes.end()) {
     return bad_parameters("the hash and that of MGF1 must be SHA-1 or SHA-2");
   }
-  return PaddingParameters{.hash = hash->hash, .mgf1_hash = mask->hash};
+  return MechanismParameters{.hash = hash->hash, .mgf1_hash = mask->hash};
 }
 
-Result<PaddingParameters> parse_pss(Hash hash, const CK_MECHANISM& given) {
+Result<MechanismParameters> parse_pss(Hash hash, const CK_MECHANISM& given) {
   const auto pss = PUDICA_TRY(read_parameters<CK_RSA_PKCS_PSS_PARAMS>(given));
-  PaddingParameters padding = PUDICA_TRY(with_hashes(pss.hashAlg, pss.mgf));
+  MechanismParameters padding = PUDICA_TRY(with_hashes(pss.hashAlg, pss.mgf));
   if (hash != Hash::kNone && hash != padding.hash) {
     return bad_parameters("hashAlg is not the mechanism's hash");
   }
@@ -51,10 +40,10 @@ Result<PaddingParameters> parse_pss(Hash hash, const CK_MECHANISM& given) {
   return padding;
 }
 
-Result<PaddingParameters> parse_oaep(Hash /*hash*/, const CK_MECHANISM& given) {
+Result<MechanismParameters> parse_oaep(Hash /*hash*/, const CK_MECHANISM& given) {
   constexpr size_t kMaxLabelSize = 65536;
   const auto oaep = PUDICA_TRY(read_parameters<CK_RSA_PKCS_OAEP_PARAMS>(given));
-  PaddingParameters padding = PUDICA_TRY(with_hashes(oaep.hashAlg, oaep.mgf));
+  MechanismParameters padding = PUDICA_TRY(with_hashes(oaep.hashAlg, oaep.mgf));
   if (oaep.ulSourceDataLen == 0) return padding;
   if (oaep.source != CKZ_DATA_SPECIFIED || oaep.pSourceData == nullptr ||
       oaep.ulSourceDataLen > kMaxLabelSize) {
@@ -69,7 +58,7 @@ const std::string& modulus_of(const Context& context) {
 }
 
 bool set_hashes(EVP_PKEY_CTX* openssl, int (*set_hash)(EVP_PKEY_CTX*, const EVP_MD*),
-                const PaddingParameters& padding) {
+                const MechanismParameters& padding) {
   return set_hash(openssl, Digest::of(padding.hash).algorithm) == 1 &&
          EVP_PKEY_CTX_set_rsa_mgf1_md(openssl, Digest::of(padding.mgf1_hash).algorithm) == 1;
 }
@@ -83,13 +72,13 @@ Result<std::string> below_modulus(const Context& context, std::string input) {
 
 // With no hash, the input is a DigestInfo.
 Result<std::string> sign_pkcs1(const Context& context, std::string_view input, Service& service) {
-  SignOptions options{.hash = context.padding.hash, .padding = api::Padding::kPkcs1};
+  SignOptions options{.hash = context.parameters.hash, .padding = api::Padding::kPkcs1};
   if (options.hash == Hash::kNone) options.input = api::SignRequest::kDigestInfo;
   return service.sign(context.record, options, input);
 }
 
 Result<> verify_pkcs1(const Context& context, std::string_view input, std::string_view signature) {
-  const Hash hash = context.padding.hash;
+  const Hash hash = context.parameters.hash;
   return context.openssl_key.verify(
       cat(hash != Hash::kNone ? Digest::of(hash).info_prefix : "", input), signature);
 }
@@ -107,43 +96,44 @@ constexpr MechanismFamily kPkcs1{
 };
 
 Result<> check_room_for_pss(const Context& context) {
-  const size_t needed = Digest::of(context.padding.hash).size + context.padding.salt_length + 2;
+  const size_t needed =
+      Digest::of(context.parameters.hash).size + context.parameters.salt_length + 2;
   if (needed <= (context.public_key.bits + 6) / 8) return {};
   return bad_parameters("the key has no room for this hash and salt");
 }
 
 SizeRange pss_input_size(const Context& context) {
-  const size_t size = Digest::of(context.padding.hash).size;
+  const size_t size = Digest::of(context.parameters.hash).size;
   return {size, size};
 }
 
 Result<std::string> sign_pss(const Context& context, std::string_view digest, Service& service) {
-  const SignOptions options{.hash = context.padding.hash,
+  const SignOptions options{.hash = context.parameters.hash,
                             .padding = api::Padding::kPss,
-                            .salt_length = context.padding.salt_length,
-                            .mgf1_hash = context.padding.mgf1_hash};
+                            .salt_length = context.parameters.salt_length,
+                            .mgf1_hash = context.parameters.mgf1_hash};
   return service.sign(context.record, options, digest);
 }
 
 Result<> verify_pss(const Context& context, std::string_view digest, std::string_view signature) {
   return context.openssl_key.verify(digest, signature, [&](EVP_PKEY_CTX* openssl) {
-    const int salt_length = static_cast<int>(context.padding.salt_length);
+    const int salt_length = static_cast<int>(context.parameters.salt_length);
     return EVP_PKEY_CTX_set_rsa_padding(openssl, RSA_PKCS1_PSS_PADDING) == 1 &&
-           set_hashes(openssl, EVP_PKEY_CTX_set_signature_md, context.padding) &&
+           set_hashes(openssl, EVP_PKEY_CTX_set_signature_md, context.parameters) &&
            EVP_PKEY_CTX_set_rsa_pss_saltlen(openssl, salt_length) == 1;
   });
 }
 
 constexpr MechanismFamily kPss{
     .parse_parameters = parse_pss,
-    .check_room = check_room_for_pss,
+    .check_parameters = check_room_for_pss,
     .input_size = pss_input_size,
     .ask_daemon = sign_pss,
     .verify = verify_pss,
 };
 
 size_t oaep_overhead(const Context& context) {
-  return 2 * Digest::of(context.padding.hash).size + 2;
+  return 2 * Digest::of(context.parameters.hash).size + 2;
 }
 
 Result<> check_room_for_oaep(const Context& context) {
@@ -162,17 +152,17 @@ Result<std::string> prepare_oaep(const Context& context, std::string input) {
 }
 
 Result<std::string> decrypt_oaep(const Context& context, std::string_view input, Service& service) {
-  return service.decrypt(context.record, context.padding, input);
+  return service.decrypt(context.record, context.parameters, input);
 }
 
 Result<std::string> encrypt_oaep(const Context& context, std::string_view input) {
-  std::string label = context.padding.oaep_label;
+  std::string label = context.parameters.oaep_label;
   const std::array parameters = {OSSL_PARAM_construct_octet_string(
                                      OSSL_ASYM_CIPHER_PARAM_OAEP_LABEL, label.data(), label.size()),
                                  OSSL_PARAM_construct_end()};
   return context.openssl_key.encrypt(input, [&](EVP_PKEY_CTX* openssl) {
     return EVP_PKEY_CTX_set_rsa_padding(openssl, RSA_PKCS1_OAEP_PADDING) == 1 &&
-           set_hashes(openssl, EVP_PKEY_CTX_set_rsa_oaep_md, context.padding) &&
+           set_hashes(openssl, EVP_PKEY_CTX_set_rsa_oaep_md, context.parameters) &&
            (label.empty() || EVP_PKEY_CTX_set_params(openssl, parameters.data()) == 1);
   });
 }
@@ -180,7 +170,7 @@ Result<std::string> encrypt_oaep(const Context& context, std::string_view input)
 constexpr MechanismFamily kOaep{
     .use = Use::kDecrypt,
     .parse_parameters = parse_oaep,
-    .check_room = check_room_for_oaep,
+    .check_parameters = check_room_for_oaep,
     .input_size =
         [](const Context& context) { return oaep_size(context, context.function == CKF_ENCRYPT); },
     .prepare_input = prepare_oaep,

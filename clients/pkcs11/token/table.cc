@@ -4,6 +4,7 @@
 #include <array>
 
 #include "pkcs11/token/ecdsa.h"
+#include "pkcs11/token/eddsa.h"
 #include "pkcs11/token/hashes.h"
 #include "pkcs11/token/rsa.h"
 #include "shared/base/text.h"
@@ -11,7 +12,7 @@
 namespace pudica::pkcs11 {
 namespace {
 
-constexpr std::array kAlgorithms = {&kRsaKeys, &kEcdsaKeys};
+constexpr std::array kAlgorithms = {&kRsaKeys, &kEcdsaKeys, &kEddsaKeys};
 
 // For digests and generators, which take no parameters and no key.
 constexpr MechanismFamily kKeyless;
@@ -52,11 +53,14 @@ Result<const KeyAlgorithm*> algorithm_in(const Template& attributes) {
 
 CK_MECHANISM_INFO OfferedMechanism::info() const {
   if (algorithm == nullptr) return {0, 0, functions};
-  const std::vector<const KeyType*> types = algorithm->types();
+  SizeRange bits{algorithm->least_reported_bits, 0};
+  for (const KeyType* row : algorithm->types()) {
+    bits = {std::min(bits.least, row->bits), std::max(bits.most, row->bits)};
+  }
   // An imported key may be smaller than any new one.
   const size_t weakest = algorithm->shared.least_weak_bits;
-  const size_t least = weakest != 0 && type != algorithm->generator ? weakest : types.front()->bits;
-  return {least, types.back()->bits, functions | algorithm->mechanism_flags};
+  if (weakest != 0 && type != algorithm->generator) bits.least = weakest;
+  return {bits.least, bits.most, functions | algorithm->mechanism_flags};
 }
 
 std::span<const OfferedMechanism> all_mechanisms() {

@@ -82,6 +82,13 @@ def oaep(hash_name, mgf1=None, label=b""):
     return made
 
 
+def eddsa(prehash, context=b""):
+    text = ctypes.create_string_buffer(context)
+    made = mechanism("EDDSA", struct.pack("?LP", prehash, len(context), ctypes.addressof(text)))
+    made.keep_alive = text
+    return made
+
+
 def call(function, *arguments):
     converted = [ctypes.c_ulong(each) if isinstance(each, int) else each for each in arguments]
     if result := getattr(ctypes.CDLL(MODULE), f"C_{function}")(*converted):

@@ -57,7 +57,9 @@ def test_pss(session, api, name, mgf1, salt):
         public_key_of(api, "rsa").verify(signature, MESSAGE, scheme, getattr(hashes, name)())
 
 
-@pytest.mark.parametrize("curve, size", [("p256", 32), ("p384", 48)])
+@pytest.mark.parametrize(
+    "curve, size", [("p256", 32), ("p384", 48), ("p521", 66), ("secp256k1", 32)]
+)
 def test_ecdsa(session, api, curve, size):
     api.CreateKey(id=curve, type=curve)
     for name in HASHES:

@@ -122,9 +122,10 @@ def test_a_default_rsa_template_yields_a_signing_key(team, command):
     [
         {},
         pytest.param({"ecdsap256sha256": "rsasha256"}, marks=pytest.mark.long),
+        pytest.param({"ecdsap256sha256": "ed25519"}, marks=pytest.mark.long),
         pytest.param({"key-label: on": "key-label: off"}, marks=pytest.mark.long),
     ],
-    ids=["as written", "rsa", "no labels"],
+    ids=["as written", "rsa", "ed25519", "no labels"],
 )
 def test_knot_signs_a_zone_and_rolls_its_key_over(team, tmp_path, edits):
     _, settings, rollover = blocks("Knot DNS")

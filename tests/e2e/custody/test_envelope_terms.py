@@ -176,9 +176,10 @@ def test_a_daemon_that_takes_no_bound_envelope(daemon, api, seal, name, tmp_path
     with proxy(daemon, as_if_older) as endpoint:
         for refusal in (
             lambda: import_by_cli(endpoint, name, store_identity=identity),
-            lambda: import_by_pkcs11(endpoint, name),
+            lambda: import_by_pkcs11(endpoint, name, store_identity=identity),
             lambda: run_cli("key", "import", name, tmp_path / "bound", endpoint=endpoint) == 0,
         ):
             assert not refusal() and "upgrade pudicad" in capfd.readouterr().err
-        assert import_by_cli(endpoint, name)
-        assert "sending the key unbound" in capfd.readouterr().err
+        for number, writer in enumerate((import_by_cli, import_by_pkcs11)):
+            assert writer(endpoint, f"{name}-{number}")
+            assert "sending the key unbound" in capfd.readouterr().err
