@@ -1,4 +1,5 @@
 // The C_ functions for objects.
+#include "pkcs11/entry/libp11.h"
 #include "pkcs11/entry/module.h"
 #include "pkcs11/entry/search.h"
 #include "pkcs11/token/manager.h"
@@ -21,7 +22,8 @@ CK_RV C_FindObjectsInit(CK_SESSION_HANDLE handle, CK_ATTRIBUTE* attributes, CK_U
   return with_session(handle, [&](Token& token, Session& session) -> Result<> {
     if (session.search) return failure(CKR_OPERATION_ACTIVE, "a search is active");
     const Template wanted = PUDICA_TRY(parse_template(attributes, count));
-    const std::vector<CK_OBJECT_HANDLE> found = PUDICA_TRY(find_objects(token, wanted));
+    std::vector<CK_OBJECT_HANDLE> found = PUDICA_TRY(find_objects(token, wanted));
+    spare_libp11(token, wanted, found);
     session.search.emplace(found.begin(), found.end());
     return {};
   });

@@ -71,6 +71,18 @@ def test_a_daemon_that_runs_is_searched(start, daemon, chains):
     assert "token=pudica" in output_of(search)
 
 
+def test_the_engine_finds_its_key_beside_one_of_a_type_that_it_lacks(start, start_daemon):
+    daemon = start_daemon()
+    daemon.api.CreateKey(id="key", type="p256")
+    daemon.api.CreateKey(id="another", type="ed25519")
+    output_of(start(SIGNERS["engine"], endpoint=daemon.endpoint))
+    assert requests_to(daemon, "Sign") == 1
+    listing = start(
+        "p11tool --list-all 'pkcs11:token=pudica;type=private'", endpoint=daemon.endpoint
+    )
+    assert "object=another" in output_of(listing)
+
+
 @pytest.mark.parametrize("program", SIGNERS)
 def test_a_program_that_signs_waits_out_a_restart(start, program, start_daemon, tmp_path):
     daemon = start_daemon()
