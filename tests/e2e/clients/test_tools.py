@@ -1,7 +1,5 @@
 """The manual's recipes for command-line programs."""
 
-import os
-import subprocess
 import zipfile
 from pathlib import Path
 
@@ -12,9 +10,8 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 from e2e.clients.cryptoki import MODULE
 from e2e.clients.pki import pem, public_key_of
-from e2e.clients.recipes import blocks
+from e2e.clients.recipes import blocks, shell_in
 from support.api import pb
-from support.daemon import BUILD
 from vm.debian_packages import Archive, cached
 
 PROVIDER = Path("/usr/lib/x86_64-linux-gnu/ossl-modules/pkcs11.so")
@@ -25,30 +22,7 @@ def shell(daemon, label, tmp_path):
     """Runs a script in a folder of its own, with the label "web" on the key under test."""
     daemon.api.UpdateKey(key={"id": label}, label="web", move_label=True)
     (tmp_path / "release.tar").write_text("a release")
-    env = os.environ | {
-        "PUDICA_ENDPOINT": daemon.endpoint,
-        "PUDICA_TIMEOUT": "120",
-        "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}",
-        "HOME": str(tmp_path),
-        "ID": label,
-    }
-    _, variables = blocks("Recipes for existing programs")
-
-    def run(script):
-        result = subprocess.run(
-            ["bash", "-euo", "pipefail", "-c", variables + script],
-            cwd=tmp_path,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            start_new_session=True,
-        )
-        assert result.returncode == 0, result.stdout
-        return result.stdout
-
-    return run
+    return shell_in(tmp_path, daemon, ID=label)
 
 
 def openssl_of_debian_13():
