@@ -81,7 +81,7 @@ def test_manual_pages_render(prefix, page, words):
         ("uns", "unseal"),
         ("key cr", "create"),
         ("--json key create new --ty", "--type"),
-        ("key create new --type p", "p256 p384"),
+        ("key create new --type p", "p256 p384 p521"),
         ("sign --key comp", "completed"),
         ("key show comp", "completed"),
         ("seal --endp", "--endpoint"),

@@ -253,9 +253,10 @@ def test_stalled_and_idle_connections_make_way(daemon, start_agent):
         stalled.sendall(b"\0\0\0\2\x0b")
         idlest = stack.enter_context(agent.connect())
         assert exchange(idlest, LIST)[0] == 12
+        assert stalled.recv(1) == b""
         *_, last = [stack.enter_context(agent.connect()) for _ in range(255)]
         assert agent.names() == ["ed25519"]
-        assert stalled.recv(1) == idlest.recv(1) == b""
+        assert idlest.recv(1) == b""
         assert exchange(last, LIST)[0] == 12
     assert "stalled" in agent.log and "idlest of 256" in agent.log
 

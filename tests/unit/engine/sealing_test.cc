@@ -34,7 +34,7 @@ TEST_P(Sealing, PassesItsSelfTest) { EXPECT_STREQ(pudica_self_test(rig->core()),
 
 TEST_P(Sealing, TheSelfTestNamesWhatFailed) {
   rig->before_step = [&] {
-    if (rig->core()->program.recipe.operation == PUDICA_ECDSA) rig->core()->numbers.operand[0] ^= 1;
+    if (rig->core()->program.recipe.operation == PUDICA_ECDSA) rig->core()->numbers.operand[0] = 1;
     return true;
   };
   EXPECT_STREQ(pudica_self_test(rig->core()), "P-256 signature");
