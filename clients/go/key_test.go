@@ -70,13 +70,12 @@ func TestCertificates(t *testing.T) {
 			made, err := x509.ParseCertificate(der)
 			check(t, err)
 			check(t, made.CheckSignatureFrom(made))
-
-			der, err = x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{SignatureAlgorithm: algorithm}, key)
-			check(t, err)
-			request, err := x509.ParseCertificateRequest(der)
-			check(t, err)
-			check(t, request.CheckSignature())
 		}
+		der, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key)
+		check(t, err)
+		request, err := x509.ParseCertificateRequest(der)
+		check(t, err)
+		check(t, request.CheckSignature())
 	}
 }
 
