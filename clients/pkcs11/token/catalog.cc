@@ -11,7 +11,16 @@
 namespace pudica::pkcs11 {
 namespace {
 
-constexpr size_t kMostFound = 100;  // The daemon's answer to a search ends there.
+// Whether the daemon's answer to a search has reached one of its limits.
+bool may_be_cut_short(const std::vector<KeyRecord>& records) {
+  constexpr size_t kMostFound = 100;
+  constexpr size_t kMostFoundBytes = size_t{1} << 20;
+  size_t bytes = 0;
+  for (const KeyRecord& record : records) {
+    for (const std::string& der : record.chain) bytes += der.size();
+  }
+  return records.size() >= kMostFound || bytes >= kMostFoundBytes;
+}
 
 // Whether the daemon says that there is no such thing for this caller, as opposed to not answering.
 bool means_absent(const Error& error) {
@@ -32,9 +41,19 @@ bool can_match(const Template& wanted, CK_OBJECT_CLASS object_class) {
   return !given || *given == encode_number(object_class);
 }
 
-// So that nobody can pose under a label that lies in another's grants.
-void drop_yielding(std::vector<Object>& objects) {
+// So that nobody can pose under a label that lies in another's grants, even while the key that has
+// it is disabled or deleted.
+void drop_yielding(const std::vector<KeyRecord>& records, std::vector<Object>& objects) {
   std::set<std::string> granted;
+  for (const KeyRecord& key : records) {
+    for (const std::string& label :
+         {key.label, key.public_key_names.label.value_or(""),
+          key.certificate_names.value_or(OptionalNames()).label.value_or("")}) {
+      if (!label.empty() && std::ranges::count(key.yielding_labels, label) == 0) {
+        granted.insert(label);
+      }
+    }
+  }
   for (const Object& object : objects) {
     if (!object.label_yields && !object.label.empty()) granted.insert(object.label);
   }
@@ -77,7 +96,7 @@ Result<std::vector<KeyRecord>> Catalog::list_records() {
   return records;
 }
 
-Result<Catalog::Keys> Catalog::fetch_keys(const Template& wanted) {
+Result<std::vector<KeyRecord>> Catalog::fetch_records(const Template& wanted) {
   const auto label = bytes_in(wanted, CKA_LABEL);
   const auto id = bytes_in(wanted, CKA_ID);
   const bool by_name = label || (id && !id->empty());
@@ -86,10 +105,20 @@ Result<Catalog::Keys> Catalog::fetch_keys(const Template& wanted) {
     PUDICA_TRY(
         collect(label ? service_.find_by_label(*label) : service_.find_by_pkcs11_id(*id), records));
   }
-  if (!by_name || (label && records.size() >= kMostFound)) {
+  if (!by_name || (label && may_be_cut_short(records))) {
     PUDICA_TRY(collect(list_records(), records));
   }
+  return records;
+}
 
+Result<Catalog::Keys> Catalog::fetch_keys(const Template& wanted) {
+  return enabled_keys(wanted, PUDICA_TRY(fetch_records(wanted)));
+}
+
+Result<Catalog::Keys> Catalog::enabled_keys(const Template& wanted,
+                                            std::vector<KeyRecord> records) {
+  const auto label = bytes_in(wanted, CKA_LABEL);
+  const auto id = bytes_in(wanted, CKA_ID);
   Keys keys;
   std::set<std::string> uids;
   for (KeyRecord& record : records) {
@@ -121,42 +150,77 @@ Result<std::vector<CertificateRecord>> Catalog::fetch_certificates() {
   return records;
 }
 
-// Those on the token that may match, and perhaps some of them twice.
+// Only keys have claims to a CKA_ID, so one that is searched for leads to their certificates alone.
+Result<> Catalog::add_stored(const Template& wanted, const std::vector<KeyRecord>& records,
+                             std::vector<Object>& objects) {
+  const std::string_view id = bytes_in(wanted, CKA_ID).value_or("");
+  std::vector<const KeyRecord*> claimants;
+  for (const KeyRecord& key : records) {
+    const bool has_id =
+        key.pkcs11_id == id || (key.certificate_names && key.certificate_names->id == id);
+    if (!id.empty() && has_id) claimants.push_back(&key);
+  }
+  const bool lists_all = labels_.empty() || wanted.contains(CKA_LABEL) || wanted.contains(CKA_ID);
+  for (CertificateRecord& record : PUDICA_TRY(fetch_certificates())) {
+    if (!lists_all && std::ranges::count(labels_, record.label) == 0) continue;
+    const auto is_tied = [&](const KeyRecord* key) {
+      return ties_.is_tied(*key, record.owner, record.der);
+    };
+    if (claimants.empty() || std::ranges::any_of(claimants, is_tied)) {
+      objects.push_back(Object::of_certificate(std::move(record)));
+    }
+  }
+  return {};
+}
+
+// A stored certificate stands in for an issuer with the same bytes. But a stranger's must not take
+// the issuer out of a search by having other names.
+void Catalog::add_issuers(const Template& wanted, const Keys& keys, std::vector<Object>& objects) {
+  std::multimap<std::string, size_t> stored;
+  for (size_t i = 0; i < objects.size(); ++i) {
+    if (objects[i].kind == Kind::kCertificate) stored.emplace(objects[i].der, i);
+  }
+  std::set<std::string_view> seen;
+  for (const auto& key : keys) {
+    const std::vector<std::string>& chain = key->record.chain;
+    for (size_t i = 1; i < chain.size(); ++i) {
+      const auto stands_in = [&](const auto& entry) {
+        const Object& copy = objects[entry.second];
+        return copy.matches(wanted) || ties_.is_tied(key->record, copy.owner, copy.der);
+      };
+      const auto [first, last] = stored.equal_range(chain[i]);
+      if (std::none_of(first, last, stands_in) && seen.insert(chain[i]).second) {
+        objects.push_back(Object::of_issuer(chain[i]));
+      }
+    }
+  }
+}
+
+// Those on the token that match, and perhaps some of them twice.
 Result<std::vector<Object>> Catalog::fetch_objects(const Template& wanted) {
   const bool certificates = can_match(wanted, CKO_CERTIFICATE);
   std::vector<Object> objects;
   if (!certificates && !can_match(wanted, CKO_PRIVATE_KEY) && !can_match(wanted, CKO_PUBLIC_KEY)) {
     return objects;
   }
-  Keys keys = PUDICA_TRY(fetch_keys(wanted));
+  const std::vector<KeyRecord> records = PUDICA_TRY(fetch_records(wanted));
+  Keys keys = PUDICA_TRY(enabled_keys(wanted, records));
   for (const auto& key : keys) {
     objects.push_back(Object::of_key(Kind::kPrivateKey, key));
     objects.push_back(Object::of_key(Kind::kPublicKey, key));
     if (!key->record.chain.empty()) objects.push_back(Object::of_key(Kind::kLeaf, key));
   }
+  if (certificates) PUDICA_TRY(add_stored(wanted, records, objects));
+  drop_yielding(records, objects);
   if (certificates) {
-    const bool lists_all = labels_.empty() || wanted.contains(CKA_LABEL) || wanted.contains(CKA_ID);
-    for (CertificateRecord& record : PUDICA_TRY(fetch_certificates())) {
-      if (lists_all || std::ranges::count(labels_, record.label) != 0) {
-        objects.push_back(Object::of_certificate(std::move(record)));
-      }
+    // The daemon does not know an issuer by its label, which is a subject such as "CN=Example".
+    if (bytes_in(wanted, CKA_LABEL).value_or("").find('=') != std::string_view::npos) {
+      keys = PUDICA_TRY(fetch_keys({}));
     }
+    add_issuers(wanted, keys, objects);
   }
-  drop_yielding(objects);
-  if (!certificates) return objects;
-
-  std::set<std::string> shown;
-  for (const Object& object : objects) {
-    if (object.kind == Kind::kCertificate) shown.insert(object.der);
-  }
-  // The daemon does not know an issuer by its label.
-  if (wanted.contains(CKA_LABEL)) keys = known_keys();
-  for (const auto& key : keys) {
-    const std::vector<std::string>& chain = key->record.chain;
-    for (size_t i = 1; i < chain.size(); ++i) {
-      if (shown.insert(chain[i]).second) objects.push_back(Object::of_issuer(chain[i]));
-    }
-  }
+  std::erase_if(objects, [&wanted](const Object& object) { return !object.matches(wanted); });
+  ties_.put_issuers_first(wanted, keys, objects);
   return objects;
 }
 
@@ -165,18 +229,10 @@ Result<std::vector<CK_OBJECT_HANDLE>> Catalog::find(const Template& wanted) {
   if (bytes_in(wanted, CKA_TOKEN) != std::string_view("\0", 1)) {
     objects = PUDICA_TRY(fetch_objects(wanted));
   }
-  // A program that walks up a chain takes the first with the issuer's name, and may destroy it. If
-  // the issuer's key is here too, that should not be the key's own certificate.
-  if (wanted.contains(CKA_SUBJECT)) {
-    std::ranges::stable_partition(objects,
-                                  [](const Object& one) { return one.kind != Kind::kLeaf; });
-  }
   std::vector<CK_OBJECT_HANDLE> found;
   std::set<std::string_view> unique_ids;
   for (const Object& object : objects) {
-    if (object.matches(wanted) && unique_ids.insert(object.unique_id).second) {
-      found.push_back(handle_of(object));
-    }
+    if (unique_ids.insert(object.unique_id).second) found.push_back(handle_of(object));
   }
   const std::scoped_lock lock(mutex_);
   for (const auto& [session, handle] : session_objects_) {
@@ -188,8 +244,11 @@ Result<std::vector<CK_OBJECT_HANDLE>> Catalog::find(const Template& wanted) {
 Result<Object> Catalog::get(CK_OBJECT_HANDLE handle, CK_RV if_invalid) {
   const std::scoped_lock lock(mutex_);
   const auto entry = entries_.find(handle);
-  if (entry != entries_.end() && !entry->second.is_orphan) return entry->second.object;
-  return failure(if_invalid, cat("no object has the handle ", handle));
+  if (entry == entries_.end() || entry->second.is_orphan) {
+    return failure(if_invalid, cat("no object has the handle ", handle));
+  }
+  if (entry->second.object.kind == Kind::kLeaf) ties_.note_read(entry->second.object);
+  return entry->second.object;
 }
 
 Catalog::Entry* Catalog::entry_of(const Object& object) {

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "pkcs11/token/certificate_ties.h"
 #include "pkcs11/token/object.h"
 
 namespace pudica::pkcs11 {
@@ -33,6 +34,8 @@ class Catalog {
   Result<Keys> fetch_keys(const Template& wanted);
   // All that are stored apart from keys.
   Result<std::vector<CertificateRecord>> fetch_certificates();
+
+  CertificateTies& ties() { return ties_; }
 
   // Asks nobody.
   Result<Object> get(CK_OBJECT_HANDLE handle, CK_RV if_invalid = CKR_OBJECT_HANDLE_INVALID);
@@ -66,6 +69,12 @@ class Catalog {
   };
 
   Result<std::vector<KeyRecord>> list_records();
+  // Whatever their state.
+  Result<std::vector<KeyRecord>> fetch_records(const Template& wanted);
+  Result<Keys> enabled_keys(const Template& wanted, std::vector<KeyRecord> records);
+  Result<> add_stored(const Template& wanted, const std::vector<KeyRecord>& records,
+                      std::vector<Object>& objects);
+  void add_issuers(const Template& wanted, const Keys& keys, std::vector<Object>& objects);
   Result<std::vector<Object>> fetch_objects(const Template& wanted);
   Keys known_keys();
   // These need `mutex_`.
@@ -75,6 +84,7 @@ class Catalog {
   Service& service_;
   const std::vector<std::string> labels_;
   const std::string log_;
+  CertificateTies ties_;
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<const Key>> keys_;  // The stored ones, by uid.
   std::map<std::string, CK_OBJECT_HANDLE> handles_;         // By unique ID.

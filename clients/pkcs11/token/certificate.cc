@@ -17,6 +17,11 @@ Certificate decode_x509(std::string_view der) {
   return Certificate(d2i_X509(nullptr, &cursor, std::ssize(der)));
 }
 
+// A signature of a kind that OpenSSL does not know leaves only the names to go by.
+bool can_be_verified(const X509& certificate) {
+  return OBJ_find_sigid_algs(X509_get_signature_nid(&certificate), nullptr, nullptr) == 1;
+}
+
 }  // namespace
 
 std::optional<CertificateFields> parse_certificate(std::string_view der) {
@@ -60,9 +65,9 @@ bool issued(std::string_view issuer, std::string_view certificate) {
   const Certificate signer = decode_x509(issuer);
   const Certificate signed_one = decode_x509(certificate);
   EVP_PKEY* key = signer ? X509_get0_pubkey(signer.get()) : nullptr;
-  // A signature of a kind that OpenSSL does not know leaves only the names to go by.
   const bool fits =
-      signer && signed_one && (key == nullptr || X509_verify(signed_one.get(), key) == 1);
+      signer && signed_one &&
+      (key != nullptr ? X509_verify(signed_one.get(), key) == 1 : !can_be_verified(*signed_one));
   ERR_clear_error();
   return fits;
 }

@@ -11,28 +11,35 @@ namespace {
 
 Result<Chains> look_around(const Change& change, const OptionalNames& names = {}) {
   Catalog::Keys keys = PUDICA_TRY(change.keys_near(names));
-  return Chains{std::move(keys), PUDICA_TRY(change.catalog.fetch_certificates())};
+  return Chains{change.catalog.ties(), std::move(keys),
+                PUDICA_TRY(change.catalog.fetch_certificates())};
 }
 
 bool is_too_new(const Error& error) { return error.category == Category::kUnimplemented; }
 
-// Errors are the daemon's own. An owner is only a wish, and an ID that is taken gives way.
+bool is_denied(const Error& error) { return error.category == Category::kPermissionDenied; }
+
+// Errors are the daemon's own. An ID that is taken gives way.
 Result<Object> store(const Change& change, CertificateRecord record) {
-  const auto refused_as = [](const Result<CertificateRecord>& answer, Category category) {
-    return !answer.ok() && answer.error().category == category;
-  };
   const std::string fresh_id = to_hex(random_bytes(16));
   if (record.id.empty()) record.id = fresh_id;
   Result<CertificateRecord> stored = change.service.create_certificate(record);
-  if (refused_as(stored, Category::kPermissionDenied) && !record.owner.empty()) {
-    record.owner.clear();
-    stored = change.service.create_certificate(record);
-  }
-  if (refused_as(stored, Category::kAlreadyExists)) {
+  if (!stored.ok() && stored.error().category == Category::kAlreadyExists) {
     record.id = fresh_id;
     stored = change.service.create_certificate(record);
   }
   return Object::of_certificate(PUDICA_TRY(std::move(stored)));
+}
+
+// For one that the program itself asks for. Its owner is only a wish.
+Result<Object> store_as_written(const Change& change, CertificateRecord record) {
+  Result<Object> stored = store(change, record);
+  if (!stored.ok() && is_denied(stored.error()) && !record.owner.empty()) {
+    record.owner.clear();
+    stored = store(change, std::move(record));
+  }
+  if (stored.ok()) change.catalog.ties().note_written(*stored);
+  return stored;
 }
 
 // Stores a certificate of a chain by itself, as the same object. Errors are the daemon's own.
@@ -43,13 +50,16 @@ Result<> set_apart(const Change& change, const Object& object, std::string_view 
   return {};
 }
 
-// Before a chain is cut: the issuers from `first` on must not vanish with it.
+// Before a chain is cut: the issuers from `first` on must not vanish with it. A caller who may not
+// store them for the key cannot cut its chain either.
 Result<> keep_issuers(const Change& change, Chains& chains, const KeyRecord& key, size_t first) {
   for (size_t i = first; i < key.chain.size(); ++i) {
     const std::string& der = key.chain[i];
     if (chains.is_stored(der) || chains.keys_with_issuer(der).size() > 1) continue;
     const Result<> kept = set_apart(change, Object::of_issuer(der), key.id);
-    if (!kept.ok() && !is_too_new(kept.error())) return explain_change(kept.error());
+    if (!kept.ok() && !is_too_new(kept.error()) && !is_denied(kept.error())) {
+      return explain_change(kept.error());
+    }
   }
   return {};
 }
@@ -75,7 +85,8 @@ Result<bool> continue_chains(const Change& change, Chains& chains, const std::st
   waiting.resize(std::max(waiting.size() - others.size(), std::min<size_t>(waiting.size(), 1)));
   chains.stored.insert(chains.stored.begin(), {.der = issuer});
   for (const SharedKey& key : waiting) {
-    PUDICA_TRY(follow(change, key->record, chains.continued(key->record.chain)));
+    chains.stored.front().owner = key->record.id;  // The program itself offers it.
+    PUDICA_TRY(follow(change, key->record, chains.continued(key->record, key->record.chain)));
   }
   return !waiting.empty();
 }
@@ -100,9 +111,14 @@ Result<> promote(const Change& change, const Chains& chains, const KeyRecord& ke
   return explained(change.service.remove_certificate(record));
 }
 
-// A key that came with no label has its ID for one, with "pkcs11-" after any prefix.
+// A key that came with no label has its ID for one: any prefix, "pkcs11-" and eight hex digits.
 bool is_unnamed(const KeyRecord& key) {
-  return key.label == key.id && key.id.find("pkcs11-") != std::string::npos;
+  constexpr size_t kDigits = 8;
+  const std::string_view id = key.id;
+  if (key.label != id || id.size() < kDigits) return false;
+  const size_t digits = id.size() - kDigits;
+  return id.substr(0, digits).ends_with("pkcs11-") &&
+         id.find_first_not_of("0123456789abcdef", digits) == std::string_view::npos;
 }
 
 // nullopt if the certificate is one more for the key, and the one that it has stays its own.
@@ -112,20 +128,28 @@ Result<std::optional<Object>> write_leaf(const Change& change, const Chains& cha
   const KeyRecord& record = key->record;
   const Object present =
       Object::of_key(record.chain.empty() ? Kind::kPrivateKey : Kind::kLeaf, key);
-  const std::string label = names.label.value_or(present.label);
-  const std::string id = names.id.value_or(present.id);
+  // Programs find such a certificate by its key's names, so its successor must have them too.
+  const bool renews = present.kind == Kind::kLeaf && der != present.der &&
+                      record.certificate_names.value_or(OptionalNames()).empty();
+  const std::string label = renews ? present.label : names.label.value_or(present.label);
+  const std::string id = renews ? present.id : names.id.value_or(present.id);
   const bool replaces = present.kind == Kind::kLeaf && label == present.label && id == present.id;
   if (present.kind == Kind::kLeaf && !replaces) {
     const bool is_further_off = present.id == record.pkcs11_id && id != record.pkcs11_id;
-    if (der == present.der || chains.is_stored(der) || is_further_off)
+    if (der == present.der || chains.is_stored_for(record, der) || is_further_off)
       return std::optional<Object>();
     PUDICA_TRY(explained(set_apart(change, present, record.id)));
   }
   KeySettings settings{.chain = chains.renewed(record, der),
-                       .certificate_names = OptionalNames{label, id}};
+                       .certificate_names = renews ? OptionalNames() : OptionalNames{label, id}};
   if (is_unnamed(record)) settings.names.label = names.label;  // Java labels the certificate alone.
   const Object leaf = PUDICA_TRY(set_leaf(change, record, settings));
   if (replaces) change.catalog.note_replaced(present);
+  chains.ties.note_written(leaf);
+  if (names.label.value_or(leaf.label) != leaf.label || names.id.value_or(leaf.id) != leaf.id) {
+    log_line(change.log, cat("the new certificate of key ", quote(record.id),
+                             " has the key's CKA_LABEL and CKA_ID, like the one that it replaces"));
+  }
 
   // It also replaces the one that an earlier key of that name left behind.
   for (const CertificateRecord& old : chains.stored) {
@@ -149,9 +173,10 @@ Result<Object> write_apart(const Change& change, const Chains& chains, const Sha
     // To write it again needs the same right, though nothing changes.
     Object same = Object::of_certificate(PUDICA_TRY(change.service.create_certificate(old)));
     change.catalog.note_replaced(same);
+    chains.ties.note_written(same);
     return same;
   }
-  return store(change, std::move(record));
+  return store_as_written(change, std::move(record));
 }
 
 Result<> destroy_leaf(const Change& change, const Object& leaf) {
@@ -166,10 +191,12 @@ Result<> destroy_leaf(const Change& change, const Object& leaf) {
     return promote(change, chains, record, *next);
   }
   PUDICA_TRY(change.note(change.service.update(record, {.chain = Chain()})));
+  chains.ties.note_chain_removed(record);
   return next != nullptr ? explained(change.service.remove_certificate(*next)) : Result<>();
 }
 
-// Takes an issuer out of the chains that programs wrote, or out of the only one that has it.
+// Takes a stored issuer out of the chains that programs wrote, and any other out of the only one
+// that has it.
 Result<> destroy_issuer(const Change& change, const Object& object) {
   Chains chains = PUDICA_TRY(look_around(change));
   if (object.kind == Kind::kIssuer && chains.is_stored(object.der)) return {};  // It was replaced.
@@ -187,11 +214,11 @@ Result<> destroy_issuer(const Change& change, const Object& object) {
   }
   for (const SharedKey& key : holders) {
     const KeyRecord& record = key->record;
-    if (holders.size() > 1 && !record.certificate_names) continue;
+    if (object.kind == Kind::kCertificate && !record.certificate_names) continue;
     Chain below(record.chain.begin(),
                 std::find(record.chain.begin() + 1, record.chain.end(), object.der));
     PUDICA_TRY(keep_issuers(change, chains, record, below.size() + 1));
-    below = chains.continued(std::move(below), object.der);
+    below = chains.continued(record, std::move(below), object.der);
     if (object.kind == Kind::kCertificate) {
       PUDICA_TRY(follow(change, record, std::move(below)));
     } else {
@@ -236,7 +263,7 @@ Result<CK_OBJECT_HANDLE> copy_certificate(const Change& change, const Object& or
                                .der = original.der,
                                .label = names.label.value_or(original.label),
                                .pkcs11_id = names.id.value_or(original.id)};
-  return change.catalog.handle_of(PUDICA_TRY(explained(store(change, copy))));
+  return change.catalog.handle_of(PUDICA_TRY(explained(store_as_written(change, copy))));
 }
 
 Result<> rename_certificate(const Change& change, const Object& object,
@@ -260,7 +287,8 @@ Result<> destroy_certificate(const Change& change, const Object& object) {
 }
 
 Result<> take_waiting_certificate(const Change& change, const SharedKey& key) {
-  Chains chains{.stored = PUDICA_TRY(change.catalog.fetch_certificates())};
+  Chains chains{.ties = change.catalog.ties(),
+                .stored = PUDICA_TRY(change.catalog.fetch_certificates())};
   const CertificateRecord* waiting = chains.waiting_for(key->record);
   if (waiting == nullptr) return {};
   chains.keys = PUDICA_TRY(change.keys_near({}));

@@ -32,20 +32,30 @@ bool Chains::is_stored(const std::string& der) const {
   return std::ranges::count(stored, der, &CertificateRecord::der) != 0;
 }
 
+bool Chains::is_stored_for(const KeyRecord& key, const std::string& der) const {
+  return std::ranges::any_of(stored, [&](const CertificateRecord& each) {
+    return each.der == der && ties.is_tied(key, each.owner, der);
+  });
+}
+
 const CertificateRecord* Chains::waiting_for(const KeyRecord& key) const {
-  const auto found = std::ranges::find_if(stored, [&key](const CertificateRecord& each) {
+  const auto found = std::ranges::find_if(stored, [&](const CertificateRecord& each) {
     return (each.owner == key.id || each.pkcs11_id == key.pkcs11_id || each.label == key.label) &&
-           is_for_key(each.der, key.public_key);
+           is_for_key(each.der, key.public_key) && ties.is_tied(key, each.owner, each.der);
   });
   return found != stored.end() ? &*found : nullptr;
 }
 
-Chain Chains::continued(Chain chain, std::string_view unwanted) const {
+Chain Chains::continued(const KeyRecord& key, Chain chain, std::string_view unwanted) const {
+  const Chain removed = ties.removed_chain(key);
   std::vector<std::string_view> pool;
-  pool.reserve(stored.size());
-  for (const CertificateRecord& record : stored) pool.push_back(record.der);
-  for (const auto& key : keys) {
-    pool.insert(pool.end(), key->record.chain.begin(), key->record.chain.end());
+  const auto offer = [&](const std::string& owner, const std::string& der) {
+    // What has been destroyed since the chain was removed is not offered, and so stays away.
+    if (std::ranges::count(removed, der) != 0 || ties.is_tied(key, owner, der)) pool.push_back(der);
+  };
+  for (const CertificateRecord& record : stored) offer(record.owner, record.der);
+  for (const auto& holder : keys) {
+    for (const std::string& der : holder->record.chain) offer(holder->record.id, der);
   }
   size_t bytes = 0;
   for (const std::string& der : chain) bytes += der.size();
@@ -62,7 +72,7 @@ Chain Chains::continued(Chain chain, std::string_view unwanted) const {
 }
 
 Chain Chains::renewed(const KeyRecord& key, const std::string& leaf) const {
-  if (key.chain.size() < 2 || !issued(key.chain[1], leaf)) return continued({leaf});
+  if (key.chain.size() < 2 || !issued(key.chain[1], leaf)) return continued(key, {leaf});
   Chain chain = key.chain;
   chain[0] = leaf;
   return chain;

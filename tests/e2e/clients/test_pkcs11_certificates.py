@@ -1,9 +1,11 @@
 """Certificates as objects of their own, and the chains that follow them."""
 
 import json
+from secrets import token_hex
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from e2e.clients.cryptoki import P256, Session, ck, fails, initialized, template
 from e2e.clients.pki import Authority, der, pem, public_key_of, start_with_tls
 from support.api import refused
@@ -95,11 +97,54 @@ def test_a_replaced_certificate_keeps_its_issuers(session, api, authority, order
     assert session.has(new, VALUE=der(chain[0])) and chain_of(api, key) == ders(*chain)
 
 
-def test_a_second_certificate_for_a_key_does_not_displace_the_first(session, api, key, authority):
-    chain = authority.certify(api, key)
-    second = authority.issue("second", public_key_of(api, key))
+def test_a_second_certificate_does_not_displace_one_with_names_of_its_own(
+    session, api, key, authority
+):
+    first, second = (authority.issue(name, public_key_of(api, key)) for name in ("1st", "2nd"))
+    write(session, first, LABEL="first")
     handle = write(session, second, LABEL="second", ID="second")
-    assert session.find(ID="second") == [handle] and chain_of(api, key) == ders(*chain)
+    assert session.find(ID="second") == [handle] and chain_of(api, key) == ders(first)
+
+
+def test_a_renewal_under_other_names_replaces_one_with_the_keys(session, api, key, authority):
+    authority.certify(api, key)
+    for names in ({"ID": b"\1"}, {"LABEL": "web-2026"}, {"LABEL": "web-2027", "ID": b"\2"}):
+        renewed = authority.issue(key, public_key_of(api, key))
+        handle = write(session, renewed, **names)
+        assert chain_of(api, key) == ders(renewed, *authority.chain)
+        for wanted in ({"LABEL": key}, {"ID": key}, {"SUBJECT": renewed.subject.public_bytes()}):
+            assert session.find(**CERTIFICATE, **wanted) == [handle]
+
+
+def test_a_renewal_that_destroys_first_keeps_issuers_that_other_keys_have(session, api, authority):
+    for name in ("keeps-1", "keeps-2"):
+        api.CreateKey(id=name, type="p256")
+        chain = authority.certify(api, name)
+    session.DestroyObject(*session.find(**CERTIFICATE, LABEL=name))
+    write(session, chain[0])
+    assert chain_of(api, name) == ders(*chain)
+
+
+def test_destroying_a_stored_issuer_leaves_a_chain_that_was_set_whole(session, api, key, authority):
+    chain = authority.certify(api, key)
+    session.DestroyObject(write(session, authority.certificate))
+    assert chain_of(api, key) == ders(*chain)
+
+
+@pytest.mark.parametrize(
+    "name, is_unnamed",
+    [
+        ("pkcs11-0123abcd", True),
+        ("dns-pkcs11-0123abcd", True),
+        ("my-pkcs11-signer", False),
+        ("pkcs11-selfmade", False),
+        ("pkcs11-0123abcd-2", False),
+    ],
+)
+def test_only_a_key_with_no_name_takes_its_certificates_label(session, api, name, is_unnamed):
+    api.CreateKey(id=name, type="p256")
+    write(session, Authority(name).issue("leaf", public_key_of(api, name)), LABEL=f"for {name}")
+    assert api.GetKey(key={"id": name}).key.label == (f"for {name}" if is_unnamed else name)
 
 
 def test_keys_share_issuers_in_whatever_order_they_are_written(session, api, authority):
@@ -145,6 +190,89 @@ def test_a_certificate_may_come_before_its_key_and_outlives_it(session, api, aut
     bring(second)
     successor = write(session, authority.issue("early", second.public_key()), **names)
     assert session.find(**CERTIFICATE, **names) == [successor]
+
+
+def store(api, owner, value, **names):
+    """As a team that manages `owner` can."""
+    fields = {f"pkcs11_{name}": text.encode() for name, text in names.items()}
+    api.CreateCertificate(certificate={"owner": owner, "id": token_hex(8), "der": value, **fields})
+
+
+def cross_signed(authority):
+    """What anyone can make: it has the authority's name and key."""
+    return Authority("Stranger").issue(authority.name, authority.key.public_key(), ca=True)
+
+
+def values(session, **wanted):
+    return [session.get(handle, "VALUE") for handle in session.find(**CERTIFICATE, **wanted)]
+
+
+@pytest.mark.parametrize("place", ["stored", "chain"])
+def test_another_teams_issuer_enters_no_chain(session, api, key, authority, place):
+    theirs = cross_signed(authority)
+    if place == "stored":
+        store(api, "b-certificates", der(theirs))
+    else:
+        api.CreateKey(id="b-cross", type="p256")
+        own = authority.issue("b-cross", public_key_of(api, "b-cross"))
+        api.UpdateKey(key={"id": "b-cross"}, certificate_chain={"certificates": ders(own, theirs)})
+    leaf = authority.issue("leaf", public_key_of(api, key))
+    write(session, leaf)
+    assert chain_of(api, key) == ders(leaf)
+    write(session, authority.certificate)
+    assert chain_of(api, key) == ders(leaf, authority.certificate)
+
+
+def test_an_issuer_needs_a_key_that_verifies_and_an_owner_that_is_tied(session, api, authority):
+    api.CreateKey(id="tied-key", type="p256")
+    point = authority.key.public_key().public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
+    store(api, "certificates", der(authority.certificate).replace(point, b"\4" + bytes(64)))
+    store(api, "tied-certificates", der(authority.certificate))
+    store(api, "tied-key", der(authority.chain[1]))
+    leaf = authority.issue("leaf", public_key_of(api, "tied-key"))
+    write(session, leaf)
+    assert chain_of(api, "tied-key") == ders(leaf, *authority.chain)
+
+
+def test_another_teams_certificate_does_not_become_a_keys_own(session, api, authority):
+    private = ec.generate_private_key(ec.SECP256R1())
+    theirs = Authority("Stranger").issue("awaited", private.public_key())
+    store(api, "b-certificates", der(theirs), label="awaited", id="awaited")
+    kind = {"CLASS": ck.CKO_PRIVATE_KEY, "KEY_TYPE": ck.CKK_EC, "EC_PARAMS": P256}
+    value = private.private_numbers().private_value.to_bytes(32)
+    session.create(**kind, TOKEN=True, VALUE=value, LABEL="awaited", ID="awaited")
+    assert chain_of(api, "awaited") == []
+    session.DestroyObject(write(session, authority.issue("awaited", private.public_key())))
+    assert chain_of(api, "awaited") == []
+
+
+def test_a_keys_cka_id_does_not_find_another_teams_certificate(session, api, key, authority):
+    store(api, "b-certificates", der(cross_signed(authority)), id=key)
+    assert values(session, ID=key) == []
+    leaf = authority.certify(api, key)[0]
+    store(api, key, der(authority.certificate), id=key)
+    assert values(session, ID=key) == ders(leaf, authority.certificate)
+    api.DisableKey(key={"id": key})
+    assert values(session, ID=key) == ders(authority.certificate)
+
+
+def test_the_real_issuer_is_found_before_another_teams(daemon, api, key, authority):
+    label, theirs = f"CN={authority.name}", cross_signed(authority)
+    searches = [{"LABEL": label}, {"SUBJECT": theirs.subject.public_bytes()}]
+    authority.certify(api, key)
+    store(api, "b-certificates", der(theirs), label=label)
+    store(api, "b-certificates", der(authority.certificate), label="out of sight")
+    for wanted in searches:
+        with initialized(daemon.endpoint) as session:
+            assert values(session, **wanted) == ders(authority.certificate, theirs)
+
+    api.CreateKey(id="b-first", type="p256")
+    own = authority.issue("b-first", public_key_of(api, "b-first"))
+    api.UpdateKey(key={"id": "b-first"}, certificate_chain={"certificates": ders(own, theirs)})
+    with initialized(daemon.endpoint) as session:
+        assert len(values(session, LABEL=key)) == 1
+        for wanted in searches:
+            assert values(session, **wanted) == ders(authority.certificate, theirs)
 
 
 def test_a_team_sees_and_changes_only_its_own(start_daemon, tmp_path, authority):

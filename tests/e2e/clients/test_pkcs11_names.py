@@ -3,8 +3,9 @@
 import json
 
 import pytest
+from cryptography import x509
 from e2e.clients.cryptoki import P256, ck, fails, initialized, template
-from e2e.clients.pki import start_with_tls
+from e2e.clients.pki import ROOT, der, public_key_of, start_with_tls
 from support.api import pb, refused
 
 PRIVATE = {"CLASS": ck.CKO_PRIVATE_KEY}
@@ -122,6 +123,35 @@ def test_a_team_cannot_pose_under_the_label_of_another(team):
         assert key_behind(daemon.api, session, private).id == "web"
     with initialized(**settings) as session:
         assert session.has(session.pair("web")[0], ID="impostor")
+
+
+@pytest.mark.parametrize("stop", ["DisableKey", "DeleteKey"])
+def test_a_stopped_key_keeps_other_teams_from_its_label(team, stop):
+    daemon, settings = team
+    daemon.api.CreateKey(id=stop, type="p256")
+    with initialized(**settings) as session:
+        session.generate_ec(LABEL=stop)
+        session.create(
+            CLASS=ck.CKO_CERTIFICATE, TOKEN=True, VALUE=der(ROOT.certificate), LABEL=stop
+        )
+    getattr(daemon.api, stop)(key={"id": stop})
+    for only in ({}, {"pkcs11_labels": stop}):
+        with initialized(daemon.endpoint, **only) as session:
+            assert session.find(LABEL=stop) == []
+            assert stop.encode() not in [session.get(each, "LABEL") for each in session.find()]
+
+
+def test_a_search_by_label_goes_on_where_long_chains_end_the_answer(start_daemon):
+    daemon = start_daemon()
+    bulk = [x509.DNSName("x" * 60_000)]
+    for index in range(20):
+        name = f"long-{index}"
+        daemon.api.CreateKey(id=name, type="p256", settings={"pkcs11_label": b"long"})
+        leaf = ROOT.issue(name, public_key_of(daemon.api, name), bulk)
+        daemon.api.UpdateKey(key={"id": name}, certificate_chain={"certificates": [der(leaf)]})
+    assert len(daemon.api.FindKeys(pkcs11_label=b"long").keys) < 20
+    with initialized(daemon.endpoint) as session:
+        assert len(session.find(**PRIVATE, LABEL="long")) == 20
 
 
 def test_without_admin_a_key_that_would_also_decrypt_only_signs(team, tmp_path):
