@@ -4,9 +4,9 @@
 #include <openssl/x509v3.h>
 
 #include <algorithm>
-#include <cctype>
 #include <ctime>
 
+#include "policy/certificate_names.h"
 #include "policy/tls_trial.h"
 #include "shared/base/file.h"
 #include "shared/base/openssl.h"
@@ -89,25 +89,6 @@ observe::CertificateExpiry expiry(std::string role, const X509_NAME* name, const
 observe::CertificateExpiry expiry(std::string role, const Certificate& certificate) {
   return expiry(std::move(role), X509_get_subject_name(certificate.get()),
                 X509_get0_notAfter(certificate.get()));
-}
-
-std::vector<std::string> names_in(const X509* certificate) {
-  const Owned<GENERAL_NAMES, GENERAL_NAMES_free> all(static_cast<GENERAL_NAMES*>(
-      X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)));
-  std::vector<std::string> names;
-  for (int i = 0; i < sk_GENERAL_NAME_num(all.get()); ++i) {
-    int type = 0;
-    const auto* value = static_cast<const ASN1_STRING*>(
-        GENERAL_NAME_get0_value(sk_GENERAL_NAME_value(all.get(), i), &type));
-    if (type != GEN_URI && type != GEN_DNS) continue;
-    std::string name(as_view(ASN1_STRING_get0_data(value), ASN1_STRING_length(value)));
-    if (name.empty() || !is_printable(name)) continue;
-    if (type == GEN_DNS) {
-      for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    }
-    names.push_back(cat(type == GEN_URI ? "uri:" : "dns:", name));
-  }
-  return names;
 }
 
 Error untrusted(std::string_view why) {
