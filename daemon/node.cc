@@ -172,6 +172,7 @@ void Node::tend() {
 
 Result<> Node::reload(std::string_view who) {
   Result<> reloaded = reloader_.reload(*server_);
+  if (!reloaded.ok()) reloader_.watch_tls_files();  // A bad config must not delay a revocation.
   const audit::Event event{
       .who = who, .action = "reload", .outcome = reloaded.ok() ? "OK" : "BAD_CONFIG"};
   warn_if_failed("cannot log the reload", audit_->record_management(event));
