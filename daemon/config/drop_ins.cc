@@ -1,11 +1,13 @@
 #include "config/drop_ins.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 
 #include "config/file.h"
+#include "config/path_steps.h"
 #include "shared/base/text.h"
 
 namespace pudica::config {
@@ -66,10 +68,7 @@ Result<std::vector<std::string>> find_drop_ins(const Flags& flags) {
     if (entry->path().extension() != ".toml" || entry->path().filename().c_str()[0] == '.')
       continue;
     const std::string& path = paths.emplace_back(entry->path());
-    if (stat(path.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode)) {
-      return bad_config(cat(quote(path), " is not a plain file; remove or rename it"));
-    }
-    bytes += facts.st_size;
+    if (stat(path.c_str(), &facts) == 0) bytes += facts.st_size;
     if (paths.size() > kMaxDropIns || bytes > kMaxFileSize) {
       return bad_config(cat(quote(folder.string()), " holds more than ", kMaxDropIns, " files or ",
                             kMaxFileSize >> 20, " MiB; give grants to patterns of names"));
@@ -78,6 +77,27 @@ Result<std::vector<std::string>> find_drop_ins(const Flags& flags) {
   if (failure) return system_error(listing, failure.value());
   std::ranges::sort(paths);
   return paths;
+}
+
+Result<> check_not_public(const std::string& path, const std::string& drop_in) {
+  // Whoever can change the way to the drop-in folder can replace the config too.
+  const std::vector<PathStep> to_folder = PUDICA_TRY(steps_of(fs::path(drop_in).parent_path()));
+  const uid_t keeper = to_folder.back().facts ? to_folder.back().facts->st_uid : 0;
+  for (const PathStep& step : PUDICA_TRY(steps_of(path))) {
+    if (!step.facts || std::ranges::count(to_folder, step.path, &PathStep::path) > 0) continue;
+    if (S_ISREG(step.facts->st_mode) && (step.facts->st_mode & S_IWOTH) != 0) {
+      return bad_config(
+          cat("anyone could change ", quote(step.path.string()), "; run `chmod o-w` on it"));
+    }
+    const uid_t owner = step.facts->st_uid;
+    const bool stays =
+        (step.folder_mode & S_ISVTX) != 0 && (owner == 0 || owner == keeper || owner == geteuid());
+    if ((step.folder_mode & S_IWOTH) != 0 && !stays) {
+      return bad_config(cat("anyone could have put ", quote(step.path.string()), " there; keep ",
+                            quote(path), " in a folder that not everyone may write to"));
+    }
+  }
+  return {};
 }
 
 }  // namespace pudica::config

@@ -15,4 +15,8 @@ std::filesystem::path drop_in_folder(const Flags& flags);
 // Its *.toml files, by name. The folder need not exist.
 Result<std::vector<std::string>> find_drop_ins(const Flags& flags);
 
+// Whether `path`, which is the file `drop_in` or one that it names, is safe from a stranger's
+// edits.
+Result<> check_not_public(const std::string& path, const std::string& drop_in);
+
 }  // namespace pudica::config

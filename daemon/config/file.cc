@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "config/access.h"
+#include "config/drop_ins.h"
 #include "config/table.h"
 #include "shared/base/file.h"
 #include "shared/base/text.h"
@@ -150,10 +151,20 @@ Result<> read_config_file(const std::string& path, Config& config) {
 }
 
 Result<> read_drop_in(const std::string& path, Config& config) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) {
+    return bad_config(cat(quote(path), " is not a plain file; remove or rename it"));
+  }
+  PUDICA_TRY(check_not_public(path, path));
   const toml::table document = PUDICA_TRY(parse(path));
   Table top(document, path);
   read_access(top, path, config);
-  return top.finish();
+  PUDICA_TRY(top.finish());
+  if (config.tls_source != path) return {};
+  const policy::TlsFiles& tls = config.tls;
+  for (const std::string& file : {tls.certificate, tls.key, tls.client_ca, tls.crl}) {
+    if (!file.empty()) PUDICA_TRY(check_not_public(file, path));
+  }
+  return {};
 }
 
 }  // namespace pudica::config

@@ -9,7 +9,6 @@
 #include "shared/base/cpus.h"
 
 namespace pudica::config {
-namespace {
 
 Config defaults(const std::string& dev_folder) {
   Config config;
@@ -29,8 +28,6 @@ Config defaults(const std::string& dev_folder) {
   config.audit.path = folder / "audit";
   return config;
 }
-
-}  // namespace
 
 Result<Config> load(const Flags& flags) {
   Config config = defaults(flags.dev_folder);

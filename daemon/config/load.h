@@ -4,6 +4,8 @@
 
 namespace pudica::config {
 
+Config defaults(const std::string& dev_folder);
+
 // The defaults, overlaid by the file and then by the flags.
 Result<Config> load(const Flags& flags);
 

@@ -130,3 +130,23 @@ def test_a_stranger_cannot_bring_grants_of_their_own(drop_ins, tmp_path):
     assert complaint_about(drop_ins) == ""
     tmp_path.chmod(0o1777)
     assert "belongs to neither root nor the config's owner" in complaint_about(drop_ins)
+
+
+def test_no_file_may_be_open_to_a_strangers_edits(drop_ins, tmp_path):
+    file, elsewhere = drop_ins / "a.toml", tmp_path / "elsewhere"
+    file.write_text(Network(tmp_path).table)
+    for path in (file, tmp_path / "ca.pem"):
+        path.chmod(0o646)
+        assert f"anyone could change '{path}'" in complaint_about(drop_ins)
+        path.chmod(0o664)
+    assert complaint_about(drop_ins) == ""
+
+    elsewhere.mkdir()
+    (elsewhere / "b.toml").touch()
+    (drop_ins / "b.toml").symlink_to("../elsewhere/b.toml")
+    for mode, is_safe in ((0o755, True), (0o777, False), (0o1777, True)):
+        elsewhere.chmod(mode)
+        assert (complaint_about(drop_ins) == "") == is_safe
+    if os.geteuid() == 0:
+        os.chown(elsewhere / "b.toml", 65534, -1)
+        assert "anyone could have put" in complaint_about(drop_ins)
