@@ -6,17 +6,25 @@ import os
 import shutil
 import socket
 import subprocess
+import tempfile
 import tomllib
+from pathlib import Path
 
 import pytest
 from cryptography import x509
 from leak.keys import key_of, pem_of
 from support.daemon import PUDICA, free_port
-from support.pki import Network
+from support.pki import Network, grant
 
 CONFIG = "# The operator's own words, and no last newline.\nstep_us = 50"
 GRANT = ("--keys", "web-*", "--roles", "use")
 PLAIN_ENV = {name: value for name, value in os.environ.items() if not name.startswith("PUDICA_")}
+NOBODY = 65534
+# By way of a descriptor, since that user may be unable to reach the build.
+SETPRIV = f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups"
+AS_NOBODY = ["sh", "-c", f'exec {SETPRIV} /dev/fd/9 "$@" 9<"$0"']
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="acting for another user needs root")
 
 
 def tls(daemon, *words, fails=None, **options):
@@ -248,17 +256,176 @@ def test_a_tls_table_of_ones_own_stays(start_daemon, tmp_path):
     assert "revoked" in refusal(tmp_path / "www")
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="starting a daemon as another user needs root")
-def test_root_sets_up_a_daemon_of_another_user(start_daemon, tmp_path):
+def test_an_edited_file_passes_only_for_what_it_says(serving, tmp_path):
+    enroll = ("enroll", "www", *GRANT, "-o", tmp_path)
+    file = drop_ins(serving) / "client-www.toml"
+    tls(serving, *enroll)
+    made = file.read_text()
+    for wider in (
+        made.replace("web-*", "*"),
+        made.replace('"use"', '"use", "admin"'),
+        made.replace("dns:www", "dns:*"),
+        made + grant("dns:w*", "other", "use"),
+    ):
+        file.write_text(wider)
+        tls(serving, *enroll, fails="differs from what you ask for")
+        assert file.read_text() == wider
+    same = grant("dns:WWW", "web-*", "use") + '[[quota]]\nidentities = ["dns:www"]\ndaily = 9'
+    file.write_text(same)
+    assert tls(serving, *enroll)["stderr"] == "" and file.read_text() == same
+
+    client = tmp_path / "client.toml"
+    client.write_text(client.read_text().replace("signer.test", "other.test"))
+    assert "may be stale" in tls(serving, *enroll)["stderr"]
+
+    table = drop_ins(serving) / "tls.toml"
+    (listen,) = tomllib.loads(table.read_text())["tls"]["listen"]
+    moved = f"127.0.0.1:{free_port()}"
+    table.write_text(table.read_text().replace(listen, moved))
+    tls(serving, "setup", "--listen", listen, fails="differs from what you ask for")
+    assert tls(serving, "setup", "--listen", moved)["listen"] == [moved]
+
+
+@pytest.mark.parametrize("holder", [("app", "--dns", "a.test", "--dns", "wWw"), ("WWW",)])
+def test_a_client_is_whoever_has_its_identity(serving, tmp_path, holder):
+    ca, folder, other = drop_ins(serving) / "ca", tmp_path / "www", tmp_path / "other"
+    enroll = ("enroll", "www", *GRANT, "-o", folder)
+    serving.cli("ca", "issue", ca, *holder)
+    tls(serving, *enroll, fails=f"taken by the certificate of '{holder[0]}'")
+    serving.cli("ca", "revoke", ca, holder[0])
+    serving.cli("ca", "issue", ca, "node", "--server", "--dns", "www")
+    assert tls(serving, *enroll)["other_grants"] == []
+
+    serving.config.write_text(CONFIG + "\n" + grant("dns:w*", "other", "use"))
+    again = tls(serving, *enroll)
+    assert again["other_grants"] == [str(serving.config)] and "also gets" in again["stderr"]
+    serving.cli("ca", "issue", ca, *holder)
+    shutil.copytree(folder, other)
+    for suffix in (".pem", ".key"):
+        shutil.copy(ca / (holder[0] + suffix), other / f"client{suffix}")
+    assert refusal(other) == ""
+    revoked = tls(serving, "revoke", "www")
+    assert revoked["revoked"] == 3 and f"issued to '{holder[0]}'" in revoked["stderr"]
+    assert "revoked" in refusal(other, "other")
+
+
+def test_bad_settings_do_not_stop_a_revocation(serving, tmp_path):
+    names = ("typo", "pipe", "config", "record", "table")
+    for name in names:
+        tls(serving, "enroll", name, *GRANT, "-o", tmp_path / name)
+    folder = drop_ins(serving)
+
+    (folder / "a.toml").write_text("[[grant]")
+    done = tls(serving, "revoke", "typo", "--config", serving.config)
+    assert (done["revoked"], done["in_force"]) == (1, False) and "a.toml:1" in done["stderr"]
+    assert "revoked" in refusal(tmp_path / "typo") and refusal(tmp_path / "pipe") == ""
+    tls(serving, "enroll", "new", *GRANT, "-o", tmp_path / "new", fails="a.toml:1")
+
+    (folder / "client-pipe.toml").unlink()
+    os.mkfifo(folder / "client-pipe.toml")
+    tls(serving, "revoke", "pipe")
+    serving.config.write_text("step_us = ")
+    tls(serving, "revoke", "config")
+    (folder / "ca/issued/00.pem").touch()
+    tls(serving, "revoke", "record", fails="only the certificates that could be read")
+    (folder / "ca/issued/00.pem").unlink()
+    (folder / "tls.toml").write_text("[tls")
+    tls(serving, "revoke", "table", fails="may still have access")
+    assert all("revoked" in refusal(tmp_path / name) for name in names)
+    assert [path.name for path in folder.glob("client-*")] == ["client-pipe.toml"]
+
+
+def test_a_revocation_that_the_daemon_cannot_take_is_a_failure(serving, tmp_path):
+    tls(serving, "enroll", "www", *GRANT, "-o", tmp_path)
+    (drop_ins(serving) / "ca/pudicad.key").write_text("damaged")
+    tls(serving, "revoke", "www", fails="may still have access")
+    assert refusal(tmp_path) == ""
+
+
+def test_undoing_puts_a_link_back_as_a_link(serving, tmp_path):
+    link, target = drop_ins(serving) / "ca/pudicad.pem", tmp_path / "kept.pem"
+    shutil.move(link, target)
+    link.symlink_to(target)
+    with socket.create_server(("127.0.0.1", free_port())) as taken:
+        tls(serving, "setup", "--listen", f"127.0.0.1:{taken.getsockname()[1]}", fails="undone")
+    assert link.readlink() == target
+
+
+def daemon_of_nobody(start_daemon, *flags):
+    """A daemon that has the key web-1, and a folder of its own."""
     daemon = with_keys(start_daemon())
     daemon.stop()
-    subprocess.run(["chown", "-R", "65534", daemon.folder], check=True)
-    # By way of a descriptor, since that user may be unable to reach the build.
-    nobody = 'exec setpriv --reuid=65534 --regid=65534 --clear-groups /dev/fd/9 "$@" 9<"$0"'
-    daemon = start_daemon(folder=daemon.folder, prefix=["sh", "-c", nobody])
-    set_up(daemon, umask=0o077)
-    tls(daemon, "enroll", "www", *GRANT, "-o", tmp_path, umask=0o077)
-    assert refusal(tmp_path) == ""
-    assert "store_identity" in (tmp_path / "client.toml").read_text()
-    owners = {path.name: path.stat().st_uid for path in drop_ins(daemon).glob("ca/*.key")}
-    assert owners == {"ca.key": 0, "pudicad.key": 65534}
+    subprocess.run(["chown", "-R", str(NOBODY), daemon.folder], check=True)
+    return start_daemon(*flags, folder=daemon.folder, prefix=AS_NOBODY)
+
+
+@needs_root
+def test_root_sets_up_a_daemon_of_another_user_from_a_config_of_roots(start_daemon, tmp_path):
+    with tempfile.TemporaryDirectory() as etc:
+        os.chmod(etc, 0o755)
+        config = Path(etc, "pudicad.toml")
+        config.touch()
+        config.chmod(0o644)
+        daemon = daemon_of_nobody(start_daemon, "--config", config)
+        named = ("--config", config)
+        for too_little in ((), named):
+            set_up(daemon, *too_little, fails="is another user's")
+        config.write_text(f'socket = "{daemon.socket}"')
+        set_up(daemon, *named, umask=0o077)
+        tls(daemon, "enroll", "www", *named, *GRANT, "-o", tmp_path, umask=0o077)
+        assert refusal(tmp_path) == ""
+        assert "store_identity" in (tmp_path / "client.toml").read_text()
+        owners = {path.name: path.stat().st_uid for path in Path(etc).rglob("*.key")}
+        assert owners == {"ca.key": 0, "pudicad.key": NOBODY}
+        tls(daemon, "revoke", "www", *named)
+        assert "revoked" in refusal(tmp_path)
+
+
+@needs_root
+def test_root_leaves_another_users_folder_to_that_user(serving, start_daemon):
+    theirs = daemon_of_nobody(start_daemon)
+    drop_ins(theirs).mkdir()
+    (drop_ins(theirs) / "ca").symlink_to(drop_ins(serving) / "ca")
+    before = files_in(drop_ins(serving))
+    set_up(theirs, fails="is another user's")
+    set_up(theirs, "--dev", theirs.folder, fails=f"belongs to uid {NOBODY}")
+    assert files_in(drop_ins(serving)) == before
+    assert (drop_ins(serving) / "ca/pudicad.key").stat().st_uid == 0
+
+    shutil.rmtree(drop_ins(theirs))
+    for words in (
+        ("setup", "--dns", "signer.test", "--listen", f"127.0.0.1:{free_port()}"),
+        ("enroll", "www", *GRANT, "-o", "www"),
+    ):
+        environment = theirs.env | {"HOME": str(theirs.folder)}
+        command = [*AS_NOBODY, PUDICA, "tls", *words]
+        subprocess.run(command, cwd=theirs.folder, env=environment, check=True)
+    assert refusal(theirs.folder / "www") == ""
+
+
+@needs_root
+def test_root_relies_on_no_path_that_others_can_change(serving, tmp_path):
+    enroll = ("enroll", "www", *GRANT, "-o", tmp_path / "home/www")
+    folder = drop_ins(serving)
+    for path in (serving.folder, serving.config, folder, folder / "ca", folder / "ca/issued"):
+        mode = path.stat().st_mode
+        for command in (("setup",), enroll):
+            os.chown(path, NOBODY, -1)
+            tls(serving, *command, fails=f"'{path}' belongs to uid {NOBODY}")
+            os.chown(path, 0, -1)
+        path.chmod(mode | 0o020)
+        tls(serving, "setup", fails=f"'{path}' is writable by others")
+        path.chmod(mode)
+
+    # The client's folder may be in a user's own, as under sudo.
+    (tmp_path / "home").mkdir()
+    os.chown(tmp_path / "home", NOBODY, -1)
+    (tmp_path / "home/www").symlink_to(tmp_path)
+    os.lchown(tmp_path / "home/www", NOBODY, -1)
+    tls(serving, *enroll, fails="another user's link")
+    (tmp_path / "home/www").unlink()
+    tls(serving, *enroll)
+
+    serving.stop()
+    tmp_path.chmod(0o1777)
+    set_up(serving, "--dev", tmp_path / "new", fails="could be made by another user")

@@ -187,29 +187,53 @@ Result<Issued> Authority::certify(const Holder& holder, int days, const std::str
 }
 
 Result<size_t> Authority::revoke(const std::string& name) {
-  const std::vector<Issued> all = PUDICA_TRY(issued_to(name));
-  if (all.empty()) return unknown(name);
+  return revoke(name, [&](const Issued& each) { return each.holder.common_name == name; });
+}
+
+Result<size_t> Authority::revoke(const std::string& name,
+                                 const std::function<bool(const Issued&)>& is_theirs) {
+  std::optional<Error> damage;
+  std::vector<Issued> all = list_readable(damage);
+  std::erase_if(all, std::not_fn(is_theirs));
+  if (all.empty()) return damage.value_or(unknown(name));
   std::vector<X509*> revoked;
   for (const Issued& each : all) {
     if (!each.revoked) revoked.push_back(each.certificate.get());
   }
-  if (revoked.empty()) return size_t{0};
-  revocations_ = PUDICA_TRY(make_revocation_list(issuer_, revocations_.get(), revoked));
-  PUDICA_TRY(save_list(path("crl", ".pem"), revocations_.get()));
-  return revoked.size();
+  if (!revoked.empty()) {
+    revocations_ = PUDICA_TRY(make_revocation_list(issuer_, revocations_.get(), revoked));
+    PUDICA_TRY(save_list(path("crl", ".pem"), revocations_.get()));
+  }
+  if (!damage) return revoked.size();
+  damage->message.insert(0, "the CRL has only the certificates that could be read: ");
+  return *damage;
 }
 
 Result<std::vector<Issued>> Authority::list() const {
+  std::optional<Error> damage;
+  std::vector<Issued> all = list_readable(damage);
+  if (damage) return *damage;
+  return all;
+}
+
+std::vector<Issued> Authority::list_readable(std::optional<Error>& damage) const {
   std::vector<Issued> all;
   std::error_code failure;
   for (const auto& entry : std::filesystem::directory_iterator(path("issued", ""), failure)) {
     if (entry.path().extension() != ".pem") continue;
-    Certificate certificate = PUDICA_TRY(load_certificate(entry.path()));
+    Result<Certificate> loaded = load_certificate(entry.path());
+    if (!loaded.ok()) {
+      damage = loaded.error();
+      continue;
+    }
+    Certificate certificate = std::move(*loaded);
     Holder holder = holder_of(certificate.get());
     const bool revoked = is_revoked(revocations_.get(), certificate.get());
     all.push_back({std::move(certificate), std::move(holder), revoked});
   }
-  if (failure) return system_error(cat("cannot list ", quote(path("issued", ""))), failure.value());
+  if (failure) {
+    damage = system_error(cat("cannot list ", quote(path("issued", ""))), failure.value());
+  }
   std::ranges::sort(all, {}, [](const Issued& each) {
     return std::pair(each.holder.common_name, expiry_of(each.certificate.get()));
   });

@@ -6,6 +6,7 @@
 //   issued/SERIAL.pem          every certificate that it has signed
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -57,6 +58,10 @@ class Authority {
 
   // Revokes every certificate of that name, and returns how many were not revoked already.
   Result<size_t> revoke(const std::string& name);
+  // The same for all that `is_theirs` picks. A damaged file in issued/ does not stop that, but then
+  // makes it fail, since the file might have been one of them.
+  Result<size_t> revoke(const std::string& name,
+                        const std::function<bool(const Issued&)>& is_theirs);
 
   // By name, and then by expiry.
   [[nodiscard]] Result<std::vector<Issued>> list() const;
@@ -72,6 +77,7 @@ class Authority {
  private:
   Authority() = default;
   Result<> lock(const std::string& folder);
+  [[nodiscard]] std::vector<Issued> list_readable(std::optional<Error>& damage) const;
   [[nodiscard]] Result<SigningKey> open_key(const Globals& globals) const;
   [[nodiscard]] Result<Issued> sign(const Holder& holder, EVP_PKEY* key, int days) const;
   [[nodiscard]] Result<> publish(const Issued& issued) const;

@@ -3,12 +3,13 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <filesystem>
 
 #include "cli/tls/client_folder.h"
+#include "cli/tls/client_grant.h"
+#include "cli/tls/clients_ca.h"
 #include "cli/tls/commands.h"
 #include "common/client_config.h"
-#include "config/access.h"
+#include "policy/tls_context.h"
 #include "shared/base/text.h"
 
 namespace pudica::cli {
@@ -38,32 +39,6 @@ Result<SettingsFile> grant_file(const LocalDaemon& daemon, const ca::Holder& cli
   return SettingsFile::read(daemon.path(cat("client-", client.common_name, ".toml")));
 }
 
-std::vector<std::string> items_in(const std::vector<std::string>& lists) {
-  if (lists.empty()) return {};
-  std::vector<std::string> items = split(join(lists, ","), ',');
-  for (std::string& item : items) {
-    item.erase(item.find_last_not_of(' ') + 1).erase(0, item.find_first_not_of(' '));
-  }
-  return items;
-}
-
-// Empty if none was given.
-Result<std::string> grant_for(const ca::Holder& client, const ClientArguments& given) {
-  const std::vector<std::string> keys = items_in(given.keys);
-  const std::vector<std::string> roles = items_in(given.roles);
-  if (keys.empty() != roles.empty()) return usage_error("--keys and --roles go together");
-  if (keys.empty()) return std::string();
-  for (const std::string& text : keys) {
-    const Result<policy::Pattern> pattern = config::parse_key_pattern(text);
-    if (!pattern.ok()) return usage_error("--keys " + pattern.error().message);
-  }
-  if (const Result<policy::Roles> known = config::parse_roles(roles); !known.ok()) {
-    return usage_error("--roles " + known.error().message);
-  }
-  return cat("[[grant]]\n", setting("identities", ca::names_of(client)), setting("keys", keys),
-             setting("roles", roles));
-}
-
 Result<> check_destination(const ClientArguments& given) {
   if (given.folder.empty() || given.folder == "-") return usage_error("-o takes a folder");
   if (given.address.empty()) return {};
@@ -73,37 +48,6 @@ Result<> check_destination(const ClientArguments& given) {
     return {};
   }
   return usage_error(cat("--address must be HOST:PORT, not ", quote(given.address)));
-}
-
-// The one that the daemon believes, be it from `tls setup` or from `ca init`.
-Result<ca::Authority> open_clients_ca(const LocalDaemon& daemon) {
-  if (daemon.config.server.listen.empty()) {
-    return Error{Category::kFailedPrecondition, "BAD_CONFIG",
-                 "the daemon does not serve TLS; run `pudica tls setup` first"};
-  }
-  std::error_code ignored;
-  const std::filesystem::path trusted =
-      weakly_canonical(std::filesystem::absolute(daemon.config.tls.client_ca, ignored), ignored);
-  if (trusted.filename() != "ca.pem" || !ca::file_exists(trusted.parent_path() / "issued")) {
-    return Error{Category::kFailedPrecondition, "BAD_CONFIG",
-                 cat(quote(daemon.config.tls.client_ca), " is not in a folder of `pudica ca`, so ",
-                     "certificates are for your own CA to issue and revoke; grants can go in ",
-                     quote(daemon.path("")))};
-  }
-  return ca::Authority::open(trusted.parent_path(), daemon.globals);
-}
-
-Result<> check_name_is_free(const ca::Authority& authority, const ca::Holder& client) {
-  const auto is_another = [&](const ca::Issued& each) {
-    return each.in_force() && each.holder != client;
-  };
-  if (!ca::file_exists(authority.path(client.common_name, ".key")) &&
-      std::ranges::none_of(PUDICA_TRY(authority.issued_to(client.common_name)), is_another)) {
-    return {};
-  }
-  return Error{Category::kAlreadyExists, "INVALID_ARGUMENT",
-               cat(quote(client.common_name), " is taken by the daemon or by a holder from ",
-                   "`pudica ca issue`; choose another name")};
 }
 
 Result<> warn_of_other_keys(const ca::Authority& authority, const ca::Issued& issued) {
@@ -118,48 +62,46 @@ Result<> warn_of_other_keys(const ca::Authority& authority, const ca::Issued& is
   return {};
 }
 
-void warn_of_ca_key(const ca::Authority& authority, const ClientArguments& given) {
-  const auto covers_it = [&](const std::string& text) {
-    return config::parse_key_pattern(text)->matches(authority.key_id());
-  };
-  if (!authority.key_id().empty() &&
-      (*config::parse_roles(items_in(given.roles)) & policy::kUse) != 0 &&
-      std::ranges::any_of(items_in(given.keys), covers_it)) {
-    notice(cat("this client may use the CA's key ", quote(authority.key_id()),
-               ", and so pose as any caller; narrow --keys unless that is meant"));
-  }
-}
-
 Result<> enroll(const Globals& globals, const ClientArguments& given) {
   const ca::Holder client = PUDICA_TRY(client_named(given.name));
-  const std::string grant = PUDICA_TRY(grant_for(client, given));
+  const std::string identity = ca::names_of(client)[0];
+  const ClientGrant grant = PUDICA_TRY(ClientGrant::parse(identity, given.keys, given.roles));
   PUDICA_TRY(check_destination(given));
   LocalDaemon daemon = PUDICA_TRY(LocalDaemon::find(globals, given.flags));
   ca::Authority authority = PUDICA_TRY(open_clients_ca(daemon));
   PUDICA_TRY(check_name_is_free(authority, client));
   const SettingsFile file = PUDICA_TRY(grant_file(daemon, client));
-  if (grant.empty() && !file.exists()) {
+  if (!grant.is_given() && !file.exists()) {
     return usage_error("a new client needs --keys and --roles");
   }
-  if (!grant.empty()) PUDICA_TRY(file.check_writable(grant));
+  if (grant.is_given() && file.is_edited() && !grant.is_what_stands_in(file.path(), daemon)) {
+    return file.left_alone();
+  }
 
   const ca::Issued issued = PUDICA_TRY(write_client_folder(
       given.folder, daemon, authority, client, given.address, static_cast<int>(given.days)));
   PUDICA_TRY(daemon.make_drop_in_folder());
   Undo undo;
   PUDICA_TRY(undo.remember(file.path()));
-  if (!grant.empty()) PUDICA_TRY(file.write(grant));
+  if (grant.is_given()) PUDICA_TRY(file.write(grant.text()));
   PUDICA_TRY(daemon.put_in_force(undo));
   PUDICA_TRY(warn_of_other_keys(authority, issued));
-  warn_of_ca_key(authority, given);
+  if (!authority.key_id().empty() && grant.allows_use_of(authority.key_id())) {
+    notice(cat("this client may use the CA's key ", quote(authority.key_id()),
+               ", and so pose as any caller; narrow --keys unless that is meant"));
+  }
+  const std::vector<std::string> others = grant.files_besides(file.path(), daemon);
+  for (const std::string& other : others) {
+    notice(cat(identity, " also gets what a grant in ", quote(other), " gives it"));
+  }
 
-  const std::string identity = ca::names_of(client)[0];
   const std::string expiry = format_time(ca::expiry_of(issued.certificate.get()));
   if (globals.json) {
     return print_json({{"identity", identity},
                        {"expires", expiry},
                        {"folder", given.folder},
                        {"grant", file.path()},
+                       {"other_grants", others},
                        {"in_force", daemon.running.has_value()}});
   }
   return print(cat("Enrolled ", identity, " until ", expiry, ", with the grant in ", file.path(),
@@ -168,47 +110,59 @@ Result<> enroll(const Globals& globals, const ClientArguments& given) {
                    "key, to the client, and point PUDICA_CLIENT_CONFIG at its client.toml.\n"));
 }
 
-Result<size_t> revoke_certificates(const LocalDaemon& daemon, const std::string& name) {
-  ca::Authority authority = PUDICA_TRY(open_clients_ca(daemon));
-  const auto is_server = [](const ca::Issued& each) { return each.holder.server; };
-  if (std::ranges::any_of(PUDICA_TRY(authority.issued_to(name)), is_server)) {
-    return Error{Category::kInvalidArgument, "INVALID_ARGUMENT",
-                 cat(quote(name), " is a daemon, not a client; `pudica ca list` shows the names")};
-  }
-  const size_t count = PUDICA_TRY(authority.revoke(name));
-  const std::string list = authority.path("crl", ".pem");
-  std::error_code ignored;
-  if (std::filesystem::equivalent(list, daemon.config.tls.crl, ignored)) return count;
-  return Error{Category::kFailedPrecondition, "BAD_CONFIG",
-               cat("the daemon does not read ", quote(list), "; make that the `crl` in [tls]")};
-}
-
-// The grant goes first and stays gone, since that needs neither the CA's key nor free disk.
-Result<> revoke_client(const Globals& globals, const ClientArguments& given) {
-  const ca::Holder client = PUDICA_TRY(client_named(given.name));
-  LocalDaemon daemon = PUDICA_TRY(LocalDaemon::find(globals, given.flags));
+// Whether there was one to remove.
+Result<bool> remove_grant(const LocalDaemon& daemon, const ca::Holder& client) {
   const SettingsFile file = PUDICA_TRY(grant_file(daemon, client));
-  const bool removes = file.exists() && !file.is_edited();
-  if (removes && unlink(file.path().c_str()) != 0) {
+  if (file.is_edited()) notice(cat(quote(file.path()), " was edited, so it is yours to remove"));
+  if (!file.exists() || file.is_edited()) return false;
+  if (unlink(file.path().c_str()) != 0) {
     const int cause = errno;
     return system_error(cat("cannot remove ", quote(file.path())), cause);
   }
-  if (removes) PUDICA_TRY(sync_parent(file.path()));
-  if (file.is_edited()) notice(cat(quote(file.path()), " was edited, so it is yours to remove"));
+  PUDICA_TRY(sync_parent(file.path()));
+  return true;
+}
 
-  const Result<size_t> count = revoke_certificates(daemon, client.common_name);
-  PUDICA_TRY(daemon.reload());
+Error after(std::string_view preamble, Error error) {
+  error.message.insert(0, preamble);
+  return error;
+}
+
+// Each step is tried whatever became of the one before, and none is undone. The grant goes first,
+// since that needs neither the CA's key nor free disk.
+Result<> revoke_client(const Globals& globals, const ClientArguments& given) {
+  const ca::Holder client = PUDICA_TRY(client_named(given.name));
+  LocalDaemon daemon = PUDICA_TRY(LocalDaemon::find_despite_faults(globals, given.flags));
+  const Result<bool> removal = remove_grant(daemon, client);
+  if (!removal.ok()) notice(removal.error().message);
+  const bool removed = removal.ok() && *removal;
+  const Result<size_t> count = revoke_certificates(daemon, client);
+  const Result<> reloaded = daemon.reload();
+
   if (!count.ok()) {
-    Error error = count.error();
-    if (removes) error.message = "its grant is gone, but it is not revoked yet: " + error.message;
-    return error;
+    if (!removed) return count.error();
+    return after(reloaded.ok() ? "its grant is gone, but it is not revoked yet: "
+                               : "its grant is removed, but it may still have access: ",
+                 count.error());
+  }
+  // A daemon that refuses its settings still takes a new CRL, if all its TLS files are good.
+  if (!reloaded.ok() && (reloaded.error().reason != "BAD_CONFIG" ||
+                         !policy::TlsContext::load(daemon.config.tls).ok())) {
+    return after("it is in the CRL, but may still have access: ", reloaded.error());
+  }
+  if (!reloaded.ok()) {
+    notice(cat("the daemon cannot reload: ", reloaded.error().message));
+  } else if (daemon.fault) {
+    notice(daemon.fault->message);
   }
   if (globals.json) {
-    return print_json({{"revoked", *count}, {"in_force", daemon.running.has_value()}});
+    return print_json({{"revoked", *count}, {"in_force", daemon.running && reloaded.ok()}});
   }
   return print(cat("Revoked ", *count, *count == 1 ? " certificate" : " certificates", " of ",
-                   ca::names_of(client)[0], removes ? ", and removed its grant" : "", ".\n",
-                   daemon.outcome()));
+                   ca::names_of(client)[0], removed ? ", and removed its grant" : "", ".\n",
+                   reloaded.ok() ? daemon.outcome()
+                                 : "The daemon reads its CRL all the same, but keeps its old "
+                                   "grants until `pudica reload` succeeds.\n"));
 }
 
 }  // namespace

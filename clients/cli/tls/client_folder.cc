@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "cli/tls/address.h"
+#include "cli/tls/root_paths.h"
 
 namespace pudica::cli::tls {
 namespace {
@@ -85,27 +86,38 @@ Result<std::string> client_settings(const LocalDaemon& daemon, const ca::Authori
              setting("tls_cert", "client.pem"), setting("tls_key", "client.key"));
 }
 
-}  // namespace
-
-Result<ca::Issued> write_client_folder(const std::string& folder, const LocalDaemon& daemon,
-                                       ca::Authority& authority, const ca::Holder& client,
-                                       const std::string& address, int days) {
-  const std::filesystem::path place(folder);
+Result<ca::Issued> fill_folder(const std::filesystem::path& place, std::string settings,
+                               const LocalDaemon& daemon, ca::Authority& authority,
+                               const ca::Holder& client, int days) {
   const SettingsFile file = PUDICA_TRY(SettingsFile::read(place / "client.toml"));
   PUDICA_TRY(check_folder(place, file, client.common_name));
-  std::string settings = PUDICA_TRY(client_settings(daemon, authority, address));
   settings += store_pin(daemon, file);
-  PUDICA_TRY(make_folder(folder));
   // First, so that a second run knows a half-written folder for its own.
-  if (const Result<> writable = file.check_writable(settings); writable.ok()) {
-    PUDICA_TRY(file.write(settings));
-  } else {
-    notice(cat(quote(file.path()), " was edited, so it stays, though its settings may be stale"));
+  PUDICA_TRY(file.write(settings));
+  if (file.is_edited() && !file.has_lines_of(settings)) {
+    notice("client.toml was edited, so it stays, though its settings may be stale");
   }
   PUDICA_TRY(ca::save_certificate(place / "ca.pem", authority.certificate()));
   ca::Issued issued = PUDICA_TRY(authority.certify(client, days, place / "client.key"));
   PUDICA_TRY(ca::save_certificate(place / "client.pem", issued.certificate.get()));
   return issued;
+}
+
+}  // namespace
+
+Result<ca::Issued> write_client_folder(const std::string& folder, const LocalDaemon& daemon,
+                                       ca::Authority& authority, const ca::Holder& client,
+                                       const std::string& address, int days) {
+  const std::string settings = PUDICA_TRY(client_settings(daemon, authority, address));
+  const Fd opened = PUDICA_TRY(open_output_folder(folder));
+  const std::string place = path_of(opened);
+  Result<ca::Issued> issued = fill_folder(place, settings, daemon, authority, client, days);
+  if (issued.ok()) return issued;
+  Error error = issued.error();
+  if (const size_t at = error.message.find(place); at != std::string::npos) {
+    error.message.replace(at, place.size(), printable(folder));
+  }
+  return error;
 }
 
 }  // namespace pudica::cli::tls

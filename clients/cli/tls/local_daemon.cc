@@ -1,13 +1,16 @@
 #include "cli/tls/local_daemon.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 
 #include "cli/core/client.h"
 #include "cli/core/json.h"
 #include "cli/tls/commands.h"
+#include "cli/tls/root_paths.h"
 #include "config/drop_ins.h"
+#include "config/file.h"
 #include "config/load.h"
 #include "shared/base/text.h"
 
@@ -38,12 +41,9 @@ bool names_daemon(const config::Flags& given, const config::Flags& own) {
 }
 
 // A config that names no socket may be a development daemon's, which the client's settings find.
-Result<std::string> socket_for(const Globals& globals, const config::Flags& flags) {
-  if (!globals.endpoint.empty() || drop_in_folder(flags).empty()) {
-    return local_socket(globals);
-  }
-  std::string socket = PUDICA_TRY(config::load(flags)).server.socket;
-  if (socket != PUDICA_TRY(config::load({})).server.socket) return socket;
+Result<std::string> socket_for(const Globals& globals, const std::string& socket) {
+  if (!globals.endpoint.empty() || socket.empty()) return local_socket(globals);
+  if (socket != config::defaults("").server.socket) return socket;
   const Result<std::string> of_client = local_socket(globals);
   return of_client.ok() ? *of_client : socket;
 }
@@ -59,38 +59,81 @@ void LocalDaemon::add_options(Command& command, config::Flags& flags) {
       .placeholder("DIR");
 }
 
-Result<LocalDaemon> LocalDaemon::find(const Globals& globals, config::Flags flags) {
+Result<LocalDaemon> LocalDaemon::find(const Globals& globals, const config::Flags& flags) {
+  LocalDaemon daemon = PUDICA_TRY(find_despite_faults(globals, flags));
+  if (daemon.fault) return *daemon.fault;
+  return daemon;
+}
+
+Result<LocalDaemon> LocalDaemon::find_despite_faults(const Globals& globals,
+                                                     const config::Flags& flags) {
   umask(022);  // The daemon's user must be able to read what root writes for it.
   LocalDaemon daemon;
-  daemon.socket_ = PUDICA_TRY(socket_for(globals, flags));
+  const bool is_named = !drop_in_folder(flags).empty();
+  if (is_named) PUDICA_TRY(daemon.read_settings(flags));
+  daemon.socket_ = PUDICA_TRY(socket_for(globals, is_named ? daemon.config.server.socket : ""));
   daemon.globals = globals;
   daemon.globals.endpoint = "unix:" + daemon.socket_;
 
   const auto setup = explain_old_daemon(control_of(daemon.socket_).describe_setup());
   if (setup.ok()) {
-    const config::Flags own{.config_file = setup->config_file, .dev_folder = setup->dev_folder};
-    if (!names_daemon(flags, own)) {
-      const std::string flag = own.config_file.empty() ? "--dev " + quote(own.dev_folder)
-                                                       : "--config " + quote(own.config_file);
-      return Error{Category::kFailedPrecondition, "BAD_CONFIG",
-                   cat("the daemon at ", quote(daemon.socket_), " runs with ", flag,
-                       "; give that, or another daemon's --endpoint")};
-    }
-    flags = own;
-    daemon.running = *setup;
-  } else if (setup.error().reason != "UNREACHABLE" || drop_in_folder(flags).empty()) {
+    PUDICA_TRY(daemon.meet(*setup));
+  } else if (setup.error().reason != "UNREACHABLE" || !is_named) {
     return setup.error();
   }
-  daemon.config = PUDICA_TRY(config::load(flags));
-  daemon.flags_ = std::move(flags);
   return daemon;
+}
+
+Result<> LocalDaemon::meet(const unseal::DaemonSetup& setup) {
+  const config::Flags own{.config_file = setup.config_file, .dev_folder = setup.dev_folder};
+  const std::string daemon = cat("the daemon at ", quote(socket_));
+  if (!names_daemon(flags_, own)) {
+    const std::string flag = own.config_file.empty() ? "--dev " + quote(own.dev_folder)
+                                                     : "--config " + quote(own.config_file);
+    return Error{Category::kFailedPrecondition, "BAD_CONFIG",
+                 cat(daemon, " runs with ", flag, "; give that, or another daemon's --endpoint")};
+  }
+  running = setup;
+  if (setup.uid == 0 || setup.uid == geteuid()) return read_settings(own);
+
+  // Another user's process could claim any config, and would be given that daemon's TLS key.
+  // The names must be equal: a link to the right socket can stand beside another control socket.
+  if (!flags_.config_file.empty() && socket_ == config.server.socket) return {};
+  return Error{Category::kPermissionDenied, "NOT_OWNER",
+               cat(daemon, " is another user's (uid ", setup.uid, "); run this as that user, or ",
+                   "give a --config of root's that names this socket")};
+}
+
+Result<> LocalDaemon::read_settings(const config::Flags& flags) {
+  flags_ = flags;
+  config = config::defaults(flags.dev_folder);
+  grants.clear();
+  fault.reset();
+  PUDICA_TRY(check_only_root_controls(drop_in_folder(flags)));
+  if (!flags.config_file.empty()) read_one(flags.config_file, config::read_config_file);
+  const Result<std::vector<std::string>> drop_ins = find_drop_ins(flags);
+  if (drop_ins.ok()) {
+    for (const std::string& path : *drop_ins) read_one(path, config::read_drop_in);
+  } else if (!fault) {
+    fault = drop_ins.error();
+  }
+  return {};
+}
+
+void LocalDaemon::read_one(const std::string& path,
+                           Result<> (*read)(const std::string&, config::Config&)) {
+  Result<> done = check_only_root_controls(path);
+  if (done.ok()) done = read(path, config);
+  if (!done.ok() && !fault) fault = done.error();
+  const std::vector<policy::Grant>& all = config.rules.grants;
+  while (grants.size() < all.size()) grants.emplace_back(path, all[grants.size()]);
 }
 
 std::string LocalDaemon::path(std::string_view name) const { return drop_in_folder(flags_) / name; }
 
 Result<> LocalDaemon::make_drop_in_folder() const {
   // It will hold the passphrase, and pudicad would make it private.
-  if (!flags_.dev_folder.empty()) PUDICA_TRY(make_folder(flags_.dev_folder));
+  if (flags_.config_file.empty()) PUDICA_TRY(make_folder(flags_.dev_folder));
   return make_folder(drop_in_folder(flags_), 0755);
 }
 

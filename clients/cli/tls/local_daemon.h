@@ -3,6 +3,8 @@
 
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "cli/core/command.h"
 #include "cli/tls/settings_file.h"
@@ -17,8 +19,11 @@ class LocalDaemon {
   static void add_options(Command& command, config::Flags& flags);
 
   // Without either flag the daemon must be running, and is asked for its own. It fails if the
-  // settings do not load, or a daemon with other settings answers.
-  static Result<LocalDaemon> find(const Globals& globals, config::Flags flags);
+  // settings do not load, a daemon with other settings answers, or this is root and they are not.
+  static Result<LocalDaemon> find(const Globals& globals, const config::Flags& flags);
+  // For taking access away. It passes over files that do not load, and sets `fault`.
+  static Result<LocalDaemon> find_despite_faults(const Globals& globals,
+                                                 const config::Flags& flags);
 
   // Of a file in the drop-in folder.
   [[nodiscard]] std::string path(std::string_view name) const;
@@ -33,9 +38,15 @@ class LocalDaemon {
 
   Globals globals;  // They reach this daemon.
   config::Config config;
+  std::vector<std::pair<std::string, policy::Grant>> grants;  // each after its file
+  std::optional<Error> fault;                                 // the first in the settings
   std::optional<unseal::DaemonSetup> running;
 
  private:
+  Result<> read_settings(const config::Flags& flags);
+  void read_one(const std::string& path, Result<> (*read)(const std::string&, config::Config&));
+  Result<> meet(const unseal::DaemonSetup& setup);
+
   config::Flags flags_;
   std::string socket_;
 };

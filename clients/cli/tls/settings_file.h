@@ -27,8 +27,12 @@ class SettingsFile {
   // To the end of the file; empty if it lacks `start`.
   [[nodiscard]] std::string text_from(std::string_view start) const;
 
-  // It fails if the file is edited, unless `body` is what it was made with. Then write() leaves it.
-  Result<> check_writable(const std::string& body) const;
+  // Whether it has every line of `body`, edited or not.
+  [[nodiscard]] bool has_lines_of(const std::string& body) const;
+
+  // For a command that needs an edited file to say something else.
+  [[nodiscard]] Error left_alone() const;
+  // It leaves an edited file as it is, so the caller must see first that this one will do.
   Result<> write(const std::string& body) const;
 
  private:
@@ -44,7 +48,7 @@ class Undo {
   Undo& operator=(const Undo&) = delete;
   ~Undo() { run(); }
 
-  // Call it before the file is made or replaced.
+  // Call it before the file is made or replaced. No other user may be able to replace it.
   Result<> remember(const std::string& path);
   void run();
   void cancel() { files_.clear(); }
@@ -52,9 +56,12 @@ class Undo {
  private:
   struct File {
     std::string path;
-    std::optional<std::string> bytes;
+    std::optional<std::string> bytes;  // of a link, where it points
     struct stat facts {};
   };
+
+  static Result<File> look_at(const std::string& path);
+  static bool put_back(const File& file);
 
   std::vector<File> files_;
 };

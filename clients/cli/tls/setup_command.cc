@@ -7,6 +7,7 @@
 #include "cli/ca/authority.h"
 #include "cli/core/client.h"
 #include "cli/tls/address.h"
+#include "cli/tls/clients_ca.h"
 #include "cli/tls/commands.h"
 #include "cli/tls/local_daemon.h"
 
@@ -112,6 +113,7 @@ Result<ca::Issued> certify_daemon(const LocalDaemon& daemon, ca::Authority& auth
 Result<> set_up(const Globals& globals, const SetupArguments& given) {
   PUDICA_TRY(check_listen(given.listen));
   LocalDaemon daemon = PUDICA_TRY(LocalDaemon::find(globals, given.flags));
+  PUDICA_TRY(check_ca_folder(daemon.path("ca")));
   const SettingsFile file = PUDICA_TRY(SettingsFile::read(daemon.path("tls.toml")));
   const std::string& source = daemon.config.tls_source;
   const std::string certificate = daemon.path(cat("ca/", kServerName, ".pem"));
@@ -122,7 +124,9 @@ Result<> set_up(const Globals& globals, const SetupArguments& given) {
   }
   const ca::Holder server = PUDICA_TRY(choose_names(given, certificate));
   if (given.listen.empty() && source.empty()) return usage_error("--listen is required");
-  if (!given.listen.empty()) PUDICA_TRY(file.check_writable(tls_table(given.listen)));
+  if (!given.listen.empty() && file.is_edited() && given.listen != daemon.config.server.listen) {
+    return file.left_alone();
+  }
 
   ca::Authority authority = PUDICA_TRY(open_or_create_ca(daemon, given.ca_key));
   Undo undo;
@@ -134,7 +138,7 @@ Result<> set_up(const Globals& globals, const SetupArguments& given) {
 
   std::vector<std::string> listen =
       given.listen.empty() ? daemon.config.server.listen : given.listen;
-  if (const auto& running = daemon.running) {
+  if (const auto& running = daemon.running; running && !running->endpoints.empty()) {
     listen.assign(running->endpoints.begin() + 1, running->endpoints.end());
   }
   const std::string expiry = format_time(ca::expiry_of(issued.certificate.get()));
