@@ -29,8 +29,12 @@ FENCES = [
     ("clients/(?!cli/(store|tls)/)", "daemon/", "daemon/shared/"),
     # `pudica unseal` and its like are the short-lived processes that hold the master key.
     ("clients/cli/store/", "daemon/", "daemon/(shared|unseal)/"),
-    # `pudica tls` reads the config as the daemon does, and uses the control socket.
-    ("clients/cli/tls/", "daemon/", "daemon/(shared/|config/|unseal/control_client)"),
+    # `pudica tls` reads config and certificates as the daemon does, and uses the control socket.
+    (
+        "clients/cli/tls/",
+        "daemon/",
+        "daemon/(shared/|config/|policy/(certificate_names|tls_context)|unseal/control_client)",
+    ),
     ("clients/cli/", "clients/", "clients/(cli|common)/"),
     ("daemon/api/", "daemon/(keys|store)/", "$^"),
     ("(daemon|clients)/", "kernel-helper/", rf"({ENGINE}/(engine|record|host)|.*/uapi)\.h"),
