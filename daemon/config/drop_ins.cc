@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "config/file.h"
 #include "config/path_steps.h"
 #include "shared/base/text.h"
 

@@ -8,6 +8,9 @@
 
 namespace pudica::config {
 
+// Of the config, and of all its drop-in files together.
+inline constexpr size_t kMaxFileSize = size_t{16} << 20;
+
 // The config file's path with ".d" appended. Under --dev alone, the file would be DIR/pudicad.toml.
 // Empty if the flags name neither.
 std::filesystem::path drop_in_folder(const Flags& flags);

@@ -5,8 +5,6 @@
 
 namespace pudica::config {
 
-inline constexpr size_t kMaxFileSize = size_t{16} << 20;
-
 // Each sets what the file sets. An error names the line.
 Result<> read_config_file(const std::string& path, Config& config);
 // It may hold only grants, quotas and [tls], all of which a reload applies.

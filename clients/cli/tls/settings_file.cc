@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "config/file.h"
+#include "config/drop_ins.h"
 #include "shared/base/file.h"
 #include "shared/base/text.h"
 
