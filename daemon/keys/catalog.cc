@@ -5,6 +5,7 @@
 #include "keys/pkcs11_names.h"
 #include "keys/row_kinds.h"
 #include "shared/base/text.h"
+#include "signer/errors.h"
 #include "signer/signer.h"
 
 namespace pudica::keys {
@@ -27,7 +28,7 @@ size_t bytes_held_by(const Key* key) {
 Catalog::Catalog(store::Store& store) : store_(store) {
   const auto changed = [this](Kind kind, std::string_view name) {
     // Another node cannot know that a session key has the ID, and a stored key comes first.
-    if (is_key(kind)) session_keys_.remove(name);
+    if (is_key(kind)) session_keys_.displace(name);
     if (kind != Kind::kRecall) {
       forget(kind, name);
       return;
@@ -55,6 +56,15 @@ void Catalog::forget_all() {
   sealed_ = !summary.unsealed;
   if (sealed_ || epoch_ != summary.master.epoch) session_keys_.clear();
   epoch_ = summary.master.epoch;
+}
+
+Result<> Catalog::add_session_key(const Key& key, const SessionClient& client) {
+  pudica_record_header header{};
+  key.sealed->record.copy(reinterpret_cast<char*>(&header), sizeof header);
+  const std::lock_guard lock(mutex_);  // So forget_all() has either run, or will see the key.
+  if (sealed_) return sealed_error();
+  if (header.epoch != epoch_) return engine_error(PUDICA_WRONG_EPOCH);
+  return session_keys_.add(key, client);
 }
 
 std::shared_ptr<const std::atomic<State>> Catalog::recall_for(std::string_view id) {

@@ -28,6 +28,8 @@ class Catalog {
   [[nodiscard]] bool sealed() const { return sealed_; }
 
   SessionKeys& session_keys() { return session_keys_; }
+  // Its ID must be free. Fails if the master key that sealed it is no longer in use.
+  Result<> add_session_key(const Key& key, const SessionClient& client);
 
   // A stored key or a session key. Null if there is no such key.
   Result<KeyPointer> by_id(std::string_view id);

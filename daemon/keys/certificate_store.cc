@@ -32,6 +32,12 @@ Error no_such_certificate(const CertificateRef& ref) {
           cat("there is no certificate ", in_words(ref), "; `pudica certificate list` shows them")};
 }
 
+Error too_many_certificates(std::string_view owners, size_t most) {
+  return {Category::kResourceExhausted, "TOO_MANY_CERTIFICATES",
+          cat(quote(owners), " owns ", most,
+              " certificates; make room with `pudica certificate delete`")};
+}
+
 }  // namespace
 
 CertificateRef CertificateRef::of_row(std::string_view name) {
@@ -67,26 +73,40 @@ Result<StoredCertificate> CertificateStore::write(const StoredCertificate& certi
   return certificate;
 }
 
-Result<> CertificateStore::check_room(const std::string& owner) {
+Result<bool> CertificateStore::has_at_least(size_t count, std::string_view row_prefix) {
   constexpr size_t kCountedAtOnce = 32;
-  const std::string prefix = CertificateRef{owner}.row_name();
+  if (store_.count(Kind::kCertificate) < count) return false;
+  if (row_prefix.empty()) return true;
   std::string after;
-  for (size_t count = 0; count < kMostForOwner; count += kCountedAtOnce) {
-    const std::vector<StoredCertificate> some = PUDICA_TRY(list(prefix, after, kCountedAtOnce));
-    if (some.size() < kCountedAtOnce) return {};
-    after = some.back().ref.row_name();
+  for (size_t left = count; left > 0;) {
+    const size_t wanted = std::min(left, kCountedAtOnce);
+    const std::vector<store::Row> rows =
+        PUDICA_TRY(rows_with_prefix(store_, Kind::kCertificate, row_prefix, after, wanted));
+    if (rows.size() < wanted) return false;
+    after = rows.back().name;
+    left -= wanted;
   }
-  return Error{Category::kResourceExhausted, "TOO_MANY_CERTIFICATES",
-               cat(quote(owner), " owns ", kMostForOwner,
-                   " certificates; make room with `pudica certificate delete`")};
+  return true;
 }
 
-Result<StoredCertificate> CertificateStore::add(const StoredCertificate& certificate) {
+Result<> CertificateStore::check_room(const std::string& owner,
+                                      const std::optional<std::string>& shared_prefix) {
+  if (PUDICA_TRY(has_at_least(kMostForOwner, CertificateRef{owner}.row_name()))) {
+    return too_many_certificates(owner, kMostForOwner);
+  }
+  if (!shared_prefix) return {};
+  const size_t most = shared_prefix->empty() ? kMostInAll : kMostForPrefix;
+  if (!PUDICA_TRY(has_at_least(most, *shared_prefix))) return {};
+  return too_many_certificates(*shared_prefix + "*", most);
+}
+
+Result<StoredCertificate> CertificateStore::add(const StoredCertificate& certificate,
+                                                const std::optional<std::string>& shared_prefix) {
   PUDICA_TRY(check_certificate(certificate.der));
   return with_row(certificate.ref, [&](const Result<MaybeRow>& read) -> Result<StoredCertificate> {
     const MaybeRow row = PUDICA_TRY(read);
     if (!row) {
-      PUDICA_TRY(check_room(certificate.ref.owner));
+      PUDICA_TRY(check_room(certificate.ref.owner, shared_prefix));
       return write(certificate, {});
     }
     StoredCertificate earlier = certificate_of_row(*row);

@@ -42,11 +42,15 @@ struct CertificateEdit {
 class CertificateStore {
  public:
   static constexpr size_t kMostForOwner = 256;
+  static constexpr size_t kMostForPrefix = 1024;
+  static constexpr size_t kMostInAll = 16384;  // for the empty prefix
 
   explicit CertificateStore(store::Store& store) : store_(store) {}
 
-  // If the same certificate is there under that name, it returns that one.
-  Result<StoredCertificate> add(const StoredCertificate& certificate);
+  // If the same certificate is there under that name, it returns that one. All the owners that
+  // begin with `shared_prefix` have one bound together, beside their own.
+  Result<StoredCertificate> add(const StoredCertificate& certificate,
+                                const std::optional<std::string>& shared_prefix);
   Result<StoredCertificate> update(const CertificateRef& ref, const CertificateEdit& edit);
   // It takes a damaged one too.
   Result<StoredCertificate> remove(const CertificateRef& ref);
@@ -59,11 +63,12 @@ class CertificateStore {
   // Runs `work` on the certificate's row, again if another node's commit spoils its own.
   template <typename Work>
   Result<StoredCertificate> with_row(const CertificateRef& ref, const Work& work);
-  Result<> check_room(const std::string& owner);
+  Result<bool> has_at_least(size_t count, std::string_view row_prefix);
+  Result<> check_room(const std::string& owner, const std::optional<std::string>& shared_prefix);
   Result<StoredCertificate> write(const StoredCertificate& certificate, store::Version expected);
 
   store::Store& store_;
-  std::mutex mutex_;  // One change at a time keeps an owner within its bound.
+  std::mutex mutex_;  // One change at a time keeps the bounds.
 };
 
 }  // namespace pudica::keys

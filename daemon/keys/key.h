@@ -43,6 +43,12 @@ struct Pkcs11Names {
   std::optional<std::string> id;
 };
 
+struct KeyRef {
+  std::string name;
+  bool by_label = false;
+  std::string uid;  // If not empty, the key must have it.
+};
+
 struct Key {
   // Whether the first release lacks its type: see row_kinds.h. False for a damaged key.
   [[nodiscard]] bool has_newer_type() const {
@@ -74,15 +80,11 @@ struct Key {
   std::optional<Pkcs11Names> certificate_names;
   std::set<std::string> yielding_labels;
   std::optional<std::string> session_of;  // For a session key: the identity that made it.
+  // For a session key whose private key has been stored since: each use is one of that key.
+  std::optional<KeyRef> stored_as;
 };
 
 using KeyPointer = std::shared_ptr<const Key>;
-
-struct KeyRef {
-  std::string name;
-  bool by_label = false;
-  std::string uid;  // If not empty, the key must have it.
-};
 
 // What is absent stays as it is.
 struct Edit {
@@ -127,6 +129,7 @@ struct NewKey {
   Edit settings;
   Arrival arrival;
   std::optional<SessionClient> session;
+  KeyPointer source;  // The session key of which it is a copy, or null.
 };
 
 // Whether the caller may take a label, a CKA_ID's claim or the private key from the key with this

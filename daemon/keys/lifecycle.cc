@@ -122,10 +122,14 @@ Result<Key> Lifecycle::add(const NewKey& request, std::string record, Provenance
     PUDICA_TRY(apply_history(store_, request, key, changes));
     PUDICA_TRY(settle_names(request.settings, {}, may_take_claim, key, changes));
     if (!request.session) add_changes(nullptr, &key, changes);
-    if (provenance != Provenance::kEngine)
+    if (provenance != Provenance::kEngine || request.source)
       PUDICA_TRY(claim_origin(key, may_take_key, may_take_claim, changes));
     PUDICA_TRY(commit(changes));
-    if (request.session) PUDICA_TRY(catalog_.session_keys().add(key, *request.session));
+    if (request.session) {
+      PUDICA_TRY(catalog_.add_session_key(key, *request.session));
+    } else {
+      catalog_.session_keys().follow(key);
+    }
     return key;
   });
 }

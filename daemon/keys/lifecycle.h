@@ -25,7 +25,7 @@ class Lifecycle {
   // Makes a sealed record a new key, unless find_earlier() has an answer by now.
   // An envelope passes through RAM and may name no ID, so whoever reads one could import it as
   // their own. A key that came in one therefore stays tied to its first ID, even once it is
-  // destroyed.
+  // destroyed. So does the copy of a session key.
   Result<Key> add(const NewKey& request, std::string record, Provenance provenance, int64_t now,
                   const MayTake& may_take_key, const MayTake& may_take_claim);
 

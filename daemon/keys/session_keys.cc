@@ -1,5 +1,7 @@
 #include "keys/session_keys.h"
 
+#include <utility>
+
 #include "shared/base/text.h"
 
 namespace pudica::keys {
@@ -63,6 +65,16 @@ void SessionKeys::note_use(std::string_view id, const HangUp& connection) {
   if (!may_be_open(entry.first_connection)) entry.first_connection = connection;
 }
 
+void SessionKeys::follow(const Key& stored) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [id, entry] : entries_) {
+    if (entry.key->stored_as || entry.key->public_key.der != stored.public_key.der) continue;
+    Key follower = *entry.key;
+    follower.stored_as = KeyRef{.name = stored.id, .uid = stored.uid};
+    entry.key = std::make_shared<const Key>(std::move(follower));
+  }
+}
+
 SessionKeys::Entries::iterator SessionKeys::erase(Entries::iterator entry) {
   *entry->second.recall = State::kDestroyed;
   const auto count = counts_.find(*entry->second.key->session_of);
@@ -75,6 +87,14 @@ void SessionKeys::remove(std::string_view id) {
   if (const auto entry = entries_.find(id); entry != entries_.end()) erase(entry);
 }
 
+void SessionKeys::displace(std::string_view id) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = entries_.find(id);
+  if (entry == entries_.end()) return;
+  displaced_.push_back({entry->second.key, "session key whose ID a stored key has taken"});
+  erase(entry);
+}
+
 void SessionKeys::clear() {
   const std::lock_guard lock(mutex_);
   while (!entries_.empty()) erase(entries_.begin());
@@ -83,7 +103,7 @@ void SessionKeys::clear() {
 std::vector<SessionKeys::Expiry> SessionKeys::expire(Clock::time_point now,
                                                      Clock::duration idle_limit) {
   const std::lock_guard lock(mutex_);
-  std::vector<Expiry> expired;
+  std::vector<Expiry> expired = std::exchange(displaced_, {});
   for (auto place = entries_.begin(); place != entries_.end();) {
     Entry& entry = place->second;
     if (may_be_open(entry.first_connection) || may_be_open(entry.last_connection)) {

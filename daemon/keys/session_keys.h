@@ -31,7 +31,12 @@ class SessionKeys {
   // The key is still wanted, by the client on this connection.
   void note_use(std::string_view id, const HangUp& connection);
 
+  // Sets `stored_as` in each key that lacks it and has the same private key as `stored`.
+  void follow(const Key& stored);
+
   void remove(std::string_view id);
+  // A stored key has taken this ID. The next expire() reports the session key that had it.
+  void displace(std::string_view id);
   void clear();
 
   struct Expiry {
@@ -63,6 +68,7 @@ class SessionKeys {
   std::mutex mutex_;
   Entries entries_;
   std::map<std::string, size_t> counts_;  // by identity
+  std::vector<Expiry> displaced_;
 };
 
 }  // namespace pudica::keys

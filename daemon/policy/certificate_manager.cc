@@ -11,6 +11,19 @@ namespace pudica::policy {
 using keys::CertificateRef;
 using keys::StoredCertificate;
 
+namespace {
+
+// A grant with a prefix gives any number of owners, so it has a bound of its own.
+std::optional<std::string> bounded_prefix(const Caller& caller, std::string_view owner) {
+  if (caller.is_owner()) return std::nullopt;
+  for (const Pattern& range : caller.ranges(kManage)) {
+    if (range.open && range.matches(owner)) return range.stem;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
 Result<CertificatePage> CertificateManager::list(Attempt& attempt, const std::string& token) {
   // Together they keep a reply below the 4 MiB that gRPC's clients accept.
   constexpr size_t kAtOnce = 25;
@@ -46,26 +59,28 @@ Result<CertificatePage> CertificateManager::list(Attempt& attempt, const std::st
 
 Result<> CertificateManager::admit(Attempt& attempt, const CertificateRef& ref) {
   PUDICA_TRY(authorize_id(attempt, kManage, ref.owner));
-  PUDICA_TRY(audit_.admit_management(attempt.caller->name()));
-  return quotas_.charge_change(attempt);
+  return audit_.admit_management(attempt.caller->name());
 }
 
 Result<StoredCertificate> CertificateManager::create(Attempt& attempt,
                                                      StoredCertificate certificate) {
   const Caller& caller = *attempt.caller;
   if (certificate.ref.owner.empty()) {
-    certificate.ref.owner = certificate_owner(caller, certificate.pkcs11_label);
+    certificate.ref.owner = PUDICA_TRY(certificate_owner(caller, certificate.pkcs11_label));
   }
   PUDICA_TRY(admit(attempt, certificate.ref));
+  PUDICA_TRY(quotas_.charge_creation(attempt));
   certificate.create_time = unix_seconds();
   certificate.label_yields =
       PUDICA_TRY(catalog_.label_yields(certificate.pkcs11_label, managed_by(caller)));
-  return audited(attempt, certificate.ref, certificates_.add(certificate));
+  return audited(attempt, certificate.ref,
+                 certificates_.add(certificate, bounded_prefix(caller, certificate.ref.owner)));
 }
 
 Result<StoredCertificate> CertificateManager::update(Attempt& attempt, const CertificateRef& ref,
                                                      keys::CertificateEdit edit) {
   PUDICA_TRY(admit(attempt, ref));
+  PUDICA_TRY(quotas_.charge_change(attempt));
   if (edit.pkcs11_label) {
     edit.label_yields =
         PUDICA_TRY(catalog_.label_yields(*edit.pkcs11_label, managed_by(*attempt.caller)));
@@ -75,6 +90,7 @@ Result<StoredCertificate> CertificateManager::update(Attempt& attempt, const Cer
 
 Result<StoredCertificate> CertificateManager::remove(Attempt& attempt, const CertificateRef& ref) {
   PUDICA_TRY(admit(attempt, ref));
+  PUDICA_TRY(quotas_.charge_change(attempt));
   return audited(attempt, ref, certificates_.remove(ref));
 }
 

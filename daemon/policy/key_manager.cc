@@ -39,6 +39,10 @@ struct Found {
   bool add(const KeyPointer& key) {
     keys.push_back(key);
     chain_bytes += chain_bytes_of(*key);
+    return has_room();
+  }
+
+  [[nodiscard]] bool has_room() const {
     return keys.size() < kMaxFound && chain_bytes <= kPageChainBytes;
   }
 
@@ -128,10 +132,19 @@ Result<std::vector<KeyPointer>> KeyManager::find_by_label(Attempt& attempt,
       return key.error();
     }
   }
+  // A key that has the label by right hides those that yield, even while it is out of use.
+  bool is_held_by_right = !holder.empty();
+  Found yielding;
   PUDICA_TRY(catalog_.by_other_label(label, visible, [&](const KeyPointer& key) {
-    return key->id == holder || is_deleted(key) || found.add(key);
+    if (key->id == holder) return true;
+    if (key->yielding_labels.contains(label)) {
+      if (!is_deleted(key) && yielding.has_room()) yielding.add(key);
+      return true;
+    }
+    is_held_by_right = true;
+    return is_deleted(key) || found.add(key);
   }));
-  return found.keys;
+  return is_held_by_right ? found.keys : yielding.keys;
 }
 
 Result<KeySuggestion> KeyManager::suggest(Attempt& attempt, std::string_view wish,
@@ -199,7 +212,9 @@ Result<Key> KeyManager::add(Attempt& attempt, const NewKey& request, std::string
   const PublicKey half = PUDICA_TRY(public_key_of_record(record));
   const std::string detail =
       cat("type=", half.type_name, " public_key_sha256=", to_hex(sha256(half.der)),
-          describe(request.settings), request.session ? " session" : "");
+          describe(request.settings), request.session ? " session" : "",
+          request.source ? cat(" source=", request.source->id, " source_uid=", request.source->uid)
+                         : "");
   // A copy under another ID is free of the first one's limits, which only an admin may lift.
   const auto may_take_key = [&](std::string_view first_id) {
     const Caller& caller = *attempt.caller;
@@ -241,8 +256,7 @@ Result<Key> KeyManager::import(Attempt& attempt, const NewKey& asked, std::strin
   return key;
 }
 
-Result<Key> KeyManager::store_copy(Attempt& attempt, const NewKey& request,
-                                   const KeyRef& session_key) {
+Result<Key> KeyManager::store_copy(Attempt& attempt, NewKey request, const KeyRef& session_key) {
   const KeyPointer source = PUDICA_TRY(look_up(catalog_, attempt, kManage, session_key));
   if (source->session_of != attempt.caller->name() || request.session) {
     return Error{Category::kInvalidArgument, "BAD_PARAMETERS",
@@ -256,9 +270,15 @@ Result<Key> KeyManager::store_copy(Attempt& attempt, const NewKey& request,
   }
   attempt.key_uid.clear();
   const KeyPointer earlier = PUDICA_TRY(admit_new(attempt, request));
-  if (!earlier) return add(attempt, request, source->sealed->record, source->provenance);
-  if (earlier->public_key.der != source->public_key.der) return keys::already_exists(request.id);
-  return *earlier;
+  if (earlier) {
+    if (earlier->public_key.der != source->public_key.der) return keys::already_exists(request.id);
+    catalog_.session_keys().follow(*earlier);  // Its commit may have seemed to fail.
+    return *earlier;
+  }
+  // Even under the same ID, a second copy would shed the limits that the first was given.
+  if (source->stored_as) PUDICA_TRY(attempt.caller->require(kAdmin, source->stored_as->name));
+  request.source = source;
+  return add(attempt, request, source->sealed->record, source->provenance);
 }
 
 // The ID and uid of the key that was authorised, so that no other can take its place meanwhile.

@@ -59,7 +59,7 @@ class KeyManager {
   Result<keys::Key> create(Attempt& attempt, const keys::NewKey& request,
                            std::string_view type_name, const Deadline& deadline);
   Result<keys::Key> import(Attempt& attempt, const keys::NewKey& asked, std::string_view envelope);
-  Result<keys::Key> store_copy(Attempt& attempt, const keys::NewKey& request,
+  Result<keys::Key> store_copy(Attempt& attempt, keys::NewKey request,
                                const keys::KeyRef& session_key);
   Result<keys::Key> update(Attempt& attempt, const keys::KeyRef& ref, const keys::Edit& edit,
                            bool move_label);

@@ -11,14 +11,17 @@ bool KeyOperations::is_ready(const Caller& caller, std::span<const Use> uses) {
     if (last != nullptr && last->name == ref.name && last->by_label == ref.by_label) continue;
     last = &ref;
     if (!ref.by_label && !caller.may(kUse, ref.name)) continue;
-    const std::optional<keys::KeyPointer> key = catalog_.cached(ref);
+    std::optional<keys::KeyPointer> key = catalog_.cached(ref);
+    if (const keys::KeyPointer named = key.value_or(nullptr); named && named->stored_as) {
+      key = catalog_.cached(*named->stored_as);
+    }
     if (!key || (*key && !quotas_.is_ready(caller, **key, uses.size()))) return false;
   }
   return true;
 }
 
 Result<> KeyOperations::accept(const Use& use, Accepted& item, Answer& answer) {
-  keys::KeyPointer key = PUDICA_TRY(look_up(catalog_, item.attempt, kUse, use.key));
+  keys::KeyPointer key = PUDICA_TRY(look_up_for_use(catalog_, item.attempt, use.key));
   PUDICA_TRY(signer_.require(*key->public_key.type));
   item.prepared = PUDICA_TRY(keys::prepare(*key, use.request, strict_digest_info_));
   item.lease = PUDICA_TRY(quotas_.charge(item.attempt, *key));

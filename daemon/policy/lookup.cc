@@ -1,6 +1,7 @@
 #include "policy/lookup.h"
 
 #include "keys/checks.h"
+#include "shared/base/text.h"
 
 namespace pudica::policy {
 namespace {
@@ -44,9 +45,22 @@ Result<keys::KeyPointer> look_up(keys::Catalog& catalog, Attempt& attempt, Roles
   }
   PUDICA_TRY(keys::check_match(key.get(), ref));
   attempt.concerns(*key);
-  if (key->session_of && roles == kUse)
-    catalog.session_keys().note_use(key->id, attempt.connection);
   return key;
+}
+
+Result<keys::KeyPointer> look_up_for_use(keys::Catalog& catalog, Attempt& attempt,
+                                         const keys::KeyRef& ref) {
+  keys::KeyPointer key = PUDICA_TRY(look_up(catalog, attempt, kUse, ref));
+  if (!key->session_of) return key;
+  // Its maker did not choose its ID, which may lie in another team's grants as well.
+  if (*key->session_of != attempt.caller->name()) {
+    return Error{Category::kPermissionDenied, "ACCESS_DENIED",
+                 cat("key ", quote(key->id), " is a session key, which only its maker may use")};
+  }
+  catalog.session_keys().note_use(key->id, attempt.connection);
+  if (!key->stored_as) return key;
+  attempt.key_uid.clear();
+  return look_up(catalog, attempt, kUse, *key->stored_as);
 }
 
 keys::MayTake managed_by(const Caller& caller) {

@@ -17,6 +17,10 @@ Result<> authorize_id(Attempt& attempt, Roles roles, std::string_view id);
 Result<keys::KeyPointer> look_up(keys::Catalog& catalog, Attempt& attempt, Roles roles,
                                  const keys::KeyRef& ref);
 
+// The key whose state, operations and quotas govern a use of `ref`: see Key::stored_as.
+Result<keys::KeyPointer> look_up_for_use(keys::Catalog& catalog, Attempt& attempt,
+                                         const keys::KeyRef& ref);
+
 // Good for as long as `caller` is.
 keys::MayTake managed_by(const Caller& caller);
 

@@ -36,6 +36,19 @@ def test_a_change_on_one_node_holds_on_the_other(nodes, etcd):
     assert not list(first.folder.glob("keys.db"))
 
 
+def test_a_session_key_that_loses_its_id_is_in_the_audit_log(nodes):
+    first, second = nodes
+    lost = first.api.CreateKey(id="k", type="p256", settings={"session": True}).key
+    second.api.CreateKey(id="k", type="p256")
+
+    def destructions():
+        log = "".join(path.read_text() for path in (first.folder / "audit").glob("audit-*.jsonl"))
+        return [line for line in log.splitlines() if "whose ID a stored key has taken" in line]
+
+    [line] = wait_for(destructions, "the record")
+    assert lost.uid in line and not first.api.ListKeys(session=True).keys
+
+
 def test_a_race_for_an_id_or_a_label_has_one_winner(nodes):
     def race(*requests):
         with ThreadPoolExecutor(2) as pool:
