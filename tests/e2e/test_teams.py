@@ -165,6 +165,7 @@ def test_a_label_picks_the_range(caller):
     assert pair.SuggestKeyId().id == "two"
 
 
+@pytest.mark.long
 def test_a_prefix_has_a_bounded_number_of_certificates(daemon, caller):
     team, owners = caller("hoard"), (f"hoard-{index}" for index in itertools.count())
     for owner in itertools.islice(owners, 1024):
