@@ -88,7 +88,10 @@ Result<> Node::open_keys() {
   audit_key_.emplace(*store_, std::bind_front(&Signer::run, &*signer_));
   audit_ = PUDICA_TRY(observe::AuditLog::open(
       config_.audit, [this](std::string_view digest) { return audit_key_->sign(digest); },
-      [this] { return audit_key_->public_key(); }));
+      [this] { return audit_key_->public_key(); },
+      config_records_.describe(audit::RecordBody("start"), config_.facts)));
+  warn_if_failed("cannot log the rules",
+                 config_records_.record(*audit_, {}, "", config_.facts.rules));
   factory_.emplace(*store_, *signer_, config_.allow_weak_keys);
   return {};
 }
@@ -171,12 +174,21 @@ void Node::tend() {
 }
 
 Result<> Node::reload(std::string_view who) {
-  Result<> reloaded = reloader_.reload(*server_);
-  if (!reloaded.ok()) reloader_.watch_tls_files();  // A bad config must not delay a revocation.
-  const audit::Event event{
-      .who = who, .action = "reload", .outcome = reloaded.ok() ? "OK" : "BAD_CONFIG"};
-  warn_if_failed("cannot log the reload", audit_->record_management(event));
-  return reloaded;
+  const std::lock_guard lock(reload_mutex_);
+  const Result<Reloader::Reloaded> reloaded = reloader_.reload(*server_);
+  audit::Event event{.who = who, .action = "reload"};
+  if (!reloaded.ok()) {
+    reloader_.watch_tls_files();  // A bad config must not delay a revocation.
+    event.outcome = "BAD_CONFIG";
+    warn_if_failed("cannot log the reload", audit_->record_management(event));
+    return reloaded.error();
+  }
+  if (reloaded->needs_restart) event.detail = "other settings wait for a restart";
+  const observe::ConfigFacts& facts = reloaded->facts;
+  const audit::RecordBody record = config_records_.describe({"management", event}, facts);
+  warn_if_failed("cannot log the reload",
+                 config_records_.record(*audit_, {record}, who, facts.rules));
+  return {};
 }
 
 admin::Setup Node::describe_setup() {

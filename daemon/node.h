@@ -10,6 +10,7 @@
 #include "admin/control_server.h"
 #include "api/server.h"
 #include "observe/audit_key.h"
+#include "observe/config_records.h"
 #include "observe/metrics_server.h"
 #include "reloader.h"
 
@@ -49,6 +50,9 @@ class Node {
   const config::Config config_;
   policy::CallerResolver resolver_;
   Reloader reloader_;
+  std::mutex reload_mutex_;  // So that reloads are recorded in the order in which they took effect.
+  observe::ConfigRecords config_records_{config_.store.path.string() + ".rules",
+                                         config_.audit.path};
   observe::Metrics metrics_{[this] { return snapshot(); }};
   Protection protection_;
   std::unique_ptr<store::Store> store_;

@@ -59,19 +59,20 @@ Result<> Reloader::set_socket_mode() const {
   return system_error(cat("cannot set the mode of ", socket), errno);
 }
 
-Result<> Reloader::reload_config(api::Server& server) {
+Result<Reloader::Reloaded> Reloader::reload_config(api::Server& server) {
   const config::Config fresh = PUDICA_TRY(config::load(flags_));
   PUDICA_TRY(apply(fresh, &server));
-  if (fresh.fixed_settings != config_.fixed_settings) {
+  const bool needs_restart = fresh.fixed_settings != config_.fixed_settings;
+  if (needs_restart) {
     log_warning("settings other than grants, quotas and [tls] changed; they need a restart");
   }
   if (const Result<> set = set_socket_mode(); !set.ok()) log_warning(set.error().message);
-  return {};
+  return Reloaded{fresh.facts, needs_restart};
 }
 
-Result<> Reloader::reload(api::Server& server) {
+Result<Reloader::Reloaded> Reloader::reload(api::Server& server) {
   const std::lock_guard lock(mutex_);
-  Result<> reloaded = reload_config(server);
+  Result<Reloaded> reloaded = reload_config(server);
   config_ok_ = reloaded.ok();
   if (reloaded.ok()) {
     log_info(

@@ -21,8 +21,13 @@ class Reloader {
   // Gives the resolver its first settings.
   Result<> start();
 
+  struct Reloaded {
+    observe::ConfigFacts facts;
+    bool needs_restart = false;  // Some of the settings are not in force.
+  };
+
   // Reads the config and the TLS files again, and logs the outcome.
-  Result<> reload(api::Server& server);
+  Result<Reloaded> reload(api::Server& server);
 
   // Reads the TLS files again if they have changed.
   void watch_tls_files();
@@ -38,7 +43,7 @@ class Reloader {
  private:
   // With a server, it also moves the listeners. On failure nothing has changed.
   Result<> apply(const config::Config& wanted, api::Server* server = nullptr);
-  Result<> reload_config(api::Server& server);
+  Result<Reloaded> reload_config(api::Server& server);
 
   const config::Flags flags_;
   std::mutex mutex_;

@@ -170,8 +170,9 @@ class GrpcCall final : public Exchange {
       return values.empty() ? std::string_view() : as_view(values[0].data(), values[0].size());
     };
     // None is resumed, unless gRPC was built with a TLS library that tls_sessions.cc cannot reach.
-    if (first("ssl_session_reused") != "false") return {};
-    return {std::nullopt, first("x509_pem_cert"), first("x509_pem_cert_chain")};
+    if (first("ssl_session_reused") != "false") return {.address = connection_->peer.host};
+    return {std::nullopt, first("x509_pem_cert"), first("x509_pem_cert_chain"),
+            connection_->peer.host};
   }
 
   // gRPC takes more than a window's worth of a request only once we have asked for it.

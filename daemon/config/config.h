@@ -8,6 +8,7 @@
 
 #include "api/connections/options.h"
 #include "observe/audit_options.h"
+#include "observe/config_facts.h"
 #include "policy/rules.h"
 #include "policy/tls_files.h"
 #include "signer/backend.h"
@@ -43,8 +44,10 @@ struct Config {
   policy::Rules rules;
   policy::TlsFiles tls;
   std::string tls_source;  // The file that has the [tls] table, if one has.
+  observe::ConfigFacts facts;
 
   std::string fixed_settings;  // The rest of the file, as text to compare after a reload.
+  std::string text_read;       // All the files so far. load() hashes it and lets it go.
 };
 
 Result<Flags> parse_flags(int argc, char** argv);

@@ -4,6 +4,7 @@
 
 #include "config/access.h"
 #include "config/drop_ins.h"
+#include "config/rule_lines.h"
 #include "config/table.h"
 #include "shared/base/file.h"
 #include "shared/base/text.h"
@@ -105,14 +106,15 @@ void read_limits(Table& table, Config& config) {
 }
 
 std::string fixed_settings_of(toml::table document) {
-  for (const char* key : {"grant", "quota", "trust_owner", "tls"}) document.erase(key);
+  for (const char* key : kAccessSettings) document.erase(key);
   std::ostringstream text;
   text << document;
   return text.str();
 }
 
-Result<toml::table> parse(const std::string& path) {
+Result<toml::table> parse(const std::string& path, Config& config) {
   const std::string text = PUDICA_TRY(read_file(path, kMaxFileSize));
+  config.text_read += text;
   if (text.find('\0') != std::string::npos) {
     return bad_config(cat(path, " is in UTF-16 or is no text; save it as UTF-8"));
   }
@@ -120,7 +122,9 @@ Result<toml::table> parse(const std::string& path) {
     return bad_config(cat(path, ":", *line, ": ", kTomlTooDeep));
   }
   try {
-    return toml::parse(text);
+    toml::table document = toml::parse(text);
+    add_rule_lines(document, path, config.facts.rules);
+    return document;
   } catch (const toml::parse_error& error) {
     return bad_config(cat(path, ":", error.source().begin.line, ": ", error.description()));
   }
@@ -129,7 +133,7 @@ Result<toml::table> parse(const std::string& path) {
 }  // namespace
 
 Result<> read_config_file(const std::string& path, Config& config) {
-  const toml::table document = PUDICA_TRY(parse(path));
+  const toml::table document = PUDICA_TRY(parse(path, config));
   Table top(document, path);
   config.server.socket = top.path("socket").value_or(config.server.socket);
   read_signing(top, config);
@@ -155,7 +159,7 @@ Result<> read_drop_in(const std::string& path, Config& config) {
     return bad_config(cat(quote(path), " is not a plain file; remove or rename it"));
   }
   PUDICA_TRY(check_not_public(path, path));
-  const toml::table document = PUDICA_TRY(parse(path));
+  const toml::table document = PUDICA_TRY(parse(path, config));
   Table top(document, path);
   read_access(top, path, config);
   PUDICA_TRY(top.finish());

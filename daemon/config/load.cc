@@ -7,6 +7,7 @@
 #include "config/drop_ins.h"
 #include "config/file.h"
 #include "shared/base/cpus.h"
+#include "shared/base/text.h"
 
 namespace pudica::config {
 
@@ -36,6 +37,8 @@ Result<Config> load(const Flags& flags) {
     PUDICA_TRY(read_drop_in(path, config));
   }
   for (const auto& [name, value] : flags.options) PUDICA_TRY(set_option(config, name, value));
+  if (!config.text_read.empty()) config.facts.sha256 = sha256(std::exchange(config.text_read, {}));
+  if (config.rules.owner) config.facts.owner = cat("uid:", *config.rules.owner);
   // A development daemon must not take the host's one master key by accident.
   if (!config.dev_folder.empty() && config.backend == Backend::kAuto) {
     config.backend = Backend::kUser;

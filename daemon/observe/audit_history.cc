@@ -14,7 +14,8 @@ bool belongs_in_history(const audit::RecordView& record, const AuditOptions& opt
   const std::string_view event = record.text("event");
   if (event == "use" || event == "summary") return names_key(options.keep_uses, record.text("key"));
   if (event == "resume") return record.number("lost").value_or(0) > 0;
-  return event == "management" || event == "start" || event == "stop" || event == "damage";
+  return event == "management" || event == "rule" || event == "start" || event == "stop" ||
+         event == "damage";
 }
 
 std::vector<std::string> paths_of(std::span<const audit::File> files) {

@@ -40,16 +40,15 @@ std::string host_name() {
 class FolderLog final : public AuditLog {
  public:
   FolderLog(AuditOptions options, SignCheckpoint sign, AuditPublicKey public_key, Fd folder_lock,
-            AuditChain chain)
+            AuditChain chain, audit::RecordBody start)
       : options_(std::move(options)),
         sign_(std::move(sign)),
         writer_(options_, std::move(folder_lock), std::move(chain)),
         noted_(writer_.chain().head().sequence),
         history_(options_, sign_, std::move(public_key)) {
-    audit::RecordBody body("start");
-    body.add("host", host_name()).add("version", PUDICA_VERSION);
-    body.add("torn", writer_.chain().torn_record());
-    static_cast<void>(writer_.write_or_keep(std::move(body)));
+    start.add("host", host_name()).add("version", PUDICA_VERSION);
+    start.add("torn", writer_.chain().torn_record());
+    static_cast<void>(writer_.write_or_keep(std::move(start)));
     note_written();
     measure_history();
     syncer_ = std::thread([this] { keep_synced(); });
@@ -117,12 +116,13 @@ class FolderLog final : public AuditLog {
     return {};
   }
 
-  Result<> record_management(const audit::Event& event) override {
-    audit::RecordBody body("management", event);
+  Result<> record_lasting(std::vector<audit::RecordBody> records) override {
     Lock lock(mutex_);
     write_summaries();  // A key's uses come before the change that stops it.
-    PUDICA_TRY(writer_.write_or_keep(std::move(body)));
+    Result<> written;
+    for (audit::RecordBody& body : records) written = writer_.write_or_keep(std::move(body));
     note_written();
+    PUDICA_TRY(written);
     return sync(lock);
   }
 
@@ -385,7 +385,8 @@ class FolderLog final : public AuditLog {
 }  // namespace
 
 Result<std::unique_ptr<AuditLog>> AuditLog::open(const AuditOptions& options, SignCheckpoint sign,
-                                                 AuditPublicKey public_key) {
+                                                 AuditPublicKey public_key,
+                                                 audit::RecordBody start) {
   if (options.file_kib == 0 || options.checkpoint_seconds == 0 ||
       options.checkpoint_seconds > 3600) {
     return Error{Category::kInvalidArgument, "BAD_CONFIG",
@@ -394,7 +395,7 @@ Result<std::unique_ptr<AuditLog>> AuditLog::open(const AuditOptions& options, Si
   Fd folder_lock = PUDICA_TRY(lock_audit_folder(options.path));
   AuditChain chain = PUDICA_TRY(AuditChain::open(options.path, audit::Series::kLog));
   return std::make_unique<FolderLog>(options, std::move(sign), std::move(public_key),
-                                     std::move(folder_lock), std::move(chain));
+                                     std::move(folder_lock), std::move(chain), std::move(start));
 }
 
 }  // namespace pudica::observe

@@ -8,11 +8,12 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "observe/audit_options.h"
 #include "observe/audit_report.h"
 #include "observe/audit_signing.h"
-#include "shared/audit/event.h"
+#include "shared/audit/format.h"
 #include "shared/base/result.h"
 
 namespace pudica::observe {
@@ -21,9 +22,11 @@ namespace pudica::observe {
 // recovers by itself once the disk takes writes again.
 class AuditLog {
  public:
-  // Takes the folder for this process alone and continues the chain that it holds.
-  static Result<std::unique_ptr<AuditLog>> open(const AuditOptions& options, SignCheckpoint sign,
-                                                AuditPublicKey public_key);
+  // Takes the folder for this process alone and continues the chain that it holds, with
+  // `start`.
+  static Result<std::unique_ptr<AuditLog>> open(
+      const AuditOptions& options, SignCheckpoint sign, AuditPublicKey public_key,
+      audit::RecordBody start = audit::RecordBody("start"));
   // Ends the run with a checkpoint, so `sign` must still work.
   virtual ~AuditLog() = default;
 
@@ -41,7 +44,11 @@ class AuditLog {
 
   // Records an action that took effect, and waits until that is on disk. If it fails, the record
   // is kept and written once the log recovers.
-  virtual Result<> record_management(const audit::Event& event) = 0;
+  Result<> record_management(const audit::Event& event) {
+    return record_lasting({audit::RecordBody("management", event)});
+  }
+  // Likewise for records with members of their own, with one sync for them all.
+  virtual Result<> record_lasting(std::vector<audit::RecordBody> records) = 0;
 
   // Records any call or item that failed. Repeats are summed. A signing worker may call it.
   virtual void record_refusal(const audit::Event& event) = 0;

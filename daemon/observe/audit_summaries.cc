@@ -5,7 +5,8 @@
 namespace pudica::observe {
 
 void UseSummaries::add(const audit::Event& event) {
-  const auto kind = std::tie(event.who, event.action, event.key, event.key_uid, event.detail);
+  const auto kind = std::tie(event.who, event.action, event.key, event.key_uid, event.detail,
+                             event.address, event.serial);
   auto entry = sums_.find(kind);
   if (entry == sums_.end()) entry = sums_.try_emplace(Kind(kind)).first;
   entry->second.digests.add(event.digest);
@@ -19,8 +20,10 @@ void UseSummaries::merge(UseSummaries&& other) {
 std::vector<audit::RecordBody> UseSummaries::take() {
   std::vector<audit::RecordBody> records;
   for (const auto& [kind, sum] : std::exchange(sums_, {})) {
-    const auto& [who, action, key, key_uid, detail] = kind;
-    records.emplace_back("summary", audit::Event{who, action, key, key_uid, "", detail})
+    const auto& [who, action, key, key_uid, detail, address, serial] = kind;
+    records
+        .emplace_back("summary",
+                      audit::Event{who, action, key, key_uid, "", detail, "OK", address, serial})
         .add("count", sum.digests.count())
         .add("since", sum.since)
         .add("digests", to_hex(sum.digests.product()));

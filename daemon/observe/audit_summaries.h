@@ -24,8 +24,9 @@ class UseSummaries {
   [[nodiscard]] size_t size() const { return sums_.size(); }
 
  private:
-  // who, action, key, key_uid, detail
-  using Kind = std::tuple<std::string, std::string, std::string, std::string, std::string>;
+  // who, action, key, key_uid, detail, address, serial
+  using Kind = std::tuple<std::string, std::string, std::string, std::string, std::string,
+                          std::string, std::string>;
   struct Sum {
     std::string since = audit::record_time_now();
     audit::DigestSet digests;

@@ -36,7 +36,11 @@ bool RefusalSums::add(const audit::Event& event, Time now) {
     sum.key_uid = shortened(event.key_uid);
     sum.digest = shortened(event.digest);
     sum.detail = shortened(event.detail);
+    sum.address = event.address;
+    sum.serial = shortened(event.serial);
   }
+  if (sum.address != event.address) sum.address = "*";
+  if (sum.serial != event.serial) sum.serial = "*";
   return is_new;
 }
 
@@ -48,8 +52,9 @@ std::vector<audit::RecordBody> RefusalSums::take_due(Time now) {
     const bool due = sum.due <= now;
     const bool quiet = sum.count == 0;
     if (due && !quiet) {
-      records.emplace_back("refusal", audit::Event{kind.who, kind.action, kind.key, sum.key_uid,
-                                                   sum.digest, sum.detail, kind.outcome});
+      records.emplace_back("refusal",
+                           audit::Event{kind.who, kind.action, kind.key, sum.key_uid, sum.digest,
+                                        sum.detail, kind.outcome, sum.address, sum.serial});
       records.back().add("count", sum.count).add("since", sum.since);
       sum.count = 0;
     }

@@ -41,6 +41,7 @@ class RefusalSums {
     uint64_t count = 0;
     std::string since;
     std::string key_uid, digest, detail;  // of the first
+    std::string address, serial;          // of them all, or "*"
     Time due;
     std::chrono::seconds period{0};
   };

@@ -7,7 +7,9 @@ audit::Event CallRecorder::event_of(const Attempt& attempt) {
           .action = attempt.method,
           .key = attempt.key,
           .key_uid = attempt.key_uid,
-          .detail = attempt.quota};
+          .detail = attempt.quota,
+          .address = attempt.caller->address(),
+          .serial = attempt.caller->serial()};
 }
 
 void CallRecorder::count(const Attempt& attempt, const Error* error) {

@@ -17,6 +17,8 @@ struct Identity {
   std::vector<std::string> names;  // "uid:1000", "uri:...", "dns:..."
   int64_t not_after = std::numeric_limits<int64_t>::max();
   std::optional<Error> flaw;  // Why the names are not to be believed.
+  std::string address;        // For TLS: the IP address,
+  std::string serial;         // and the certificate's serial number in hex.
 };
 
 class Caller {
@@ -32,6 +34,8 @@ class Caller {
   [[nodiscard]] const std::vector<std::string>& names() const { return identity_.names; }
   // The first name that has a grant. Logs, metrics and queues know the caller by it.
   [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::string& address() const { return identity_.address; }
+  [[nodiscard]] const std::string& serial() const { return identity_.serial; }
 
   [[nodiscard]] bool has_grant() const { return !rights_.empty(); }
   [[nodiscard]] bool is_owner() const { return is_owner_; }

@@ -27,15 +27,17 @@ CallerResolver::Settings CallerResolver::settings() const {
 }
 
 CallerPointer CallerResolver::identify(const Credential& credential) {
-  const std::string name = credential.uid
-                               ? cat(*credential.uid)
-                               : cat(":", credential.certificate, credential.intermediates);
+  const std::string name = credential.uid ? cat(*credential.uid)
+                                          : cat(":", credential.address, " ",
+                                                credential.certificate, credential.intermediates);
   std::unique_lock lock(mutex_);
   if (const CallerPointer* known = callers_.find(name)) return *known;
   const Settings used = settings_;
   lock.unlock();
 
-  auto caller = std::make_shared<const Caller>(identity_of(credential, used.tls.get()), used.rules);
+  Identity identity = identity_of(credential, used.tls.get());
+  identity.address = credential.address;
+  auto caller = std::make_shared<const Caller>(std::move(identity), used.rules);
 
   lock.lock();
   if (used.rules == settings_.rules && used.tls == settings_.tls) {

@@ -18,6 +18,7 @@ struct Credential {
   std::optional<uint32_t> uid;
   std::string_view certificate;
   std::string_view intermediates;
+  std::string_view address;
 };
 
 // Safe to call from any thread.

@@ -11,6 +11,7 @@
 #include "shared/base/file.h"
 #include "shared/base/openssl.h"
 #include "shared/base/text.h"
+#include "shared/base/x509_name.h"
 
 namespace pudica::policy {
 namespace {
@@ -180,7 +181,7 @@ Result<> TlsContext::load_authorities(const TlsFiles& files) {
 Identity TlsContext::verify(std::string_view certificate, std::string_view intermediates) const {
   const auto sent = parse_all<Certificate>(cat(certificate, intermediates), PEM_read_bio_X509);
   if (certificate.empty() || sent.empty()) return {.flaw = untrusted("there is none")};
-  Identity identity{names_in(sent[0].get())};
+  Identity identity{.names = names_in(sent[0].get()), .serial = serial_of(sent[0].get())};
 
   const Owned<STACK_OF(X509), free_list> others(sk_X509_new_null());
   for (const Certificate& each : sent) sk_X509_push(others.get(), each.get());

@@ -12,6 +12,7 @@
 #include "cli/core/der_file.h"
 #include "pudica/v1/keys.pb.h"
 #include "shared/base/text.h"
+#include "shared/base/x509_name.h"
 #include "shared/key_types/table.h"
 #include "shared/secrets/input.h"
 

@@ -4,6 +4,7 @@
 #include "cli/ca/authority.h"
 #include "cli/core/json.h"
 #include "shared/base/text.h"
+#include "shared/base/x509_name.h"
 
 namespace pudica::cli {
 namespace {
@@ -32,7 +33,7 @@ Json json_of(const Issued& issued) {
           {"usage", issued.holder.server ? "server" : "client"},
           {"state", state_of(issued)},
           {"expires", format_time(ca::expiry_of(issued.certificate.get()))},
-          {"serial", ca::serial_of(issued.certificate.get())},
+          {"serial", serial_of(issued.certificate.get())},
           {"names", names_of(issued.holder)}};
 }
 

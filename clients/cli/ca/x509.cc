@@ -217,8 +217,4 @@ int64_t expiry_of(const X509* certificate) {
   return ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &fields) == 1 ? timegm(&fields) : 0;
 }
 
-std::string serial_of(const X509* certificate) {
-  return to_hex(text_of(X509_get0_serialNumber(certificate)));
-}
-
 }  // namespace pudica::cli::ca

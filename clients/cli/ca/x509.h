@@ -54,6 +54,5 @@ Result<RevocationList> make_revocation_list(const Issuer& issuer, X509_CRL* prev
 bool is_revoked(X509_CRL* list, X509* certificate);
 Holder holder_of(X509* certificate);
 int64_t expiry_of(const X509* certificate);
-std::string serial_of(const X509* certificate);  // in hex
 
 }  // namespace pudica::cli::ca

@@ -105,7 +105,7 @@ Result<> print_chain_as_json(const v1::Key& key) {
     PUDICA_TRY(check_openssl(certificate != nullptr, "read a certificate"));
     list.push_back({{"subject", name_as_text(X509_get_subject_name(certificate.get()))},
                     {"issuer", name_as_text(X509_get_issuer_name(certificate.get()))},
-                    {"serial", ca::serial_of(certificate.get())},
+                    {"serial", serial_of(certificate.get())},
                     {"not_after", format_time(ca::expiry_of(certificate.get()))},
                     {"pem", to_pem("CERTIFICATE", der)}});
   }

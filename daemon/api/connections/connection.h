@@ -16,6 +16,7 @@ struct Peer {
   std::string name;  // "uid:1000", or an IP address
   std::optional<uint32_t> uid;
   std::string address;  // "HOST:PORT" for TCP, without brackets
+  std::string host;     // that HOST alone
 };
 
 // Whose allowance a connection counts against.

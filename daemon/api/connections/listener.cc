@@ -34,7 +34,7 @@ Peer remote_peer(sockaddr_storage& address) {
     return inet_ntop(address.ss_family, bytes, text.data(), text.size());
   };
   // The port is in the same place for both families.
-  Peer peer{.address = cat(host(), ":", ntohs(four.sin_port))};
+  Peer peer{.address = cat(host(), ":", ntohs(four.sin_port)), .host = host()};
   // One host may well own a whole /64 of IPv6, so that is what counts as a peer.
   if (is_six && !IN6_IS_ADDR_V4MAPPED(&six)) std::fill_n(six.s6_addr + 8, 8, 0);
   peer.name = host();

@@ -14,6 +14,8 @@ struct Event {
   std::string_view digest;          // raw bytes: what was signed, or the SHA-256 of any other input
   std::string_view detail;          // the padding, the fields changed, the quota's name
   std::string_view outcome = "OK";  // or the Error's reason
+  std::string_view address;         // the IP address of a caller over TLS,
+  std::string_view serial;          // and its certificate's serial number in hex
 };
 
 }  // namespace pudica::audit

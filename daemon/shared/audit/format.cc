@@ -68,6 +68,8 @@ RecordBody::RecordBody(std::string_view event, const Event& fields) : RecordBody
   add("digest", to_hex(fields.digest), kLongestKeyName);
   add("detail", fields.detail);
   add("outcome", fields.outcome);
+  add("address", fields.address);
+  add("serial", fields.serial, kLongestKeyName);
 }
 
 RecordBody::RecordBody(const RecordView& original) : json_(original.body()) {}

@@ -14,4 +14,9 @@ std::string name_as_text(const X509_NAME* name) {
   return std::string(as_view(bytes, size));
 }
 
+std::string serial_of(const X509* certificate) {
+  const ASN1_INTEGER* serial = X509_get0_serialNumber(certificate);
+  return to_hex(as_view(ASN1_STRING_get0_data(serial), ASN1_STRING_length(serial)));
+}
+
 }  // namespace pudica
