@@ -27,6 +27,7 @@ int main(int argc, char** argv) {
     add_bench_command(top);
     add_top_command(top);
     add_audit_commands(top);
+    add_audit_show_command(top);
     add_tls_setup_command(top);
     add_tls_client_commands(top);
     add_reload_command(top);

@@ -1,14 +1,9 @@
 // pudica audit key | verify
-#include <fcntl.h>
-
-#include "cli/core/client.h"
-#include "cli/core/der_file.h"
 #include "cli/core/json.h"
 #include "cli/monitor/audit_digests.h"
+#include "cli/monitor/audit_source.h"
 #include "cli/monitor/commands.h"
-#include "pudica/v1/status.pb.h"
-#include "shared/audit/line_reader.h"
-#include "shared/audit/verify.h"
+#include "shared/base/text.h"
 
 namespace pudica::cli {
 namespace {
@@ -22,26 +17,10 @@ struct VerifyArguments {
   UseFilter uses;
 };
 
-Result<std::string> key_of_daemon(const Globals& globals) {
-  const auto status = PUDICA_TRY(call<v1::Status>(globals, "GetStatus", v1::GetStatusRequest()));
-  if (!status.audit_public_key().empty()) return status.audit_public_key();
-  return Error{Category::kUnavailable, "SEALED",
-               "the daemon shows its audit key only while it is unsealed; run `pudica unseal`"};
-}
-
 Result<std::vector<std::string>> load_keys(const Globals& globals,
                                            const std::vector<std::string>& files) {
-  std::vector<std::string> keys;
-  for (const std::string& file : files) {
-    // The shell's own pipes have a writer. A named one or a terminal could keep us waiting.
-    const bool from_shell = file == "-" || file == "/dev/stdin" || file.starts_with("/dev/fd/") ||
-                            file.starts_with("/proc/self/fd/");
-    if (!from_shell) PUDICA_TRY(audit::open_regular_file(file, O_RDONLY));
-    const Pkey key = PUDICA_TRY(read_der_file<Pkey>(file, d2i_PUBKEY, "a public key"));
-    keys.push_back(to_der(i2d_PUBKEY, key.get()));
-  }
-  if (!keys.empty()) return keys;
-  Result<std::string> key = key_of_daemon(globals);
+  if (!files.empty()) return read_audit_keys(files);
+  Result<std::string> key = audit_key_of_daemon(globals);
   if (key.ok()) return std::vector{*key};
   return Error{key.error().category, key.error().reason,
                cat(key.error().message, "; or give the audit key with --key")};
@@ -157,30 +136,23 @@ Result<> verify(const Globals& globals, VerifyArguments arguments) {
 }  // namespace
 
 void add_audit_commands(Command top) {
-  Command audit = top.command("audit", "Check the audit log");
+  Command audit = top.command("audit", "Check and search the audit log");
   Command key = audit.command("key", "Print the public key that verifies the audit log");
   const auto output = std::make_shared<std::string>();
   key.option("-o,--output", *output, "Write here, not to standard output").placeholder("OUT");
   key.action([output](const Globals& globals) -> Result<> {
-    const std::string pem = to_pem("PUBLIC KEY", PUDICA_TRY(key_of_daemon(globals)));
+    const std::string pem = to_pem("PUBLIC KEY", PUDICA_TRY(audit_key_of_daemon(globals)));
     if (globals.json && output->empty()) return print_json({{"public_key", pem}});
     return write_output(*output, pem);
   });
 
   auto arguments = std::make_shared<VerifyArguments>();
-  audit::VerifyOptions& options = arguments->options;
-  constexpr Range<double> kRecords{1, 9e15};
   Command command = audit.command("verify", "Find edited, dropped and reordered records");
-  command.option("PATH", options.paths, "The log's folder, or its files").required();
-  command.option("--key", arguments->key_files, "The audit key; without it the daemon is asked")
-      .placeholder("FILE");
-  command.number("--from", options.from, kRecords, "Expect no record before this one");
+  add_audit_source_options(command, arguments->options, arguments->key_files);
   command
       .option("--through", arguments->through, "Fail unless this record is still there, and signed")
       .placeholder("N:HASH");
   command.flag("--strict", arguments->strict, "Fail if any record is unsigned");
-  command.number("--history-from", options.history_from, kRecords,
-                 "Leave out the history's records before this one");
   command
       .option("--digests", arguments->digest_file,
               "Fail unless a key's uses are of exactly these digests, one a line in hex")

@@ -4,6 +4,7 @@
 #include <ctime>
 #include <filesystem>
 
+#include "shared/audit/decompressor.h"
 #include "shared/base/text.h"
 
 namespace pudica::audit {
@@ -141,6 +142,14 @@ std::string_view RecordView::text(std::string_view name) const {
   return value.substr(1, value.find_first_of("\"\\", 1) - 1);
 }
 
+std::string_view RecordView::escaped_text(std::string_view name) const {
+  const std::string_view value = value_onward(name);
+  if (!value.starts_with('"')) return {};
+  size_t end = 1;
+  while (end < value.size() && value[end] != '"') end += value[end] == '\\' ? 2 : 1;
+  return value.substr(1, end - 1);
+}
+
 std::optional<uint64_t> RecordView::number(std::string_view name) const {
   const std::string_view value = value_onward(name);
   return parse_number(value.substr(0, value.find_first_of(",}")));
@@ -160,7 +169,7 @@ File file_at(const std::string& folder, uint64_t first_sequence, Series series) 
   return {std::filesystem::path(folder) / name, first_sequence};
 }
 
-Result<std::vector<File>> list_files(const std::string& folder, Series series) {
+Result<std::vector<File>> list_files(const std::string& folder, Series series, bool archive) {
   const std::string_view prefix = names_of(series).prefix;
   std::vector<File> files;
   std::error_code failure;
@@ -169,10 +178,13 @@ Result<std::vector<File>> list_files(const std::string& folder, Series series) {
     const std::string name = entry->path().filename();
     if (!name.starts_with(prefix)) continue;
     const auto first = parse_number(name.substr(prefix.size(), kFileDigits));
-    if (first && file_at("", *first, series).path == name) files.push_back({entry->path(), *first});
+    if (first && file_at("", *first, series).path == (archive ? uncompressed_name(name) : name)) {
+      files.push_back({entry->path(), *first});
+    }
   }
   if (failure) return system_error(cat("cannot list ", quote(folder)), failure.value());
-  std::ranges::sort(files, {}, &File::first_sequence);
+  std::ranges::sort(files, {}, &File::path);
+  files.erase(std::ranges::unique(files, {}, &File::first_sequence).begin(), files.end());
   return files;
 }
 

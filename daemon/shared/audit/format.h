@@ -63,10 +63,13 @@ class RecordView {
  public:
   explicit RecordView(std::string_view line) : line_(line) {}
 
+  [[nodiscard]] std::string_view line() const { return line_; }
   // Whether it has the members that every record of this version has.
   [[nodiscard]] bool well_formed() const;
   // Up to the first escape or quote, so for members that the log itself fills.
   [[nodiscard]] std::string_view text(std::string_view name) const;
+  // All of it, with its escapes as they stand.
+  [[nodiscard]] std::string_view escaped_text(std::string_view name) const;
   [[nodiscard]] std::optional<uint64_t> number(std::string_view name) const;
   [[nodiscard]] ChainHead as_head() const;
   // From the comma before "event" to the one before "prev".
@@ -84,7 +87,9 @@ struct File {
 };
 
 File file_at(const std::string& folder, uint64_t first_sequence, Series series = Series::kLog);
-// A chain's files in `folder`, oldest first. Other files there are ignored.
-Result<std::vector<File>> list_files(const std::string& folder, Series series = Series::kLog);
+// A chain's files in `folder`, oldest first. Other files there are ignored, and so are compressed
+// ones unless it is an archive. There a file counts once, however many forms of it there are.
+Result<std::vector<File>> list_files(const std::string& folder, Series series = Series::kLog,
+                                     bool archive = false);
 
 }  // namespace pudica::audit

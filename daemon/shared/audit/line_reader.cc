@@ -39,23 +39,49 @@ Result<LineReader> LineReader::open(const std::string& path) {
   struct stat status {};
   if (fstat(reader.file_.get(), &status) != 0) return unreadable(path);
   reader.unread_ = status.st_size;
+  reader.decompressor_ = Decompressor::for_name(path);
   return reader;
+}
+
+Result<size_t> LineReader::read_raw(std::span<char> into) {
+  const ssize_t size = read(file_.get(), into.data(), std::min<uint64_t>(unread_, into.size()));
+  if (size < 0) return unreadable(path_);
+  unread_ = size == 0 ? 0 : unread_ - size;
+  return size;
+}
+
+Result<size_t> LineReader::read_unpacked(std::span<char> into) {
+  while (true) {
+    if (packed_.empty()) {
+      packed_.resize(kReadSize);
+      packed_.resize(PUDICA_TRY(read_raw(packed_)));
+    }
+    const bool ended = packed_.empty();
+    std::string_view input = packed_;
+    const std::optional<size_t> size = decompressor_->unpack(input, into);
+    packed_.erase(0, packed_.size() - input.size());
+    if (!size || (ended && *size == 0 && !decompressor_->whole())) {
+      return Error{
+          Category::kInvalidArgument, "INVALID_ARGUMENT",
+          cat("cannot unpack ", quote(path_), ", which is damaged or cut short; copy it again")};
+    }
+    if (ended || *size > 0) return *size;
+  }
 }
 
 Result<bool> LineReader::next() {
   size_t end = buffer_.find('\n', taken_);
-  while (end == std::string::npos && unread_ > 0) {
+  while (end == std::string::npos) {
     buffer_.erase(0, std::exchange(taken_, 0));
     const size_t held = buffer_.size();
     if (held >= kLongestRead) {
       return Error{Category::kInvalidArgument, "TOO_LARGE",
                    cat(quote(path_), " has a line of over 1 MiB; check that it is the right file")};
     }
-    buffer_.resize(held + std::min<uint64_t>(unread_, kReadSize));
-    const ssize_t size = read(file_.get(), buffer_.data() + held, buffer_.size() - held);
-    if (size < 0) return unreadable(path_);
-    buffer_.resize(held + size);
-    unread_ = size == 0 ? 0 : unread_ - size;
+    buffer_.resize(held + kReadSize);
+    const std::span<char> room = std::span(buffer_).subspan(held);
+    buffer_.resize(held + PUDICA_TRY(decompressor_ ? read_unpacked(room) : read_raw(room)));
+    if (buffer_.size() == held) break;
     end = buffer_.find('\n', held);
   }
   lacks_newline_ = end == std::string::npos;

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "shared/audit/decompressor.h"
 #include "shared/base/file.h"
 
 namespace pudica::audit {
@@ -12,7 +13,7 @@ namespace pudica::audit {
 // Refuses a device, pipe, socket or folder without opening it or waiting for it.
 Result<Fd> open_regular_file(const std::string& path, int flags);
 
-// It stops where the file ended when it was opened.
+// It stops where the file ended when it was opened. It unpacks a compressed one.
 class LineReader {
  public:
   static Result<LineReader> open(const std::string& path);
@@ -27,9 +28,15 @@ class LineReader {
  private:
   LineReader() = default;
 
+  // Each gives nothing only at the end.
+  Result<size_t> read_raw(std::span<char> into);
+  Result<size_t> read_unpacked(std::span<char> into);
+
   std::string path_;
   Fd file_;
   uint64_t unread_ = 0;
+  std::unique_ptr<Decompressor> decompressor_;
+  std::string packed_;
   std::string buffer_;
   size_t taken_ = 0;  // of the buffer
   std::string_view line_;

@@ -1,9 +1,9 @@
 #include "shared/audit/verify.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <filesystem>
-#include <ranges>
 
 #include "shared/audit/line_reader.h"
 #include "shared/base/openssl.h"
@@ -14,6 +14,9 @@ namespace {
 
 constexpr size_t kMostProblems = 20;
 constexpr size_t kMostProblemsInFile = 1000;  // before the rest of it is left unread
+// How far back a checkpoint can reach. One that comes later still is passed over, and the next
+// covers its records.
+constexpr size_t kMostUnsigned = size_t{1} << 18;
 
 bool signed_by(EVP_PKEY* key, std::string_view digest, std::string_view signature) {
   const PkeyContext context(EVP_PKEY_CTX_new(key, nullptr));
@@ -32,9 +35,8 @@ class Verifier {
   Result<> read(const std::string& path, bool is_last) {
     LineReader reader = PUDICA_TRY(LineReader::open(path));
     file_ = printable(std::filesystem::path(path).filename().string());
-    const size_t earlier_problems = problems_;
-    for (line_number_ = 1; !done() && problems_ - earlier_problems < kMostProblemsInFile;
-         ++line_number_) {
+    const size_t most = options_.reads_past_problems ? SIZE_MAX : problems_ + kMostProblemsInFile;
+    for (line_number_ = 1; !done() && problems_ < most; ++line_number_) {
       if (!PUDICA_TRY(reader.next())) break;
       if (reader.line().ends_with('\r')) {
         report_here("its line endings were changed to CRLF; copy the file again as binary");
@@ -45,13 +47,15 @@ class Verifier {
       } else {
         check(reader.line());
       }
+      PUDICA_TRY(settled_);
     }
     ++verdict_.files;
     return {};
   }
 
-  ChainVerdict finish() {
+  Result<ChainVerdict> finish() {
     end_run();
+    PUDICA_TRY(settled_);
     verdict_.records.last = head_.sequence;
     const uint64_t owed = std::max(options_.from, verdict_.pruned.through + 1);
     if (verdict_.records.first > owed) {
@@ -73,10 +77,10 @@ class Verifier {
 
  private:
   struct Unsigned {
-    ChainHead head;
+    uint64_t sequence = 0;
+    uint64_t visited = 0;
+    std::array<char, 64> hash{};
     bool is_checkpoint = false;
-    std::unique_ptr<Pruning> pruning;
-    bool before_break = false;
   };
 
   void report(std::string problem) {
@@ -109,15 +113,33 @@ class Verifier {
     const std::string_view event = record.text("event");
     if (event == (series_ == Series::kLog ? "start" : "batch")) end_run();
     if (event == "checkpoint") check_checkpoint(record, before);
-    unsigned_.push_back({head_, event == "checkpoint"});
+    await_checkpoint(event == "checkpoint");
     take_note(event, record);
     if (options_.visit) options_.visit(record);
+  }
+
+  void await_checkpoint(bool is_checkpoint) {
+    unsigned_.push_back({head_.sequence, ++visited_, {}, is_checkpoint});
+    head_.hash.copy(unsigned_.back().hash.data(), unsigned_.back().hash.size());
+    if (unsigned_.size() <= kMostUnsigned) return;
+    if (const Unsigned& oldest = unsigned_.front(); !oldest.is_checkpoint) {
+      forgotten_ = {forgotten_ ? forgotten_->first : oldest.sequence, oldest.sequence};
+    }
+    unsigned_.pop_front();
+  }
+
+  void settle(const Cover& cover) {
+    if (cover.visited <= settled_through_) return;
+    settled_through_ = cover.visited;
+    if (options_.settle && settled_.ok()) settled_ = options_.settle(cover);
   }
 
   void take_note(std::string_view event, const RecordView& record) {
     const auto number = [&](std::string_view name) { return record.number(name).value_or(0); };
     if (event == "prune") {
-      unsigned_.back().pruning = std::make_unique<Pruning>(
+      if (prunings_.size() == kMostUnsigned) prunings_.pop_front();
+      prunings_.emplace_back(
+          visited_,
           Pruning{number("through"), {number("history"), std::string(record.text("hash"))}});
     } else if (event == "unsigned") {
       verdict_.copied_unsigned.push_back({number("first"), number("last")});
@@ -142,12 +164,12 @@ class Verifier {
                       " was edited: the second does not hold the hash of the first"));
     }
     // No later signature reaches back across a break, so what stands before one proves no pruning.
-    if (before != head_) {
-      for (Unsigned& record : unsigned_ | std::views::reverse) {
-        if (std::exchange(record.before_break, true)) break;
-        record.pruning.reset();
-      }
-    }
+    if (before != head_) give_up_on_earlier();
+  }
+
+  void give_up_on_earlier() {
+    prunings_.clear();
+    settle({.visited = visited_});
   }
 
   void check_checkpoint(const RecordView& record, ChainHead before) {
@@ -160,11 +182,13 @@ class Verifier {
     std::string expected;
     append_record(expected, before, time, checkpoint_body(covered, signature));
     const auto signs = [&](const Pkey& key) { return signed_by(key.get(), digest, signature); };
-    if (before.hash != head_.hash || std::ranges::none_of(keys_, signs)) {
+    const size_t key = std::ranges::find_if(keys_, signs) - keys_.begin();
+    if (before.hash != head_.hash || (options_.checks_signatures && key == keys_.size())) {
       report_here(cat("checkpoint ", head_.sequence, " is forged, or signed by another key"));
       return;
     }
-    if (covered.sequence >= verdict_.records.first && !cover(covered)) {
+    if (covered.sequence >= verdict_.records.first && !cover(covered, key)) {
+      if (forgotten_ && covered.sequence <= forgotten_->last) return;
       report_here(
           cat("checkpoint ", head_.sequence, " signs another history: ",
               describe({std::min(verdict_.signed_through + 1, covered.sequence), covered.sequence}),
@@ -177,32 +201,36 @@ class Verifier {
     verdict_.signed_time = time;
   }
 
-  bool cover(const ChainHead& covered) {
+  bool cover(const ChainHead& covered, size_t key) {
     const auto last = std::ranges::find_if(unsigned_, [&](const Unsigned& record) {
-      return record.head.sequence == covered.sequence && record.head.hash == covered.hash;
+      return record.sequence == covered.sequence && std::ranges::equal(record.hash, covered.hash);
     });
     if (last == unsigned_.end()) return false;
-    for (auto record = unsigned_.begin(); record <= last; ++record) {
-      if (record->pruning && record->pruning->through >= verdict_.pruned.through) {
-        verdict_.pruned = *record->pruning;
-      }
+    for (; !prunings_.empty() && prunings_.front().first <= last->visited; prunings_.pop_front()) {
+      const Pruning& pruning = prunings_.front().second;
+      if (pruning.through >= verdict_.pruned.through) verdict_.pruned = pruning;
     }
+    settle({head_.sequence, key, last->visited});
     unsigned_.erase(unsigned_.begin(), last + 1);
+    forgotten_.reset();
     return true;
   }
 
   // A daemon continues whatever chain it finds, so its checkpoints do not vouch for what the run
   // before it left unsigned.
   void end_run() {
+    give_up_on_earlier();
     std::erase_if(unsigned_, [](const Unsigned& record) { return record.is_checkpoint; });
-    if (unsigned_.empty()) return;
-    const RecordRange range{unsigned_.front().head.sequence, unsigned_.back().head.sequence};
+    if (unsigned_.empty() && !forgotten_) return;
+    const RecordRange range{forgotten_ ? forgotten_->first : unsigned_.front().sequence,
+                            unsigned_.empty() ? forgotten_->last : unsigned_.back().sequence};
     if (!verdict_.uncovered.empty() && verdict_.uncovered.back().last + 1 == range.first) {
       verdict_.uncovered.back().last = range.last;
     } else {
       verdict_.uncovered.push_back(range);
     }
     unsigned_.clear();
+    forgotten_.reset();
   }
 
   const Series series_;
@@ -213,7 +241,12 @@ class Verifier {
   std::string file_;
   uint64_t line_number_ = 0;
   ChainHead head_;
-  std::deque<Unsigned> unsigned_;  // the records since the last one that a checkpoint covers
+  std::deque<Unsigned> unsigned_;  // the records since the last one that a checkpoint covers,
+  std::optional<RecordRange> forgotten_;               // but for these, which there was no room for
+  std::deque<std::pair<uint64_t, Pruning>> prunings_;  // among them, by their count of visits
+  uint64_t visited_ = 0;
+  uint64_t settled_through_ = 0;
+  Result<> settled_;
 };
 
 }  // namespace

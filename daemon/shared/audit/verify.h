@@ -11,6 +11,13 @@
 
 namespace pudica::audit {
 
+// What vouches for some records.
+struct Cover {
+  uint64_t checkpoint = 0;  // its number, or 0 for none
+  size_t key = 0;           // which of the public keys signed it
+  uint64_t visited = 0;     // They end with the last of this many that were visited.
+};
+
 struct VerifyOptions {
   std::vector<std::string> paths;        // folders, or files in any order
   std::vector<std::string> public_keys;  // SubjectPublicKeyInfo in DER; any of them may sign
@@ -20,6 +27,10 @@ struct VerifyOptions {
   uint64_t history_from = 1;             // the history's records before this one are not read
   uint64_t stop_after = UINT64_MAX;      // reading ends once a checkpoint covers this record
   std::function<void(const RecordView&)> visit;  // sees each record of the log, sound or not
+  // Told of the visited records in turn, some at a time. An error ends the reading.
+  std::function<Result<>(const Cover&)> settle;
+  bool checks_signatures = true;     // If not, any checkpoint is taken at its word.
+  bool reads_past_problems = false;  // however many a file has
 };
 
 struct RecordRange {
@@ -62,11 +73,17 @@ struct Verdict : ChainVerdict {
 // "record 5" or "records 5 to 9".
 std::string describe(const RecordRange& range);
 
+// The files of one chain among `paths`, which are folders or files, oldest first.
+Result<std::vector<std::string>> files_in_order(const std::vector<std::string>& paths,
+                                                Series series);
+
 // Checks one chain, whose files are `options.paths` in that order.
 Result<ChainVerdict> verify_chain(Series series, const VerifyOptions& options);
 
 // Checks a log and its history. An Error means that they could not be read, not that they are
 // unsound.
 Result<Verdict> verify_log(const VerifyOptions& options);
+// For a caller that has listed the log's files already.
+Result<Verdict> verify_log(const VerifyOptions& options, std::vector<std::string> log_files);
 
 }  // namespace pudica::audit

@@ -15,13 +15,31 @@ bool is_folder(const std::string& path) {
   return std::filesystem::is_directory(path, ignored);
 }
 
+Result<ChainVerdict> verify_history(const VerifyOptions& options, const ChainVerdict& log) {
+  VerifyOptions wanted{.paths = PUDICA_TRY(files_in_order(options.paths, Series::kHistory)),
+                       .public_keys = options.public_keys,
+                       .from = options.history_from,
+                       .checks_signatures = options.checks_signatures};
+  // Whoever names the log's files one by one, or has all that it asks for, can do without it.
+  const bool needed =
+      options.from < log.records.first && std::ranges::any_of(options.paths, is_folder);
+  if (wanted.paths.empty() && !needed) return ChainVerdict();
+  if (log.pruned.history.sequence >= options.history_from) {
+    wanted.through = log.pruned.history.sequence;
+    wanted.through_hash = log.pruned.history.hash;
+  }
+  return verify_chain(Series::kHistory, wanted);
+}
+
+}  // namespace
+
 // By what they begin with, so that renamed copies are put in order too.
 Result<std::vector<std::string>> files_in_order(const std::vector<std::string>& paths,
                                                 Series series) {
   std::multimap<uint64_t, std::string> ordered;
   for (const std::string& path : paths) {
     if (is_folder(path)) {
-      for (const File& file : PUDICA_TRY(list_files(path, series))) {
+      for (const File& file : PUDICA_TRY(list_files(path, series, true))) {
         ordered.emplace(file.first_sequence, file.path);
       }
       continue;
@@ -38,26 +56,13 @@ Result<std::vector<std::string>> files_in_order(const std::vector<std::string>& 
   return files;
 }
 
-Result<ChainVerdict> verify_history(const VerifyOptions& options, const ChainVerdict& log) {
-  VerifyOptions wanted{.paths = PUDICA_TRY(files_in_order(options.paths, Series::kHistory)),
-                       .public_keys = options.public_keys,
-                       .from = options.history_from};
-  // Whoever names the log's files one by one, or has all that it asks for, can do without it.
-  const bool needed =
-      options.from < log.records.first && std::ranges::any_of(options.paths, is_folder);
-  if (wanted.paths.empty() && !needed) return ChainVerdict();
-  if (log.pruned.history.sequence >= options.history_from) {
-    wanted.through = log.pruned.history.sequence;
-    wanted.through_hash = log.pruned.history.hash;
-  }
-  return verify_chain(Series::kHistory, wanted);
+Result<Verdict> verify_log(const VerifyOptions& options) {
+  return verify_log(options, PUDICA_TRY(files_in_order(options.paths, Series::kLog)));
 }
 
-}  // namespace
-
-Result<Verdict> verify_log(const VerifyOptions& options) {
+Result<Verdict> verify_log(const VerifyOptions& options, std::vector<std::string> log_files) {
   VerifyOptions of_log = options;
-  of_log.paths = PUDICA_TRY(files_in_order(options.paths, Series::kLog));
+  of_log.paths = std::move(log_files);
   Verdict verdict{PUDICA_TRY(verify_chain(Series::kLog, of_log))};
   // Listed only now, so that a running daemon's history is no older than its log.
   verdict.history = PUDICA_TRY(verify_history(options, verdict));
