@@ -22,6 +22,8 @@ path = "keys.db"
 path = "audit"
 [limits]
 queue_ms = 600000
+# The time for reading a connection grows with this. An emulator needs it for a request of 4 MiB.
+streams = 100000
 """
 OPTIONS = f"--endpoint unix:{FOLDER}/pudica.sock --timeout 600"
 MESSAGE = "/init"

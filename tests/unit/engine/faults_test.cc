@@ -77,9 +77,9 @@ class Injector {
   [[nodiscard]] std::vector<std::span<uint8_t>> targets() const {
     const bool wide = core_.geometry.width > 1;
     const size_t slot_size = wide ? VECTOR_SLOT_SIZE : curve_.field_size();
-    std::vector<std::span<uint8_t>> all;
-    for (size_t slot = 0; slot < core_.geometry.variables; slot++)
-      all.emplace_back(core_.checkpoint + (slot * slot_size), slot_size);
+    std::vector<std::span<uint8_t>> all(core_.geometry.variables);
+    for (size_t slot = 0; slot < all.size(); slot++)
+      all[slot] = {core_.checkpoint + (slot * slot_size), slot_size};
     all.emplace_back(core_.key, record_.size());
     all.emplace_back(core_.numbers.operand, 4 * curve_.field_size());
     all.emplace_back(core_.numbers.constants, 9 * SHORT_FIELD_MAX);
