@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "admin/slot_changes.h"
 #include "policy/tls_context.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
@@ -227,6 +228,7 @@ observe::Snapshot Node::snapshot() {
       .store_counters = store_->counters(),
       .audit = audit_->report()};
   snapshot.store_disk = store_->disk_space();
+  snapshot.slots_beside_split = admin::slots_beside_split(store_->header().bytes);
   snapshot.held_keys = catalog_->held_keys();
   snapshot.store_is_live = store_->check_liveness().ok();
   snapshot.store_silence_seconds = store_->seconds_since_sync();

@@ -7,7 +7,9 @@
 #include <chrono>
 
 #include "pudica/v1/control.pb.h"
+#include "shared/base/socket_file.h"
 #include "unseal/packet_socket.h"
+#include "unseal/share.h"
 
 namespace pudica::admin {
 namespace {
@@ -37,9 +39,19 @@ void describe_setup(const Setup& setup, control::Setup& out) {
   out.set_audit_public_key(setup.audit_public_key);
 }
 
+template <typename Message>
+std::vector<unseal::GivenShare> given_shares(const Message& message) {
+  std::vector<unseal::GivenShare> shares;
+  for (const control::GivenShare& share : message.shares()) {
+    if (shares.size() == unseal::kMaxShares) break;
+    shares.push_back({share.number(), share.has_uid() ? std::optional(share.uid()) : std::nullopt});
+  }
+  return shares;
+}
+
 Result<> carry_out(const Fd& socket, MasterKey& master_key, const SetupCalls& setup,
                    control::State& answer) {
-  const uid_t uid = PUDICA_TRY(unseal::peer_uid(socket));
+  const uid_t uid = PUDICA_TRY(peer_uid(socket));
   unseal::Packet packet = PUDICA_TRY(unseal::receive_packet(socket));
   if (uid != 0 && uid != geteuid()) return master_key.refuse_stranger(uid);
   control::Request request;
@@ -50,16 +62,18 @@ Result<> carry_out(const Fd& socket, MasterKey& master_key, const SetupCalls& se
     case control::Request::kDescribe:
       return {};
     case control::Request::kUnseal:
-      return master_key.unseal(uid, {request.unseal().new_header(), request.unseal().slot(),
+      return master_key.unseal(uid, {request.unseal().new_header(),
+                                     {request.unseal().slot(), given_shares(request.unseal())},
                                      std::move(packet.attached)});
     case control::Request::kSeal:
       return master_key.seal(uid);
     case control::Request::kWrongSecret:
       return master_key.record_wrong_secret(uid);
     case control::Request::kChangeHeader:
-      if (change.next_master().empty()) return master_key.change_slots(uid, change.tagged_header());
-      return master_key.rotate(uid, change.tagged_header(), change.next_master(),
-                               progress_to(socket));
+      return master_key.change_header(
+          uid,
+          {change.tagged_header(), change.next_master(), change.consent(), given_shares(change)},
+          progress_to(socket));
     case control::Request::kReload:
       PUDICA_TRY(setup.reload(uid));
       [[fallthrough]];
@@ -83,6 +97,7 @@ void serve(const Fd& socket, MasterKey& master_key, const SetupCalls& setup) {
     reply.mutable_state()->set_header(state->header);
     reply.mutable_state()->set_sealed(state->sealed);
     reply.mutable_state()->set_kernel_backend(state->kernel_backend);
+    reply.mutable_state()->set_knows_shares(true);
   } else {
     reply.mutable_failure()->set_category(static_cast<uint32_t>(state.error().category));
     reply.mutable_failure()->set_reason(state.error().reason);

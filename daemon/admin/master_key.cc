@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstring>
 
+#include "admin/slot_changes.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 #include "unseal/open_header.h"
@@ -15,18 +15,6 @@ namespace {
 bool holds_key_of(const HelperState& helper, const store::Header& header) {
   return !helper.sealed && helper.store_id == header.store_id &&
          std::memcmp(&helper.master, &header.master, sizeof header.master) == 0;
-}
-
-// The slots that `header` has and `other` lacks.
-std::vector<std::string> slots_only_in(std::string_view header, std::string_view other) {
-  const std::vector<unseal::SlotInfo> others = unseal::list_slots(other);
-  std::vector<std::string> names;
-  for (const unseal::SlotInfo& slot : unseal::list_slots(header)) {
-    if (std::ranges::count(others, slot.name, &unseal::SlotInfo::name) == 0) {
-      names.push_back(quote(slot.name));
-    }
-  }
-  return names;
 }
 
 }  // namespace
@@ -88,9 +76,13 @@ Result<> MasterKey::unseal(uint32_t uid, const UnsealRequest& request) {
   const Result<> outcome = take_key(request);
   if (outcome.ok()) record_offline_events();
   if (request.new_header.empty()) {
-    return record({"unseal", uid, cat("slot ", quote(request.slot))}, outcome);
+    return record({"unseal", uid, unseal::describe_opening(request.opening)}, outcome);
   }
-  return record({"init", uid, cat("store ", to_hex(store_.summary().store_id))}, outcome);
+  std::string detail = cat("store ", to_hex(store_.summary().store_id));
+  if (unseal::has_split_slot(unseal::list_slots(request.new_header))) {
+    detail += cat(", ", slots_only_in(request.new_header, ""));
+  }
+  return record({"init", uid, detail}, outcome);
 }
 
 Result<> MasterKey::take_key(const UnsealRequest& request) {
@@ -124,31 +116,43 @@ Result<> MasterKey::seal(uint32_t uid) {
   return helper_.wipe();
 }
 
-Result<> MasterKey::change_slots(uint32_t uid, const std::string& tagged_header) {
+Result<> MasterKey::change_header(uint32_t uid, const HeaderChange& change,
+                                  const Progress& progress) {
   const std::lock_guard lock(mutex_);
-  const std::string before = store_.header().bytes;
-  const std::string_view after = store::without_tag(tagged_header);
-  const std::vector<std::string> added = slots_only_in(after, before);
-  const std::string names = join(added.empty() ? slots_only_in(before, after) : added, ", ");
-  return record({added.empty() ? "slot-remove" : "slot-add", uid, cat("slot ", names)},
-                store_.change_header(tagged_header));
+  // If this fails, so does the change.
+  (void)store_.catch_up();
+  const store::Header before = store_.header();
+  const std::string_view after = store::without_tag(change.tagged_header);
+  const bool rotates = !change.next_master.empty();
+
+  const Result<std::string> slot = consenting_slot(before, after, change.consent);
+  const Result<> outcome = !slot.ok() ? slot.error()
+                           : rotates  ? rotate(change, progress)
+                                      : store_.change_header(change.tagged_header);
+
+  const std::string with = slot.ok() && !slot->empty()
+                               ? cat(", with ", unseal::describe_opening({*slot, change.shares}))
+                               : "";
+  const std::string added = slots_only_in(after, before.bytes);
+  const std::string removed = slots_only_in(before.bytes, after);
+  if (!added.empty()) (void)record({"slot-add", uid, added + with}, outcome);
+  if (!removed.empty() || (added.empty() && !rotates)) {
+    (void)record({"slot-remove", uid, removed + with}, outcome);
+  }
+  if (!rotates) return outcome;
+  return record({"rotate", uid, cat("epoch ", store_.summary().master.epoch, with)}, outcome);
 }
 
-Result<> MasterKey::rotate(uint32_t uid, const std::string& tagged_header,
-                           const std::string& next_master, const Progress& progress) {
-  const std::lock_guard lock(mutex_);
+Result<> MasterKey::rotate(const HeaderChange& change, const Progress& progress) {
   // An older kernel module would call such a key damaged.
-  Result<> outcome = store_.count(store::Kind::kNewerKey) == 0
-                         ? Result<>()
-                         : signer_.require(PUDICA_KNOWS_MORE_CURVES);
-  if (outcome.ok()) {
-    outcome = store_.rotate(
-        tagged_header, next_master, [&] { return helper_.switch_master_key(next_master); },
-        progress);
+  if (store_.count(store::Kind::kNewerKey) > 0) {
+    PUDICA_TRY(signer_.require(PUDICA_KNOWS_MORE_CURVES));
   }
-  const store::Summary summary = store_.summary();
-  if (!summary.unsealed) PUDICA_TRY(helper_.wipe());
-  return record({"rotate", uid, cat("epoch ", summary.master.epoch)}, outcome);
+  Result<> outcome = store_.rotate(
+      change.tagged_header, change.next_master,
+      [&] { return helper_.switch_master_key(change.next_master); }, progress);
+  if (!store_.summary().unsealed) PUDICA_TRY(helper_.wipe());
+  return outcome;
 }
 
 Result<> MasterKey::record_wrong_secret(uint32_t uid) {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "admin/engine_holder.h"
 #include "shared/base/file.h"
@@ -12,6 +13,7 @@
 #include "signer/helper.h"
 #include "signer/signer.h"
 #include "store/store.h"
+#include "unseal/slot_secret.h"
 
 namespace pudica::admin {
 
@@ -26,8 +28,16 @@ struct CustodyEvent {
 
 struct UnsealRequest {
   std::string new_header;  // of a store that is to be made; otherwise empty
-  std::string slot;
+  unseal::Opening opening;
   Fd key_page;  // for the user backend; the module is given its key directly
+};
+
+// As control.proto's ChangeHeader.
+struct HeaderChange {
+  std::string tagged_header;
+  std::string next_master;  // empty unless it is a rotation
+  std::string consent;
+  std::vector<unseal::GivenShare> shares;
 };
 
 // Keeps the helper's registers and the store in step. The store's summary and its listeners say
@@ -50,9 +60,7 @@ class MasterKey {
   // These are done for the local user `uid`, and recorded.
   Result<> unseal(uint32_t uid, const UnsealRequest& request);
   Result<> seal(uint32_t uid);
-  Result<> change_slots(uint32_t uid, const std::string& tagged_header);
-  Result<> rotate(uint32_t uid, const std::string& tagged_header, const std::string& next_master,
-                  const Progress& progress);
+  Result<> change_header(uint32_t uid, const HeaderChange& change, const Progress& progress);
   Result<> record_wrong_secret(uint32_t uid);
   Result<> refuse_stranger(uint32_t uid);  // Always fails.
 
@@ -65,6 +73,7 @@ class MasterKey {
 
  private:
   Result<> take_key(const UnsealRequest& request);
+  Result<> rotate(const HeaderChange& change, const Progress& progress);
   void record_offline_events();
   Result<> record(CustodyEvent event, Result<> outcome);
 

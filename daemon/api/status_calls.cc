@@ -66,6 +66,11 @@ void add_warnings(const observe::Snapshot& snapshot, v1::Status& status) {
         cat("keys that are stopped on this node only, until it restarts: ", snapshot.held_keys,
             "; make room in the store, and disable or delete them again"));
   }
+  if (!snapshot.slots_beside_split.empty()) {
+    status.add_warnings(cat("slots that one person can open stand beside a split one: ",
+                            printable(join(snapshot.slots_beside_split, ", ")),
+                            "; run `pudica slot remove` for each, then `pudica store rotate`"));
+  }
   if (!snapshot.store_is_live) {
     status.add_warnings("this node is cut off from etcd, so signing has stopped; see the log");
   }

@@ -37,6 +37,7 @@ struct Snapshot {
   double store_silence_seconds = 0;
   store::DiskSpace store_disk;
   uint64_t held_keys = 0;
+  std::vector<std::string> slots_beside_split;  // that one person can open
 };
 
 }  // namespace pudica::observe

@@ -14,13 +14,16 @@ Error bad_header(std::string_view flaw) {
 
 }  // namespace
 
+Result<> check_next_revision(const Header& next, const Header& current) {
+  if (next.revision == current.revision + 1) return {};
+  return Error{Category::kAborted, "CONFLICT", "the slots were changed meanwhile; try again"};
+}
+
 Result<Header> check_next_header(const std::string& tagged, const Header& current,
                                  const Authenticator& authenticator) {
   std::optional<Header> next = decode_header(without_tag(tagged));
   if (!next || next->store_id != current.store_id) return bad_header("is malformed");
-  if (next->revision != current.revision + 1) {
-    return Error{Category::kAborted, "CONFLICT", "the slots were changed meanwhile; try again"};
-  }
+  PUDICA_TRY(check_next_revision(*next, current));
   if (!PUDICA_TRY(authenticator.check(Domain::kHeader, tagged))) {
     return bad_header("is not from a holder of the master key");
   }

@@ -8,6 +8,8 @@
 
 namespace pudica::store {
 
+Result<> check_next_revision(const Header& next, const Header& current);
+
 // The header in `tagged`, if it is the revision after `current` and a holder of the master key has
 // tagged it. One of the next two checks must follow.
 Result<Header> check_next_header(const std::string& tagged, const Header& current,

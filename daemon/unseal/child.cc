@@ -45,8 +45,9 @@ Result<> unseal(const ControlClient& daemon, const std::string& passphrase_file)
                  cat(quote(passphrase_file), " is empty; put the passphrase on its first line")};
   }
   const NewSlot slot{"passphrase", passphrase.view(), kDevelopmentCost};
-  const OpenHeader header = PUDICA_TRY(is_new ? OpenHeader::create({&slot, 1})
-                                              : daemon.open_header(state, passphrase.view()));
+  const auto ask = [&](std::string_view) { return SlotSecret{Secret::copy_of(passphrase.view())}; };
+  const OpenHeader header =
+      PUDICA_TRY(is_new ? OpenHeader::create({&slot, 1}) : daemon.open_header(state, ask));
   PUDICA_TRY(daemon.unseal(state, header));
   return {};
 }

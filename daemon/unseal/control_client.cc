@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "pudica/v1/control.pb.h"
+#include "shared/base/socket_file.h"
 #include "shared/base/text.h"
 #include "unseal/handover.h"
 #include "unseal/packet_socket.h"
@@ -28,9 +29,22 @@ Result<> check_daemon(const Fd& socket, const std::string& path) {
                    "); check PUDICA_ENDPOINT, or run this as that user")};
 }
 
-Result<std::string> tag_header(PlainHolder& holder, const OpenHeader& header) {
-  return store::Authenticator(holder, header.store_id())
-      .tag(store::Domain::kHeader, header.encode());
+template <typename Message>
+void add_given_shares(const OpenHeader& header, Message& message) {
+  for (const auto& [number, uid] : header.opening().shares) {
+    control::GivenShare& added = *message.add_shares();
+    added.set_number(number);
+    if (uid) added.set_uid(*uid);
+  }
+}
+
+// `holder` has the master key that the daemon has now.
+Result<> propose(const OpenHeader& header, PlainHolder& holder, control::ChangeHeader& change) {
+  const store::Authenticator authenticator(holder, header.store_id());
+  change.set_tagged_header(PUDICA_TRY(authenticator.tag(store::Domain::kHeader, header.encode())));
+  change.set_consent(PUDICA_TRY(header.consent()));
+  add_given_shares(header, change);
+  return {};
 }
 
 }  // namespace
@@ -59,6 +73,7 @@ Result<DaemonState> ControlClient::call(const control::Request& request, const F
   return DaemonState{reply.state().header(),
                      reply.state().sealed(),
                      reply.state().kernel_backend(),
+                     reply.state().knows_shares(),
                      {setup.config_file(),
                       setup.dev_folder(),
                       {setup.endpoints().begin(), setup.endpoints().end()},
@@ -85,8 +100,8 @@ Result<DaemonSetup> ControlClient::reload() const {
 }
 
 Result<OpenHeader> ControlClient::open_header(const DaemonState& state,
-                                              std::string_view secret) const {
-  Result<OpenHeader> header = OpenHeader::open(state.header, secret);
+                                              const AskSecret& ask) const {
+  Result<OpenHeader> header = OpenHeader::open(state.header, ask);
   if (!header.ok() && header.error().category == Category::kUnauthenticated) {
     control::Request request;
     request.mutable_wrong_secret();
@@ -97,7 +112,8 @@ Result<OpenHeader> ControlClient::open_header(const DaemonState& state,
 
 Result<> ControlClient::unseal(const DaemonState& state, const OpenHeader& header) const {
   control::Request request;
-  request.mutable_unseal()->set_slot(header.opened_slot());
+  request.mutable_unseal()->set_slot(header.opening().slot);
+  add_given_shares(header, *request.mutable_unseal());
   if (state.header.empty()) request.mutable_unseal()->set_new_header(header.encode());
   if (state.kernel_backend) {
     PUDICA_TRY(give_to_module(header));
@@ -120,7 +136,7 @@ Result<> ControlClient::seal() const {
 Result<> ControlClient::change_slots(const OpenHeader& header) const {
   PlainHolder holder = PUDICA_TRY(PlainHolder::of(header.master_key()));
   control::Request request;
-  request.mutable_change_header()->set_tagged_header(PUDICA_TRY(tag_header(holder, header)));
+  PUDICA_TRY(propose(header, holder, *request.mutable_change_header()));
   PUDICA_TRY(call(request));
   return {};
 }
@@ -129,7 +145,7 @@ Result<> ControlClient::rotate(OpenHeader& header, const Progress& progress) con
   PlainHolder old_holder = PUDICA_TRY(PlainHolder::of(header.master_key()));
   control::Request request;
   request.mutable_change_header()->set_next_master(PUDICA_TRY(header.rotate()));
-  request.mutable_change_header()->set_tagged_header(PUDICA_TRY(tag_header(old_holder, header)));
+  PUDICA_TRY(propose(header, old_holder, *request.mutable_change_header()));
   PUDICA_TRY(call(request, {}, progress));
   return {};
 }

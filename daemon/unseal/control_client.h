@@ -28,6 +28,7 @@ struct DaemonState {
   std::string header;  // empty until the store is initialised
   bool sealed = true;
   bool kernel_backend = false;
+  bool knows_shares = false;
   DaemonSetup setup;  // Only describe_setup() and reload() ask for it.
 };
 
@@ -43,7 +44,7 @@ class ControlClient {
   Result<DaemonSetup> reload() const;
 
   // OpenHeader::open, but a wrong secret is reported to the daemon for its audit log.
-  Result<OpenHeader> open_header(const DaemonState& state, std::string_view secret) const;
+  Result<OpenHeader> open_header(const DaemonState& state, const AskSecret& ask) const;
 
   // Hands the master key over. If the daemon has no store yet, it makes one with this header.
   Result<> unseal(const DaemonState& state, const OpenHeader& header) const;

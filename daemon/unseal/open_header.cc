@@ -10,6 +10,7 @@
 #include "shared/key_types/table.h"
 #include "shared/secrets/input.h"
 #include "store/core/formats.h"
+#include "unseal/consent.h"
 
 namespace pudica::unseal {
 namespace {
@@ -23,6 +24,10 @@ bool parse(std::string_view bytes, stored::Header& header) {
 
 bool has_slot(std::span<const SlotInfo> slots, std::string_view name) {
   return std::ranges::find(slots, name, &SlotInfo::name) != slots.end();
+}
+
+int index_of(std::span<const SlotInfo> slots, std::string_view name) {
+  return static_cast<int>(std::ranges::find(slots, name, &SlotInfo::name) - slots.begin());
 }
 
 bool is_slot_name(std::string_view name) {
@@ -71,6 +76,24 @@ Result<> check_can_remove(std::span<const SlotInfo> slots, std::string_view name
   return {};
 }
 
+Result<> check_can_reshare(std::span<const SlotInfo> slots, std::string_view name) {
+  const auto slot = std::ranges::find(slots, name, &SlotInfo::name);
+  if (slot != slots.end() && slot->split) return {};
+  return Error{Category::kNotFound, "BAD_SLOT",
+               cat("there is no split slot ", quote(name), "; `pudica slot list` names them")};
+}
+
+Result<> check_counts(const NewSplitSlot& slot) {
+  if (slot.threshold >= kMinThreshold && slot.threshold <= slot.shares &&
+      slot.shares <= kMaxShares) {
+    return {};
+  }
+  return Error{
+      Category::kInvalidArgument, "BAD_SLOT",
+      cat("a slot cannot need ", slot.threshold, " of ", slot.shares, " shares; make up to ",
+          kMaxShares, ", with a threshold from ", kMinThreshold, " to their number")};
+}
+
 OpenHeader::OpenHeader() : header_(std::make_shared<stored::Header>()) {}
 
 Result<OpenHeader> OpenHeader::create(std::span<const NewSlot> slots) {
@@ -78,26 +101,38 @@ Result<OpenHeader> OpenHeader::create(std::span<const NewSlot> slots) {
   created.header_->set_store_id(random_bytes(store::kIdentifierSize));
   PUDICA_TRY(created.make_keys(1));
   for (const NewSlot& slot : slots) PUDICA_TRY(created.add_slot(slot));
-  created.header_->set_revision(1);
+  created.header_->set_revision(slots.empty() ? 0 : 1);
   return created;
 }
 
 Result<OpenHeader> OpenHeader::open(std::string_view header, std::string_view secret) {
+  return open(header, [&](std::string_view) { return SlotSecret{Secret::copy_of(secret)}; });
+}
+
+Result<OpenHeader> OpenHeader::open(std::string_view header, const AskSecret& ask) {
   OpenHeader opened;
   if (!parse(header, *opened.header_)) {
     return Error{Category::kDataLoss, "STORE_DAMAGED", "the header is damaged; use another backup"};
   }
+  const SlotSecret given = PUDICA_TRY(ask(header));
+  const std::string_view secret = given.secret.view();
+  const bool is_combined = !given.shares.empty();
   // Recovery keys come first: they cost nothing to try.
   for (const bool passphrases : {false, true}) {
     for (const stored::Slot& slot : opened.header_->slots()) {
       const SlotInfo info = describe_slot(slot);
-      if (info.is_passphrase != passphrases) continue;
-      std::optional<Secret> key = PUDICA_TRY(open_slot(slot, opened.contents().context, secret));
-      if (!key) continue;
-      opened.master_key_ = *std::move(key);
-      opened.opened_slot_ = info.name;
+      if (info.is_passphrase != passphrases || info.split.has_value() != is_combined) continue;
+      std::optional<OpenSlot> keys = PUDICA_TRY(open_slot(slot, opened.contents().context, secret));
+      if (!keys) continue;
+      opened.master_key_ = std::move(keys->master_key);
+      opened.consent_key_ = std::move(keys->consent_key);
+      opened.opening_ = {info.name, given.shares};
       return opened;
     }
+  }
+  if (is_combined) {
+    return Error{Category::kDataLoss, "STORE_DAMAGED",
+                 "the shares are right, but their slot is damaged; use another slot or a backup"};
   }
   return Error{Category::kUnauthenticated, "WRONG_SECRET",
                cat("wrong passphrase or recovery key: it opens no slot; ",
@@ -129,11 +164,25 @@ Result<> OpenHeader::add_slot(const NewSlot& slot) {
   return make_slot(slot, contents(), *header_->add_slots());
 }
 
+Result<std::vector<Share>> OpenHeader::add_split_slot(const NewSplitSlot& slot) {
+  PUDICA_TRY(check_can_add(list_slots(encode()), slot.name));
+  PUDICA_TRY(check_counts(slot));
+  header_->set_revision(header_->revision() + 1);
+  return make_split_slot(slot, contents(), *header_->add_slots());
+}
+
+Result<std::vector<Share>> OpenHeader::reshare(const NewSplitSlot& slot) {
+  const std::vector<SlotInfo> slots = list_slots(encode());
+  PUDICA_TRY(check_can_reshare(slots, slot.name));
+  PUDICA_TRY(check_counts(slot));
+  header_->set_revision(header_->revision() + 1);
+  return make_split_slot(slot, contents(), *header_->mutable_slots(index_of(slots, slot.name)));
+}
+
 Result<> OpenHeader::remove_slot(std::string_view name) {
   const std::vector<SlotInfo> slots = list_slots(encode());
   PUDICA_TRY(check_can_remove(slots, name));
-  const auto index = std::ranges::find(slots, name, &SlotInfo::name) - slots.begin();
-  header_->mutable_slots()->DeleteSubrange(static_cast<int>(index), 1);
+  header_->mutable_slots()->DeleteSubrange(index_of(slots, name), 1);
   header_->set_revision(header_->revision() + 1);
   return {};
 }
@@ -157,6 +206,11 @@ std::string OpenHeader::encode() const { return header_->SerializeAsString(); }
 const std::string& OpenHeader::store_id() const { return header_->store_id(); }
 const std::string& OpenHeader::master_info() const { return header_->master(); }
 SlotContents OpenHeader::contents() const { return {store_id() + master_info(), master_key()}; }
+
+Result<std::string> OpenHeader::consent() const {
+  if (consent_key_.empty()) return std::string();
+  return sign_consent(consent_key_.view(), encode());
+}
 
 uint32_t OpenHeader::epoch() const {
   pudica_master_info master{};

@@ -2,13 +2,13 @@
 
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <cstring>
 
+#include "shared/base/socket_file.h"
 #include "shared/base/text.h"
 
 namespace pudica::unseal {
@@ -27,15 +27,6 @@ struct Envelope {
                 .msg_controllen = CMSG_LEN(sizeof(int))};
 };
 
-// Binds or connects. Returns 0 or an errno.
-int attach(const Fd& socket, int (*call)(int, const sockaddr*, socklen_t),
-           const std::string& path) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  if (path.size() >= sizeof address.sun_path) return ENAMETOOLONG;
-  path.copy(address.sun_path, path.size());
-  return call(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0 ? 0 : errno;
-}
-
 Fd new_socket() { return Fd(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0)); }
 
 }  // namespace
@@ -47,14 +38,14 @@ Result<Fd> listen_for_packets(const std::string& path) {
   Fd socket = new_socket();
   // The file takes its mode from the socket, so it is never open to others.
   if (fchmod(socket.get(), 0600) != 0) return system_error(action, errno);
-  if (const int cause = attach(socket, bind, path)) return system_error(action, cause);
+  if (const int cause = attach_socket(socket, bind, path)) return system_error(action, cause);
   if (listen(socket.get(), 16) != 0) return system_error(action, errno);
   return socket;
 }
 
 Result<Fd> connect_for_packets(const std::string& path) {
   Fd socket = new_socket();
-  const int cause = attach(socket, connect, path);
+  const int cause = attach_socket(socket, connect, path);
   if (cause == 0) return socket;
   const std::string failure = system_error(cat("cannot reach ", quote(path)), cause).message;
   if (cause == EACCES) {
@@ -99,15 +90,6 @@ Result<Packet> receive_packet(const Fd& socket) {
   }
   packet.bytes.resize(size);
   return packet;
-}
-
-Result<uid_t> peer_uid(const Fd& socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
-    return system_error("cannot identify the other end of the control socket", errno);
-  }
-  return peer.uid;
 }
 
 }  // namespace pudica::unseal

@@ -1,8 +1,6 @@
 // The transport of the control socket: Unix packets, each with at most one descriptor.
 #pragma once
 
-#include <sys/types.h>
-
 #include <string>
 #include <string_view>
 
@@ -20,7 +18,5 @@ Result<Fd> connect_for_packets(const std::string& path);
 
 Result<> send_packet(const Fd& socket, std::string_view bytes, const Fd& attached = {});
 Result<Packet> receive_packet(const Fd& socket);
-
-Result<uid_t> peer_uid(const Fd& socket);
 
 }  // namespace pudica::unseal

@@ -26,13 +26,14 @@ Result<store::Recovery> open_store(const StorePlace& place) {
 class OpenBackup {
  public:
   static Result<OpenBackup> open(store::BackupReader reader, const AskSecret& ask) {
-    OpenHeader header =
-        PUDICA_TRY(OpenHeader::open(reader.facts().header.bytes, PUDICA_TRY(ask()).view()));
+    OpenHeader header = PUDICA_TRY(OpenHeader::open(reader.facts().header.bytes, ask));
     PlainHolder holder = PUDICA_TRY(PlainHolder::of(header.master_key()));
-    return OpenBackup(std::move(reader), PUDICA_TRY(header.backup_key()), std::move(holder));
+    return OpenBackup(std::move(reader), PUDICA_TRY(header.backup_key()), std::move(holder),
+                      header.opening());
   }
 
   [[nodiscard]] const store::BackupFacts& facts() const { return reader_.facts(); }
+  [[nodiscard]] const Opening& opening() const { return opening_; }
   store::Authenticator authenticator() { return {holder_, facts().header.store_id}; }
 
   Result<> read(const OnRows& on_rows, const Progress& progress) {
@@ -59,12 +60,16 @@ class OpenBackup {
   }
 
  private:
-  OpenBackup(store::BackupReader reader, Secret key, PlainHolder holder)
-      : reader_(std::move(reader)), key_(std::move(key)), holder_(std::move(holder)) {}
+  OpenBackup(store::BackupReader reader, Secret key, PlainHolder holder, Opening opening)
+      : reader_(std::move(reader)),
+        key_(std::move(key)),
+        holder_(std::move(holder)),
+        opening_(std::move(opening)) {}
 
   store::BackupReader reader_;
   Secret key_;
   PlainHolder holder_;
+  Opening opening_;
   uint64_t rows_read_ = 0;
   uint64_t keys_read_ = 0;
 };
@@ -100,6 +105,7 @@ Result<BackupReport> restore_backup(BackupFile file, const StorePlace& place, bo
   store::Recovery recovery = PUDICA_TRY(open_store(place));
   PUDICA_TRY(recovery.check_can_restore(reader.facts(), overwrite));
   OpenBackup backup = PUDICA_TRY(OpenBackup::open(std::move(reader), ask));
+  recovery.set_opened_with(describe_opening(backup.opening()));
   PUDICA_TRY(recovery.restore(backup.facts(), backup.authenticator(), [&](const OnRows& on_rows) {
     return backup.read(on_rows, file.progress);
   }));
@@ -111,9 +117,9 @@ Result<BackupReport> restore_backup(BackupFile file, const StorePlace& place, bo
 Result<std::string> reanchor(const StorePlace& place, const AskSecret& ask) {
   store::Recovery recovery = PUDICA_TRY(open_store(place));
   PUDICA_TRY(recovery.check_can_reanchor());
-  const OpenHeader header =
-      PUDICA_TRY(OpenHeader::open(recovery.header().bytes, PUDICA_TRY(ask()).view()));
+  const OpenHeader header = PUDICA_TRY(OpenHeader::open(recovery.header().bytes, ask));
   PlainHolder holder = PUDICA_TRY(PlainHolder::of(header.master_key()));
+  recovery.set_opened_with(describe_opening(header.opening()));
   PUDICA_TRY(recovery.reanchor({holder, header.store_id()}));
   return header.store_id();
 }

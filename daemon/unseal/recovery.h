@@ -2,13 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <vector>
 
 #include "shared/base/file.h"
 #include "shared/base/progress.h"
-#include "shared/secrets/secret.h"
+#include "unseal/slot_secret.h"
 
 namespace pudica::unseal {
 
@@ -18,9 +17,6 @@ struct StorePlace {
   std::string dev_folder;
   std::string store;
 };
-
-// Asked once, and only after the checks that need no secret.
-using AskSecret = std::function<Result<Secret>()>;
 
 struct BackupFile {
   Fd descriptor;

@@ -4,12 +4,15 @@
 #include <openssl/crypto.h>
 #include <sys/random.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <ctime>
 
 #include "pudica/v1/stored.pb.h"
 #include "shared/base/cipher.h"
 #include "shared/base/text.h"
+#include "unseal/consent.h"
+#include "unseal/shamir.h"
 
 namespace pudica::unseal {
 namespace {
@@ -76,7 +79,9 @@ Result<Secret> stretch(std::string_view passphrase, const stored::SlotLock& lock
 // The X25519 private key followed by the shared key; empty if `secret` is of the wrong kind.
 Result<Secret> keys_of(std::string_view secret, const stored::SlotLock& lock) {
   std::optional<Secret> root;
-  if (lock.has_argon2()) {
+  if (lock.has_split()) {
+    root = Secret::copy_of(secret);
+  } else if (lock.has_argon2()) {
     root = PUDICA_TRY(stretch(secret, lock));
   } else {
     root = parse_recovery_key(secret);
@@ -85,6 +90,20 @@ Result<Secret> keys_of(std::string_view secret, const stored::SlotLock& lock) {
   Secret keys(2 * kKeySize);
   PUDICA_TRY(hkdf(root->view(), lock.salt(), "pudica slot", keys.span()));
   return keys;
+}
+
+Result<Secret> consent_key_of(std::string_view secret, const stored::SlotLock& lock) {
+  Secret key(kKeySize);
+  PUDICA_TRY(hkdf(secret, lock.salt(), "pudica slot consent", key.span()));
+  return key;
+}
+
+// It is public. Finding a share from it is as hard as guessing the share.
+Result<std::string> check_of(const Share& share, std::string_view consent_key) {
+  std::string check(16, '\0');
+  PUDICA_TRY(hkdf(share.value.view(), consent_key, cat("pudica share ", share.number),
+                  {writable_data(check), check.size()}));
+  return check;
 }
 
 struct Agreement {
@@ -130,6 +149,22 @@ Result<> wrap(stored::Slot& slot, std::string_view shared_key, const SlotContent
   return {};
 }
 
+stored::SlotLock new_lock(const std::string& name) {
+  stored::SlotLock lock;
+  lock.set_name(name);
+  lock.set_salt(random_bytes(16));
+  lock.set_create_time(std::time(nullptr));
+  return lock;
+}
+
+Result<> finish_slot(stored::SlotLock& lock, std::string_view secret, const SlotContents& contents,
+                     stored::Slot& slot) {
+  const Secret keys = PUDICA_TRY(keys_of(secret, lock));
+  lock.set_public_key(PUDICA_TRY(x25519_public_key(keys.view().substr(0, kKeySize))));
+  slot.set_lock(lock.SerializeAsString());
+  return wrap(slot, keys.view().substr(kKeySize), contents);
+}
+
 }  // namespace
 
 Result<Secret> random_secret(size_t size) {
@@ -151,28 +186,72 @@ Result<Secret> new_recovery_key() {
 
 SlotInfo describe_slot(const stored::Slot& slot) {
   const stored::SlotLock lock = lock_of(slot);
-  return {lock.name(), lock.has_argon2(), lock.create_time()};
+  SlotInfo info{lock.name(), lock.has_argon2(), lock.create_time(), {}, lock.public_key()};
+  if (!lock.has_split()) return info;
+  const auto& checks = lock.split().share_checks();
+  info.name = info.name.substr(0, info.name.find(' '));
+  info.split = {
+      lock.split().threshold(), {checks.begin(), checks.end()}, lock.split().consent_key()};
+  return info;
+}
+
+bool has_split_slot(std::span<const SlotInfo> slots) {
+  return std::ranges::any_of(slots, [](const SlotInfo& slot) { return slot.split.has_value(); });
+}
+
+std::vector<std::string> one_person_slots(std::span<const SlotInfo> slots) {
+  std::vector<std::string> names;
+  for (const SlotInfo& slot : slots) {
+    if (!slot.split) names.push_back(slot.name);
+  }
+  return names;
+}
+
+std::string describe_split(const Split& split) {
+  return cat(split.threshold, " of ", split.share_checks.size());
+}
+
+Result<bool> is_share_of(const Split& split, const Share& share) {
+  if (share.number == 0 || share.number > split.share_checks.size()) return false;
+  return PUDICA_TRY(check_of(share, split.consent_key)) == split.share_checks[share.number - 1];
 }
 
 Result<> make_slot(const NewSlot& spec, const SlotContents& contents, stored::Slot& slot) {
-  stored::SlotLock lock;
-  lock.set_name(spec.name);
-  lock.set_salt(random_bytes(16));
-  lock.set_create_time(std::time(nullptr));
+  stored::SlotLock lock = new_lock(spec.name);
   if (spec.cost) {
     lock.mutable_argon2()->set_memory_kib(spec.cost->memory_mib * 1024);
     lock.mutable_argon2()->set_passes(spec.cost->passes);
     lock.mutable_argon2()->set_lanes(kLanes);
   }
-  const Secret keys = PUDICA_TRY(keys_of(spec.secret, lock));
-  lock.set_public_key(PUDICA_TRY(x25519_public_key(keys.view().substr(0, kKeySize))));
-  slot.set_lock(lock.SerializeAsString());
-  return wrap(slot, keys.view().substr(kKeySize), contents);
+  return finish_slot(lock, spec.secret, contents, slot);
 }
 
-Result<std::optional<Secret>> open_slot(const stored::Slot& slot, const std::string& context,
-                                        std::string_view secret) {
-  const Secret keys = PUDICA_TRY(keys_of(secret, lock_of(slot)));
+Result<std::vector<Share>> make_split_slot(const NewSplitSlot& spec, const SlotContents& contents,
+                                           stored::Slot& slot) {
+  std::vector<Secret> coefficients(spec.threshold);
+  for (Secret& coefficient : coefficients) coefficient = PUDICA_TRY(random_secret(kShareSize));
+  const std::string_view secret = coefficients.at(0).view();
+
+  stored::SlotLock lock =
+      new_lock(cat(spec.name, " (split, ", spec.threshold, " of ", spec.shares, ")"));
+  stored::Split& split = *lock.mutable_split();
+  split.set_threshold(spec.threshold);
+  const Secret consent_key = PUDICA_TRY(consent_key_of(secret, lock));
+  split.set_consent_key(PUDICA_TRY(consent_public_key(consent_key.view())));
+  std::vector<Share> shares;
+  for (uint32_t number = 1; number <= spec.shares; ++number) {
+    shares.push_back(
+        {short_store_name(contents.context), spec.name, number, evaluate(coefficients, number)});
+    split.add_share_checks(PUDICA_TRY(check_of(shares.back(), split.consent_key())));
+  }
+  PUDICA_TRY(finish_slot(lock, secret, contents, slot));
+  return shares;
+}
+
+Result<std::optional<OpenSlot>> open_slot(const stored::Slot& slot, const std::string& context,
+                                          std::string_view secret) {
+  const stored::SlotLock lock = lock_of(slot);
+  const Secret keys = PUDICA_TRY(keys_of(secret, lock));
   if (keys.empty()) return std::nullopt;
   const Secret key = PUDICA_TRY(wrapping_key(
       {keys.view().substr(0, kKeySize), slot.ephemeral_key(), keys.view().substr(kKeySize)}, slot));
@@ -181,7 +260,8 @@ Result<std::optional<Secret>> open_slot(const stored::Slot& slot, const std::str
                    master_key.span())) {
     return std::nullopt;
   }
-  return master_key;
+  if (!lock.has_split()) return OpenSlot{std::move(master_key)};
+  return OpenSlot{std::move(master_key), PUDICA_TRY(consent_key_of(secret, lock))};
 }
 
 Result<> rewrap_slot(stored::Slot& slot, const SlotContents& current, const SlotContents& next) {

@@ -72,13 +72,14 @@ foreach(folder clients/common clients/pkcs11/entry clients/pkcs11/rpc clients/pk
   instrument(${folder} FILES *.cc)
 endforeach()
 instrument(clients/cli/softhsm FILES contents.cc object_file.cc token_key.cc)
-instrument(daemon/admin FILES control_server.cc master_key.cc)
+instrument(daemon/admin FILES control_server.cc master_key.cc slot_changes.cc)
 instrument(daemon/api FILES certificate_calls.cc key_calls.cc translate.cc use_calls.cc)
 instrument(daemon/keys FILES certificate_store.cc checks.cc key_row.cc)
 instrument(daemon/shared FILES base/text.cc base/toml_depth.cc envelope/envelope.cc secrets/input.cc)
 instrument(daemon/store FILES anchors/*_head.cc backends/etcd_backend.cc next_header.cc
                               replication/ancestry.cc replication/replicated_head.cc)
-instrument(daemon/unseal FILES open_header.cc packet_socket.cc slot.cc)
+instrument(daemon/unseal FILES base32.cc open_header.cc packet_socket.cc quorum.cc shamir.cc share.cc
+                               slot.cc)
 instrument(clients/cli/agent FILES certificates.cc protocol.cc)
 
 # These two are part of pudicad itself, and of no library.

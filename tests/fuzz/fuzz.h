@@ -115,6 +115,7 @@ Target key_file_target();
 Target pkcs11_reply_target();
 Target pkcs11_template_target();
 Target record_target();
+Target share_target();
 Target softhsm_target();
 Target ssh_agent_target();
 Target store_target();

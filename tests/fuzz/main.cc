@@ -31,6 +31,7 @@ const std::map<std::string_view, Target (*)()> kTargets = {
     {"pkcs11_reply", pkcs11_reply_target},
     {"pkcs11_template", pkcs11_template_target},
     {"record", record_target},
+    {"share", share_target},
     {"softhsm", softhsm_target},
     {"ssh_agent", ssh_agent_target},
     {"store", store_target},

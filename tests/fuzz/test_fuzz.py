@@ -23,6 +23,7 @@ RUNS = {
     "pkcs11_reply": 1500,
     "pkcs11_template": 2000,
     "record": 2000,
+    "share": 500,
     "softhsm": 500,
     "ssh_agent": 5000,
     "store": 1000,
@@ -36,6 +37,7 @@ CONTROLS = {
     "pkcs11_template": "AddressSanitizer: heap-buffer-overflow",
     # A key of the wrong kind may also upset the engine before its purpose is looked at.
     "record": "BROKEN: |AddressSanitizer: ",
+    "share": "BROKEN: shares that are taken combine to the slot's secret",
     "softhsm": "AddressSanitizer: ",
     "store": "BROKEN: a row that is read is the newest that was written",
 }

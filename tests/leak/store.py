@@ -29,13 +29,17 @@ def hkdf(key: bytes, salt: bytes, info: bytes, size: int = 32) -> bytes:
 
 def open_first_slot(header: dict[int, Any], passphrase: bytes) -> tuple[bytes, bytes]:
     """Returns the master key, and the keys on the way to it."""
+    lock = fields_of(fields_of(header[4])[1])
+    salt, cost = lock[2], fields_of(lock[3])
+    argon2 = Argon2id(salt=salt, length=32, memory_cost=cost[1], iterations=cost[2], lanes=cost[3])
+    return open_slot(header, argon2.derive(passphrase))
+
+
+def open_slot(header: dict[int, Any], root: bytes) -> tuple[bytes, bytes]:
+    """The same, from a secret that needs no stretching."""
     store_id, master_info, slot = header[1], header[3], fields_of(header[4])
     lock_bytes, ephemeral_key, wrapped = slot[1], slot[2], slot[3]
-    lock = fields_of(lock_bytes)
-    salt, cost = lock[2], fields_of(lock[3])
-
-    argon2 = Argon2id(salt=salt, length=32, memory_cost=cost[1], iterations=cost[2], lanes=cost[3])
-    root = argon2.derive(passphrase)
+    salt = fields_of(lock_bytes)[2]
     slot_keys = hkdf(root, salt, b"pudica slot", 64)
     private_key = X25519PrivateKey.from_private_bytes(slot_keys[:32])
     agreed = private_key.exchange(X25519PublicKey.from_public_bytes(ephemeral_key))

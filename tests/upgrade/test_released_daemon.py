@@ -1,6 +1,7 @@
 """The first release's daemon meets what today's has stored: beside it on etcd, or after it."""
 
 import secrets
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,9 @@ from cluster.nodes import PATIENT, secret, signing
 from e2e.clients.cryptoki import P256, ck, fails, initialized, mechanism
 from e2e.clients.pki import ISSUER, der
 from support.api import metric
-from support.daemon import BUILD, wait_for
+from support.daemon import BUILD, PUDICA, wait_for
 from support.openssl import NEWER_TYPES, assert_signs, create_newer_keys, new_key
+from support.shares import giving, share_files, split_options
 from support.store import PASSPHRASE, config, create, entries, failure, init, lines, states, unseal
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(7200)]
@@ -184,3 +186,35 @@ def test_an_import_of_a_newer_key_is_told_to_upgrade(start_daemon, release):
         refused = old.cli("key", "import", "k", "-", input=new_key(key_type)[0], check=False)
         assert refused.returncode == 1
         assert f"does not know {key_type} keys; upgrade" in refused.stderr.decode()
+
+
+def test_the_release_keeps_a_split_slot(start_daemon, release, tmp_path):
+    daemon = start_daemon(dev=False, config=config(), build=release / "build")
+    init(daemon)
+    (key,) = create(daemon, "root")
+
+    def today(*arguments, **options):
+        command = [PUDICA, *arguments]
+        done = subprocess.run(command, env=daemon.env, capture_output=True, check=True, **options)
+        return done.stderr
+
+    add = "slot", "add", "shares", *split_options(tmp_path / "shares")
+    assert b"older than split slots" in today(*add, input=lines(PASSPHRASE))
+    files = share_files(tmp_path / "shares")
+    assert b"shares (split, 3 of 5)" in daemon.cli("slot", "list").stdout
+    daemon.cli("slot", "remove", "recovery", input=lines(PASSPHRASE))
+    daemon.cli("store", "rotate", input=lines(PASSPHRASE))
+    daemon.cli("backup", tmp_path / "backup")
+    daemon.stop()
+    restore = "restore", tmp_path / "backup", "--config", daemon.config, "--force"
+    daemon.cli(*restore, input=lines(PASSPHRASE))
+    assert "wrong passphrase" in failure(daemon.start(), "unseal", input=files[1].read_bytes())
+    assert b"older than split slots" in today("unseal", *giving(files, 1, 2, 3))
+    assert_signs(daemon, key)
+
+    # The released `pudica` does not know the rule, and today's daemon holds it to it.
+    become(daemon, BUILD).cli("unseal", *giving(files, 3, 4, 5))
+    daemon.build = release / "build"
+    for change in ("slot", "remove", "shares (split, 3 of 5)"), ("store", "rotate"):
+        assert "only with shares" in failure(daemon, *change, input=lines(PASSPHRASE))
+    assert_signs(daemon, key)

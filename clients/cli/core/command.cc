@@ -79,6 +79,7 @@ Error usage_error(std::string message) {
 
 Option Option::required() { return Option(option_->required()); }
 Option Option::placeholder(const std::string& name) { return Option(option_->type_name(name)); }
+Option Option::several() { return Option(option_->allow_extra_args()); }
 Option Option::excludes(Option other) { return Option(option_->excludes(other.option_)); }
 
 Option Option::choices(const std::vector<std::string>& values) {

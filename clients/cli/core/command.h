@@ -40,6 +40,7 @@ class Option {
   Option placeholder(const std::string& name);  // for the value, in the help
   Option choices(const std::vector<std::string>& values);
   Option excludes(Option other);
+  Option several();  // A list's option takes all the values that follow it.
 
  private:
   CLI::Option* option_;

@@ -104,7 +104,7 @@ void add_backup_commands(Command top) {
   const auto arguments = std::make_shared<BackupArguments>();
   command.option("FILE", arguments->path, "The new file, or - for standard output").required();
   command.flag("--force", arguments->force, "Replace FILE if it exists");
-  command.details("Any passphrase or recovery key of this moment opens it: see `pudica restore`.");
+  command.details("The secret of any slot of this moment opens it: see `pudica restore`.");
   command.action([=](const Globals& globals) { return backup(globals, *arguments); });
 }
 

@@ -6,6 +6,8 @@
 namespace pudica::cli {
 
 void add_seal_commands(Command top);
+void add_slot_commands(Command top);
+void add_share_commands(Command top);
 void add_backup_commands(Command top);
 void add_recovery_commands(Command top);
 

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "cli/core/json.h"
-#include "cli/core/secret_source.h"
 #include "cli/store/commands.h"
+#include "cli/store/secret_source.h"
 #include "shared/base/text.h"
 #include "unseal/recovery.h"
 
@@ -27,10 +27,6 @@ struct RecoveryArguments {
   [[nodiscard]] Result<> require_place() const {
     if (!place.config_file.empty() || !place.dev_folder.empty() || !place.store.empty()) return {};
     return usage_error("say which store, with --config, --dev or --store");
-  }
-
-  [[nodiscard]] unseal::AskSecret ask() const {
-    return [this] { return secret.read_existing(); };
   }
 
   unseal::StorePlace place;
@@ -85,7 +81,7 @@ Result<> print_restored(const Globals& globals, const BackupReport& report) {
 Result<> restore(const Globals& globals, const RecoveryArguments& arguments) {
   const bool is_piped = arguments.path == "-";
   if (is_piped && !arguments.secret.is_given()) {
-    return usage_error("with the backup on standard input, give --passphrase-file");
+    return usage_error("with the backup on standard input, give --passphrase-file or --share-file");
   }
   ProgressMeter meter("Records read");
   unseal::BackupFile file{
@@ -93,9 +89,9 @@ Result<> restore(const Globals& globals, const RecoveryArguments& arguments) {
       quote(arguments.path), meter.callback()};
   if (!arguments.check) PUDICA_TRY(arguments.require_place());
   const BackupReport report =
-      PUDICA_TRY(arguments.check ? unseal::check_backup(std::move(file), arguments.ask())
+      PUDICA_TRY(arguments.check ? unseal::check_backup(std::move(file), arguments.secret.ask())
                                  : unseal::restore_backup(std::move(file), arguments.place,
-                                                          arguments.force, arguments.ask()));
+                                                          arguments.force, arguments.secret.ask()));
   meter.clear();
   if (report.missing_records > 0) {
     notice(cat("warning: ", report.missing_records, " records were damaged when this backup ",
@@ -106,7 +102,8 @@ Result<> restore(const Globals& globals, const RecoveryArguments& arguments) {
 
 Result<> reanchor(const Globals& globals, const RecoveryArguments& arguments) {
   PUDICA_TRY(arguments.require_place());
-  const std::string store_id = PUDICA_TRY(unseal::reanchor(arguments.place, arguments.ask()));
+  const std::string store_id =
+      PUDICA_TRY(unseal::reanchor(arguments.place, arguments.secret.ask()));
   if (globals.json) return print_json({{"store_id", to_hex(store_id)}});
   return print("Anchored the store as it is now. Start pudicad: its audit log will record this.\n");
 }

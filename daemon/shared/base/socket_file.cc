@@ -1,5 +1,6 @@
 #include "shared/base/socket_file.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -32,7 +33,7 @@ SocketFile::~SocketFile() {
   if (socket_.valid() && inode_at(path_) == inode_) unlink(path_.c_str());
 }
 
-Result<SocketFile> SocketFile::listen(const std::string& path) {
+Result<SocketFile> SocketFile::listen(const std::string& path, mode_t mode) {
   const auto failure = [&](int cause, std::string_view advice = "") {
     Error error = system_error(cat("cannot listen on ", path), cause);
     error.message += advice;
@@ -63,8 +64,20 @@ Result<SocketFile> SocketFile::listen(const std::string& path) {
     return failure(errno, errno == ENOENT ? "; make its folder first" : "");
   }
   SocketFile file(std::move(socket), path);
+  // The umask has had its say. A link that took the socket's place is not followed.
+  if (mode != 0600 && fchmodat(AT_FDCWD, path.c_str(), mode, AT_SYMLINK_NOFOLLOW) != 0) {
+    return failure(errno);
+  }
   if (::listen(file.fd(), SOMAXCONN) != 0) return failure(errno);
   return file;
+}
+
+int attach_socket(const Fd& socket, int (*call)(int, const sockaddr*, socklen_t),
+                  const std::string& path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (path.size() >= sizeof address.sun_path) return ENAMETOOLONG;
+  path.copy(address.sun_path, path.size());
+  return call(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0 ? 0 : errno;
 }
 
 Result<uid_t> peer_uid(const Fd& connection) {

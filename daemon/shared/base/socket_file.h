@@ -1,17 +1,19 @@
 // A Unix socket that listens at a path.
 #pragma once
 
+#include <sys/socket.h>
+
 #include <string>
 
 #include "shared/base/file.h"
 
 namespace pudica {
 
-// Its file has the mode 0600, and goes with it.
+// Its file goes with it.
 class SocketFile {
  public:
   // It replaces a socket that nothing listens on, and no other file. accept(2) will not block.
-  static Result<SocketFile> listen(const std::string& path);
+  static Result<SocketFile> listen(const std::string& path, mode_t mode = 0600);
 
   SocketFile(SocketFile&&) = default;
   ~SocketFile();
@@ -27,7 +29,11 @@ class SocketFile {
   ino_t inode_;
 };
 
-// Of the process that connected.
+// `call` is bind or connect. Returns 0 or an errno.
+int attach_socket(const Fd& socket, int (*call)(int, const sockaddr*, socklen_t),
+                  const std::string& path);
+
+// Of the process at the other end.
 Result<uid_t> peer_uid(const Fd& connection);
 
 }  // namespace pudica

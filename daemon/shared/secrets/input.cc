@@ -4,6 +4,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -78,7 +79,7 @@ class NoEcho {
   }
 
  private:
-  static constexpr std::array kSignals{SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGTSTP};
+  static constexpr std::array kSignals{SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGTSTP, SIGALRM};
 
   int terminal_;
   termios settings_{};
@@ -147,7 +148,8 @@ std::string_view advice_on_wrong_password(std::string_view password) {
   return "check it and try again";
 }
 
-Result<Secret> prompt_for_password(std::string_view prompt, std::string_view advice) {
+Result<Secret> prompt_for_password(std::string_view prompt, std::string_view advice,
+                                   std::optional<Clock::time_point> deadline) {
   // A script that has redirected both streams is not watching the terminal, if it has one.
   const bool attended = isatty(STDIN_FILENO) == 1 || isatty(STDERR_FILENO) == 1;
   const Result<Fd> terminal = open_file("/dev/tty", O_RDWR | O_NOCTTY);
@@ -156,7 +158,12 @@ Result<Secret> prompt_for_password(std::string_view prompt, std::string_view adv
   }
   const NoEcho no_echo(terminal->get());
   PUDICA_TRY(write_all(terminal->get(), prompt, "the terminal"));
-  return read_password(terminal->get(), "the terminal");
+  if (deadline)
+    alarm(static_cast<unsigned>(std::max(to_seconds(*deadline - Clock::now()), 0.0)) + 1);
+  Result<Secret> line = read_password(terminal->get(), "the terminal");
+  if (deadline) alarm(0);
+  if (!line.ok()) tcflush(terminal->get(), TCIFLUSH);
+  return line;
 }
 
 }  // namespace pudica

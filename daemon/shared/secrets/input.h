@@ -1,9 +1,11 @@
 // Reads secrets from files, descriptors and the terminal, with no buffer in between.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "shared/base/deadline.h"
 #include "shared/base/result.h"
 #include "shared/secrets/secret.h"
 
@@ -28,6 +30,8 @@ Result<Secret> read_password_file(const std::string& path);
 std::string_view advice_on_wrong_password(std::string_view password);
 
 // Asks on the terminal, without echo. Where there is none, the error ends with `advice`.
-Result<Secret> prompt_for_password(std::string_view prompt, std::string_view advice);
+// It fails at the deadline, and leaves nothing that was typed for the shell to read.
+Result<Secret> prompt_for_password(std::string_view prompt, std::string_view advice,
+                                   std::optional<Clock::time_point> deadline = {});
 
 }  // namespace pudica

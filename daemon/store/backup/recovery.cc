@@ -86,7 +86,7 @@ Result<> Recovery::restore(const BackupFacts& backup, const Authenticator& authe
   if (current_->is_whole() && current_->authenticate_head(authenticator).ok()) {
     head.events = current_->head().events;
   }
-  head.events.push_back({"restore", getuid(), detail});
+  head.events.push_back({"restore", getuid(), detail + opened_with_});
   PUDICA_TRY(take_effect(std::move(head), backup.header, authenticator));
   current_->sweep();
   return {};
@@ -114,7 +114,7 @@ Result<> Recovery::reanchor(const Authenticator& authenticator) {
   head.events.push_back(
       {"reanchor", getuid(),
        cat("generation ", head.generation, " was anchored in ", current_->anchor().location(),
-           " at ", format_time(std::time(nullptr)))});
+           " at ", format_time(std::time(nullptr)), opened_with_)});
   return take_effect(std::move(head), current_->header(), authenticator);
 }
 

@@ -16,6 +16,9 @@ class Recovery {
   // Takes the store as it is, however stale or damaged.
   static Result<Recovery> open(const Options& options);
 
+  // Names, in the event, the slot and the shares that gave the master key.
+  void set_opened_with(const std::string& opening) { opened_with_ = ", with " + opening; }
+
   // Without `overwrite`, a backup goes only where there is no trace of a store.
   [[nodiscard]] Result<> check_can_restore(const BackupFacts& backup, bool overwrite) const;
 
@@ -39,6 +42,7 @@ class Recovery {
   [[nodiscard]] Result<> check_anchor_is_for(const std::string& store_id) const;
 
   std::unique_ptr<AnchoredHead> current_;
+  std::string opened_with_;
 };
 
 }  // namespace pudica::store

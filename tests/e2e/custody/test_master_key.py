@@ -36,14 +36,14 @@ def blank(start_daemon):
     return start_daemon(dev=False, config=config())
 
 
-def on_a_terminal(daemon, arguments, answers):
+def on_a_terminal(daemon, arguments, answers, prompt_end=b": "):
     """Types an answer at each prompt. Returns the exit status and all that the terminal showed."""
     ours, theirs = pty.openpty()
     command = ["setsid", "--ctty", "--wait", PUDICA, *arguments]
     process = subprocess.Popen(command, env=daemon.env, stdin=theirs, stdout=theirs, stderr=theirs)
     shown = b""
     for answer in answers:
-        while not (shown := shown + os.read(ours, 1)).endswith(b": "):
+        while not (shown := shown + os.read(ours, 1)).endswith(prompt_end):
             pass
         os.write(ours, answer.encode())
     status = process.wait(300)
