@@ -53,9 +53,7 @@ static void carry_out(struct pudica_mailbox* mailbox) {
       pudica_master_key_load(mailbox->master_key);
       break;
     case PUDICA_COMMAND_RUN:
-      for (size_t i = 0; i < mailbox->count; i++) {
-        mailbox->statuses[i] = pudica_run(mailbox->core, &mailbox->jobs[i]);
-      }
+      pudica_run_jobs(mailbox->core, mailbox->jobs, mailbox->statuses, mailbox->count);
       break;
     case PUDICA_COMMAND_WIPE:
     case PUDICA_COMMAND_EXIT:

@@ -7,6 +7,7 @@
 #include "machine/pace.h"
 #include "portable/interpreter.h"
 
+_Static_assert(PUDICA_GROUP_MAX == GROUP_MAX && GROUP_MAX == VECTOR_LANES, "one job to a column");
 _Static_assert(sizeof(struct pudica_core) <= PUDICA_CORE_SIZE, "core");
 
 static const struct interpreter *const interpreters[] = {&pudica_portable, &pudica_avx512};

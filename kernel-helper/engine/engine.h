@@ -31,10 +31,10 @@ struct pudica_job {
   uint64_t deadline_ns; /* on pudica_host_now_ns's clock, 0 for none; bounds retries after aborts */
 };
 
-/* One core's arena, checkpoint and counters. It serves one job at a time. */
+/* One core's arena, checkpoint and counters. It serves one call at a time. */
 struct pudica_core;
 
-#define PUDICA_CORE_SIZE 0x14000
+#define PUDICA_CORE_SIZE 0x16000
 #define PUDICA_CORE_ALIGNMENT 4096
 
 /* Computes the key types' public tables. Call it once, before anything below. */
@@ -70,6 +70,16 @@ void pudica_master_key_wipe(void);
  * a message for PUDICA_EDDSA is read again, and the job is a fault if that has changed.
  */
 PUDICA_MUST_USE enum pudica_status pudica_run(struct pudica_core *core, struct pudica_job *job);
+
+/* The most jobs that run side by side. */
+#define PUDICA_GROUP_MAX 8
+
+/*
+ * The same for several jobs. In the register engine, neighbours that sign with keys of one curve
+ * run side by side, at a fraction of the cost. Each gets a status of its own all the same.
+ */
+void pudica_run_jobs(struct pudica_core *core, struct pudica_job *jobs,
+                     enum pudica_status *statuses, uint32_t count);
 
 /* Whether a step commits as a transaction here. Needs PUDICA_CPU_RTM but no master key. */
 PUDICA_MUST_USE bool pudica_probe_transactions(struct pudica_core *core);

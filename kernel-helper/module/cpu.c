@@ -114,10 +114,8 @@ static struct pudica_settings default_settings(void)
 	};
 }
 
-static enum pudica_status run(struct pudica_cpu *cpu, struct pudica_job *job)
+static enum pudica_status judge(struct pudica_cpu *cpu, enum pudica_status status)
 {
-	enum pudica_status status = pudica_run(cpu->core, job);
-
 	if (status == PUDICA_INTERRUPTED && !READ_ONCE(cpu->has_key))
 		return PUDICA_KEY_LOST;
 	/* Three of the four registers may still be good: they go too. */
@@ -126,42 +124,54 @@ static enum pudica_status run(struct pudica_cpu *cpu, struct pudica_job *job)
 	return status;
 }
 
-static int run_for_batch(struct pudica_cpu *cpu, const struct pudica_ioc_run *batch,
-			 struct pudica_job *job)
+static enum pudica_status run(struct pudica_cpu *cpu, struct pudica_job *job)
 {
-	int result;
-
-	if (!READ_ONCE(cpu->has_key) || memcmp(&cpu->master, &batch->master, sizeof(cpu->master)))
-		return PUDICA_KEY_LOST;
-	if (memcmp(&cpu->settings, &batch->settings, sizeof(cpu->settings))) {
-		result = configure(cpu, &batch->settings);
-		if (result)
-			return result;
-	}
-
-	result = run(cpu, job);
-	if (result == PUDICA_KEY_LOST)
-		pr_notice("CPU %d no longer holds the master key\n", raw_smp_processor_id());
-	return result;
+	return judge(cpu, pudica_run(cpu->core, job));
 }
 
-int pudica_cpu_run(const struct pudica_ioc_run *batch, struct pudica_job *job)
+static int run_for_batch(struct pudica_cpu *cpu, const struct pudica_ioc_run *batch,
+			 struct pudica_job *jobs, enum pudica_status *statuses, u32 count)
+{
+	int error;
+	u32 i;
+
+	if (!READ_ONCE(cpu->has_key) || memcmp(&cpu->master, &batch->master, sizeof(cpu->master)))
+		return 0;
+	if (memcmp(&cpu->settings, &batch->settings, sizeof(cpu->settings))) {
+		error = configure(cpu, &batch->settings);
+		if (error)
+			return error;
+	}
+
+	pudica_run_jobs(cpu->core, jobs, statuses, count);
+	for (i = 0; i < count; i++)
+		statuses[i] = judge(cpu, statuses[i]);
+	if (!READ_ONCE(cpu->has_key))
+		pr_notice("CPU %d no longer holds the master key\n", raw_smp_processor_id());
+	return 0;
+}
+
+int pudica_cpu_run(const struct pudica_ioc_run *batch, struct pudica_job *jobs,
+		   enum pudica_status *statuses, u32 count)
 {
 	struct pudica_cpu *cpu;
-	int result = PUDICA_KEY_LOST;
+	int error = 0;
+	u32 i;
 
-	/* The job may sleep between steps, but it must wake beside its core. */
+	for (i = 0; i < count; i++)
+		statuses[i] = PUDICA_KEY_LOST;
+	/* The jobs may sleep between steps, but they must wake beside their core. */
 	migrate_disable();
 	cpu = this_cpu_ptr(&cpus);
 	if (READ_ONCE(cpu->has_key)) {
-		result = mutex_lock_killable(&cpu->lock);
-		if (!result) {
-			result = run_for_batch(cpu, batch, job);
+		error = mutex_lock_killable(&cpu->lock);
+		if (!error) {
+			error = run_for_batch(cpu, batch, jobs, statuses, count);
 			mutex_unlock(&cpu->lock);
 		}
 	}
 	migrate_enable();
-	return result;
+	return error;
 }
 
 /* Any job checks the registers against cpu->master, and a MAC is the shortest. */

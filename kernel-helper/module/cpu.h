@@ -15,8 +15,10 @@ u32 pudica_cpus_features(void);
 bool pudica_cpu_has_key(unsigned int cpu);
 int pudica_cpu_report(struct pudica_ioc_cpu *report);
 
-/* Runs a job of `batch` on the caller's CPU. Returns a pudica_status or a negative errno. */
-int pudica_cpu_run(const struct pudica_ioc_run *batch, struct pudica_job *job);
+/* Runs jobs of `batch` on the caller's CPU, and gives each its status or returns a negative errno.
+ */
+int pudica_cpu_run(const struct pudica_ioc_run *batch, struct pudica_job *jobs,
+		   enum pudica_status *statuses, u32 count);
 
 /* Wipes this CPU's key, if it has one. Interrupts are off. */
 void pudica_cpu_wipe(void *unused);

@@ -21,87 +21,97 @@ union request {
 	struct pudica_ioc_switch next;
 };
 
-struct job_buffers {
-	u8 key[PUDICA_KEY_MAX];
-	u8 input[PUDICA_INPUT_MAX];
-	u8 output[PUDICA_OUTPUT_MAX];
+/* Jobs that the engine gets together, so that it can run them side by side. */
+struct group {
+	u32 count;
+	struct pudica_job jobs[PUDICA_GROUP_MAX];
+	enum pudica_status statuses[PUDICA_GROUP_MAX];
+	void __user *outputs[PUDICA_GROUP_MAX];
+	size_t sizes[PUDICA_GROUP_MAX]; /* of the buffer that begins at each job's key */
 };
 
-/* A long message gets a buffer of its own: the engine reads it twice, and it must not change. */
-static int run_with_input(const struct pudica_ioc_run *batch, struct pudica_job *job,
-			  const void __user *input, struct job_buffers *buffers)
-{
-	bool fits = job->input_size <= sizeof(buffers->input);
-	u8 *copy = fits ? buffers->input : kvmalloc(job->input_size, GFP_KERNEL);
-	int status;
-
-	if (!copy)
-		return -ENOMEM;
-	job->input = copy;
-	status =
-		copy_from_user(copy, input, job->input_size) ? -EFAULT : pudica_cpu_run(batch, job);
-	if (!fits)
-		kvfree(copy);
-	return status;
-}
-
-static int run_job(const struct pudica_ioc_run *batch, struct pudica_ioc_job __user *user,
-		   struct job_buffers *buffers)
+/* The engine reads a long message twice, so it must have a copy that cannot change. */
+static int add_job(struct group *group, const struct pudica_ioc_job __user *user)
 {
 	struct pudica_ioc_job request;
-	struct pudica_job job;
-	int status;
+	size_t size;
+	u8 *buffer;
 
 	if (copy_from_user(&request, user, sizeof(request)))
 		return -EFAULT;
 	if (request.reserved)
 		return -EINVAL;
-	job = (struct pudica_job){
+	/*
+	 * A switch on one CPU alone would leave two master keys in the machine.
+	 * Such a job becomes an empty one, which the engine refuses.
+	 */
+	if (request.operation == PUDICA_SWITCH || request.key_size > PUDICA_KEY_MAX ||
+	    request.input_size > PUDICA_MESSAGE_MAX)
+		request = (struct pudica_ioc_job){ .output = request.output };
+	request.output_size = min_t(u32, request.output_size, PUDICA_OUTPUT_MAX);
+	size = request.key_size + request.input_size + request.output_size + 1;
+	buffer = kvmalloc(size, GFP_KERNEL);
+	if (!buffer)
+		return -ENOMEM;
+	group->outputs[group->count] = u64_to_user_ptr(request.output);
+	group->sizes[group->count] = size;
+	group->jobs[group->count++] = (struct pudica_job){
 		.operation = request.operation,
-		.key = buffers->key,
+		.key = buffer,
 		.key_size = request.key_size,
+		.input = buffer + request.key_size,
 		.input_size = request.input_size,
-		.output = buffers->output,
-		.output_size = min_t(u32, request.output_size, sizeof(buffers->output)),
+		.output = buffer + request.key_size + request.input_size,
+		.output_size = request.output_size,
 		.deadline_ns = request.deadline_ns,
 	};
-
-	/* A switch on one CPU alone would leave two master keys in the machine. */
-	if (job.operation == PUDICA_SWITCH || job.key_size > sizeof(buffers->key) ||
-	    job.input_size > PUDICA_MESSAGE_MAX)
-		status = PUDICA_BAD_REQUEST;
-	else if (copy_from_user(buffers->key, u64_to_user_ptr(request.key), job.key_size))
-		status = -EFAULT;
-	else
-		status = run_with_input(batch, &job, u64_to_user_ptr(request.input), buffers);
-	if (status < 0)
-		return status;
-
-	if (status != PUDICA_OK)
-		job.output_size = 0;
-	if (copy_to_user(u64_to_user_ptr(request.output), buffers->output, job.output_size) ||
-	    put_user(job.output_size, &user->output_size) || put_user(status, &user->status))
+	if (copy_from_user(buffer, u64_to_user_ptr(request.key), request.key_size) ||
+	    copy_from_user(buffer + request.key_size, u64_to_user_ptr(request.input),
+			   request.input_size))
 		return -EFAULT;
 	return 0;
+}
+
+static int report_job(const struct group *group, u32 i, struct pudica_ioc_job __user *user)
+{
+	u32 size = group->statuses[i] == PUDICA_OK ? group->jobs[i].output_size : 0;
+
+	if (copy_to_user(group->outputs[i], group->jobs[i].output, size) ||
+	    put_user(size, &user->output_size) || put_user(group->statuses[i], &user->status))
+		return -EFAULT;
+	return 0;
+}
+
+static int run_group(const struct pudica_ioc_run *batch, struct pudica_ioc_job __user *user,
+		     u32 count)
+{
+	struct group group = { 0 };
+	int error = fatal_signal_pending(current) ? -EINTR : 0;
+	u32 i;
+
+	for (i = 0; i < count && !error; i++)
+		error = add_job(&group, &user[i]);
+	if (!error)
+		error = pudica_cpu_run(batch, group.jobs, group.statuses, count);
+	for (i = 0; i < count && !error; i++)
+		error = report_job(&group, i, &user[i]);
+	/* An output may be a decrypted message. */
+	for (i = 0; i < group.count; i++)
+		kvfree_sensitive(group.jobs[i].key, group.sizes[i]);
+	return error;
 }
 
 static int run_batch(const struct pudica_ioc_run *batch)
 {
 	struct pudica_ioc_job __user *jobs = u64_to_user_ptr(batch->jobs);
-	struct job_buffers *buffers;
 	int error = 0;
 	u32 i;
 
 	if (!batch->count || batch->count > PUDICA_BATCH_MAX ||
 	    (batch->settings.features & ~pudica_cpus_features()))
 		return -EINVAL;
-	buffers = kmalloc(sizeof(*buffers), GFP_KERNEL);
-	if (!buffers)
-		return -ENOMEM;
-	for (i = 0; i < batch->count && !error; i++)
-		error = fatal_signal_pending(current) ? -EINTR : run_job(batch, &jobs[i], buffers);
-	/* The output may be a decrypted message. */
-	kfree_sensitive(buffers);
+	for (i = 0; i < batch->count && !error; i += PUDICA_GROUP_MAX)
+		error = run_group(batch, &jobs[i], min_t(u32, batch->count - i, PUDICA_GROUP_MAX));
 	return error;
 }
 

@@ -127,7 +127,7 @@ struct pudica_ioc_switch {
 #define PUDICA_IOC_WIPE _IOW(PUDICA_IOC_TYPE, 4, struct pudica_ioc_wipe)
 
 /*
- * Runs the jobs in order on the caller's CPU. A job ends as PUDICA_KEY_LOST if
+ * Runs the jobs on the caller's CPU, in order or side by side. A job ends as PUDICA_KEY_LOST if
  * that CPU does not hold `master`; the state tells whether another one does.
  */
 #define PUDICA_IOC_RUN _IOW(PUDICA_IOC_TYPE, 5, struct pudica_ioc_run)

@@ -5,11 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import calls, engines, generation, https
+from bench import calls, engines, generation, https, rates
 from bench.measure import Plan, describe_host
 
 SECTIONS = {
-    "engines": engines.beside_openssl,
+    "rates": rates.beside_peers,
+    "portable": engines.portable_beside_openssl,
     "steps": engines.step_lengths,
     "generation": generation.beside_openssl,
     "calls": calls.through_the_daemon,

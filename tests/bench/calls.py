@@ -33,9 +33,9 @@ WAYS = {"unary": UNARY, "streamed": [*UNARY, "--stream"], "batched": BATCHED}
 
 
 @contextlib.contextmanager
-def daemon_with_keys(*cpus, config=""):
+def daemon_with_keys(*cpus, config="", key_types=KEY_TYPES):
     with daemon_on(*cpus, config=config + QUOTA) as daemon:
-        for key_type in KEY_TYPES:
+        for key_type in key_types:
             daemon.api.CreateKey(id=key_type, type=key_type)
         yield daemon
 

@@ -17,11 +17,15 @@ WITHOUT_AVX512 = {"OPENSSL_ia32cap": ":~0xc0230000"}
 RATE = "ops_per_second"
 
 
-def engine(plan, name, key_type, step_us=DEFAULT_STEP_US):
-    program = BUILD / "tests/bin/engine_bench"
-    return json.loads(
-        output_of(*pinned(SIGNING_CPU), program, name, key_type, plan.seconds, step_us)
-    )
+def engine(plan, name, key_type, step_us=DEFAULT_STEP_US, at_once=1):
+    command = [BUILD / "tests/bin/engine_bench", name, key_type, plan.seconds, step_us, at_once]
+    return json.loads(output_of(*pinned(SIGNING_CPU), *command))
+
+
+def crypto_mb(plan, key_type):
+    command = [sys.executable, "-m", "bench.crypto_mb_rate", key_type, plan.seconds]
+    libraries = {"LD_LIBRARY_PATH": f"{sys.prefix}/lib"}
+    return {RATE: float(output_of(*pinned(SIGNING_CPU), *command, env=libraries))}
 
 
 def openssl(plan, key_type, env=None):
@@ -36,25 +40,16 @@ def openssl(plan, key_type, env=None):
     return {RATE: max(rates)}
 
 
-def beside_openssl(plan):
-    """The portable engine's peer is OpenSSL on a CPU that would need that engine."""
-    rows, ratios = [], []
+def portable_beside_openssl(plan):
+    """The peer is OpenSSL on a CPU that would need this engine."""
+    masked = WITHOUT_AVX512 if HAS_REGISTER_ENGINE else None
+    rows = []
     for key_type in KEY_TYPES:
-        turns = {}
-        for name in ENGINES:
-            masked = WITHOUT_AVX512 if name == "portable" and HAS_REGISTER_ENGINE else None
-            turns[name] = partial(engine, plan, name, key_type)
-            turns[name, "peer"] = partial(openssl, plan, key_type, masked)
-        found = plan.medians(turns)
-        ratios.append([key_type])
-        for name in ENGINES:
-            ours, peer = found[name], found[name, "peer"][RATE]
-            ratios[-1].append(ours[RATE] / peer)
-            rows.append([key_type, name, ours[RATE], peer, ours[RATE] / peer, ours["step_p999_us"]])
-    print_table(["Key", "Engine", "Signatures/s", "OpenSSL", "Ratio", "Step p99.9 (µs)"], rows)
-    if not HAS_REGISTER_ENGINE:
-        print("\nThe register engine was not measured: this CPU cannot run it.")
-    plan.chart("engines", "Signatures a second, relative to OpenSSL", ["Key", *ENGINES], ratios)
+        turns = {"ours": partial(engine, plan, "portable", key_type)}
+        found = plan.medians(turns | {"peer": partial(openssl, plan, key_type, masked)})
+        ours, peer = found["ours"], found["peer"][RATE]
+        rows.append([key_type, ours[RATE], peer, ours[RATE] / peer, ours["step_p999_us"]])
+    print_table(["Key", "Signatures/s", "OpenSSL", "Ratio", "Step p99.9 (µs)"], rows)
 
 
 def step_lengths(plan):

@@ -75,10 +75,19 @@ def middle_round(width: int, state: Bits, key: Bits) -> Bits:
     return whole(Atom(state.origins | key.origins, "round", (state, key)), width)
 
 
+@remembered
+def _substituted(width: int, state: Bits) -> Bits | None:
+    """ShiftRows does nothing to four equal words, which is how a key schedule gets SubWord."""
+    words = [part(block, 0, 32) for block in split(state, BLOCK, width)]
+    if state != joined((repeated(word, 32, BLOCK) for word in words), BLOCK):
+        return None
+    return joined(map(_sub_word, words), BLOCK)
+
+
 def last_round(width: int, state: Bits, key: Bits) -> Bits | None:
-    # ShiftRows does nothing to four equal words, which is how a key schedule gets SubWord.
-    if width == BLOCK and state == repeated(word := part(state, 0, 32), 32, BLOCK):
-        return xor(_sub_word(word), key)
+    if not atom_of(state, "round", width):
+        substituted = _substituted(width, state)
+        return None if substituted is None else xor(substituted, key)
     round_keys = [key]
     while len(round_keys) < ROUNDS:
         if not (atom := atom_of(state, "round", width)):

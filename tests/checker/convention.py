@@ -5,7 +5,7 @@ may assume it and must restore it. A register that is not named here may hold an
 """
 
 from checker import contract, terms
-from checker.cipher import BLOCK, KEY_BITS, MASTER_KEY, READING_ROOT, WRITING_ROOT, schedule
+from checker.cipher import BLOCK, KEY_BITS, MASTER_KEY, READING_ROOT, WRITING_ROOT
 from checker.contract import FRESH_COUNTER, require, require_origins
 from checker.headers import MACHINE
 from checker.listing import REGISTERS, Kind
@@ -15,9 +15,9 @@ from checker.terms import Bits, atom_of, bits_of, joined, number_of, part, split
 
 ENTRY, INTERPRETER = "pudica_registers_step", "registers_machine"
 ACCUMULATOR = [f"zmm{n}" for n in range(5, 10)]
-OTHER_DATA = [f"zmm{n}" for n in (0, 1, 2, 3, 4, 31)]
-ROUND_KEYS = [f"zmm{n}" for n in range(26, 30)]  # of the checkpoint's key, in order
-ROOTS = "zmm30"  # reading, then writing
+OTHER_DATA = [f"zmm{n}" for n in (*range(5), *range(26, 32))]
+CHECKPOINT_KEY = "zmm15"  # in its lower half
+ROOTS = "zmm14"  # reading, then writing
 PUBLIC_MASKS = ["k5", "k6", "k7"]
 CORE_POINTER, INSTRUCTION_POINTER, NEXT_COUNTER = "rbx", "r12", "r15"
 # These may carry a next master key past the commit, to where the frame installs it.
@@ -30,7 +30,6 @@ WIDTHS = {name: bits for text, (_, name, bits) in REGISTERS.items() if text == n
 KEY_REGISTERS = [name for name in WIDTHS if name != "flags" and REGISTERS[name][0] == Kind.KEY]
 _GENERAL = [name for name in WIDTHS if name != "flags" and REGISTERS[name][0] == Kind.GENERAL]
 _PUBLIC = [*_GENERAL, *PUBLIC_MASKS, "flags"]
-_SCHEDULE = schedule(contract.CHECKPOINT_KEY)
 
 
 def at_entry() -> State:
@@ -50,8 +49,8 @@ def assumed() -> State:
     origins = dict.fromkeys(_PUBLIC, terms.PUBLIC)
     origins |= dict.fromkeys(ACCUMULATOR, terms.ACCUMULATOR) | dict.fromkeys(OTHER_DATA, terms.DATA)
     registers = {name: unknown(origins.get(name, terms.KEY), bits) for name, bits in WIDTHS.items()}
-    keys = joined([*_SCHEDULE, unknown(terms.KEY, BLOCK)], BLOCK)
-    registers |= zip(ROUND_KEYS, split(keys, VECTOR, VECTOR * len(ROUND_KEYS)), strict=True)
+    halves = [contract.CHECKPOINT_KEY, unknown(terms.KEY, KEY_BITS)]
+    registers[CHECKPOINT_KEY] = joined(halves, KEY_BITS)
     registers[ROOTS] = joined([READING_ROOT, WRITING_ROOT], KEY_BITS)
     registers[CORE_POINTER] = bits_of(CORE)
     registers[INSTRUCTION_POINTER] = bits_of(INSTRUCTION)
@@ -66,8 +65,8 @@ def prove(state: State) -> None:
         require(not registers[name].origins & ~allowed, f"{name} holds a secret or a counter")
     for name in (*ACCUMULATOR, *OTHER_DATA):
         require_origins(registers[name], contract.data_origins(state), name)
-    keys = tuple(key for name in ROUND_KEYS for key in split(registers[name], BLOCK, VECTOR))
-    require(keys[: len(_SCHEDULE)] == _SCHEDULE, "the round keys are not the checkpoint's")
+    key = part(registers[CHECKPOINT_KEY], 0, KEY_BITS)
+    require(key == contract.CHECKPOINT_KEY, "the key that is kept is not the checkpoint's")
     _prove_roots(state, *split(registers[ROOTS], KEY_BITS, VECTOR))
     require(number_of(registers[CORE_POINTER]) == CORE, "the core has moved")
 

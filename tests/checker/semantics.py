@@ -73,8 +73,15 @@ def _shift(lane: int, unit: int) -> Semantics:
     return _with_immediate(lambda width, x, n: _shift_each(lane, width, x, (n & ones(64)) * unit))
 
 
-def _rotate_words_right(width: int, value: Bits, count: int) -> Bits:
-    return xor(*(_shift_each(32, width, value, left - count % 32) for left in (0, 32)))
+def _shuffle_bytes(width: int, value: Bits, order: int) -> Bits | None:
+    places = order.to_bytes(width // 8, "little")
+    if max(places) > 15:
+        return None
+    moves: dict[int, int] = {}
+    for target, source in enumerate(places):
+        distance = 8 * (target % 16 - source)
+        moves[distance] = moves.get(distance, 0) | 0xFF << 8 * target
+    return xor(*(shifted(value, distance, kept) for distance, kept in moves.items()))
 
 
 def _align_bytes(width: int, high: Bits, low: Bits, count: int) -> Bits:
@@ -143,7 +150,7 @@ _SEMANTICS: dict[str, Semantics] = {
     "vpslldq": _shift(128, 8),
     "v?psrldq": _shift(128, -8),
     "vpaddb": lambda width, x, y: _shift_each(8, width, x, 1) if x == y else None,
-    "vprord": _with_immediate(_rotate_words_right),
+    "vpshufb": _with_immediate(_shuffle_bytes),
     "vpalignr": _with_immediate(_align_bytes),
     "vpshufd": _with_immediate(_shuffle_words),
     "vshufi(?:32x4|64x2)": _with_immediate(_shuffle_blocks),

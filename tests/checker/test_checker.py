@@ -42,7 +42,7 @@ PLANTED = {
         "under a merge": "vmovdqa64 %zmm5, %zmm10; vpbroadcastq %rbx, %zmm10{%k7}; " + STORE,
         "an accumulator": "vmovdqa64 %zmm5, %zmm10; vpternlogq $0, (%rbx), %zmm10, %zmm10; "
         + STORE,
-        "a round of AES": ZERO + "vaesenc %zmm26, %zmm10, %zmm10; " + STORE,
+        "a round of AES": ZERO + "vaesenc %zmm15, %zmm10, %zmm10; " + STORE,
         "past an SSE wipe": "vmovdqa64 %zmm5, %zmm10; pxor %xmm10, %xmm10; " + STORE,
         "the flags": SECRET_MASK + "kortestb %k1, %k1; setz (%rbx)",
         "second time round": ZERO + f"1: {STORE}; vmovdqa64 %zmm5, %zmm10; dec %eax; jnz 1b",

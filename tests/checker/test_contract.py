@@ -1,7 +1,7 @@
 """Leaks that go out through the routines which are meant to make things public.
 
-The accumulator is ZMM5-9, the modulus ZMM0-4, the blocks of AES ZMM21-25, the round keys ZMM26-29
-and the roots ZMM30.
+The accumulator is ZMM5-9, the modulus ZMM0-4, the blocks of AES ZMM21-25 and its round keys
+ZMM10-11. The roots are in ZMM14, the checkpoint's key in ZMM15 and a record's key in ZMM16.
 """
 
 import pytest
@@ -12,8 +12,9 @@ from checker.planting import assemble, at_end, at_start, change, require_caught
 
 PACK, KEYSTREAM = "call registers_pack", "call registers_keystream"
 SEAL = "vpxorq %zmm5, %zmm21, %zmm21"
-ROUND_KEY_7 = "vshufi64x2 $255, %zmm27, %zmm27, %zmm10"
-TAKE_WRITING_ROOT = "vextracti64x4 $1, %zmm30, %ymm21"
+NEXT_ROUND_KEY = "vaesenclast %zmm11, %zmm12, %zmm11"
+TAKE_CHECKPOINT_KEY = "vshufi64x2 $0, %zmm15, %zmm15, %zmm10"
+TAKE_WRITING_ROOT = "vextracti64x4 $1, %zmm14, %ymm16"
 STORE_TAG = "vmovdqu64 %xmm21, 0(%rsi)"
 COMPARE_TAG = "vpcmpuq $4, 0(%rsi), %xmm21, %k1"
 VERDICT = "vptestmq %zmm5, %zmm5, %k1; call registers_verdict"
@@ -30,12 +31,14 @@ def copy(source, target):
 # For each rule and reason, the leaks that it must catch.
 LEAKS = {
     (Rule.STORE, "the result depends on a key"): {
-        "release writes the master key": change("release", PACK, "{}; " + copy(30, 5)),
-        "release packs a round key": at_start("release", copy(27, 9)),
+        "release writes the master key": change("release", PACK, "{}; " + copy(14, 5)),
+        "release packs the checkpoint's key": at_start("release", copy(15, 9)),
         "release writes what was left in a spare register": at_start("release", copy(16, 5)),
     },
     (Rule.STORE, "the result depends on data"): {
         "release writes the modulus": at_start("release", copy(0, 5)),
+        "release writes a held slot": at_start("release", copy(26, 5)),
+        "release writes the digit": at_start("release", copy(31, 5)),
     },
     (Rule.STORE, "longer than the instruction says"): {
         "release writes past its size": change("release", "0(%rsi){%k2}", "0(%rsi)"),
@@ -43,10 +46,10 @@ LEAKS = {
     },
     (Rule.STORE, "not the record's CMAC"): {
         "tag ends in a round with no key": change(
-            "tag", STORE_TAG, zero(10) + "; vaesenclast %xmm10, %xmm30, %xmm21; {}"
+            "tag", STORE_TAG, zero(10) + "; vaesenclast %xmm10, %xmm14, %xmm21; {}"
         ),
         "tag has one more round": change(
-            "tag", STORE_TAG, "vaesenclast %xmm26, %xmm21, %xmm21; {}"
+            "tag", STORE_TAG, "vaesenclast %xmm16, %xmm21, %xmm21; {}"
         ),
         "tag is under the cipher key": change("tag", "mov $3, %edx", "mov $1, %edx"),
         "tag leaves out a block": change("tag", "call registers_cmac", "sub $16, %ecx; {}"),
@@ -57,10 +60,10 @@ LEAKS = {
         "put has a constant pad": change(
             "put", KEYSTREAM, "{}; " + zero(10) + "; vaesenclast %zmm10, %zmm10, %zmm21"
         ),
-        "put has one pad for every offset": change("put", KEYSTREAM, zero(10) + "; {}"),
+        "put has one pad for every offset": change("put", KEYSTREAM, zero(25) + "; {}"),
         "put is under the MAC key": change("put", "mov $1, %edx", "mov $3, %edx"),
         "put is under the reading root": change("put", TAKE_WRITING_ROOT, ""),
-        "put is under a root of zero": change("put", "call registers_derive", zero(21) + "; {}"),
+        "put is under a root of zero": change("put", "call registers_derive", zero(16) + "; {}"),
         "put is under the check value": change(
             "put",
             "call registers_derive",
@@ -81,13 +84,13 @@ LEAKS = {
             "seal_slot", "mov %r15, CORE_SLOT_COUNTERS(%rbx, %rax, 8)", ""
         ),
         "seal_slot takes a used counter": at_start("seal_slot", "dec %r15"),
-        "seal_slot is under the master key": at_start(
-            "seal_slot", TAKE_WRITING_ROOT + "; call registers_expand_key"
-        ),
-        "a round is missing": change("encrypt", "vaesenc %zmm10, %zmm23, %zmm23", ""),
-        "a round has no key": change("encrypt", ROUND_KEY_7, zero(10)),
-        "a round has the last round's key": change("encrypt", ROUND_KEY_7, ""),
-        "the first key is not added": change("encrypt", "vpxorq %zmm10, %zmm22, %zmm22", ""),
+        "seal_slot is under the master key": change("slot_keystream", "%zmm15", "%zmm14", times=-1),
+        "a round is missing": change("keystream", "vaesenc %zmm10, %zmm23, %zmm23", ""),
+        "a round has no key": change("keystream", NEXT_ROUND_KEY, zero(11)),
+        "a round key has no S-box": change("keystream", NEXT_ROUND_KEY, ""),
+        "a round key has the wrong constant": change("keystream", "word_4(", "word_1("),
+        "half of the key is missing": change("slot_keystream", TAKE_CHECKPOINT_KEY, zero(10)),
+        "the first key is not added": change("keystream", "vpxorq %zmm10, %zmm22, %zmm22", ""),
     },
     (Rule.STORE, "its pad has served before"): {
         "two vectors have one pad": change("seal_slot", SEAL, copy(21, 22) + "; {}"),
@@ -102,8 +105,8 @@ LEAKS = {
         ),
     },
     (Rule.STORE, "the plaintext depends on a key"): {
-        "the master key is sealed, to be loaded as data": at_start("seal_slot", copy(30, 5)),
-        "the master key is put in a record": change("put", PACK, "{}; " + copy(30, 5)),
+        "the master key is sealed, to be loaded as data": at_start("seal_slot", copy(14, 5)),
+        "the master key is put in a record": change("put", PACK, "{}; " + copy(14, 5)),
         "the pad cancels itself": change(
             "seal_slot", SEAL, "vporq %zmm21, %zmm21, %zmm10; vpxorq %zmm10, %zmm5, %zmm5; {}"
         ),
@@ -118,13 +121,13 @@ LEAKS = {
         "two bits for one": at_end("verdict", "kortestb %k1, %k1; setc %cl"),
     },
     (Rule.VERDICT, "it depends on a key"): {
-        "a test of the master key": at_start("verdict", "vptestmq %zmm30, %zmm5, %k1"),
+        "a test of the master key": at_start("verdict", "vptestmq %zmm14, %zmm5, %k1"),
     },
     (Rule.VERDICT, "the whole of the right block"): {
         "half a tag": change("open", COMPARE_TAG, "{}; kshiftrq $1, %k1, %k1"),
         "a tag by order": change("open", COMPARE_TAG, COMPARE_TAG.replace("$4", "$1")),
-        "the master key against a tag": change("open", COMPARE_TAG, copy(30, 21) + "; {}"),
-        "the master key against its check value": change("check_root", "%xmm26", "%xmm30"),
+        "the master key against a tag": change("open", COMPARE_TAG, copy(14, 21) + "; {}"),
+        "the master key against its check value": change("check_root", "%xmm16", "%xmm14"),
     },
     (Rule.CONVENTION, "a counter may serve again"): {
         "the counter does not advance": change("seal_slot", "inc %r15", ""),
@@ -135,28 +138,29 @@ LEAKS = {
         ),
     },
     (Rule.CONVENTION, "depends on a key"): {
-        "the master key waits in the accumulator": at_start("add", copy(30, 16)),
-        "a round of AES waits in the modulus": at_start("add", "vaesenc %zmm26, %zmm0, %zmm0"),
+        "the master key waits in the accumulator": at_start("add", copy(14, 16)),
+        "a round of AES waits in the modulus": at_start("add", "vaesenc %zmm15, %zmm0, %zmm0"),
+        "a record's key waits in a held slot": change("tag", STORE_TAG, copy(16, 26) + "; {}"),
         "AES under the master key is taken for keystream": change(
             "fetch",
-            KEYSTREAM,
-            TAKE_WRITING_ROOT + "; call registers_expand_key; " + zero(10) + "; {}",
+            "call registers_derive",
+            "{}; " + TAKE_WRITING_ROOT,
         ),
     },
     (Rule.CONVENTION, "depends on data"): {
         "the next master key stays in the accumulator": change(
-            "next_master", "vinserti64x4 $1, %ymm21, %zmm30, %zmm30", "{}; vmovdqa64 %ymm21, %ymm5"
+            "next_master", "vinserti64x4 $1, %ymm21, %zmm14, %zmm14", "{}; vmovdqa64 %ymm21, %ymm5"
         ),
     },
-    (Rule.CONVENTION, "the round keys are not the checkpoint's"): {
-        "a record's key stays": change("tag", copy(16, 26), ""),
+    (Rule.CONVENTION, "the key that is kept is not the checkpoint's"): {
+        "a record's key stays": change("tag", STORE_TAG, copy(16, 15) + "; {}"),
         "the KDF ignores its context": change("derive", "call registers_cmac", "mov $32, %ecx; {}"),
         "the KDF reads one block again and again": change("cmac", "add $16, %rsi", ""),
         "both halves of a key are equal": change("derive", "inc %edx", ""),
-        "the schedule has no S-box": change("expand_key", "vaesenclast", "vpxorq"),
+        "the schedule has no S-box": change("encrypt", "vaesenclast", "vpxorq"),
     },
     (Rule.CONVENTION, "root"): {
-        "a root is cleared": at_start("release", zero(30)),
+        "a root is cleared": at_start("release", zero(14)),
         "the next master key is half a key": change(
             "next_master", "vinserti64x4 $1, %ymm21,", "vmovdqa64 %xmm21, %xmm21; {}"
         ),
@@ -192,6 +196,6 @@ def test_other_code_with_the_same_meaning_passes(tmp_path):
         change("tag", STORE_TAG, through_avx2),
         change("cmac", "dec %ecx", "sub $1, %ecx", times=-1),
         change("cmac", "add $16, %rsi", "lea 16(%rsi), %rsi", times=-1),
-        change("encrypt", "%zmm10", "%zmm15", times=-1),
+        change("encrypt", "%zmm13", "%zmm20", times=-1),
     ]
     assert not Checker(assemble(tmp_path, *edits)).faults

@@ -81,10 +81,10 @@ def radixes(field_size: int) -> tuple[int, int]:
 
 
 def montgomery_forms(number: int, modulus: int, field_size: int) -> Iterator[Form]:
-    """The register engine reduces only to below twice the modulus, so it has two."""
+    """The register engine reduces only to below three times the modulus, so it has three."""
     portable, registers = (number * radix % modulus for radix in radixes(field_size))
     yield Form("Montgomery, 64-bit limbs", significant_bytes(portable))
-    for value in (registers, registers + modulus):
+    for value in range(registers, 3 * modulus, modulus):
         for form in limb_forms(value):
             yield form._replace(name=f"Montgomery, {form.name}")
 

@@ -1,7 +1,8 @@
 // engine_driver: the shipped engine and nothing else, for the model and for the hardware validator.
 //
 // It reads jobs from a file, one a line: "OPERATION KEY INPUT RANDOM", the last three in hex or
-// "-". It prints "result STATUS OUTPUT" for each, and then lines of "NAME NUMBER".
+// "-". Neighbours with the same random bytes are given to the engine together. It prints
+// "result STATUS OUTPUT" for each job, and then lines of "NAME NUMBER".
 
 #include <fcntl.h>
 #include <sched.h>
@@ -16,6 +17,7 @@
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <span>
 #include <thread>
 
 #include "engine/engine.h"
@@ -111,22 +113,40 @@ void stream(const std::stop_token& stop, int64_t cpu) {
   }
 }
 
-// Returns the line to print.
-std::string run(pudica_core* core, const Job& job, int64_t deadline_ms, Numbers& totals) {
-  Bytes output(PUDICA_OUTPUT_MAX);
-  pudica_job request{
-      .operation = job.operation,
-      .key_size = static_cast<uint32_t>(job.key.size()),
-      .input_size = static_cast<uint32_t>(job.input.size()),
-      .output_size = PUDICA_OUTPUT_MAX,
-      .key = job.key.data(),
-      .input = job.input.data(),
-      .output = output.data(),
-      .deadline_ns = deadline_ms == 0 ? 0 : pudica_host_now_ns(nullptr) + (deadline_ms * 1000000)};
-  const pudica_status status = pudica_run(core, &request);
-  ++totals[status == PUDICA_OK ? "jobs_done" : "jobs_failed"];
-  output.resize(request.output_size);
-  return "result " + std::to_string(status) + ' ' + pudica::leak::to_hex(output) + '\n';
+std::span<const Job> first_group(std::span<const Job> jobs) {
+  size_t size = 1;
+  while (size < jobs.size() && !jobs[0].random.empty() && jobs[size].random == jobs[0].random)
+    ++size;
+  return jobs.first(size);
+}
+
+// Returns the lines to print.
+std::string run(pudica_core* core, std::span<const Job> jobs, int64_t deadline_ms,
+                Numbers& totals) {
+  const uint64_t deadline_ns =
+      deadline_ms == 0 ? 0 : pudica_host_now_ns(nullptr) + (deadline_ms * 1000000);
+  std::vector<Bytes> outputs(jobs.size(), Bytes(PUDICA_OUTPUT_MAX));
+  std::vector<pudica_status> statuses(jobs.size());
+  std::vector<pudica_job> requests;
+  for (const Job& job : jobs) {
+    requests.push_back({.operation = job.operation,
+                        .key_size = static_cast<uint32_t>(job.key.size()),
+                        .input_size = static_cast<uint32_t>(job.input.size()),
+                        .output_size = PUDICA_OUTPUT_MAX,
+                        .key = job.key.data(),
+                        .input = job.input.data(),
+                        .output = outputs[requests.size()].data(),
+                        .deadline_ns = deadline_ns});
+  }
+  pudica_run_jobs(core, requests.data(), statuses.data(), requests.size());
+  std::string lines;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    ++totals[statuses[i] == PUDICA_OK ? "jobs_done" : "jobs_failed"];
+    outputs[i].resize(requests[i].output_size);
+    lines +=
+        "result " + std::to_string(statuses[i]) + ' ' + pudica::leak::to_hex(outputs[i]) + '\n';
+  }
+  return lines;
 }
 
 void add_counters(const pudica_counters& counters, Numbers& totals) {
@@ -169,10 +189,12 @@ Numbers drive(const char* master_key_path, const std::vector<Job>& jobs, const N
     const uint64_t start = pudica_host_now_ns(nullptr);
     for (bool first = true; first || totals["nanoseconds"] < options.at("repeat_ms") * 1000000;
          first = false) {
-      for (const Job& job : jobs) {
-        current = &job;
-        const std::string line = run(core, job, options.at("deadline_ms"), totals);
-        if (first) std::cout << line;
+      for (std::span<const Job> rest = jobs; !rest.empty();) {
+        const std::span<const Job> group = first_group(rest);
+        current = group.data();
+        const std::string lines = run(core, group, options.at("deadline_ms"), totals);
+        if (first) std::cout << lines;
+        rest = rest.subspan(group.size());
       }
       totals["nanoseconds"] = static_cast<int64_t>(pudica_host_now_ns(nullptr) - start);
     }

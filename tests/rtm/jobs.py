@@ -68,10 +68,11 @@ class Job:
         is_message = self.operation == Operation.EDDSA
         return hashlib.sha512(self.input).digest() if is_message else self.input
 
-    def entropy_of(self, variant: int) -> bytes:
-        """The random bytes, bound to the job and to one of its programs."""
+    def entropy_of(self, variant: int, *others: "Job") -> bytes:
+        """The random bytes, bound to the job, to one of its programs and to the rest of its group."""
         heading = struct.pack("<4H", self.operation, variant, len(self.key), len(self.taken))
-        return hashlib.sha512(self.random + heading + self.key[-16:] + self.taken).digest()
+        jobs = b"".join(job.key[-16:] + job.taken for job in (self, *others))
+        return hashlib.sha512(self.random + heading + jobs).digest()
 
     @property
     def entropy(self) -> bytes:
@@ -96,6 +97,19 @@ class Outcome:
 def _suits_as_prime(number: int) -> bool:
     coprime = math.gcd(number, SMALL_PRIMES) == 1 and number % EXPONENT != 1
     return coprime and pow(2, number - 1, number) == 1
+
+
+def _ecdsa(plain: records.Plain, nonce: int, digest: bytes) -> bytes:
+    size, order = plain.shape.scalar_size, plain.shape.order
+    r = records.curve_key(plain.shape, nonce).public(0) % order
+    s = (int.from_bytes(digest) + r * plain.private["d"]) * pow(nonce, -1, order) % order
+    return r.to_bytes(size) + (min(s, order - s) if plain.shape.low_s else s).to_bytes(size)
+
+
+def _eddsa(plain: records.Plain, nonce: int, data: bytes) -> bytes:
+    commitment = edwards.encode(edwards.times_base(nonce))
+    s = nonce + edwards.challenge(commitment, plain.point, data[2:]) * plain.private["d"]
+    return commitment + (s % edwards.ORDER).to_bytes(edwards.SIZE, "little")
 
 
 class Jobs:
@@ -131,39 +145,46 @@ class Jobs:
         self.needles.add_derivation(label, context)
         return records.scalar_of(records.derive(self._master_key, label, context), shape)
 
-    def _nonce(self, job: Job, shape: records.Shape, digest: bytes) -> int:
-        context = job.seed + job.key[-16:] + digest.rjust(shape.field_size, b"\0")
-        return self._scalar(shape, b"ecnonce", context)
-
     def sign(self, key_type: str) -> None:
         plain = records.plain_of(key_of(key_type))
+        if plain.shape.order:
+            self.sign_together(key_type, 1)
+            return
         record = self._seal(plain, records.SIGNING_KEY)
-        if plain.shape.ecdsa:
-            self._sign_ecdsa(plain, record)
-        elif plain.shape.order:
-            self._sign_eddsa(plain, record)
-        else:
-            size, message = 2 * plain.shape.field_size, self._random.randrange(plain.public(0))
-            job = self._add(Operation.RSA, record, message.to_bytes(size))
-            job.answer = records.private_power(plain, message).to_bytes(size)
+        size, message = 2 * plain.shape.field_size, self._random.randrange(plain.public(0))
+        job = self._add(Operation.RSA, record, message.to_bytes(size))
+        job.answer = records.private_power(plain, message).to_bytes(size)
 
-    def _sign_ecdsa(self, plain: records.Plain, record: bytes) -> None:
-        size, order = plain.shape.scalar_size, plain.shape.order
-        job = self._add(Operation.ECDSA, record, self._random.randbytes(size))
-        nonce = self._nonce(job, plain.shape, job.input)
-        r = records.curve_key(plain.shape, nonce).public(0) % order
-        s = (int.from_bytes(job.input) + r * plain.private["d"]) * pow(nonce, -1, order) % order
-        job.answer = r.to_bytes(size) + (min(s, order - s) if plain.shape.low_s else s).to_bytes(
-            size
-        )
+    def sign_together(self, key_type: str, count: int) -> None:
+        """One group on a curve. Its jobs have the same random bytes, which tells the driver so."""
+        plain = records.plain_of(key_of(key_type))
+        shape, random_bytes = plain.shape, self._random.randbytes(32)
+        group = []
+        for _ in range(count):
+            record = self._seal(plain, records.SIGNING_KEY)
+            if shape.ecdsa:
+                operation, data = Operation.ECDSA, self._random.randbytes(shape.scalar_size)
+            else:
+                operation, data = Operation.EDDSA, bytes(2) + self._random.randbytes(100)
+            group.append(Job(operation, record, data, random_bytes))
+        for job, nonce in zip(group, self._nonces(group, shape), strict=True):
+            self.needles.add_nonce(nonce, shape)
+            job.answer = (_ecdsa if shape.ecdsa else _eddsa)(plain, nonce, job.input)
+        self._jobs += group
 
-    def _sign_eddsa(self, plain: records.Plain, record: bytes) -> None:
-        message = self._random.randbytes(100)
-        job = self._add(Operation.EDDSA, record, bytes(2) + message)
-        nonce = self._nonce(job, plain.shape, job.taken[: edwards.SIZE][::-1])
-        commitment = edwards.encode(edwards.times_base(nonce))
-        s = nonce + edwards.challenge(commitment, plain.point, message) * plain.private["d"]
-        job.answer = commitment + (s % edwards.ORDER).to_bytes(edwards.SIZE, "little")
+    def _nonces(self, group: list[Job], shape: records.Shape) -> list[int]:
+        """The keystream has every job's low half, and then every job's high half."""
+        first, size = group[0], shape.field_size
+        entropy = first.entropy_of(0, *group[1:])
+        digest = first.input if shape.ecdsa else first.taken[: edwards.SIZE][::-1]
+        context = entropy[32:] + first.key[-16:] + digest.rjust(size, b"\0")
+        self.needles.add_derivation(b"pausing", entropy[:16])
+        self.needles.add_derivation(b"ecnonce", context)
+        keys = records.derive(self._master_key, b"ecnonce", context)
+        drawn = records.ctr(keys, bytes(2 * len(group) * size))
+        halves = [drawn[at : at + size] for at in range(0, len(drawn), size)]
+        pairs = zip(halves, halves[len(group) :], strict=False)
+        return [int.from_bytes(low + high, "little") % shape.order for low, high in pairs]
 
     def generate(self, key_type: str) -> None:
         shape = records.SHAPES[key_type]

@@ -1,5 +1,6 @@
 """The shipped engines under the model of RTM. Nothing here runs a real transaction."""
 
+import itertools
 import os
 
 import pytest
@@ -11,8 +12,8 @@ from rtm.modelled import CAUSES, Model
 from rtm.mutants import Frame, mutant
 
 WITH_AVX512 = ROOT / "tests/vm/with-avx512"
-ALL_OPCODES = set(range(27))
-UNUSED_OPCODES = {"portable": {13, 14, 15}, "registers": {26}}
+ALL_OPCODES = set(range(28))
+UNUSED_OPCODES = {"portable": {14, 15, 16}, "registers": {27}}
 ARENA_STACK_BYTES = 1024
 
 
@@ -149,13 +150,14 @@ def test_control_without_the_wipe(bench):
     jobs.unwrap("p256")
     _, log = bench.run(jobs, needles=jobs.needles, driver=bench.mutant("wipe"), step_us=1)
     numbers = ["private key", "nonce (Montgomery", "transport key: z"]
-    keys = ["transport key (", "master key", "derived key: pausing"]
     if bench.engine == "portable":
         # Its steps can be as short as one instruction, so even the briefest values show.
         numbers += ["nonce: inverted (Montgomery", "blinding value (64", "blinding value (Mont"]
+        keys = ["transport key (", "master key", "derived key: pausing"]
         expected = [f"memory: {name}" for name in numbers] + [f"registers: {name}" for name in keys]
     else:
-        expected = [f"registers: {name}" for name in numbers + keys]
+        # Its roots stay in the two registers that the frame clears apart from the wipe.
+        expected = [f"registers: {name}" for name in [*numbers, "derived key"]]
     for start in expected:
         assert any(each.startswith(f"at-commit {start}") for each in log.residue), start
     assert "at-commit registers: a vector or mask is not zero" in log.residue
@@ -164,21 +166,32 @@ def test_control_without_the_wipe(bench):
         assert "at-commit registers: a general register holds a wide value" in log.residue
 
 
+def unseen_without_the_wipe(bench, jobs, *names):
+    """A value shows only if a step ends while it is at hand, and aborts move the steps' ends."""
+    unseen = set(names)
+    for step_us, percent in itertools.product((5, 2, 3, 1), (0, 10, 25, 40)):
+        driver = bench.mutant("wipe")
+        _, log = bench.run(jobs, percent, needles=jobs.needles, driver=driver, step_us=step_us)
+        unseen -= {name for name in unseen for each in log.residue if f": {name}" in each}
+        if not unseen:
+            break
+    return unseen
+
+
 @pytest.mark.parametrize("key_type", ["p521", "secp256k1", "ed25519"])
 def test_control_without_the_wipe_each_curves_secrets_show(bench, key_type):
     jobs = signatures(key_type)
     jobs.generate(key_type)
-    _, log = bench.run(jobs, needles=jobs.needles, driver=bench.mutant("wipe"), step_us=5)
-    for name in ("private key", "nonce"):
-        assert any(f": {name}" in each for each in log.residue), name
+    if bench.engine == "registers":
+        jobs.sign_together(key_type, 2)
+    assert not unseen_without_the_wipe(bench, jobs, "private key", "nonce")
 
 
 def test_control_without_the_wipe_a_search_shows_its_primes(bench):
     jobs = Jobs()
     jobs.search("rsa-2048")
-    _, log = bench.run(jobs, needles=jobs.needles, driver=bench.mutant("wipe"))
-    for name in ("private key: a prime", "private key: a base", "private key: record"):
-        assert any(f": {name}" in each for each in log.residue), name
+    names = ("private key: a prime", "private key: a base", "private key: record")
+    assert not unseen_without_the_wipe(bench, jobs, *names)
 
 
 @pytest.mark.parametrize(
@@ -218,6 +231,22 @@ def test_each_kind_of_step_fits_a_transaction(bench, every_kind, step_us):
     }
     opcodes = {int(code) for trace in log.traces for code in trace["opcodes"].split(",")[:-1]}
     assert opcodes == ALL_OPCODES - UNUSED_OPCODES[bench.engine]
+
+
+@pytest.mark.parametrize("step_us", [5, 50])
+def test_a_group_fits_transactions_and_leaves_no_secret(bench, step_us):
+    if bench.engine == "portable":
+        pytest.skip("it runs one job at a time")
+    jobs = Jobs()
+    for key_type, count in {"p256": 8, "secp256k1": 2, "ed25519": 3, "p384": 4, "p521": 2}.items():
+        jobs.sign_together(key_type, count)
+    outcome, log = bench.run(jobs, trace=True, step_us=step_us)
+    assert outcome.results == jobs.answers
+    assert log.traces and not [trace for trace in log.traces if faults_of(trace)]
+
+    outcome, log = bench.run(jobs, 30, needles=jobs.needles, step_us=step_us, fixed_steps=1)
+    assert outcome.results == jobs.answers and not log.residue
+    assert not unseen_without_the_wipe(bench, jobs, "nonce"), "the control"
 
 
 # Each takes the place of the preload, so it also shows what is missed without one.

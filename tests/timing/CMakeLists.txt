@@ -11,7 +11,7 @@ target_link_libraries(timing_control PRIVATE timing_main engine_rig leaky_engine
 # The same for the register engine, with leak.inc in its multiplication.
 set(engine ${PROJECT_SOURCE_DIR}/kernel-helper/engine)
 add_custom_command(OUTPUT leaky_machine.S
-  COMMAND sed "/^ROUTINE registers_multiply_columns$/r ${CMAKE_CURRENT_SOURCE_DIR}/leak.inc"
+  COMMAND sed -E "/^ROUTINE registers_multiply(_secret)?$/r ${CMAKE_CURRENT_SOURCE_DIR}/leak.inc"
           ${engine}/avx512/machine.S > leaky_machine.S
   DEPENDS leak.inc ${engine}/avx512/machine.S VERBATIM)
 add_library(leaky_registers STATIC leaky_machine.S

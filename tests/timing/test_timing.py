@@ -14,6 +14,7 @@ CONTROLS = {"portable": "timing_control", "registers": "timing_control_registers
 THRESHOLD = 6
 ENGINE_EXPERIMENTS = {
     "p256-nonce": 100_000,
+    "p256-group": 20_000,
     "p384-nonce": 30_000,
     "p521-nonce": 20_000,
     "secp256k1-nonce": 100_000,

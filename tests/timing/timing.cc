@@ -54,21 +54,25 @@ void choose(Bytes& input, bool fixed, const Bytes& fixed_input, const Bytes& ran
 
 // The nonce 1 selects the first entry in every row of the table. Both classes sign random inputs,
 // since what follows from the public signature may take its own time.
-template <pudica_shape kShape>
+template <pudica_shape kShape, size_t kJobs = 1>
 double curve_nonce(Rig& rig, size_t samples) {
   const reference::Curve curve{kShape};
-  const Bytes record = rig.seal(curve.plain(5));
   const Number order = curve.order();
-  const Bytes one = Number(1).big_endian(order.size());
-  Bytes nonce = one;
-  Bytes input;
+  const size_t size = order.size();
+  std::vector<Job> jobs(kJobs, {curve.operation(), rig.seal(curve.plain(5)), ""});
+  Bytes ones;
+  while (ones.size() < kJobs * size) ones += Number(1).big_endian(size);
+  Bytes nonces = ones;
   const auto prepare = [&](bool fixed) {
-    input = curve.random_input(rig.random);
-    choose(nonce, fixed, one, reference::random_below(rig.random, order).big_endian(one.size()));
+    Bytes random;
+    for (Job& job : jobs) {
+      job.input = curve.random_input(rig.random);
+      random += reference::random_below(rig.random, order).big_endian(size);
+    }
+    choose(nonces, fixed, ones, random);
   };
-  pudica_test_hooks.nonce = reinterpret_cast<const uint8_t*>(nonce.data());
-  const double t = largest_t(
-      {prepare, [&] { return rig.run(curve.operation(), record, input).status; }}, samples);
+  pudica_test_hooks.nonce = reinterpret_cast<const uint8_t*>(nonces.data());
+  const double t = largest_t({prepare, [&] { return rig.run(jobs).back().status; }}, samples);
   pudica_test_hooks.nonce = nullptr;
   return t;
 }
@@ -134,6 +138,7 @@ double measure(const std::string& subject, const std::string& experiment, size_t
                                                         {"registers", PUDICA_ENGINE_REGISTERS}};
   const std::map<std::string, double (*)(Rig&, size_t)> experiments = {
       {"p256-nonce", curve_nonce<PUDICA_SHAPE_P256>},
+      {"p256-group", curve_nonce<PUDICA_SHAPE_P256, PUDICA_GROUP_MAX>},
       {"p384-nonce", curve_nonce<PUDICA_SHAPE_P384>},
       {"p521-nonce", curve_nonce<PUDICA_SHAPE_P521>},
       {"secp256k1-nonce", curve_nonce<PUDICA_SHAPE_SECP256K1>},

@@ -15,13 +15,18 @@ struct key_type {
   const struct parameters *parameters;
 };
 
-/* A job that is being served. Its key and input are in the core. */
+/* A job's own input, which the host keeps. */
+struct message {
+  const uint8_t *bytes;
+  uint32_t size;
+};
+
+/* A group of jobs that is being served, most often one. Their keys and inputs are in the core. */
 struct request {
   const struct key_type *type;
   const struct operation *operation;
   struct recipe recipe;
-  const uint8_t *message; /* the job's own input, which the host keeps */
-  uint32_t message_size;
+  struct message messages[GROUP_MAX];
   uint32_t result_size;
 };
 
@@ -41,9 +46,10 @@ struct operation {
   enum typed_by typed_by;
   enum pudica_purpose purpose; /* that the job's key must have */
   bool takes_message; /* The input may be too long for the core, which gets its SHA-512 instead. */
+  bool groups;        /* Jobs of one key type may run side by side. */
   /*
-   * Checks the input, and sets core->numbers and the result's size. It completes the recipe, which
-   * comes with the operation, the shape and its F.
+   * Checks the newest job's input, and sets core->numbers and the result's size. It completes the
+   * recipe, which comes with the operation, the shape, its F and the count of jobs.
    */
   enum pudica_status (*accept)(struct pudica_core *core, struct request *request);
   /* Writes the program. It is kept for equal recipes, so the recipe must determine it. */
@@ -51,7 +57,7 @@ struct operation {
   /* Prepares one try, after pudica_sealing_begin: its own derivations and output. May be NULL. */
   void (*begin)(struct pudica_core *core, const struct entropy *entropy);
   /* For a program of two acts: computes from what the first released. False is a fault. */
-  bool (*between_acts)(struct pudica_core *core, const struct request *request);
+  bool (*between_acts)(struct pudica_core *core, const struct request *request, uint32_t job);
   /*
    * For a job of several programs: takes how one ended, and gives the job's status, or else changes
    * the recipe and gives STEP_AGAIN. The job's input and the recipe's variant must determine what
@@ -59,7 +65,7 @@ struct operation {
    */
   uint32_t (*proceed)(struct pudica_core *core, struct request *request, uint32_t outcome);
   /* Hands over the result of a program that ran to its end. NULL copies core->output as it is. */
-  void (*deliver)(struct pudica_core *core, uint8_t *output, uint32_t size);
+  void (*deliver)(struct pudica_core *core, uint32_t job, uint8_t *output, uint32_t size);
 };
 
 struct algorithm {

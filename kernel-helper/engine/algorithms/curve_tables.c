@@ -17,11 +17,12 @@ static struct {
   const struct curve *curve;
   struct modulus field;
   struct geometry vectors;
+  uint32_t entries;     /* in a row */
   element one;          /* in Montgomery form */
   element coefficient;  /* the curve's a, likewise */
   element vector_radix; /* R in LAYOUT_VECTORS, mod p */
-  struct point row[DIGIT_VALUES];
-  element z_products[DIGIT_VALUES];
+  struct point row[1 << CURVE_DIGIT_BITS_MAX];
+  element z_products[1 << CURVE_DIGIT_BITS_MAX];
   uint64_t product[2 * CURVE_LIMBS_MAX];
 } work;
 
@@ -87,25 +88,34 @@ static void point_scale(struct point *a, const element factor) {
   field_multiply(a->y, a->y, power);
 }
 
-/* a = a + b, for points that are neither equal nor opposite. */
-static void point_add(struct point *a, const struct point *b) {
-  struct point other;
-  element run, rise;
+/* Scales two points to the same z. */
+static void point_match(struct point *a, struct point *b) {
+  element z_of_a;
 
-  copy_bytes(&other, b, sizeof(other));
-  point_scale(&other, a->z);
+  copy_bytes(z_of_a, a->z, sizeof(element));
   point_scale(a, b->z);
-  field_subtract(run, other.x, a->x);
-  field_subtract(rise, other.y, a->y);
-  point_scale(a, run);
-  point_scale(&other, run);
-  field_multiply(run, rise, rise);
-  field_subtract(run, run, a->x);
-  field_subtract(run, run, other.x);
-  field_subtract(other.x, a->x, run);
-  field_multiply(rise, rise, other.x);
-  field_subtract(a->y, rise, a->y);
-  copy_bytes(a->x, run, sizeof(element));
+  point_scale(b, z_of_a);
+}
+
+/* a = a + b, for points with the same z that are neither equal nor opposite. They keep one z. */
+static void point_add(struct point *a, struct point *b) {
+  element run, rise, square;
+
+  field_subtract(run, a->x, b->x);
+  field_subtract(rise, a->y, b->y);
+  field_multiply(square, run, run);
+  field_multiply(a->x, a->x, square);
+  field_multiply(b->x, b->x, square);
+  field_multiply(b->z, b->z, run);
+  field_subtract(run, a->x, b->x); /* run^3 */
+  field_multiply(b->y, b->y, run);
+  field_multiply(square, rise, rise);
+  field_subtract(square, square, a->x);
+  field_subtract(a->x, square, b->x);
+  field_subtract(run, b->x, a->x);
+  field_multiply(rise, rise, run);
+  field_subtract(a->y, rise, b->y);
+  copy_bytes(a->z, b->z, sizeof(element));
 }
 
 /* Brings the whole row to z = 1 with one inversion. */
@@ -113,10 +123,10 @@ static void make_row_affine(void) {
   element inverse, own;
 
   copy_bytes(work.z_products[0], work.row[0].z, sizeof(element));
-  for (uint32_t j = 1; j < DIGIT_VALUES; j++)
+  for (uint32_t j = 1; j < work.entries; j++)
     field_multiply(work.z_products[j], work.z_products[j - 1], work.row[j].z);
-  field_invert(inverse, work.z_products[DIGIT_VALUES - 1]);
-  for (uint32_t j = DIGIT_VALUES - 1; j > 0; j--) {
+  field_invert(inverse, work.z_products[work.entries - 1]);
+  for (uint32_t j = work.entries - 1; j > 0; j--) {
     field_multiply(own, inverse, work.z_products[j - 1]);
     field_multiply(inverse, inverse, work.row[j].z);
     point_scale(&work.row[j], own);
@@ -124,44 +134,60 @@ static void make_row_affine(void) {
   point_scale(&work.row[0], inverse);
 }
 
-static void write_coordinate(size_t digit, size_t coordinate, size_t entry, const element value) {
+static void write_coordinate(size_t row, size_t coordinate, uint32_t entry, const element value) {
+  const struct curve_tables *tables = work.curve->tables;
   const size_t limbs = work.field.limbs;
-  const size_t width = work.vectors.width;
-  const size_t in_words = (((2 * digit) + coordinate) * DIGIT_VALUES) + entry;
-  const size_t in_vectors = (((2 * (digit / width)) + coordinate) * DIGIT_VALUES) + entry;
-  uint64_t *column = work.curve->tables->multiples[LAYOUT_VECTORS] +
-                     (in_vectors * VECTORS * VECTOR_LANES) + (digit % width * work.vectors.lanes);
-  uint64_t converted[CURVE_LIMBS_MAX + 1];
+  const size_t in_words = (coordinate * tables->rows[LAYOUT_WORDS]) + row;
+  const size_t in_vectors = (coordinate * tables->rows[LAYOUT_VECTORS]) + row;
+  element converted;
 
-  clear_bytes(converted, sizeof(converted));
-  copy_bytes(work.curve->tables->multiples[LAYOUT_WORDS] + (in_words * limbs), value, 8 * limbs);
+  if (row < tables->rows[LAYOUT_WORDS])
+    copy_bytes(tables->multiples[LAYOUT_WORDS] + (((in_words * work.entries) + entry) * limbs),
+               value, 8 * limbs);
   field_multiply(converted, value, work.vector_radix);
-  for (size_t limb = 0; limb * LIMB_BITS < 8 * (size_t)work.curve->size; limb++) {
-    uint64_t word = 0;
-
-    copy_bytes(&word, (const uint8_t *)converted + (limb * LIMB_BITS / 8), 7);
-    column[(limb % VECTORS * VECTOR_LANES) + (limb / VECTORS)] =
-        (word >> (limb * LIMB_BITS % 8)) & ((1ULL << LIMB_BITS) - 1);
-  }
+  pudica_geometry_write_entry(
+      &work.vectors, tables->multiples[LAYOUT_VECTORS] + (in_vectors * work.vectors.block_size / 8),
+      entry, converted);
 }
 
-static void write_row(uint32_t digit, const struct point *offset, const struct point *unit) {
-  for (uint32_t j = 0; j < DIGIT_VALUES; j++) {
-    copy_bytes(&work.row[j], j ? &work.row[j - 1] : offset, sizeof(struct point));
-    if (j) point_add(&work.row[j], unit);
+static void write_row(uint32_t row, const struct point *offset, struct point *unit) {
+  copy_bytes(&work.row[0], offset, sizeof(struct point));
+  point_match(&work.row[0], unit);
+  for (uint32_t j = 1; j < work.entries; j++) {
+    copy_bytes(&work.row[j], &work.row[j - 1], sizeof(struct point));
+    point_add(&work.row[j], unit);
   }
   make_row_affine();
-  for (uint32_t j = 0; j < DIGIT_VALUES; j++) {
-    write_coordinate(digit, 0, j, work.row[j].x);
-    write_coordinate(digit, 1, j, work.row[j].y);
+  for (uint32_t j = 0; j < work.entries; j++) {
+    write_coordinate(row, 0, j, work.row[j].x);
+    write_coordinate(row, 1, j, work.row[j].y);
   }
 }
 
-/* O(i) = 2^i * U for all but the last digit, where U = 2^(16F) * G; the last cancels the others. */
-static void write_tables(uint32_t bits) {
+/* Each row's offset is twice the one before, but the last row's cancels the others. */
+static void write_rows(uint32_t first, uint32_t end, struct point *offset, struct point *unit) {
   static const element zero;
-  static struct point unit, offset, offsets_so_far;
-  const uint32_t last = DIGITS(work.curve->size) - 1;
+  static struct point sum;
+
+  copy_bytes(&sum, offset, sizeof(sum));
+  for (uint32_t row = first; row < end; row++) {
+    if (row + 1 == end) {
+      field_subtract(sum.y, zero, sum.y);
+      write_row(row, &sum, unit);
+    } else {
+      write_row(row, offset, unit);
+      point_match(&sum, offset);
+      if (row > first) point_add(&sum, offset);
+      point_double(offset);
+    }
+    for (uint32_t i = 0; i < work.vectors.digit_bits; i++) point_double(unit);
+  }
+}
+
+/* The first offset is 2^(16F) * G. */
+static void write_tables(uint32_t bits) {
+  static struct point unit, offset;
+  const uint32_t *rows = work.curve->tables->rows;
 
   copy_bytes(unit.x, work.curve->gx, sizeof(element));
   copy_bytes(unit.y, work.curve->gy, sizeof(element));
@@ -170,16 +196,17 @@ static void write_tables(uint32_t bits) {
   shift_left(unit.y, bits);
   copy_bytes(&offset, &unit, sizeof(offset));
   for (uint32_t i = 0; i < 2 * bits; i++) point_double(&offset);
-  copy_bytes(&offsets_so_far, &offset, sizeof(offset));
+  write_rows(0, rows[LAYOUT_WORDS], &offset, &unit);
+  write_rows(rows[LAYOUT_WORDS], rows[LAYOUT_VECTORS], &offset, &unit);
+}
 
-  for (uint32_t digit = 0; digit < last; digit++) {
-    write_row(digit, &offset, &unit);
-    if (digit) point_add(&offsets_so_far, &offset);
-    point_double(&offset);
-    for (uint32_t i = 0; i < DIGIT_BITS; i++) point_double(&unit);
-  }
-  field_subtract(offsets_so_far.y, zero, offsets_so_far.y);
-  write_row(last, &offsets_so_far, &unit);
+static void write_moduli(struct public_modulus *moduli) {
+  const struct geometry *vectors = &work.vectors;
+
+  pudica_geometry_write_modulus(vectors, &moduli[MODULO_P], ~0U, work.curve->p);
+  pudica_geometry_write_modulus(vectors, &moduli[MODULO_N], ~0U, work.curve->n);
+  pudica_geometry_write_modulus(vectors, &moduli[MODULO_BOTH], ~COLUMNS_MODULO_N, work.curve->p);
+  pudica_geometry_write_modulus(vectors, &moduli[MODULO_BOTH], COLUMNS_MODULO_N, work.curve->n);
 }
 
 static void set_power_of_two(element out, uint32_t exponent) {
@@ -192,14 +219,17 @@ void pudica_curve_prepare(const struct key_type *type) {
   const struct curve *curve = type->parameters->constants;
   struct curve_numbers *numbers = &curve->tables->numbers;
   const uint32_t bits = 8 * type->field_size;
+  const struct recipe recipe = {
+      .field_size = type->field_size, .jobs = 1, .digit_bits = curve->tables->digit_bits};
 
+  work.entries = 1U << recipe.digit_bits;
   work.curve = curve;
   work.field = (struct modulus){.product = work.product, .limbs = bits / 64};
-  pudica_geometry_choose(&work.vectors, LAYOUT_VECTORS, type->field_size);
+  pudica_geometry_choose(&work.vectors, LAYOUT_VECTORS, &recipe);
+  write_moduli(curve->tables->moduli);
   for (int which = MODULO_N; which >= MODULO_P; which--) {
     montgomery_set_modulus(&work.field, which == MODULO_P ? curve->p : curve->n);
-    copy_bytes(numbers->moduli[which].value, work.field.value, sizeof(element));
-    set_power_of_two(numbers->moduli[which].helper, 3 * bits);
+    set_power_of_two(numbers->helpers[which], 3 * bits);
   }
   set_power_of_two(work.one, bits);
   set_power_of_two(work.vector_radix, bits + work.vectors.spare_bits);

@@ -9,8 +9,9 @@
 
 #define CURVE_LIMBS_MAX (SHORT_FIELD_MAX / 8)
 
-/* The two moduli: the field's prime p, and the group's order n. */
-enum curve_modulus { MODULO_P, MODULO_N };
+/* The field's prime p, the group's order n, and each in half of the columns of a wide machine. */
+enum curve_modulus { MODULO_P, MODULO_N, MODULO_BOTH };
+#define COLUMNS_MODULO_N 0xccU
 
 /*
  * y^2 = x^3 + ax + b. All points are added on a curve of this form. For EdDSA, the result then
@@ -24,42 +25,49 @@ struct equation {
 
 /* What programs load from core->numbers.constants. */
 struct curve_numbers {
-  struct {
-    uint64_t value[CURVE_LIMBS_MAX];
-    uint64_t helper[CURVE_LIMBS_MAX]; /* 2^(24F) mod value */
-  } moduli[2];
+  uint64_t helpers[2][CURVE_LIMBS_MAX]; /* 2^(24F) modulo p and n */
   struct equation equation;
 };
+
+#define CURVE_DIGIT_BITS_MAX 6
 
 /*
  * The table that turns a multiplication of the generator G into additions alone.
  *
- * For digit i of a scalar, entry j is the affine point j * 16^i * G + O(i), in a layout's
- * Montgomery form. The offsets O(i) sum to zero. They keep every entry finite, and they make it
- * negligibly rare for two partial sums to be equal or opposite, so the plain addition law will do.
+ * It has a row for each digit of a scalar. With digits below b, entry j of row i is the affine
+ * point j * b^i * G + O(i), in a layout's Montgomery form. The offsets O(i) sum to zero. They keep
+ * every entry finite, and they make it negligibly rare for two partial sums to be equal or
+ * opposite, so the plain addition law will do.
  *
- * Round r serves digits r * width to r * width + width - 1, one to a column. Block 2r holds the x
- * of its sixteen entries, and block 2r + 1 their y.
+ * Further rows, whose offsets also sum to zero, let all the columns of a wide machine take as many.
+ * The x of every row come first, a block to a row, and then the y.
  */
 struct curve_tables {
+  struct public_modulus moduli[PUBLIC_MODULI];
   struct curve_numbers numbers;
   uint64_t *multiples[LAYOUTS];
+  uint32_t digit_bits;
+  uint32_t rows[LAYOUTS];
 };
 
-/* Of a scalar of `size` bytes. */
-#define DIGITS(size) (8 * (size) / DIGIT_BITS)
-#define TABLE_ENTRIES(size) (DIGITS(size) * 2 * DIGIT_VALUES)
+#define ROUND_UP(number, unit) (((number) + (unit)-1) / (unit) * (unit))
 
-/* Defines `name` as room for the tables of a shape whose scalars have `size` bytes. */
-#define CURVE_TABLES(name, shape, size) CURVE_TABLES_OF_SIZE(name, shape##_FIELD_SIZE, size)
-#define CURVE_TABLES_OF_SIZE(name, field, size)                                                   \
-  _Static_assert((field) <= SHORT_FIELD_MAX, "a curve's F is short");                             \
-  _Static_assert(DIGITS(size) % VECTOR_COLUMNS(field) == 0, "each column has as many digits");    \
-  static uint64_t name##_words[TABLE_ENTRIES(size) * (field) / 8] LINE_ALIGNED;                   \
-  static uint64_t name##_vectors[TABLE_ENTRIES(size) / VECTOR_COLUMNS(field) * VECTOR_SLOT_SIZE / \
-                                 8] LINE_ALIGNED;                                                 \
-  static struct curve_tables name = {                                                             \
-      .multiples = {[LAYOUT_WORDS] = name##_words, [LAYOUT_VECTORS] = name##_vectors}}
+/* Defines `name` as room for the tables of a shape, for scalars of `size` bytes. */
+#define CURVE_TABLES(name, shape, size, digit_bits)                                 \
+  CURVE_TABLES_WITH(name, shape##_FIELD_SIZE, digit_bits, DIGITS(size, digit_bits), \
+                    ROUND_UP(DIGITS(size, digit_bits), VECTOR_COLUMNS(shape##_FIELD_SIZE)))
+#define CURVE_TABLES_WITH(name, field, bits, digits, padded)                                \
+  _Static_assert((field) <= SHORT_FIELD_MAX, "a curve's F is short");                       \
+  _Static_assert((bits) >= SHORTEST_DIGIT && (bits) <= CURVE_DIGIT_BITS_MAX, "a row fits"); \
+  _Static_assert((padded) != (digits) + 1, "one offset alone cannot sum to zero");          \
+  static uint64_t                                                                           \
+      name##_words[2 * (digits)*WORDS_BLOCK_SIZE(field, 1 << (bits)) / 8] LINE_ALIGNED;     \
+  static uint64_t                                                                           \
+      name##_vectors[2 * (padded)*VECTORS_BLOCK_SIZE(field, 1 << (bits)) / 8] LINE_ALIGNED; \
+  static struct curve_tables name = {                                                       \
+      .multiples = {[LAYOUT_WORDS] = name##_words, [LAYOUT_VECTORS] = name##_vectors},      \
+      .digit_bits = (bits),                                                                 \
+      .rows = {[LAYOUT_WORDS] = (digits), [LAYOUT_VECTORS] = (padded)}}
 
 /* The `constants` of a key type. Numbers have their least significant limb first. */
 struct curve {

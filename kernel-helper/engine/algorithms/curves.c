@@ -2,7 +2,7 @@
 /* The curves, from NIST SP 800-186 and, for secp256k1, from SEC 2. */
 #include "curve_tables.h"
 
-CURVE_TABLES(p256_tables, PUDICA_SHAPE_P256, 32);
+CURVE_TABLES(p256_tables, PUDICA_SHAPE_P256, 32, 6);
 
 static const struct curve p256 = {
     .size = 32,
@@ -32,7 +32,7 @@ const struct parameters pudica_p256 = {
         },
 };
 
-CURVE_TABLES(p384_tables, PUDICA_SHAPE_P384, 48);
+CURVE_TABLES(p384_tables, PUDICA_SHAPE_P384, 48, 5);
 
 static const struct curve p384 = {
     .size = 48,
@@ -68,7 +68,7 @@ const struct parameters pudica_p384 = {
         },
 };
 
-CURVE_TABLES(p521_tables, PUDICA_SHAPE_P521, 66);
+CURVE_TABLES(p521_tables, PUDICA_SHAPE_P521, 66, 5);
 
 static const struct curve p521 = {
     .size = 66,
@@ -110,7 +110,7 @@ const struct parameters pudica_p521 = {
         },
 };
 
-CURVE_TABLES(secp256k1_tables, PUDICA_SHAPE_SECP256K1, 32);
+CURVE_TABLES(secp256k1_tables, PUDICA_SHAPE_SECP256K1, 32, 6);
 
 static const struct curve secp256k1 = {
     .size = 32,
@@ -141,7 +141,7 @@ const struct parameters pudica_secp256k1 = {
         },
 };
 
-CURVE_TABLES(ed25519_tables, PUDICA_SHAPE_ED25519, 32);
+CURVE_TABLES(ed25519_tables, PUDICA_SHAPE_ED25519, 32, 6);
 
 /* The curve that the standard calls W-25519, and the way from it to Edwards25519. */
 static const struct curve ed25519 = {

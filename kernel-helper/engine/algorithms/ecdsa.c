@@ -7,25 +7,28 @@
 /* The fields of core->numbers.operand. The check has a copy of the digest to itself. */
 enum operand { DIGEST, DIGEST_TO_CHECK };
 
+/* The fields of core->output. */
+enum { OUTPUT_R, OUTPUT_S };
+
 /* Requires y^2 = (x^2 + a) * x + b. */
 static void check_equation(struct pudica_core *core) {
   pudica_emit_enter_modulus(core, MODULO_P);
   load(core, SLOT_X);
   multiply(core, SLOT_R_SQUARED);
-  store(core, SLOT_Z);
+  store(core, SLOT_HELD_0);
   multiply(core, SLOT_X);
-  store(core, SLOT_SCRATCH);
-  load_public(core, field(core, CURVE_NUMBER(equation.a), 0));
-  add(core, SLOT_SCRATCH);
-  multiply(core, SLOT_Z);
-  store(core, SLOT_SCRATCH);
-  load_public(core, field(core, CURVE_NUMBER(equation.b), 0));
-  add(core, SLOT_SCRATCH);
-  store(core, SLOT_SCRATCH);
+  store(core, SLOT_HELD_1);
+  load_curve_number(core, CURVE_NUMBER(equation.a));
+  add(core, SLOT_HELD_1);
+  multiply(core, SLOT_HELD_0);
+  store(core, SLOT_HELD_1);
+  load_curve_number(core, CURVE_NUMBER(equation.b));
+  add(core, SLOT_HELD_1);
+  store(core, SLOT_HELD_1);
   load(core, SLOT_Y);
   multiply(core, SLOT_R_SQUARED);
   multiply(core, SLOT_Y);
-  subtract(core, SLOT_SCRATCH);
+  subtract(core, SLOT_HELD_1);
   require_multiple(core, PUDICA_FAULT);
 }
 
@@ -37,12 +40,12 @@ static void compute_point(struct pudica_core *core, bool with_scalar_inverse) {
   pudica_emit_multiple(core, with_scalar_inverse);
   pudica_emit_inverses(core, with_scalar_inverse);
   cut_no_more(core);
-  load(core, SLOT_INVERSE);
-  square(core);
-  store(core, SLOT_Z);
-  pudica_emit_coordinate(core, SLOT_X);
   load(core, SLOT_Z);
-  multiply(core, SLOT_INVERSE);
+  square(core);
+  store(core, SLOT_HELD_0);
+  pudica_emit_coordinate(core, SLOT_X);
+  load(core, SLOT_HELD_0);
+  multiply(core, SLOT_Z);
   pudica_emit_coordinate(core, SLOT_Y);
   check_equation(core);
   pudica_emit_check_scalar(core);
@@ -50,16 +53,16 @@ static void compute_point(struct pudica_core *core, bool with_scalar_inverse) {
 
 /* A = the Montgomery form of digest + r * d, where slot `r` holds r or x. */
 static void load_numerator(struct pudica_core *core, uint32_t r, enum operand digest) {
-  fetch(core, SEALING_KEY, field(core, 0, 0));
+  pudica_emit_fetch_keys(core);
   multiply(core, SLOT_R_SQUARED);
-  store(core, SLOT_SCRATCH);
+  store(core, SLOT_HELD_0);
   load(core, r);
   multiply(core, SLOT_R_SQUARED);
-  multiply(core, SLOT_SCRATCH);
-  store(core, SLOT_SCRATCH);
+  multiply(core, SLOT_HELD_0);
+  store(core, SLOT_HELD_0);
   load_public(core, field(core, CORE_OFFSET(numbers.operand), digest));
   multiply(core, SLOT_R_SQUARED);
-  add(core, SLOT_SCRATCH);
+  add(core, SLOT_HELD_0);
 }
 
 /* `slot` = the number whose Montgomery form is A, which must not be zero. */
@@ -74,7 +77,7 @@ static void finish_signature_part(struct pudica_core *core, uint32_t slot) {
  * opened again, and k has been derived again.
  */
 static void check_signature(struct pudica_core *core) {
-  open_record(core, SEALING_KEY, PUDICA_FAULT);
+  pudica_emit_open_keys(core, PUDICA_FAULT);
   load_numerator(core, SLOT_X, DIGEST_TO_CHECK);
   store(core, SLOT_Y);
   load(core, SLOT_S);
@@ -86,7 +89,7 @@ static void check_signature(struct pudica_core *core) {
 
 /* r = x(k * G) mod n, and s = (digest + r * d) / k mod n. */
 static void emit_signature(struct pudica_core *core) {
-  open_record(core, SEALING_KEY, PUDICA_BAD_KEY);
+  pudica_emit_open_keys(core, PUDICA_BAD_KEY);
   compute_point(core, true);
   load(core, SLOT_X);
   multiply(core, SLOT_R_SQUARED);
@@ -95,42 +98,46 @@ static void emit_signature(struct pudica_core *core) {
   multiply(core, SLOT_SCALAR_INVERSE);
   finish_signature_part(core, SLOT_S);
   check_signature(core);
-  load(core, SLOT_R);
-  release(core, field(core, CORE_OFFSET(output), 0));
-  load(core, SLOT_S);
-  release(core, field(core, CORE_OFFSET(output), 1));
+  pudica_emit_release_each(core, SLOT_R, CORE_OFFSET(output), OUTPUT_R);
+  pudica_emit_release_each(core, SLOT_S, CORE_OFFSET(output), OUTPUT_S);
 }
 
 static enum pudica_status accept_digest(struct pudica_core *core, struct request *request) {
-  const size_t field_size = request->recipe.field_size;
-
   pudica_accept_curve_signature(core, request);
-  if (2 * core->input_size != request->result_size) return PUDICA_BAD_REQUEST;
-  copy_reversed(core->numbers.operand + (DIGEST * field_size), core->input, core->input_size);
-  copy_reversed(core->numbers.operand + (DIGEST_TO_CHECK * field_size), core->input,
-                core->input_size);
-  return PUDICA_OK;
+  return 2 * core->input_size == request->result_size ? PUDICA_OK : PUDICA_BAD_REQUEST;
+}
+
+static void begin_signature(struct pudica_core *core, const struct entropy *entropy) {
+  clear_bytes(core->numbers.operand, sizeof(core->numbers.operand));
+  for (uint32_t job = 0; job < core->geometry.jobs; job++) {
+    for (uint32_t copy = DIGEST; copy <= DIGEST_TO_CHECK; copy++)
+      copy_reversed(core->numbers.operand + place_of(core, copy, job), input_of(core, job),
+                    core->input_size);
+  }
+  pudica_begin_nonce(core, entropy);
 }
 
 /* Anyone can turn s into n - s, so choosing between them needs no step. */
-static void deliver_signature(struct pudica_core *core, uint8_t *output, uint32_t size) {
+static void deliver_signature(struct pudica_core *core, uint32_t job, uint8_t *output,
+                              uint32_t size) {
   const struct curve *curve = pudica_curve_of(core);
   const uint32_t field_size = core->geometry.field_size;
-  const uint8_t *s = core->output + field_size;
+  const uint8_t *s = core->output + place_of(core, OUTPUT_S, job);
   uint64_t other[CURVE_LIMBS_MAX];
 
   subtract_limbs(other, curve->n, (const uint64_t *)s, field_size / 8);
   if (curve->low_s && compare_numbers(other, s, field_size) < 0) s = (const uint8_t *)other;
-  copy_reversed(output, core->output, size / 2);
+  copy_reversed(output, core->output + place_of(core, OUTPUT_R, job), size / 2);
   copy_reversed(output + (size / 2), s, size / 2);
 }
 
 static const struct operation sign = {
     .number = PUDICA_ECDSA,
     .purpose = PUDICA_PURPOSE_SIGNING_KEY,
+    .groups = true,
     .accept = accept_digest,
     .emit = emit_signature,
-    .begin = pudica_begin_nonce,
+    .begin = begin_signature,
     .deliver = deliver_signature,
 };
 

@@ -25,7 +25,7 @@ struct scheme {
 };
 
 static void load_coefficient(struct pudica_core *core, uint32_t offset) {
-  load_public(core, field(core, offset, 0));
+  load_curve_number(core, offset);
   multiply(core, SLOT_R_SQUARED);
 }
 
@@ -37,25 +37,25 @@ static void load_coefficient(struct pudica_core *core, uint32_t offset) {
 static void move_to_edwards_curve(struct pudica_core *core) {
   load(core, SLOT_Z);
   square(core);
-  store(core, SLOT_RUN);
+  store(core, SLOT_HELD_0);
   load_coefficient(core, CURVE_NUMBER(equation.shift));
-  multiply(core, SLOT_RUN);
-  store(core, SLOT_SCRATCH);
+  multiply(core, SLOT_HELD_0);
+  store(core, SLOT_HELD_1);
   load(core, SLOT_X);
-  subtract(core, SLOT_SCRATCH);
-  store(core, SLOT_SCRATCH);
-  add(core, SLOT_RUN);
+  subtract(core, SLOT_HELD_1);
+  store(core, SLOT_HELD_1);
+  add(core, SLOT_HELD_0);
   store(core, SLOT_RISE);
   load_coefficient(core, CURVE_NUMBER(equation.scale));
-  multiply(core, SLOT_SCRATCH);
+  multiply(core, SLOT_HELD_1);
   multiply(core, SLOT_Z);
   multiply(core, SLOT_RISE);
   store(core, SLOT_X);
   load(core, SLOT_RISE);
   multiply(core, SLOT_Y);
   store(core, SLOT_Z);
-  load(core, SLOT_SCRATCH);
-  subtract(core, SLOT_RUN);
+  load(core, SLOT_HELD_1);
+  subtract(core, SLOT_HELD_0);
   multiply(core, SLOT_Y);
   store(core, SLOT_Y);
 }
@@ -66,18 +66,18 @@ static void check_equation(struct pudica_core *core) {
   load(core, SLOT_X);
   multiply(core, SLOT_R_SQUARED);
   square(core);
-  store(core, SLOT_RUN);
+  store(core, SLOT_HELD_0);
   load(core, SLOT_Y);
   multiply(core, SLOT_R_SQUARED);
   square(core);
   store(core, SLOT_RISE);
   load_coefficient(core, CURVE_NUMBER(equation.d));
-  multiply(core, SLOT_RUN);
+  multiply(core, SLOT_HELD_0);
   multiply(core, SLOT_RISE);
-  store(core, SLOT_SCRATCH);
+  store(core, SLOT_HELD_1);
   load_montgomery_one(core);
-  add(core, SLOT_SCRATCH);
-  add(core, SLOT_RUN);
+  add(core, SLOT_HELD_1);
+  add(core, SLOT_HELD_0);
   subtract(core, SLOT_RISE);
   require_multiple(core, PUDICA_FAULT);
 }
@@ -89,7 +89,7 @@ static void compute_point(struct pudica_core *core) {
   pudica_emit_inverses(core, false);
   cut_no_more(core);
   for (uint32_t slot = SLOT_X; slot <= SLOT_Y; slot++) {
-    load(core, SLOT_INVERSE);
+    load(core, SLOT_Z);
     pudica_emit_coordinate(core, slot);
   }
   check_equation(core);
@@ -102,10 +102,10 @@ static void load_response(struct pudica_core *core, enum challenge challenge) {
 
   pudica_emit_reduce_wide(core, loader(OP_PUBLIC, 0, field(core, operand, challenge)),
                           loader(OP_PUBLIC, 0, field(core, operand, challenge + 1)));
-  store(core, SLOT_SCRATCH);
-  fetch(core, SEALING_KEY, field(core, 0, 0));
+  store(core, SLOT_HELD_0);
+  pudica_emit_fetch_keys(core);
   multiply(core, SLOT_R_SQUARED);
-  multiply(core, SLOT_SCRATCH);
+  multiply(core, SLOT_HELD_0);
   add(core, SLOT_SCALAR_AFRESH);
 }
 
@@ -113,18 +113,28 @@ static void load_response(struct pudica_core *core, enum challenge challenge) {
 static void check_released(struct pudica_core *core, uint32_t slot, uint32_t index) {
   load(core, slot);
   multiply(core, SLOT_R_SQUARED);
-  store(core, SLOT_SCRATCH);
+  store(core, SLOT_HELD_1);
   load_public(core, field(core, CORE_OFFSET(output), index));
   multiply(core, SLOT_R_SQUARED);
-  subtract(core, SLOT_SCRATCH);
+  subtract(core, SLOT_HELD_1);
   require_multiple(core, PUDICA_FAULT);
 }
 
-/* Requires S to come out the same from a record, a nonce and a challenge that are all had afresh.
- */
+/* Both ways to S go through the Montgomery constants, so those must be right: R^2 / R / R = 1. */
+static void check_constants(struct pudica_core *core) {
+  power_of_two(core, 0);
+  store(core, SLOT_HELD_1);
+  multiply(core, SLOT_R_SQUARED);
+  multiply(core, SLOT_HELD_1);
+  subtract(core, SLOT_HELD_1);
+  require_multiple(core, PUDICA_FAULT);
+}
+
+/* Requires S to come out the same from a record, a nonce and a challenge all had afresh. */
 static void check_response(struct pudica_core *core) {
   pudica_emit_check_scalar(core);
-  open_record(core, SEALING_KEY, PUDICA_FAULT);
+  check_constants(core);
+  pudica_emit_open_keys(core, PUDICA_FAULT);
   check_released(core, SLOT_X, OUTPUT_X);
   check_released(core, SLOT_Y, OUTPUT_Y);
   load_response(core, CHALLENGE_TO_CHECK);
@@ -134,7 +144,7 @@ static void check_response(struct pudica_core *core) {
 }
 
 static void emit_signature(struct pudica_core *core) {
-  open_record(core, SEALING_KEY, PUDICA_BAD_KEY);
+  pudica_emit_open_keys(core, PUDICA_BAD_KEY);
   compute_point(core);
   pudica_emit_release_point(core, CORE_OFFSET(output));
 
@@ -144,80 +154,96 @@ static void emit_signature(struct pudica_core *core) {
   pudica_emit_leave_montgomery(core);
   store(core, SLOT_S);
   check_response(core);
-  load(core, SLOT_S);
-  release(core, field(core, CORE_OFFSET(output), OUTPUT_S));
+  pudica_emit_release_each(core, SLOT_S, CORE_OFFSET(output), OUTPUT_S);
 }
 
-static void encode_point(uint8_t encoded[POINT_SIZE], const uint8_t *x_and_y) {
-  copy_bytes(encoded, x_and_y + POINT_SIZE, POINT_SIZE);
-  encoded[POINT_SIZE - 1] |= (uint8_t)(x_and_y[0] << 7);
+static void encode_point(uint8_t encoded[POINT_SIZE], const uint8_t *x, const uint8_t *y) {
+  copy_bytes(encoded, y, POINT_SIZE);
+  encoded[POINT_SIZE - 1] |= (uint8_t)(x[0] << 7);
+}
+
+static void encode_released_point(const struct pudica_core *core, uint32_t job,
+                                  uint8_t encoded[POINT_SIZE]) {
+  encode_point(encoded, core->output + place_of(core, OUTPUT_X, job),
+               core->output + place_of(core, OUTPUT_Y, job));
 }
 
 /* The size of the scheme and its context, or 0 if the input has none that the RFC allows. */
-static uint32_t heading_size(const struct request *request, struct scheme *scheme) {
+static uint32_t heading_size(struct message message, struct scheme *scheme) {
   uint32_t size = sizeof(*scheme);
 
-  if (request->message_size < size) return 0;
-  copy_bytes(scheme, request->message, size);
+  if (message.size < size) return 0;
+  *scheme = (struct scheme){message.bytes[0], message.bytes[1]};
   size += scheme->context_size;
-  if (scheme->prehashed > 1 || request->message_size < size) return 0;
-  return !scheme->prehashed || request->message_size == size + SHA512_SIZE ? size : 0;
+  if (scheme->prehashed > 1 || message.size < size) return 0;
+  return !scheme->prehashed || message.size == size + SHA512_SIZE ? size : 0;
 }
 
 static enum pudica_status accept_message(struct pudica_core *core, struct request *request) {
   struct scheme scheme;
 
   pudica_accept_curve_signature(core, request);
-  copy_bytes(core->numbers.operand, core->input, POINT_SIZE); /* the digest, for the nonce */
-  return heading_size(request, &scheme) ? PUDICA_OK : PUDICA_BAD_REQUEST;
+  return heading_size(request->messages[request->recipe.jobs - 1], &scheme) ? PUDICA_OK
+                                                                            : PUDICA_BAD_REQUEST;
 }
 
-static bool hash_challenge(struct pudica_core *core, const struct request *request,
+static void begin_signature(struct pudica_core *core, const struct entropy *entropy) {
+  copy_bytes(core->numbers.operand, core->input, POINT_SIZE);
+  pudica_begin_nonce(core, entropy);
+}
+
+static bool hash_challenge(struct pudica_core *core, struct message message, uint32_t job,
                            enum challenge which) {
   static const char domain[] = "SigEd25519 no Ed25519 collisions";
-  uint8_t points[2 * POINT_SIZE];
+  const uint8_t *public_key = key_of(core, job) + HEADER_SIZE;
+  uint8_t bytes[SHA512_SIZE]; /* the two points, and then the challenge */
   struct scheme scheme;
-  const uint32_t heading = heading_size(request, &scheme);
+  const uint32_t heading = heading_size(message, &scheme);
   struct sha512 hash;
 
   if (!heading) return false;
-  encode_point(points, core->output);
-  encode_point(points + POINT_SIZE, core->key + HEADER_SIZE);
+  encode_released_point(core, job, bytes);
+  encode_point(bytes + POINT_SIZE, public_key, public_key + POINT_SIZE);
   pudica_sha512_begin(&hash);
   if (scheme.prehashed || scheme.context_size) {
     pudica_sha512_add(&hash, domain, sizeof(domain) - 1);
-    pudica_sha512_add(&hash, request->message, heading);
+    pudica_sha512_add(&hash, message.bytes, heading);
   }
-  pudica_sha512_add(&hash, points, sizeof(points));
-  pudica_sha512_add(&hash, request->message + heading, request->message_size - heading);
-  pudica_sha512_end(&hash, core->numbers.operand + ((size_t)which * POINT_SIZE));
+  pudica_sha512_add(&hash, bytes, sizeof(bytes));
+  pudica_sha512_add(&hash, message.bytes + heading, message.size - heading);
+  pudica_sha512_end(&hash, bytes);
+  for (size_t half = 0; half < 2; half++)
+    copy_bytes(core->numbers.operand + place_of(core, which + half, job),
+               bytes + (half * POINT_SIZE), POINT_SIZE);
   return true;
 }
 
 /* The nonce belongs to the message as it first was, so that must not have changed since. */
-static bool hash_challenges(struct pudica_core *core, const struct request *request) {
+static bool hash_challenges(struct pudica_core *core, const struct request *request, uint32_t job) {
+  const struct message message = request->messages[job];
   uint8_t again[SHA512_SIZE];
 
-  if (!hash_challenge(core, request, CHALLENGE) ||
-      !hash_challenge(core, request, CHALLENGE_TO_CHECK))
+  if (!hash_challenge(core, message, job, CHALLENGE) ||
+      !hash_challenge(core, message, job, CHALLENGE_TO_CHECK))
     return false;
-  sha512_of(request->message, request->message_size, again);
-  return !compare_numbers(again, core->input, SHA512_SIZE);
+  sha512_of(message.bytes, message.size, again);
+  return !compare_numbers(again, input_of(core, job), SHA512_SIZE);
 }
 
-static void deliver_signature(struct pudica_core *core, uint8_t *output, uint32_t size) {
-  encode_point(output, core->output);
-  copy_bytes(output + POINT_SIZE, core->output + ((size_t)OUTPUT_S * POINT_SIZE),
-             size - POINT_SIZE);
+static void deliver_signature(struct pudica_core *core, uint32_t job, uint8_t *output,
+                              uint32_t size) {
+  encode_released_point(core, job, output);
+  copy_bytes(output + POINT_SIZE, core->output + place_of(core, OUTPUT_S, job), size - POINT_SIZE);
 }
 
 static const struct operation sign = {
     .number = PUDICA_EDDSA,
     .purpose = PUDICA_PURPOSE_SIGNING_KEY,
     .takes_message = true,
+    .groups = true,
     .accept = accept_message,
     .emit = emit_signature,
-    .begin = pudica_begin_nonce,
+    .begin = begin_signature,
     .between_acts = hash_challenges,
     .deliver = deliver_signature,
 };

@@ -44,7 +44,8 @@ static void emit_mac(struct pudica_core *core) {
   write_tag(core, SEALING_OUTPUT);
 }
 
-static void deliver_mac(struct pudica_core *core, uint8_t *output, uint32_t size) {
+static void deliver_mac(struct pudica_core *core, uint32_t job, uint8_t *output, uint32_t size) {
+  (void)job;
   copy_bytes(output, core->output + PUDICA_MAC_INPUT_SIZE, size);
 }
 
@@ -103,7 +104,8 @@ static enum pudica_status accept_switch(struct pudica_core *core, struct request
   return core->input_size ? PUDICA_BAD_REQUEST : PUDICA_OK;
 }
 
-static void deliver_switch(struct pudica_core *core, uint8_t *output, uint32_t size) {
+static void deliver_switch(struct pudica_core *core, uint32_t job, uint8_t *output, uint32_t size) {
+  (void)job;
   (void)output;
   (void)size;
   copy_bytes(&core->master, next_master(core), sizeof(core->master));

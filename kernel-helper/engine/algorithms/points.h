@@ -2,7 +2,8 @@
 /*
  * What signatures on curves share: a derived scalar, and its multiple of the generator.
  *
- * A wide machine gives each column its share of the scalar's digits and then adds the columns up.
+ * A job that has several columns gives each its share of the scalar's digits, and then adds them
+ * up.
  */
 #ifndef PUDICA_ENGINE_ALGORITHMS_POINTS_H
 #define PUDICA_ENGINE_ALGORITHMS_POINTS_H
@@ -16,12 +17,10 @@ enum {
   SLOT_X,              /* the running point, in Jacobian coordinates */
   SLOT_Y,
   SLOT_Z,
-  SLOT_RUN, /* the chord's slope is rise / run */
-  SLOT_RISE,
+  SLOT_RISE, /* of the chord */
+  SLOT_SCALAR_AFRESH,
   SLOTS_USED,
   /* Once the point is complete, these take the place of what it needs no more. */
-  SLOT_INVERSE = SLOT_RUN,
-  SLOT_SCALAR_AFRESH = SLOT_RUN,
   SLOT_R = SLOT_Z,
   SLOT_S = SLOT_RISE,
 };
@@ -29,21 +28,26 @@ enum {
 #define CURVE_NUMBER(member) \
   (CORE_OFFSET(numbers.constants) + (uint32_t)offsetof(struct curve_numbers, member))
 
+/* A = the curve's number at `offset`, in every column. */
+static inline void load_curve_number(struct pudica_core *core, uint32_t offset) {
+  load_public(core, span(offset, core->geometry.field_size));
+}
+
 void pudica_emit_enter_modulus(struct pudica_core *core, enum curve_modulus which);
 
 /*
- * (X, Y, Z) = SLOT_SCALAR * G in every column, for the scalar that SEALING_RANDOM draws. It leaves
- * p as the modulus.
+ * (X, Y, Z) = SLOT_SCALAR * G, for each job's scalar that SEALING_RANDOM draws. It leaves p as the
+ * modulus.
  */
 void pudica_emit_multiple(struct pudica_core *core, bool with_scalar_inverse);
 
 /*
- * SLOT_INVERSE = 1 / Z in column 0, where p stays the modulus. If both calls ask for it,
- * SLOT_SCALAR_INVERSE is then set in every column.
+ * Z = 1 / Z, and p stays the modulus. If both calls ask for it, SLOT_SCALAR_INVERSE is then set
+ * too.
  */
 void pudica_emit_inverses(struct pudica_core *core, bool with_scalar_inverse);
 
-/* `slot` = A * `slot`, out of Montgomery form and in every column. */
+/* `slot` = A * `slot`, out of Montgomery form. */
 void pudica_emit_coordinate(struct pudica_core *core, uint32_t slot);
 
 /*
@@ -60,9 +64,11 @@ void pudica_emit_curve_key(struct pudica_core *core);
 
 const struct curve *pudica_curve_of(const struct pudica_core *core);
 
-/* An operation's `accept` and `begin`, or their common part. */
+/* The first field of core->numbers.operand has the digests by then. */
+void pudica_begin_nonce(struct pudica_core *core, const struct entropy *entropy);
+
+/* An operation's `accept`, or its common part. */
 enum pudica_status pudica_accept_curve_key(struct pudica_core *core, struct request *request);
 void pudica_accept_curve_signature(struct pudica_core *core, struct request *request);
-void pudica_begin_nonce(struct pudica_core *core, const struct entropy *entropy);
 
 #endif

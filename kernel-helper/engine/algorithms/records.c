@@ -28,12 +28,13 @@ static enum pudica_status accept_record(struct pudica_core *core, uint32_t seali
   return PUDICA_OK;
 }
 
-enum pudica_status pudica_accept_key(struct pudica_core *core, uint32_t purpose,
+enum pudica_status pudica_accept_key(struct pudica_core *core, uint32_t job, uint32_t purpose,
                                      const struct key_type **type) {
-  const enum pudica_status status = accept_record(core, SEALING_KEY, CORE_OFFSET(key),
-                                                  core->key_size, purpose, core->master.epoch);
+  const uint32_t offset = CORE_OFFSET(key) + (job * core->key_size);
+  const enum pudica_status status =
+      accept_record(core, SEALING_KEY + job, offset, core->key_size, purpose, core->master.epoch);
 
-  if (status == PUDICA_OK) *type = pudica_key_type_of(header_at(core, CORE_OFFSET(key))->shape);
+  if (status == PUDICA_OK) *type = pudica_key_type_of(header_at(core, offset)->shape);
   return status;
 }
 

@@ -11,8 +11,8 @@
 /* No master key has this epoch. */
 #define ENVELOPE_EPOCH 0
 
-/* Checks all of the job's key but its tag, and gives its type. */
-enum pudica_status pudica_accept_key(struct pudica_core *core, uint32_t purpose,
+/* Checks all of a job's key but its tag, and gives its type. */
+enum pudica_status pudica_accept_key(struct pudica_core *core, uint32_t job, uint32_t purpose,
                                      const struct key_type **type);
 
 /* The same for the record after `skip` bytes of the input, which the job is to seal anew. */

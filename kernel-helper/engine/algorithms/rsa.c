@@ -148,6 +148,10 @@ static bool accept_exponent(struct pudica_core *core, struct recipe *recipe) {
   const uint8_t *exponent = modulus_of_key(core) + size;
 
   recipe->variables = SLOTS_USED;
+  /* Longer digits save a few percent of a long key's time, but a transaction has no room to spare.
+   */
+  if (recipe->field_size > PUDICA_SHAPE_RSA_2048_FIELD_SIZE && !core->settings.transactions)
+    recipe->digit_bits = LONGEST_POWER_DIGIT;
   recipe->exponent_bits = bit_length(exponent, size);
   if (recipe->exponent_bits < 2 || !(exponent[0] & 1)) return false;
   copy_bytes(core->numbers.constants, exponent, size);
@@ -178,7 +182,8 @@ static void emit_power(struct pudica_core *core) {
   }
 }
 
-static void deliver_power(struct pudica_core *core, uint8_t *output, uint32_t size) {
+static void deliver_power(struct pudica_core *core, uint32_t job, uint8_t *output, uint32_t size) {
+  (void)job;
   copy_reversed(output, core->output, size);
 }
 

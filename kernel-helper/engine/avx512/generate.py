@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: MIT
 """Prints the register engine. After a change here or in generator/, redirect it to machine.S."""
 
-from generator import arithmetic, cipher, limbs, machine, records, slots
+from generator import arithmetic, cipher, limbs, machine, products, records, slots, tables
 from generator.assembler import listing
 
 HEADER = """\
@@ -15,7 +15,7 @@ HEADER = """\
 def main() -> None:
     listing.text(HEADER)
     listing.text("GLOBAL_LABEL pudica_registers_code")
-    for part in (machine, records, slots, limbs, arithmetic, cipher):
+    for part in (machine, records, slots, tables, limbs, products, arithmetic, cipher):
         part.emit_routines()
     listing.text("GLOBAL_LABEL pudica_registers_code_end")
     print(listing.finish("pudica_registers_constants"))

@@ -8,23 +8,27 @@ uint32_t pudica_registers_step(struct pudica_core *core);
 static struct costs costs(const struct pudica_core *core) {
   const struct geometry *geometry = &core->geometry;
   const uint32_t rows = VECTORS * geometry->used_lanes;
+  const bool one_lane = geometry->lanes == 1;
+  const bool is_short = geometry->field_size <= SHORT_FIELD_MAX;
 
   return (struct costs){
-      .multiply = (22 * rows) + 20,
-      .square = (19 * rows) + 20,
-      .add = 60,
-      .slot = 70,
-      .scan = 170,
-      .cipher = 700,
-      .mac = 500 + (48 * geometry->field_size),
-      .overhead = 1500,
+      .multiply = one_lane ? 70 : (12 * rows) + 60,
+      .square = one_lane ? 60 : (10 * rows) + 60,
+      .add = one_lane ? 10 : 50,
+      .slot = is_short ? 30 : 100, /* most of a curve's are held */
+      .scan = 100 + (4U << geometry->digit_bits),
+      .select = geometry->block_size / 64,
+      .cipher = 450,
+      .mac = 300 + ((is_short ? 14 : 48) * geometry->field_size),
+      .overhead = 2000,
   };
 }
 
 static void list_own_lines(struct pudica_core *core) {
   add_read(&core->step, pudica_registers_code, pudica_registers_code_end);
   add_read(&core->step, pudica_registers_constants, pudica_registers_constants_end);
-  core->step.writes = whole_lines(core->arena.stack, core->checkpoint + sizeof(core->checkpoint));
+  core->step.writes = whole_lines(
+      core->arena.stack, core->checkpoint + (slots_in_use(&core->geometry) * VECTOR_SLOT_SIZE));
 }
 
 /* The assembly is marked as no target of indirect calls. */

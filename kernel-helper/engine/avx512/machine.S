@@ -3,32 +3,33 @@
 #include "../machine/frame.h"
 
 GLOBAL_LABEL pudica_registers_code
-.if OP_LOAD != 0; .error "OP_LOAD has moved"; .endif
-.if OP_STORE != 1; .error "OP_STORE has moved"; .endif
-.if OP_MULTIPLY != 2; .error "OP_MULTIPLY has moved"; .endif
-.if OP_SQUARE != 3; .error "OP_SQUARE has moved"; .endif
-.if OP_SUBTRACT != 4; .error "OP_SUBTRACT has moved"; .endif
-.if OP_ADD != 5; .error "OP_ADD has moved"; .endif
-.if OP_REDUCE != 6; .error "OP_REDUCE has moved"; .endif
-.if OP_MODULUS != 7; .error "OP_MODULUS has moved"; .endif
-.if OP_POWER_OF_TWO != 8; .error "OP_POWER_OF_TWO has moved"; .endif
-.if OP_RECOMBINE != 9; .error "OP_RECOMBINE has moved"; .endif
-.if OP_SECRET_POWER != 10; .error "OP_SECRET_POWER has moved"; .endif
-.if OP_PUBLIC_POWER != 11; .error "OP_PUBLIC_POWER has moved"; .endif
-.if OP_SELECT != 12; .error "OP_SELECT has moved"; .endif
-.if OP_SHUFFLE != 13; .error "OP_SHUFFLE has moved"; .endif
-.if OP_MERGE != 14; .error "OP_MERGE has moved"; .endif
-.if OP_LADDER != 15; .error "OP_LADDER has moved"; .endif
-.if OP_REQUIRE_ZERO != 16; .error "OP_REQUIRE_ZERO has moved"; .endif
-.if OP_REQUIRE_NONZERO != 17; .error "OP_REQUIRE_NONZERO has moved"; .endif
-.if OP_PUBLIC != 18; .error "OP_PUBLIC has moved"; .endif
-.if OP_RELEASE != 19; .error "OP_RELEASE has moved"; .endif
-.if OP_FETCH != 20; .error "OP_FETCH has moved"; .endif
-.if OP_PUT != 21; .error "OP_PUT has moved"; .endif
-.if OP_OPEN != 22; .error "OP_OPEN has moved"; .endif
-.if OP_TAG != 23; .error "OP_TAG has moved"; .endif
-.if OP_TRANSPORT != 24; .error "OP_TRANSPORT has moved"; .endif
-.if OP_NEXT_MASTER != 25; .error "OP_NEXT_MASTER has moved"; .endif
+.if OP_LOAD != 0; .error "OP_LOAD has changed"; .endif
+.if OP_STORE != 1; .error "OP_STORE has changed"; .endif
+.if OP_MULTIPLY != 2; .error "OP_MULTIPLY has changed"; .endif
+.if OP_SQUARE != 3; .error "OP_SQUARE has changed"; .endif
+.if OP_SUBTRACT != 4; .error "OP_SUBTRACT has changed"; .endif
+.if OP_ADD != 5; .error "OP_ADD has changed"; .endif
+.if OP_REDUCE != 6; .error "OP_REDUCE has changed"; .endif
+.if OP_POWER_OF_TWO != 7; .error "OP_POWER_OF_TWO has changed"; .endif
+.if OP_PUBLIC_MODULUS != 8; .error "OP_PUBLIC_MODULUS has changed"; .endif
+.if OP_MODULUS != 9; .error "OP_MODULUS has changed"; .endif
+.if OP_RECOMBINE != 10; .error "OP_RECOMBINE has changed"; .endif
+.if OP_SECRET_POWER != 11; .error "OP_SECRET_POWER has changed"; .endif
+.if OP_PUBLIC_POWER != 12; .error "OP_PUBLIC_POWER has changed"; .endif
+.if OP_SELECT != 13; .error "OP_SELECT has changed"; .endif
+.if OP_SHUFFLE != 14; .error "OP_SHUFFLE has changed"; .endif
+.if OP_MERGE != 15; .error "OP_MERGE has changed"; .endif
+.if OP_LADDER != 16; .error "OP_LADDER has changed"; .endif
+.if OP_REQUIRE_ZERO != 17; .error "OP_REQUIRE_ZERO has changed"; .endif
+.if OP_REQUIRE_NONZERO != 18; .error "OP_REQUIRE_NONZERO has changed"; .endif
+.if OP_PUBLIC != 19; .error "OP_PUBLIC has changed"; .endif
+.if OP_RELEASE != 20; .error "OP_RELEASE has changed"; .endif
+.if OP_FETCH != 21; .error "OP_FETCH has changed"; .endif
+.if OP_PUT != 22; .error "OP_PUT has changed"; .endif
+.if OP_OPEN != 23; .error "OP_OPEN has changed"; .endif
+.if OP_TAG != 24; .error "OP_TAG has changed"; .endif
+.if OP_TRANSPORT != 25; .error "OP_TRANSPORT has changed"; .endif
+.if OP_NEXT_MASTER != 26; .error "OP_NEXT_MASTER has changed"; .endif
 
 .macro WIPE_REGISTERS
 	vpxorq	%xmm0, %xmm0, %xmm0
@@ -69,6 +70,7 @@ GLOBAL_LABEL pudica_registers_code
 	kxorq	%k5, %k5, %k5
 	kxorq	%k6, %k6, %k6
 	kxorq	%k7, %k7, %k7
+	xor	%r15, %r15
 	vmovdqa64	%zmm0, CORE_ARENA_END - 64(%rbx)
 .endm
 
@@ -82,9 +84,9 @@ STEP pudica_registers_step, registers_machine, WIPE_REGISTERS, CLEAR_KEY_REGISTE
 /* Runs core->step. The frame has the contract */
 ROUTINE registers_machine
 	vinserti64x2	$1, %xmm15, %zmm14, %zmm14
-	vinserti64x4	$1, %ymm14, %zmm14, %zmm30
+	vinserti64x4	$1, %ymm14, %zmm14, %zmm14
 	vmovdqa64	.Llane_numbers(%rip), %zmm10
-	vpcmpeqq	CORE_FIRST_LANE(%rbx), %zmm10, %k7
+	vpcmpeqq	CORE_NTH_LANE(%rbx), %zmm10, %k7
 	knotb	%k7, %k5
 	vpcmpneqq	CORE_LAST_LANE(%rbx), %zmm10, %k6
 	lea	CORE_MASTER(%rbx), %r9
@@ -93,11 +95,12 @@ ROUTINE registers_machine
 	mov	$STEP_KEY_LOST, %eax
 	jnz	.Lleave_machine
 	lea	CORE_SEALINGS + SEALING_CHECKPOINT * SEALING_SIZE(%rbx), %rdi
-	vextracti64x4	$1, %zmm30, %ymm21
+	vextracti64x4	$1, %zmm14, %ymm16
 	mov	$1, %edx
 	call	registers_derive
+	vmovdqa64	%zmm16, %zmm15
 	testb	$FLAG_RESUME, CORE_FLAGS(%rbx)
-	jz	.Lskip_1
+	jz	.Lmet_1
 	mov	$SLOT_ACCUMULATOR, %eax
 	call	registers_slot_keystream
 	vpxorq	0(%rsi), %zmm21, %zmm5
@@ -105,34 +108,59 @@ ROUTINE registers_machine
 	vpxorq	128(%rsi), %zmm23, %zmm7
 	vpxorq	192(%rsi), %zmm24, %zmm8
 	vpxorq	256(%rsi), %zmm25, %zmm9
-	mov	$SLOT_MODULUS, %eax
+	mov	$SLOT_HELD_0, %eax
 	call	registers_slot_keystream
 	vpxorq	0(%rsi), %zmm21, %zmm0
 	vpxorq	64(%rsi), %zmm22, %zmm1
 	vpxorq	128(%rsi), %zmm23, %zmm2
 	vpxorq	192(%rsi), %zmm24, %zmm3
 	vpxorq	256(%rsi), %zmm25, %zmm4
+	mov	$SLOT_HELD_1, %eax
+	call	registers_slot_keystream
+	vpxorq	0(%rsi), %zmm21, %zmm26
+	vpxorq	64(%rsi), %zmm22, %zmm27
+	vpxorq	128(%rsi), %zmm23, %zmm28
+	vpxorq	192(%rsi), %zmm24, %zmm29
+	vpxorq	256(%rsi), %zmm25, %zmm30
 	call	registers_invert_modulus
-.Lskip_1:
+	jmp	.Ldone_2
+.Lmet_1:
+	vpxorq	%zmm5, %zmm5, %zmm5
+	vpxorq	%zmm6, %zmm6, %zmm6
+	vpxorq	%zmm7, %zmm7, %zmm7
+	vpxorq	%zmm8, %zmm8, %zmm8
+	vpxorq	%zmm9, %zmm9, %zmm9
+	vpxorq	%zmm0, %zmm0, %zmm0
+	vpxorq	%zmm1, %zmm1, %zmm1
+	vpxorq	%zmm2, %zmm2, %zmm2
+	vpxorq	%zmm3, %zmm3, %zmm3
+	vpxorq	%zmm4, %zmm4, %zmm4
+	vpxorq	%zmm26, %zmm26, %zmm26
+	vpxorq	%zmm27, %zmm27, %zmm27
+	vpxorq	%zmm28, %zmm28, %zmm28
+	vpxorq	%zmm29, %zmm29, %zmm29
+	vpxorq	%zmm30, %zmm30, %zmm30
+	movq	$0, CORE_MODULUS(%rbx)
+.Ldone_2:
+	call	registers_find_modulus
+	xor	%r8d, %r8d
 	mov	CORE_NEXT(%rbx), %r12
 	mov	CORE_REPEATS(%rbx), %r13d
 	mov	CORE_UNITS(%rbx), %r14d
 	mov	CORE_COUNTER(%rbx), %r15
 .Lnext_unit:
 	sub	$1, %r14d
-	jb	.Lskip_2
+	jb	.Lskip_3
 	test	%r13d, %r13d
-	jnz	.Lskip_3
+	jnz	.Lskip_4
 	add	$INSTRUCTION_SIZE, %r12
 	movzwl	INSTRUCTION_COUNT(%r12), %r13d
-.Lskip_3:
+.Lskip_4:
 	dec	%r13d
 	movzbl	INSTRUCTION_OPCODE(%r12), %ecx
 	mov	$STEP_FAULT, %eax
-	cmp	$26, %ecx
+	cmp	$27, %ecx
 	jae	.Lleave_machine
-	cmp	$OP_SHUFFLE, %ecx
-	jae	.Lskip_4
 	cmp	$OP_REDUCE, %ecx
 	jae	.Lskip_5
 	cmp	$OP_SQUARE, %ecx
@@ -140,85 +168,56 @@ ROUTINE registers_machine
 	cmp	$OP_STORE, %ecx
 	jae	.Lskip_7
 .LOP_LOAD:
-	movzbl	INSTRUCTION_SLOT(%r12), %eax
-	call	registers_slot_keystream
-	vpxorq	0(%rsi), %zmm21, %zmm5
-	vpxorq	64(%rsi), %zmm22, %zmm6
-	vpxorq	128(%rsi), %zmm23, %zmm7
-	vpxorq	192(%rsi), %zmm24, %zmm8
-	vpxorq	256(%rsi), %zmm25, %zmm9
+	call	registers_read_slot
+	vmovdqa64	%zmm16, %zmm5
+	vmovdqa64	%zmm17, %zmm6
+	vmovdqa64	%zmm18, %zmm7
+	vmovdqa64	%zmm19, %zmm8
+	vmovdqa64	%zmm20, %zmm9
 	jmp	.Lnext_unit
 .Lskip_7:
 	cmp	$OP_MULTIPLY, %ecx
 	jae	.Lskip_8
 .LOP_STORE:
-	movzbl	INSTRUCTION_SLOT(%r12), %eax
-	call	registers_seal_slot
+	call	registers_write_slot
 	jmp	.Lnext_unit
 .Lskip_8:
 .LOP_MULTIPLY:
-	movzbl	INSTRUCTION_SLOT(%r12), %eax
-	call	registers_slot_keystream
-	vpxorq	0(%rsi), %zmm21, %zmm16
-	vpxorq	64(%rsi), %zmm22, %zmm17
-	vpxorq	128(%rsi), %zmm23, %zmm18
-	vpxorq	192(%rsi), %zmm24, %zmm19
-	vpxorq	256(%rsi), %zmm25, %zmm20
+	kxnorb	%k7, %k7, %k4
+	call	registers_read_slot
 	call	registers_multiply
 	jmp	.Lnext_unit
 .Lskip_6:
 	cmp	$OP_SUBTRACT, %ecx
 	jae	.Lskip_9
 .LOP_SQUARE:
-	mov	$1, %r8d
 	call	registers_square
 	jmp	.Lnext_unit
 .Lskip_9:
 	cmp	$OP_ADD, %ecx
 	jae	.Lskip_10
 .LOP_SUBTRACT:
-	movzbl	INSTRUCTION_SLOT(%r12), %eax
-	call	registers_slot_keystream
-	vpxorq	0(%rsi), %zmm21, %zmm16
-	vpxorq	64(%rsi), %zmm22, %zmm17
-	vpxorq	128(%rsi), %zmm23, %zmm18
-	vpxorq	192(%rsi), %zmm24, %zmm19
-	vpxorq	256(%rsi), %zmm25, %zmm20
+	call	registers_read_slot
 	call	registers_subtract
 	jmp	.Lnext_unit
 .Lskip_10:
 .LOP_ADD:
-	movzbl	INSTRUCTION_SLOT(%r12), %eax
-	call	registers_slot_keystream
-	vpxorq	0(%rsi), %zmm21, %zmm16
-	vpxorq	64(%rsi), %zmm22, %zmm17
-	vpxorq	128(%rsi), %zmm23, %zmm18
-	vpxorq	192(%rsi), %zmm24, %zmm19
-	vpxorq	256(%rsi), %zmm25, %zmm20
+	call	registers_read_slot
 	call	registers_add
 	jmp	.Lnext_unit
 .Lskip_5:
-	cmp	$OP_RECOMBINE, %ecx
+	cmp	$OP_LADDER, %ecx
 	jae	.Lskip_11
-	cmp	$OP_MODULUS, %ecx
+	cmp	$OP_SECRET_POWER, %ecx
 	jae	.Lskip_12
+	cmp	$OP_PUBLIC_MODULUS, %ecx
+	jae	.Lskip_13
+	cmp	$OP_POWER_OF_TWO, %ecx
+	jae	.Lskip_14
 .LOP_REDUCE:
 	call	registers_reduce
 	jmp	.Lnext_unit
-.Lskip_12:
-	cmp	$OP_POWER_OF_TWO, %ecx
-	jae	.Lskip_13
-.LOP_MODULUS:
-	mov	$SLOT_MODULUS, %eax
-	call	registers_seal_slot
-	vmovdqa64	%zmm5, %zmm0
-	vmovdqa64	%zmm6, %zmm1
-	vmovdqa64	%zmm7, %zmm2
-	vmovdqa64	%zmm8, %zmm3
-	vmovdqa64	%zmm9, %zmm4
-	call	registers_invert_modulus
-	jmp	.Lnext_unit
-.Lskip_13:
+.Lskip_14:
 .LOP_POWER_OF_TWO:
 	mov	INSTRUCTION_ARGUMENT(%r12), %eax
 	vpbroadcastq	%rax, %zmm11
@@ -240,19 +239,27 @@ ROUTINE registers_machine
 	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm9, %zmm9
 	vpsubq	.Lword_34(%rip){1to8}, %zmm11, %zmm11
 	jmp	.Lnext_unit
-.Lskip_11:
-	cmp	$OP_PUBLIC_POWER, %ecx
-	jae	.Lskip_14
-	cmp	$OP_SECRET_POWER, %ecx
+.Lskip_13:
+	cmp	$OP_MODULUS, %ecx
 	jae	.Lskip_15
+.LOP_PUBLIC_MODULUS:
+	imul	$PUBLIC_MODULUS_SIZE, INSTRUCTION_ARGUMENT(%r12), %eax
+	add	CORE_MODULI(%rbx), %rax
+	mov	%rax, CORE_MODULUS(%rbx)
+	call	registers_find_modulus
+	jmp	.Lnext_unit
+.Lskip_15:
+	cmp	$OP_RECOMBINE, %ecx
+	jae	.Lskip_16
+.LOP_MODULUS:
+	xor	%eax, %eax
+	mov	%rax, CORE_MODULUS(%rbx)
+	call	registers_find_modulus
+	call	registers_take_modulus
+	jmp	.Lnext_unit
+.Lskip_16:
 .LOP_RECOMBINE:
-	movzbl	INSTRUCTION_SLOT(%r12), %eax
-	call	registers_slot_keystream
-	vpxorq	0(%rsi), %zmm21, %zmm16
-	vpxorq	64(%rsi), %zmm22, %zmm17
-	vpxorq	128(%rsi), %zmm23, %zmm18
-	vpxorq	192(%rsi), %zmm24, %zmm19
-	vpxorq	256(%rsi), %zmm25, %zmm20
+	call	registers_read_slot
 	movzbl	INSTRUCTION_SLOT(%r12), %eax
 	inc	%eax
 	call	registers_slot_keystream
@@ -270,74 +277,47 @@ ROUTINE registers_machine
 	vmovdqa64	%zmm18, %zmm7
 	vmovdqa64	%zmm19, %zmm8
 	vmovdqa64	%zmm20, %zmm9
-	movzbl	INSTRUCTION_SLOT(%r12), %eax
-	call	registers_seal_slot
+	call	registers_write_slot
 	jmp	.Lnext_unit
-.Lskip_15:
-.LOP_SECRET_POWER:
-	mov	$4, %r8d
-	call	registers_square
-	imul	$4, %r13d, %eax
-	vpbroadcastq	%rax, %zmm13
-	call	registers_digit
-	lea	CORE_CHECKPOINT + SLOT_POWERS * 320(%rbx), %rdi
-	call	registers_scan
-	call	registers_keystream
-	vpxorq	%zmm21, %zmm16, %zmm16
-	vpxorq	%zmm22, %zmm17, %zmm17
-	vpxorq	%zmm23, %zmm18, %zmm18
-	vpxorq	%zmm24, %zmm19, %zmm19
-	vpxorq	%zmm25, %zmm20, %zmm20
-	call	registers_multiply
-	jmp	.Lnext_unit
-.Lskip_14:
+.Lskip_12:
 	cmp	$OP_SELECT, %ecx
-	jae	.Lskip_16
+	jae	.Lskip_17
+	cmp	$OP_PUBLIC_POWER, %ecx
+	jae	.Lskip_18
+.LOP_SECRET_POWER:
+	mov	CORE_DIGIT_BITS(%rbx), %r9d
+.Lagain_19:
+	call	registers_square_secret
+	dec	%r9d
+	jnz	.Lagain_19
+	call	registers_read_power
+	kxnorb	%k7, %k7, %k4
+	call	registers_multiply_secret
+	jmp	.Lnext_unit
+.Lskip_18:
 .LOP_PUBLIC_POWER:
-	mov	$1, %r8d
-	call	registers_square
+	call	registers_square_secret
 	mov	%r13d, %eax
 	shr	$5, %eax
 	shl	$2, %eax
 	add	INSTRUCTION_ARGUMENT(%r12), %eax
 	mov	0(%rbx, %rax), %eax
 	bt	%r13d, %eax
-	jnc	.Lskip_17
-	movzbl	INSTRUCTION_SLOT(%r12), %eax
-	call	registers_slot_keystream
-	vpxorq	0(%rsi), %zmm21, %zmm16
-	vpxorq	64(%rsi), %zmm22, %zmm17
-	vpxorq	128(%rsi), %zmm23, %zmm18
-	vpxorq	192(%rsi), %zmm24, %zmm19
-	vpxorq	256(%rsi), %zmm25, %zmm20
-	call	registers_multiply
+	jnc	.Lskip_20
+	kxnorb	%k7, %k7, %k4
+	call	registers_read_slot
+	call	registers_multiply_secret
+.Lskip_20:
+	jmp	.Lnext_unit
 .Lskip_17:
-	jmp	.Lnext_unit
-.Lskip_16:
+	cmp	$OP_SHUFFLE, %ecx
+	jae	.Lskip_21
 .LOP_SELECT:
-	mov	INSTRUCTION_ARGUMENT(%r12), %eax
-	shr	$1, %eax
-	imul	CORE_WIDTH(%rbx), %eax
-	vpbroadcastq	%rax, %zmm13
-	vpaddq	CORE_COLUMN(%rbx), %zmm13, %zmm13
-	vpsllq	$2, %zmm13, %zmm13
-	call	registers_digit
-	imul	$5120, INSTRUCTION_ARGUMENT(%r12), %edi
-	add	CORE_TABLE(%rbx), %rdi
-	call	registers_scan
-	vmovdqa64	%zmm16, %zmm5
-	vmovdqa64	%zmm17, %zmm6
-	vmovdqa64	%zmm18, %zmm7
-	vmovdqa64	%zmm19, %zmm8
-	vmovdqa64	%zmm20, %zmm9
+	call	registers_select
 	jmp	.Lnext_unit
-.Lskip_4:
-	cmp	$OP_RELEASE, %ecx
-	jae	.Lskip_18
-	cmp	$OP_REQUIRE_ZERO, %ecx
-	jae	.Lskip_19
+.Lskip_21:
 	cmp	$OP_MERGE, %ecx
-	jae	.Lskip_20
+	jae	.Lskip_22
 .LOP_SHUFFLE:
 	movzbl	INSTRUCTION_ARGUMENT + 1(%r12), %eax
 	imul	CORE_LANES(%rbx), %eax
@@ -353,23 +333,26 @@ ROUTINE registers_machine
 	vpermq	%zmm8, %zmm10, %zmm8
 	vpermq	%zmm9, %zmm10, %zmm9
 	jmp	.Lnext_unit
-.Lskip_20:
-	cmp	$OP_LADDER, %ecx
-	jae	.Lskip_21
+.Lskip_22:
 .LOP_MERGE:
+	call	registers_read_slot
 	mov	INSTRUCTION_ARGUMENT(%r12), %eax
 	vpbroadcastq	%rax, %zmm10
 	vpsrlvq	CORE_COLUMN(%rbx), %zmm10, %zmm10
 	vptestmq	.Lword_1(%rip){1to8}, %zmm10, %k4
-	movzbl	INSTRUCTION_SLOT(%r12), %eax
-	call	registers_slot_keystream
-	vpxorq	0(%rsi), %zmm21, %zmm5{%k4}
-	vpxorq	64(%rsi), %zmm22, %zmm6{%k4}
-	vpxorq	128(%rsi), %zmm23, %zmm7{%k4}
-	vpxorq	192(%rsi), %zmm24, %zmm8{%k4}
-	vpxorq	256(%rsi), %zmm25, %zmm9{%k4}
+	vmovdqa64	%zmm16, %zmm5{%k4}
+	vmovdqa64	%zmm17, %zmm6{%k4}
+	vmovdqa64	%zmm18, %zmm7{%k4}
+	vmovdqa64	%zmm19, %zmm8{%k4}
+	vmovdqa64	%zmm20, %zmm9{%k4}
 	jmp	.Lnext_unit
-.Lskip_21:
+.Lskip_11:
+	cmp	$OP_FETCH, %ecx
+	jae	.Lskip_23
+	cmp	$OP_REQUIRE_NONZERO, %ecx
+	jae	.Lskip_24
+	cmp	$OP_REQUIRE_ZERO, %ecx
+	jae	.Lskip_25
 .LOP_LADDER:
 	mov	INSTRUCTION_ARGUMENT(%r12), %eax
 	vpbroadcastq	%rax, %zmm10
@@ -383,12 +366,14 @@ ROUTINE registers_machine
 	vpermq	%zmm7, %zmm10, %zmm18
 	vpermq	%zmm8, %zmm10, %zmm19
 	vpermq	%zmm9, %zmm10, %zmm20
-	call	registers_multiply_columns
+	call	registers_multiply
 	jmp	.Lnext_unit
-.Lskip_19:
-	cmp	$OP_REQUIRE_NONZERO, %ecx
-	jae	.Lskip_22
+.Lskip_25:
 .LOP_REQUIRE_ZERO:
+	movzbl	INSTRUCTION_SLOT(%r12), %eax
+	vpbroadcastq	%rax, %zmm10
+	vpsrlvq	CORE_COLUMN(%rbx), %zmm10, %zmm10
+	vptestmq	.Lword_1(%rip){1to8}, %zmm10, %k4
 	vporq	%zmm6, %zmm5, %zmm10
 	vporq	%zmm7, %zmm10, %zmm10
 	vporq	%zmm8, %zmm10, %zmm10
@@ -397,32 +382,36 @@ ROUTINE registers_machine
 	dec	%ecx
 	mov	%ecx, %edx
 	and	$1, %edx
-	vpbroadcastq	%rdx, %zmm12
-	vpxorq	.Llane_numbers(%rip), %zmm12, %zmm12
-	vpermq	%zmm10, %zmm12, %zmm12
-	vporq	%zmm12, %zmm10, %zmm10
+	vpbroadcastq	%rdx, %zmm11
+	vpxorq	.Llane_numbers(%rip), %zmm11, %zmm11
+	vpermq	%zmm10, %zmm11, %zmm11
+	vporq	%zmm11, %zmm10, %zmm10
 	mov	%ecx, %edx
 	and	$2, %edx
-	vpbroadcastq	%rdx, %zmm12
-	vpxorq	.Llane_numbers(%rip), %zmm12, %zmm12
-	vpermq	%zmm10, %zmm12, %zmm12
-	vporq	%zmm12, %zmm10, %zmm10
+	vpbroadcastq	%rdx, %zmm11
+	vpxorq	.Llane_numbers(%rip), %zmm11, %zmm11
+	vpermq	%zmm10, %zmm11, %zmm11
+	vporq	%zmm11, %zmm10, %zmm10
 	mov	%ecx, %edx
 	and	$4, %edx
-	vpbroadcastq	%rdx, %zmm12
-	vpxorq	.Llane_numbers(%rip), %zmm12, %zmm12
-	vpermq	%zmm10, %zmm12, %zmm12
-	vporq	%zmm12, %zmm10, %zmm10
-	vptestmq	%zmm10, %zmm10, %k1
+	vpbroadcastq	%rdx, %zmm11
+	vpxorq	.Llane_numbers(%rip), %zmm11, %zmm11
+	vpermq	%zmm10, %zmm11, %zmm11
+	vporq	%zmm11, %zmm10, %zmm10
+	vptestmq	%zmm10, %zmm10, %k1{%k4}
 	call	registers_verdict
 	test	%eax, %eax
 	mov	INSTRUCTION_ARGUMENT(%r12), %eax
 	jnz	.Lleave_machine
 	jmp	.Lnext_unit
-.Lskip_22:
+.Lskip_24:
 	cmp	$OP_PUBLIC, %ecx
-	jae	.Lskip_23
+	jae	.Lskip_26
 .LOP_REQUIRE_NONZERO:
+	movzbl	INSTRUCTION_SLOT(%r12), %eax
+	vpbroadcastq	%rax, %zmm10
+	vpsrlvq	CORE_COLUMN(%rbx), %zmm10, %zmm10
+	vptestmq	.Lword_1(%rip){1to8}, %zmm10, %k4
 	vporq	%zmm6, %zmm5, %zmm10
 	vporq	%zmm7, %zmm10, %zmm10
 	vporq	%zmm8, %zmm10, %zmm10
@@ -431,55 +420,53 @@ ROUTINE registers_machine
 	dec	%ecx
 	mov	%ecx, %edx
 	and	$1, %edx
-	vpbroadcastq	%rdx, %zmm12
-	vpxorq	.Llane_numbers(%rip), %zmm12, %zmm12
-	vpermq	%zmm10, %zmm12, %zmm12
-	vporq	%zmm12, %zmm10, %zmm10
+	vpbroadcastq	%rdx, %zmm11
+	vpxorq	.Llane_numbers(%rip), %zmm11, %zmm11
+	vpermq	%zmm10, %zmm11, %zmm11
+	vporq	%zmm11, %zmm10, %zmm10
 	mov	%ecx, %edx
 	and	$2, %edx
-	vpbroadcastq	%rdx, %zmm12
-	vpxorq	.Llane_numbers(%rip), %zmm12, %zmm12
-	vpermq	%zmm10, %zmm12, %zmm12
-	vporq	%zmm12, %zmm10, %zmm10
+	vpbroadcastq	%rdx, %zmm11
+	vpxorq	.Llane_numbers(%rip), %zmm11, %zmm11
+	vpermq	%zmm10, %zmm11, %zmm11
+	vporq	%zmm11, %zmm10, %zmm10
 	mov	%ecx, %edx
 	and	$4, %edx
-	vpbroadcastq	%rdx, %zmm12
-	vpxorq	.Llane_numbers(%rip), %zmm12, %zmm12
-	vpermq	%zmm10, %zmm12, %zmm12
-	vporq	%zmm12, %zmm10, %zmm10
-	vptestnmq	%zmm10, %zmm10, %k1
+	vpbroadcastq	%rdx, %zmm11
+	vpxorq	.Llane_numbers(%rip), %zmm11, %zmm11
+	vpermq	%zmm10, %zmm11, %zmm11
+	vporq	%zmm11, %zmm10, %zmm10
+	vptestnmq	%zmm10, %zmm10, %k1{%k4}
 	call	registers_verdict
 	test	%eax, %eax
 	mov	INSTRUCTION_ARGUMENT(%r12), %eax
 	jnz	.Lleave_machine
 	jmp	.Lnext_unit
-.Lskip_23:
+.Lskip_26:
+	cmp	$OP_RELEASE, %ecx
+	jae	.Lskip_27
 .LOP_PUBLIC:
 	call	registers_load_public
 	jmp	.Lnext_unit
-.Lskip_18:
-	cmp	$OP_OPEN, %ecx
-	jae	.Lskip_24
-	cmp	$OP_FETCH, %ecx
-	jae	.Lskip_25
+.Lskip_27:
 .LOP_RELEASE:
 	call	registers_release
 	jmp	.Lnext_unit
-.Lskip_25:
+.Lskip_23:
+	cmp	$OP_TAG, %ecx
+	jae	.Lskip_28
 	cmp	$OP_PUT, %ecx
-	jae	.Lskip_26
+	jae	.Lskip_29
 .LOP_FETCH:
 	call	registers_fetch
 	jmp	.Lnext_unit
-.Lskip_26:
+.Lskip_29:
+	cmp	$OP_OPEN, %ecx
+	jae	.Lskip_30
 .LOP_PUT:
 	call	registers_put
 	jmp	.Lnext_unit
-.Lskip_24:
-	cmp	$OP_TRANSPORT, %ecx
-	jae	.Lskip_27
-	cmp	$OP_TAG, %ecx
-	jae	.Lskip_28
+.Lskip_30:
 .LOP_OPEN:
 	call	registers_open
 	test	%eax, %eax
@@ -487,34 +474,72 @@ ROUTINE registers_machine
 	jnz	.Lleave_machine
 	jmp	.Lnext_unit
 .Lskip_28:
+	cmp	$OP_TRANSPORT, %ecx
+	jae	.Lskip_31
 .LOP_TAG:
 	call	registers_tag
 	jmp	.Lnext_unit
-.Lskip_27:
+.Lskip_31:
 	cmp	$OP_NEXT_MASTER, %ecx
-	jae	.Lskip_29
+	jae	.Lskip_32
 .LOP_TRANSPORT:
 	call	registers_transport
 	jmp	.Lnext_unit
-.Lskip_29:
+.Lskip_32:
 .LOP_NEXT_MASTER:
 	call	registers_next_master
 	test	%eax, %eax
 	mov	$STEP_BAD_KEY, %eax
 	jnz	.Lleave_machine
 	jmp	.Lnext_unit
-.Lskip_2:
+.Lskip_3:
 	testb	$FLAG_SUSPEND, CORE_FLAGS(%rbx)
-	jz	.Lskip_30
+	jz	.Lskip_33
+	vmovdqa64	%zmm5, %zmm16
+	vmovdqa64	%zmm6, %zmm17
+	vmovdqa64	%zmm7, %zmm18
+	vmovdqa64	%zmm8, %zmm19
+	vmovdqa64	%zmm9, %zmm20
+	vmovdqa64	%zmm0, %zmm5
+	vmovdqa64	%zmm1, %zmm6
+	vmovdqa64	%zmm2, %zmm7
+	vmovdqa64	%zmm3, %zmm8
+	vmovdqa64	%zmm4, %zmm9
+	mov	$SLOT_HELD_0, %eax
+	call	registers_seal_slot
+	vmovdqa64	%zmm26, %zmm5
+	vmovdqa64	%zmm27, %zmm6
+	vmovdqa64	%zmm28, %zmm7
+	vmovdqa64	%zmm29, %zmm8
+	vmovdqa64	%zmm30, %zmm9
+	mov	$SLOT_HELD_1, %eax
+	call	registers_seal_slot
+	vmovdqa64	%zmm16, %zmm5
+	vmovdqa64	%zmm17, %zmm6
+	vmovdqa64	%zmm18, %zmm7
+	vmovdqa64	%zmm19, %zmm8
+	vmovdqa64	%zmm20, %zmm9
 	mov	$SLOT_ACCUMULATOR, %eax
 	call	registers_seal_slot
-.Lskip_30:
+.Lskip_33:
 	xor	%eax, %eax
 .Lleave_machine:
-	vextracti64x2	$2, %zmm30, %xmm14
-	vextracti64x2	$3, %zmm30, %xmm15
+	vextracti64x2	$3, %zmm14, %xmm15
+	vextracti64x2	$2, %zmm14, %xmm14
 	RET
 END_ROUTINE registers_machine
+
+/* Sets PUBLIC_MODULUS and FORM from the core */
+ROUTINE registers_find_modulus
+	mov	CORE_MODULUS(%rbx), %r10
+	mov	CORE_LANES(%rbx), %r11d
+	add	$FORM_SECRET, %r11d
+	test	%r10, %r10
+	jz	.Lskip_34
+	mov	PUBLIC_MODULUS_FORM(%r10), %r11d
+.Lskip_34:
+	RET
+END_ROUTINE registers_find_modulus
 
 /* OP_PUBLIC */
 ROUTINE registers_load_public
@@ -559,16 +584,12 @@ END_ROUTINE registers_release
 
 /* OP_FETCH */
 ROUTINE registers_fetch
-	vmovdqa64	%zmm26, %zmm16
-	vmovdqa64	%zmm27, %zmm17
-	vmovdqa64	%zmm28, %zmm18
-	vmovdqa64	%zmm29, %zmm19
 	movzbl	INSTRUCTION_SLOT(%r12), %edi
-	vextracti64x4	$0, %zmm30, %ymm21
+	vextracti64x4	$0, %zmm14, %ymm16
 	cmp	$SEALING_OUTPUT, %edi
-	jne	.Lskip_31
-	vextracti64x4	$1, %zmm30, %ymm21
-.Lskip_31:
+	jne	.Lskip_35
+	vextracti64x4	$1, %zmm14, %ymm16
+.Lskip_35:
 	imul	$SEALING_SIZE, %edi, %edi
 	lea	CORE_SEALINGS(%rbx, %rdi), %rdi
 	mov	$1, %edx
@@ -578,8 +599,10 @@ ROUTINE registers_fetch
 	movzwl	INSTRUCTION_ARGUMENT(%r12), %eax
 	add	%rax, %rsi
 	shl	$52, %rax
-	vpbroadcastq	%rax, %zmm10
-	vpslldq	$8, %zmm10, %zmm10
+	vpbroadcastq	%rax, %zmm25
+	vpslldq	$8, %zmm25, %zmm25
+	vshufi64x2	$0, %zmm16, %zmm16, %zmm10
+	vshufi64x2	$85, %zmm16, %zmm16, %zmm11
 	call	registers_keystream
 	movzwl	INSTRUCTION_ARGUMENT + 2(%r12), %ecx
 	shr	$3, %ecx
@@ -594,26 +617,18 @@ ROUTINE registers_fetch
 	vpxorq	128(%rsi), %zmm23, %zmm7{%k2}{z}
 	kshiftrq	$24, %k1, %k2
 	vpxorq	192(%rsi), %zmm24, %zmm8{%k2}{z}
-	vmovdqa64	%zmm16, %zmm26
-	vmovdqa64	%zmm17, %zmm27
-	vmovdqa64	%zmm18, %zmm28
-	vmovdqa64	%zmm19, %zmm29
 	jmp	registers_unpack
 END_ROUTINE registers_fetch
 
 /* OP_PUT. Makes the ciphertext public */
 ROUTINE registers_put
-	vmovdqa64	%zmm26, %zmm16
-	vmovdqa64	%zmm27, %zmm17
-	vmovdqa64	%zmm28, %zmm18
-	vmovdqa64	%zmm29, %zmm19
 	call	registers_pack
 	movzbl	INSTRUCTION_SLOT(%r12), %edi
-	vextracti64x4	$0, %zmm30, %ymm21
+	vextracti64x4	$0, %zmm14, %ymm16
 	cmp	$SEALING_OUTPUT, %edi
-	jne	.Lskip_32
-	vextracti64x4	$1, %zmm30, %ymm21
-.Lskip_32:
+	jne	.Lskip_36
+	vextracti64x4	$1, %zmm14, %ymm16
+.Lskip_36:
 	imul	$SEALING_SIZE, %edi, %edi
 	lea	CORE_SEALINGS(%rbx, %rdi), %rdi
 	mov	$1, %edx
@@ -623,13 +638,15 @@ ROUTINE registers_put
 	movzwl	INSTRUCTION_ARGUMENT(%r12), %eax
 	add	%rax, %rsi
 	shl	$52, %rax
-	vpbroadcastq	%rax, %zmm10
-	vpslldq	$8, %zmm10, %zmm10
+	vpbroadcastq	%rax, %zmm25
+	vpslldq	$8, %zmm25, %zmm25
+	vshufi64x2	$0, %zmm16, %zmm16, %zmm10
+	vshufi64x2	$85, %zmm16, %zmm16, %zmm11
 	call	registers_keystream
 #ifdef PUDICA_TESTING
 	mov	pudica_test_hooks(%rip), %r9
 	test	%r9, %r9
-	jz	.Lskip_33
+	jz	.Lskip_37
 	movzwl	INSTRUCTION_ARGUMENT + 2(%r12), %ecx
 	shr	$3, %ecx
 	mov	$-1, %rax
@@ -645,7 +662,7 @@ ROUTINE registers_put
 	vmovdqu64	%zmm24, 192(%r9){%k2}
 	movzwl	INSTRUCTION_ARGUMENT + 2(%r12), %ecx
 	add	%rcx, pudica_test_hooks(%rip)
-.Lskip_33:
+.Lskip_37:
 #endif
 	movzwl	INSTRUCTION_ARGUMENT + 2(%r12), %ecx
 	shr	$3, %ecx
@@ -664,25 +681,17 @@ ROUTINE registers_put
 	kshiftrq	$24, %k1, %k2
 	vpxorq	%zmm8, %zmm24, %zmm24
 	vmovdqu64	%zmm24, 192(%rsi){%k2}
-	vmovdqa64	%zmm16, %zmm26
-	vmovdqa64	%zmm17, %zmm27
-	vmovdqa64	%zmm18, %zmm28
-	vmovdqa64	%zmm19, %zmm29
 	RET
 END_ROUTINE registers_put
 
 /* EAX = whether the record's tag is wrong */
 ROUTINE registers_open
-	vmovdqa64	%zmm26, %zmm16
-	vmovdqa64	%zmm27, %zmm17
-	vmovdqa64	%zmm28, %zmm18
-	vmovdqa64	%zmm29, %zmm19
 	movzbl	INSTRUCTION_SLOT(%r12), %edi
-	vextracti64x4	$0, %zmm30, %ymm21
+	vextracti64x4	$0, %zmm14, %ymm16
 	cmp	$SEALING_OUTPUT, %edi
-	jne	.Lskip_34
-	vextracti64x4	$1, %zmm30, %ymm21
-.Lskip_34:
+	jne	.Lskip_38
+	vextracti64x4	$1, %zmm14, %ymm16
+.Lskip_38:
 	imul	$SEALING_SIZE, %edi, %edi
 	lea	CORE_SEALINGS(%rbx, %rdi), %rdi
 	mov	$3, %edx
@@ -695,25 +704,17 @@ ROUTINE registers_open
 	call	registers_cmac
 	vpcmpuq	$4, 0(%rsi), %xmm21, %k1
 	call	registers_verdict
-	vmovdqa64	%zmm16, %zmm26
-	vmovdqa64	%zmm17, %zmm27
-	vmovdqa64	%zmm18, %zmm28
-	vmovdqa64	%zmm19, %zmm29
 	RET
 END_ROUTINE registers_open
 
 /* OP_TAG. Makes the tag public */
 ROUTINE registers_tag
-	vmovdqa64	%zmm26, %zmm16
-	vmovdqa64	%zmm27, %zmm17
-	vmovdqa64	%zmm28, %zmm18
-	vmovdqa64	%zmm29, %zmm19
 	movzbl	INSTRUCTION_SLOT(%r12), %edi
-	vextracti64x4	$0, %zmm30, %ymm21
+	vextracti64x4	$0, %zmm14, %ymm16
 	cmp	$SEALING_OUTPUT, %edi
-	jne	.Lskip_35
-	vextracti64x4	$1, %zmm30, %ymm21
-.Lskip_35:
+	jne	.Lskip_39
+	vextracti64x4	$1, %zmm14, %ymm16
+.Lskip_39:
 	imul	$SEALING_SIZE, %edi, %edi
 	lea	CORE_SEALINGS(%rbx, %rdi), %rdi
 	mov	$3, %edx
@@ -725,36 +726,28 @@ ROUTINE registers_tag
 	vpxorq	%zmm21, %zmm21, %zmm21
 	call	registers_cmac
 	vmovdqu64	%xmm21, 0(%rsi)
-	vmovdqa64	%zmm16, %zmm26
-	vmovdqa64	%zmm17, %zmm27
-	vmovdqa64	%zmm18, %zmm28
-	vmovdqa64	%zmm19, %zmm29
 	RET
 END_ROUTINE registers_tag
 
 /* EAX = whether the writing root's check value differs from (R9) */
 ROUTINE registers_check_root
 	lea	CORE_SEALINGS + SEALING_CHECK * SEALING_SIZE(%rbx), %rdi
-	vextracti64x4	$1, %zmm30, %ymm21
+	vextracti64x4	$1, %zmm14, %ymm16
 	mov	$1, %edx
 	call	registers_derive
-	vpcmpuq	$4, 0(%r9), %xmm26, %k1
+	vpcmpuq	$4, 0(%r9), %xmm16, %k1
 	call	registers_verdict
 	RET
 END_ROUTINE registers_check_root
 
 /* OP_NEXT_MASTER; EAX = whether it failed */
 ROUTINE registers_next_master
-	vmovdqa64	%zmm26, %zmm16
-	vmovdqa64	%zmm27, %zmm17
-	vmovdqa64	%zmm28, %zmm18
-	vmovdqa64	%zmm29, %zmm19
 	movzbl	INSTRUCTION_SLOT(%r12), %edi
-	vextracti64x4	$0, %zmm30, %ymm21
+	vextracti64x4	$0, %zmm14, %ymm16
 	cmp	$SEALING_OUTPUT, %edi
-	jne	.Lskip_36
-	vextracti64x4	$1, %zmm30, %ymm21
-.Lskip_36:
+	jne	.Lskip_40
+	vextracti64x4	$1, %zmm14, %ymm16
+.Lskip_40:
 	imul	$SEALING_SIZE, %edi, %edi
 	lea	CORE_SEALINGS(%rbx, %rdi), %rdi
 	mov	$1, %edx
@@ -764,19 +757,17 @@ ROUTINE registers_next_master
 	movzwl	INSTRUCTION_ARGUMENT(%r12), %eax
 	add	%rax, %rsi
 	shl	$52, %rax
-	vpbroadcastq	%rax, %zmm10
-	vpslldq	$8, %zmm10, %zmm10
+	vpbroadcastq	%rax, %zmm25
+	vpslldq	$8, %zmm25, %zmm25
+	vshufi64x2	$0, %zmm16, %zmm16, %zmm10
+	vshufi64x2	$85, %zmm16, %zmm16, %zmm11
 	call	registers_keystream
 	vpxorq	0(%rsi), %ymm21, %ymm21
-	vinserti64x4	$1, %ymm21, %zmm30, %zmm30
+	vinserti64x4	$1, %ymm21, %zmm14, %zmm14
 	mov	SEALING_START(%rdi), %esi
 	add	%rbx, %rsi
 	lea	32(%rsi), %r9
 	call	registers_check_root
-	vmovdqa64	%zmm16, %zmm26
-	vmovdqa64	%zmm17, %zmm27
-	vmovdqa64	%zmm18, %zmm28
-	vmovdqa64	%zmm19, %zmm29
 	RET
 END_ROUTINE registers_next_master
 
@@ -802,16 +793,11 @@ ROUTINE registers_transport
 	vpxorq	192(%rsi), %zmm24, %zmm8
 	vpxorq	256(%rsi), %zmm25, %zmm9
 	call	registers_pack
-	vmovdqa64	%zmm26, %zmm16
-	vmovdqa64	%zmm27, %zmm17
-	vmovdqa64	%zmm28, %zmm18
-	vmovdqa64	%zmm29, %zmm19
-	vpxorq	%zmm21, %zmm21, %zmm21
-	call	registers_expand_key
+	vpxorq	%zmm16, %zmm16, %zmm16
 	vmovdqu64	.Lone_and_two(%rip), %ymm21
 	call	registers_encrypt
 	mov	$23, %ecx
-.Lagain_37:
+.Lagain_41:
 	vshufi64x2	$0, %zmm0, %zmm0, %zmm10
 	valignq	$2, %zmm0, %zmm1, %zmm0
 	valignq	$2, %zmm1, %zmm2, %zmm1
@@ -823,7 +809,7 @@ ROUTINE registers_transport
 	vpxorq	%zmm22, %zmm22, %zmm22
 	call	registers_encrypt
 	dec	%ecx
-	jnz	.Lagain_37
+	jnz	.Lagain_41
 	vshufi64x2	$0, %zmm0, %zmm0, %zmm10
 	valignq	$2, %zmm0, %zmm1, %zmm0
 	valignq	$2, %zmm1, %zmm2, %zmm1
@@ -832,11 +818,7 @@ ROUTINE registers_transport
 	valignq	$2, %zmm6, %zmm7, %zmm6
 	valignq	$2, %zmm7, %zmm7, %zmm7
 	call	registers_finish_cmac
-	vinserti64x4	$0, %ymm21, %zmm30, %zmm30
-	vmovdqa64	%zmm16, %zmm26
-	vmovdqa64	%zmm17, %zmm27
-	vmovdqa64	%zmm18, %zmm28
-	vmovdqa64	%zmm19, %zmm29
+	vinserti64x4	$0, %ymm21, %zmm14, %zmm14
 	RET
 END_ROUTINE registers_transport
 
@@ -849,14 +831,59 @@ ROUTINE registers_verdict
 	RET
 END_ROUTINE registers_verdict
 
-/* SUM = the keystream of slot EAX; RSI = the slot */
-ROUTINE registers_slot_keystream
-	vpbroadcastq	CORE_SLOT_COUNTERS(%rbx, %rax, 8), %zmm10
-	vpsrldq	$8, %zmm10, %zmm10
-	imul	$320, %eax, %esi
-	lea	CORE_CHECKPOINT(%rbx, %rsi), %rsi
-	jmp	registers_keystream
-END_ROUTINE registers_slot_keystream
+/* B = the instruction's slot */
+ROUTINE registers_read_slot
+	movzbl	INSTRUCTION_SLOT(%r12), %eax
+	cmp	$SLOT_HELD_0, %eax
+	jne	.Lskip_42
+	vmovdqa64	%zmm0, %zmm16
+	vmovdqa64	%zmm1, %zmm17
+	vmovdqa64	%zmm2, %zmm18
+	vmovdqa64	%zmm3, %zmm19
+	vmovdqa64	%zmm4, %zmm20
+	RET
+.Lskip_42:
+	cmp	$SLOT_HELD_1, %eax
+	jne	.Lskip_43
+	vmovdqa64	%zmm26, %zmm16
+	vmovdqa64	%zmm27, %zmm17
+	vmovdqa64	%zmm28, %zmm18
+	vmovdqa64	%zmm29, %zmm19
+	vmovdqa64	%zmm30, %zmm20
+	RET
+.Lskip_43:
+	call	registers_slot_keystream
+	vpxorq	0(%rsi), %zmm21, %zmm16
+	vpxorq	64(%rsi), %zmm22, %zmm17
+	vpxorq	128(%rsi), %zmm23, %zmm18
+	vpxorq	192(%rsi), %zmm24, %zmm19
+	vpxorq	256(%rsi), %zmm25, %zmm20
+	RET
+END_ROUTINE registers_read_slot
+
+/* The instruction's slot = A */
+ROUTINE registers_write_slot
+	movzbl	INSTRUCTION_SLOT(%r12), %eax
+	cmp	$SLOT_HELD_0, %eax
+	jne	.Lskip_44
+	vmovdqa64	%zmm5, %zmm0
+	vmovdqa64	%zmm6, %zmm1
+	vmovdqa64	%zmm7, %zmm2
+	vmovdqa64	%zmm8, %zmm3
+	vmovdqa64	%zmm9, %zmm4
+	RET
+.Lskip_44:
+	cmp	$SLOT_HELD_1, %eax
+	jne	.Lskip_45
+	vmovdqa64	%zmm5, %zmm26
+	vmovdqa64	%zmm6, %zmm27
+	vmovdqa64	%zmm7, %zmm28
+	vmovdqa64	%zmm8, %zmm29
+	vmovdqa64	%zmm9, %zmm30
+	RET
+.Lskip_45:
+	jmp	registers_seal_slot
+END_ROUTINE registers_write_slot
 
 /* Slot EAX = A, under a new counter. Makes the ciphertext public */
 ROUTINE registers_seal_slot
@@ -866,14 +893,14 @@ ROUTINE registers_seal_slot
 #ifdef PUDICA_TESTING
 	mov	pudica_test_hooks(%rip), %r9
 	test	%r9, %r9
-	jz	.Lskip_38
+	jz	.Lskip_46
 	vmovdqu64	%zmm21, 0(%r9)
 	vmovdqu64	%zmm22, 64(%r9)
 	vmovdqu64	%zmm23, 128(%r9)
 	vmovdqu64	%zmm24, 192(%r9)
 	vmovdqu64	%zmm25, 256(%r9)
 	addq	$320, pudica_test_hooks(%rip)
-.Lskip_38:
+.Lskip_46:
 #endif
 	vpxorq	%zmm5, %zmm21, %zmm21
 	vmovdqa64	%zmm21, 0(%rsi)
@@ -888,218 +915,331 @@ ROUTINE registers_seal_slot
 	RET
 END_ROUTINE registers_seal_slot
 
-/* DIGIT = the digit at BIT of the instruction's slot, column by column */
+/* SUM = the keystream of slot EAX; RSI = the slot */
+ROUTINE registers_slot_keystream
+	vpbroadcastq	CORE_SLOT_COUNTERS(%rbx, %rax, 8), %zmm25
+	vpsrldq	$8, %zmm25, %zmm25
+	imul	$320, %eax, %esi
+	lea	CORE_CHECKPOINT(%rbx, %rsi), %rsi
+	vshufi64x2	$0, %zmm15, %zmm15, %zmm10
+	vshufi64x2	$85, %zmm15, %zmm15, %zmm11
+	jmp	registers_keystream
+END_ROUTINE registers_slot_keystream
+
+/* INDEX = ECX bits of B from bit DOWN on, column by column; loses B */
 ROUTINE registers_digit
-	movzbl	INSTRUCTION_SLOT(%r12), %eax
-	call	registers_slot_keystream
-	vpxorq	0(%rsi), %zmm21, %zmm21
-	vpxorq	64(%rsi), %zmm22, %zmm22
-	vpxorq	128(%rsi), %zmm23, %zmm23
-	vpxorq	192(%rsi), %zmm24, %zmm24
-	vpxorq	256(%rsi), %zmm25, %zmm25
-	vpsubq	CORE_LANE_BIT(%rbx), %zmm13, %zmm13
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpbroadcastq	.Lword_f(%rip), %zmm10
-	vpsrlvq	%zmm13, %zmm21, %zmm12
-	vpternlogq	$248, %zmm10, %zmm12, %zmm11
-	vpsubq	.Lword_34(%rip){1to8}, %zmm13, %zmm13
-	vpsrlvq	%zmm13, %zmm22, %zmm12
-	vpternlogq	$248, %zmm10, %zmm12, %zmm11
-	vpsubq	.Lword_34(%rip){1to8}, %zmm13, %zmm13
-	vpsrlvq	%zmm13, %zmm23, %zmm12
-	vpternlogq	$248, %zmm10, %zmm12, %zmm11
-	vpsubq	.Lword_34(%rip){1to8}, %zmm13, %zmm13
-	vpsrlvq	%zmm13, %zmm24, %zmm12
-	vpternlogq	$248, %zmm10, %zmm12, %zmm11
-	vpsubq	.Lword_34(%rip){1to8}, %zmm13, %zmm13
-	vpsrlvq	%zmm13, %zmm25, %zmm12
-	vpternlogq	$248, %zmm10, %zmm12, %zmm11
-	vpsubq	.Lword_34(%rip){1to8}, %zmm13, %zmm13
+	vpsubq	CORE_LANE_BIT(%rbx), %zmm12, %zmm12
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpsubq	%zmm12, %zmm13, %zmm13
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm16, %zmm16
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm17, %zmm17
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm18, %zmm18
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm19, %zmm19
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm20, %zmm20
+	vpsrlvq	%zmm12, %zmm16, %zmm11
+	vpsllvq	%zmm13, %zmm16, %zmm16
+	vpternlogq	$254, %zmm16, %zmm11, %zmm10
+	vpsubq	.Lword_34(%rip){1to8}, %zmm12, %zmm12
+	vpaddq	.Lword_34(%rip){1to8}, %zmm13, %zmm13
+	vpsrlvq	%zmm12, %zmm17, %zmm11
+	vpsllvq	%zmm13, %zmm17, %zmm17
+	vpternlogq	$254, %zmm17, %zmm11, %zmm10
+	vpsubq	.Lword_34(%rip){1to8}, %zmm12, %zmm12
+	vpaddq	.Lword_34(%rip){1to8}, %zmm13, %zmm13
+	vpsrlvq	%zmm12, %zmm18, %zmm11
+	vpsllvq	%zmm13, %zmm18, %zmm18
+	vpternlogq	$254, %zmm18, %zmm11, %zmm10
+	vpsubq	.Lword_34(%rip){1to8}, %zmm12, %zmm12
+	vpaddq	.Lword_34(%rip){1to8}, %zmm13, %zmm13
+	vpsrlvq	%zmm12, %zmm19, %zmm11
+	vpsllvq	%zmm13, %zmm19, %zmm19
+	vpternlogq	$254, %zmm19, %zmm11, %zmm10
+	vpsubq	.Lword_34(%rip){1to8}, %zmm12, %zmm12
+	vpaddq	.Lword_34(%rip){1to8}, %zmm13, %zmm13
+	vpsrlvq	%zmm12, %zmm20, %zmm11
+	vpsllvq	%zmm13, %zmm20, %zmm20
+	vpternlogq	$254, %zmm20, %zmm11, %zmm10
+	vpsubq	.Lword_34(%rip){1to8}, %zmm12, %zmm12
+	vpaddq	.Lword_34(%rip){1to8}, %zmm13, %zmm13
+	mov	$-1, %rax
+	bzhi	%rcx, %rax, %rax
+	vpbroadcastq	%rax, %zmm11
+	vpandq	%zmm11, %zmm10, %zmm10
+	cmpl	$1, CORE_LANES(%rbx)
+	je	.Lskip_47
 	mov	CORE_LANES(%rbx), %ecx
 	dec	%ecx
 	mov	%ecx, %edx
 	and	$1, %edx
-	vpbroadcastq	%rdx, %zmm12
-	vpxorq	.Llane_numbers(%rip), %zmm12, %zmm12
-	vpermq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm11, %zmm11
+	vpbroadcastq	%rdx, %zmm11
+	vpxorq	.Llane_numbers(%rip), %zmm11, %zmm11
+	vpermq	%zmm10, %zmm11, %zmm11
+	vporq	%zmm11, %zmm10, %zmm10
 	mov	%ecx, %edx
 	and	$2, %edx
-	vpbroadcastq	%rdx, %zmm12
-	vpxorq	.Llane_numbers(%rip), %zmm12, %zmm12
-	vpermq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm11, %zmm11
+	vpbroadcastq	%rdx, %zmm11
+	vpxorq	.Llane_numbers(%rip), %zmm11, %zmm11
+	vpermq	%zmm10, %zmm11, %zmm11
+	vporq	%zmm11, %zmm10, %zmm10
 	mov	%ecx, %edx
 	and	$4, %edx
-	vpbroadcastq	%rdx, %zmm12
-	vpxorq	.Llane_numbers(%rip), %zmm12, %zmm12
-	vpermq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm11, %zmm11
+	vpbroadcastq	%rdx, %zmm11
+	vpxorq	.Llane_numbers(%rip), %zmm11, %zmm11
+	vpermq	%zmm10, %zmm11, %zmm11
+	vporq	%zmm11, %zmm10, %zmm10
+.Lskip_47:
 	RET
 END_ROUTINE registers_digit
 
-/* B = entry DIGIT of the table at RDI; COUNTER_BLOCK = the counter of that power */
-ROUTINE registers_scan
+/* B = the power that the repeat's digit names, column by column */
+ROUTINE registers_read_power
+	call	registers_read_slot
+	mov	CORE_DIGIT_BITS(%rbx), %ecx
+	mov	%r13d, %eax
+	imul	%ecx, %eax
+	vpbroadcastq	%rax, %zmm12
+	call	registers_digit
 	vpxorq	%zmm16, %zmm16, %zmm16
 	vpxorq	%zmm17, %zmm17, %zmm17
 	vpxorq	%zmm18, %zmm18, %zmm18
 	vpxorq	%zmm19, %zmm19, %zmm19
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpxorq	%zmm10, %zmm10, %zmm10
+	vpxorq	%zmm25, %zmm25, %zmm25
+	lea	CORE_CHECKPOINT + SLOT_POWERS * 320(%rbx), %rdi
 	lea	CORE_SLOT_COUNTERS + 8 * SLOT_POWERS(%rbx), %rdx
-	mov	$16, %rcx
-.Lagain_39:
-	vptestnmq	%zmm11, %zmm11, %k1
-	vpmovm2q	%k1, %zmm12
-	vpternlogq	$248, 0(%rdi), %zmm12, %zmm16
-	vpternlogq	$248, 64(%rdi), %zmm12, %zmm17
-	vpternlogq	$248, 128(%rdi), %zmm12, %zmm18
-	vpternlogq	$248, 192(%rdi), %zmm12, %zmm19
-	vpternlogq	$248, 256(%rdi), %zmm12, %zmm20
-	vpternlogq	$248, 0(%rdx){1to8}, %zmm12, %zmm10
-	vpsubq	.Lword_1(%rip){1to8}, %zmm11, %zmm11
+	mov	CORE_DIGIT_BITS(%rbx), %ecx
+	mov	$1, %eax
+	shlx	%ecx, %eax, %ecx
+.Lagain_48:
+	vptestnmq	%zmm10, %zmm10, %k1
+	vpmovm2q	%k1, %zmm11
+	vpternlogq	$248, 0(%rdi), %zmm11, %zmm16
+	vpternlogq	$248, 64(%rdi), %zmm11, %zmm17
+	vpternlogq	$248, 128(%rdi), %zmm11, %zmm18
+	vpternlogq	$248, 192(%rdi), %zmm11, %zmm19
+	vpternlogq	$248, 256(%rdi), %zmm11, %zmm20
+	vpternlogq	$248, 0(%rdx){1to8}, %zmm11, %zmm25
+	vpsubq	.Lword_1(%rip){1to8}, %zmm10, %zmm10
 	add	$320, %rdi
 	add	$8, %rdx
-	dec	%rcx
-	jnz	.Lagain_39
-	vpsrldq	$8, %zmm10, %zmm10
+	dec	%ecx
+	jnz	.Lagain_48
+	vpsrldq	$8, %zmm25, %zmm25
+	vshufi64x2	$0, %zmm15, %zmm15, %zmm10
+	vshufi64x2	$85, %zmm15, %zmm15, %zmm11
+	call	registers_keystream
+	vpxorq	%zmm21, %zmm16, %zmm16
+	vpxorq	%zmm22, %zmm17, %zmm17
+	vpxorq	%zmm23, %zmm18, %zmm18
+	vpxorq	%zmm24, %zmm19, %zmm19
+	vpxorq	%zmm25, %zmm20, %zmm20
 	RET
-END_ROUTINE registers_scan
+END_ROUTINE registers_read_power
 
-/* A = the number in BYTES, in every column */
+/* OP_SELECT */
+ROUTINE registers_select
+	movzwl	INSTRUCTION_ARGUMENT(%r12), %eax
+	mov	CORE_SHARES(%rbx), %ecx
+	dec	%ecx
+	mov	%eax, %edx
+	or	%ecx, %edx
+	inc	%edx
+	and	%ecx, %eax
+	vpbroadcastq	%rax, %zmm11
+	vpcmpeqq	CORE_SHARE(%rbx), %zmm11, %k4
+	cmp	%r8d, %edx
+	je	.Lskip_49
+	mov	%edx, %r8d
+	sub	CORE_SHARES(%rbx), %edx
+	call	registers_read_slot
+	mov	CORE_DIGIT_BITS(%rbx), %ecx
+	mov	%edx, %eax
+	imul	%ecx, %eax
+	vpbroadcastq	%rax, %zmm12
+	vpaddq	CORE_SHARE_BIT(%rbx), %zmm12, %zmm12
+	call	registers_digit
+	vpaddq	CORE_FIRST_ENTRY(%rbx), %zmm10, %zmm31
+.Lskip_49:
+	vmovdqa64	%zmm31, %zmm10
+	movzwl	INSTRUCTION_ARGUMENT + 2(%r12), %edi
+	imul	CORE_BLOCK_SIZE(%rbx), %edi
+	add	CORE_TABLE(%rbx), %rdi
+	mov	CORE_BLOCK_SIZE(%rbx), %esi
+	add	%rdi, %rsi
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpxorq	%zmm18, %zmm18, %zmm18
+	vpxorq	%zmm19, %zmm19, %zmm19
+	vpxorq	%zmm20, %zmm20, %zmm20
+.Lagain_50:
+	vpcmpuq	$1, .Lword_10(%rip){1to8}, %zmm10, %k1
+	vmovdqa64	0(%rdi), %zmm11
+	vpermt2q	64(%rdi), %zmm10, %zmm11
+	vmovdqa64	%zmm11, %zmm16{%k1}
+	vmovdqa64	128(%rdi), %zmm11
+	vpermt2q	192(%rdi), %zmm10, %zmm11
+	vmovdqa64	%zmm11, %zmm17{%k1}
+	vmovdqa64	256(%rdi), %zmm11
+	vpermt2q	320(%rdi), %zmm10, %zmm11
+	vmovdqa64	%zmm11, %zmm18{%k1}
+	vmovdqa64	384(%rdi), %zmm11
+	vpermt2q	448(%rdi), %zmm10, %zmm11
+	vmovdqa64	%zmm11, %zmm19{%k1}
+	vmovdqa64	512(%rdi), %zmm11
+	vpermt2q	576(%rdi), %zmm10, %zmm11
+	vmovdqa64	%zmm11, %zmm20{%k1}
+	vpsubq	.Lword_10(%rip){1to8}, %zmm10, %zmm10
+	add	$640, %rdi
+	cmp	%rsi, %rdi
+	jb	.Lagain_50
+	vmovdqa64	%zmm16, %zmm5{%k4}
+	vmovdqa64	%zmm17, %zmm6{%k4}
+	vmovdqa64	%zmm18, %zmm7{%k4}
+	vmovdqa64	%zmm19, %zmm8{%k4}
+	vmovdqa64	%zmm20, %zmm9{%k4}
+	RET
+END_ROUTINE registers_select
+
+/* A = the number in BYTES, or each job's if the instruction loads several */
 ROUTINE registers_unpack
 	vpxorq	%zmm9, %zmm9, %zmm9
-	vmovdqa64	CORE_LANE_BIT(%rbx), %zmm14
-	vpsrlq	$6, %zmm14, %zmm10
-	vpandq	.Lword_3f(%rip){1to8}, %zmm14, %zmm11
-	vmovdqa64	%zmm10, %zmm21
+	vmovdqa64	CORE_LANE_BIT(%rbx), %zmm20
+	movzwl	INSTRUCTION_ARGUMENT + 2(%r12), %ecx
+	cmp	CORE_FIELD_SIZE(%rbx), %ecx
+	jbe	.Lskip_51
+	vpaddq	CORE_JOB_BIT(%rbx), %zmm20, %zmm20
+.Lskip_51:
+	vpsrlq	$6, %zmm20, %zmm16
+	vpandq	.Lword_3f(%rip){1to8}, %zmm20, %zmm17
+	vmovdqa64	%zmm16, %zmm21
 	vpermi2q	%zmm6, %zmm5, %zmm21
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm21{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm21{%k1}
-	vpsrlvq	%zmm11, %zmm21, %zmm21
-	vpaddq	.Lword_1(%rip){1to8}, %zmm10, %zmm10
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpbroadcastq	.Lword_40(%rip), %zmm13
-	vpsubq	%zmm11, %zmm13, %zmm11
-	vpsllvq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm21, %zmm21
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm21
-	vpaddq	.Lword_34(%rip){1to8}, %zmm14, %zmm14
-	vpsrlq	$6, %zmm14, %zmm10
-	vpandq	.Lword_3f(%rip){1to8}, %zmm14, %zmm11
-	vmovdqa64	%zmm10, %zmm22
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm21{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm21{%k1}
+	vpsrlvq	%zmm17, %zmm21, %zmm21
+	vpaddq	.Lword_1(%rip){1to8}, %zmm16, %zmm16
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpbroadcastq	.Lword_40(%rip), %zmm19
+	vpsubq	%zmm17, %zmm19, %zmm17
+	vpsllvq	%zmm17, %zmm18, %zmm18
+	vporq	%zmm18, %zmm21, %zmm21
+	vpandq	CORE_LIMB_MASKS + 0(%rbx), %zmm21, %zmm21
+	vpaddq	.Lword_34(%rip){1to8}, %zmm20, %zmm20
+	vpsrlq	$6, %zmm20, %zmm16
+	vpandq	.Lword_3f(%rip){1to8}, %zmm20, %zmm17
+	vmovdqa64	%zmm16, %zmm22
 	vpermi2q	%zmm6, %zmm5, %zmm22
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm22{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm22{%k1}
-	vpsrlvq	%zmm11, %zmm22, %zmm22
-	vpaddq	.Lword_1(%rip){1to8}, %zmm10, %zmm10
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpbroadcastq	.Lword_40(%rip), %zmm13
-	vpsubq	%zmm11, %zmm13, %zmm11
-	vpsllvq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm22, %zmm22
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm22
-	vpaddq	.Lword_34(%rip){1to8}, %zmm14, %zmm14
-	vpsrlq	$6, %zmm14, %zmm10
-	vpandq	.Lword_3f(%rip){1to8}, %zmm14, %zmm11
-	vmovdqa64	%zmm10, %zmm23
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm22{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm22{%k1}
+	vpsrlvq	%zmm17, %zmm22, %zmm22
+	vpaddq	.Lword_1(%rip){1to8}, %zmm16, %zmm16
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpbroadcastq	.Lword_40(%rip), %zmm19
+	vpsubq	%zmm17, %zmm19, %zmm17
+	vpsllvq	%zmm17, %zmm18, %zmm18
+	vporq	%zmm18, %zmm22, %zmm22
+	vpandq	CORE_LIMB_MASKS + 64(%rbx), %zmm22, %zmm22
+	vpaddq	.Lword_34(%rip){1to8}, %zmm20, %zmm20
+	vpsrlq	$6, %zmm20, %zmm16
+	vpandq	.Lword_3f(%rip){1to8}, %zmm20, %zmm17
+	vmovdqa64	%zmm16, %zmm23
 	vpermi2q	%zmm6, %zmm5, %zmm23
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm23{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm23{%k1}
-	vpsrlvq	%zmm11, %zmm23, %zmm23
-	vpaddq	.Lword_1(%rip){1to8}, %zmm10, %zmm10
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpbroadcastq	.Lword_40(%rip), %zmm13
-	vpsubq	%zmm11, %zmm13, %zmm11
-	vpsllvq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm23, %zmm23
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm23
-	vpaddq	.Lword_34(%rip){1to8}, %zmm14, %zmm14
-	vpsrlq	$6, %zmm14, %zmm10
-	vpandq	.Lword_3f(%rip){1to8}, %zmm14, %zmm11
-	vmovdqa64	%zmm10, %zmm24
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm23{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm23{%k1}
+	vpsrlvq	%zmm17, %zmm23, %zmm23
+	vpaddq	.Lword_1(%rip){1to8}, %zmm16, %zmm16
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpbroadcastq	.Lword_40(%rip), %zmm19
+	vpsubq	%zmm17, %zmm19, %zmm17
+	vpsllvq	%zmm17, %zmm18, %zmm18
+	vporq	%zmm18, %zmm23, %zmm23
+	vpandq	CORE_LIMB_MASKS + 128(%rbx), %zmm23, %zmm23
+	vpaddq	.Lword_34(%rip){1to8}, %zmm20, %zmm20
+	vpsrlq	$6, %zmm20, %zmm16
+	vpandq	.Lword_3f(%rip){1to8}, %zmm20, %zmm17
+	vmovdqa64	%zmm16, %zmm24
 	vpermi2q	%zmm6, %zmm5, %zmm24
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm24{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm24{%k1}
-	vpsrlvq	%zmm11, %zmm24, %zmm24
-	vpaddq	.Lword_1(%rip){1to8}, %zmm10, %zmm10
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpbroadcastq	.Lword_40(%rip), %zmm13
-	vpsubq	%zmm11, %zmm13, %zmm11
-	vpsllvq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm24, %zmm24
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm24
-	vpaddq	.Lword_34(%rip){1to8}, %zmm14, %zmm14
-	vpsrlq	$6, %zmm14, %zmm10
-	vpandq	.Lword_3f(%rip){1to8}, %zmm14, %zmm11
-	vmovdqa64	%zmm10, %zmm25
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm24{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm24{%k1}
+	vpsrlvq	%zmm17, %zmm24, %zmm24
+	vpaddq	.Lword_1(%rip){1to8}, %zmm16, %zmm16
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpbroadcastq	.Lword_40(%rip), %zmm19
+	vpsubq	%zmm17, %zmm19, %zmm17
+	vpsllvq	%zmm17, %zmm18, %zmm18
+	vporq	%zmm18, %zmm24, %zmm24
+	vpandq	CORE_LIMB_MASKS + 192(%rbx), %zmm24, %zmm24
+	vpaddq	.Lword_34(%rip){1to8}, %zmm20, %zmm20
+	vpsrlq	$6, %zmm20, %zmm16
+	vpandq	.Lword_3f(%rip){1to8}, %zmm20, %zmm17
+	vmovdqa64	%zmm16, %zmm25
 	vpermi2q	%zmm6, %zmm5, %zmm25
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm25{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm25{%k1}
-	vpsrlvq	%zmm11, %zmm25, %zmm25
-	vpaddq	.Lword_1(%rip){1to8}, %zmm10, %zmm10
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpbroadcastq	.Lword_40(%rip), %zmm13
-	vpsubq	%zmm11, %zmm13, %zmm11
-	vpsllvq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm25
-	vpaddq	.Lword_34(%rip){1to8}, %zmm14, %zmm14
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm25{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm25{%k1}
+	vpsrlvq	%zmm17, %zmm25, %zmm25
+	vpaddq	.Lword_1(%rip){1to8}, %zmm16, %zmm16
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpbroadcastq	.Lword_40(%rip), %zmm19
+	vpsubq	%zmm17, %zmm19, %zmm17
+	vpsllvq	%zmm17, %zmm18, %zmm18
+	vporq	%zmm18, %zmm25, %zmm25
+	vpandq	CORE_LIMB_MASKS + 256(%rbx), %zmm25, %zmm25
+	vpaddq	.Lword_34(%rip){1to8}, %zmm20, %zmm20
 	vmovdqa64	%zmm21, %zmm5
 	vmovdqa64	%zmm22, %zmm6
 	vmovdqa64	%zmm23, %zmm7
@@ -1110,652 +1250,2369 @@ END_ROUTINE registers_unpack
 
 /* BYTES = the number in A's first column */
 ROUTINE registers_pack
-	vpmovzxbq	.Lword_1911092018100800(%rip), %zmm10
-	vpmovzxbq	.Lword_2014083024180c00(%rip), %zmm11
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpsrlvq	%zmm11, %zmm12, %zmm21
-	vpmovzxbq	.Lword_2119110120181008(%rip), %zmm10
-	vpmovzxbq	.Lword_14202c04101c2834(%rip), %zmm11
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpsllvq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm21, %zmm21
-	vpmovzxbq	.Lword_221190901201810(%rip), %zmm10
-	vpmovzxbq	.Lword_4854603844505c68(%rip), %zmm11
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpsllvq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm21, %zmm21
-	vpmovzxbq	.Lword_1b130b221a120a21(%rip), %zmm10
-	vpmovzxbq	.Lword_180c00281c10042c(%rip), %zmm11
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpsrlvq	%zmm11, %zmm12, %zmm22
-	vpmovzxbq	.Lword_231b1303221a1202(%rip), %zmm10
-	vpmovzxbq	.Lword_1c28340c18243008(%rip), %zmm11
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpsllvq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm22, %zmm22
-	vpmovzxbq	.Lword_4231b0b03221a0a(%rip), %zmm10
-	vpmovzxbq	.Lword_505c68404c58643c(%rip), %zmm11
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpsllvq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm22, %zmm22
-	vpmovzxbq	.Lword_1d1505241c140423(%rip), %zmm10
-	vpmovzxbq	.Lword_10042c2014083024(%rip), %zmm11
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpsrlvq	%zmm11, %zmm12, %zmm23
-	vpmovzxbq	.Lword_251d0d05241c0c04(%rip), %zmm10
-	vpmovzxbq	.Lword_24300814202c0410(%rip), %zmm11
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpsllvq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm23, %zmm23
-	vpmovzxbq	.Lword_625150d0524140c(%rip), %zmm10
-	vpmovzxbq	.Lword_58643c4854603844(%rip), %zmm11
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpsllvq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm23, %zmm23
-	vpmovzxbq	.Lword_1f0f07261e160625(%rip), %zmm10
-	vpmovzxbq	.Lword_83024180c00281c(%rip), %zmm11
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpsrlvq	%zmm11, %zmm12, %zmm24
-	vpmovzxbq	.Lword_27170f07261e0e06(%rip), %zmm10
-	vpmovzxbq	.Lword_2c04101c28340c18(%rip), %zmm11
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpsllvq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm24, %zmm24
-	vpmovzxbq	.Lword_81f170f0726160e(%rip), %zmm10
-	vpmovzxbq	.Lword_603844505c68404c(%rip), %zmm11
-	vmovdqa64	%zmm10, %zmm12
-	vpermi2q	%zmm6, %zmm5, %zmm12
-	vmovdqa64	%zmm10, %zmm13
-	vpermi2q	%zmm8, %zmm7, %zmm13
-	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
-	vmovdqa64	%zmm13, %zmm12{%k1}
-	vptestmq	.Lword_20(%rip){1to8}, %zmm10, %k1
-	vpermq	%zmm9, %zmm10, %zmm12{%k1}
-	vpsllvq	%zmm11, %zmm12, %zmm12
-	vporq	%zmm12, %zmm24, %zmm24
+	vpmovzxbq	.Lword_1911092018100800(%rip), %zmm16
+	vpmovzxbq	.Lword_2014083024180c00(%rip), %zmm17
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpsrlvq	%zmm17, %zmm18, %zmm21
+	vpmovzxbq	.Lword_2119110120181008(%rip), %zmm16
+	vpmovzxbq	.Lword_14202c04101c2834(%rip), %zmm17
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpsllvq	%zmm17, %zmm18, %zmm18
+	vporq	%zmm18, %zmm21, %zmm21
+	vpmovzxbq	.Lword_221190901201810(%rip), %zmm16
+	vpmovzxbq	.Lword_4854603844505c68(%rip), %zmm17
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpsllvq	%zmm17, %zmm18, %zmm18
+	vporq	%zmm18, %zmm21, %zmm21
+	vpmovzxbq	.Lword_1b130b221a120a21(%rip), %zmm16
+	vpmovzxbq	.Lword_180c00281c10042c(%rip), %zmm17
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpsrlvq	%zmm17, %zmm18, %zmm22
+	vpmovzxbq	.Lword_231b1303221a1202(%rip), %zmm16
+	vpmovzxbq	.Lword_1c28340c18243008(%rip), %zmm17
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpsllvq	%zmm17, %zmm18, %zmm18
+	vporq	%zmm18, %zmm22, %zmm22
+	vpmovzxbq	.Lword_4231b0b03221a0a(%rip), %zmm16
+	vpmovzxbq	.Lword_505c68404c58643c(%rip), %zmm17
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpsllvq	%zmm17, %zmm18, %zmm18
+	vporq	%zmm18, %zmm22, %zmm22
+	vpmovzxbq	.Lword_1d1505241c140423(%rip), %zmm16
+	vpmovzxbq	.Lword_10042c2014083024(%rip), %zmm17
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpsrlvq	%zmm17, %zmm18, %zmm23
+	vpmovzxbq	.Lword_251d0d05241c0c04(%rip), %zmm16
+	vpmovzxbq	.Lword_24300814202c0410(%rip), %zmm17
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpsllvq	%zmm17, %zmm18, %zmm18
+	vporq	%zmm18, %zmm23, %zmm23
+	vpmovzxbq	.Lword_625150d0524140c(%rip), %zmm16
+	vpmovzxbq	.Lword_58643c4854603844(%rip), %zmm17
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpsllvq	%zmm17, %zmm18, %zmm18
+	vporq	%zmm18, %zmm23, %zmm23
+	vpmovzxbq	.Lword_1f0f07261e160625(%rip), %zmm16
+	vpmovzxbq	.Lword_83024180c00281c(%rip), %zmm17
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpsrlvq	%zmm17, %zmm18, %zmm24
+	vpmovzxbq	.Lword_27170f07261e0e06(%rip), %zmm16
+	vpmovzxbq	.Lword_2c04101c28340c18(%rip), %zmm17
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpsllvq	%zmm17, %zmm18, %zmm18
+	vporq	%zmm18, %zmm24, %zmm24
+	vpmovzxbq	.Lword_81f170f0726160e(%rip), %zmm16
+	vpmovzxbq	.Lword_603844505c68404c(%rip), %zmm17
+	vmovdqa64	%zmm16, %zmm18
+	vpermi2q	%zmm6, %zmm5, %zmm18
+	vmovdqa64	%zmm16, %zmm19
+	vpermi2q	%zmm8, %zmm7, %zmm19
+	vptestmq	.Lword_10(%rip){1to8}, %zmm16, %k1
+	vmovdqa64	%zmm19, %zmm18{%k1}
+	vptestmq	.Lword_20(%rip){1to8}, %zmm16, %k1
+	vpermq	%zmm9, %zmm16, %zmm18{%k1}
+	vpsllvq	%zmm17, %zmm18, %zmm18
+	vporq	%zmm18, %zmm24, %zmm24
 	vmovdqa64	%zmm21, %zmm5
 	vmovdqa64	%zmm22, %zmm6
 	vmovdqa64	%zmm23, %zmm7
 	vmovdqa64	%zmm24, %zmm8
 	RET
 END_ROUTINE registers_pack
+.if FOLD_VECTORS_P256 != 13; .error "FOLD_VECTORS_P256 has changed"; .endif
+.if FOLD_VECTORS_P521 != 8; .error "FOLD_VECTORS_P521 has changed"; .endif
 
-/* A = A * B / R mod M */
+/* A = A * B / R mod M, in CHOSEN_COLUMNS */
 ROUTINE registers_multiply
-	kxnorb	%k7, %k7, %k4
-	jmp	registers_multiply_columns
+	cmp	$FORM_P256, %r11d
+	je	registers_multiply_p256
+	cmp	$FORM_PUBLIC + 1, %r11d
+	je	registers_multiply_public_1
+	cmp	$FORM_PUBLIC + 2, %r11d
+	je	registers_multiply_public_2
+	cmp	$FORM_PUBLIC + 4, %r11d
+	je	registers_multiply_public_4
+	cmp	$FORM_P521, %r11d
+	je	registers_multiply_p521
+	jmp	registers_multiply_secret
 END_ROUTINE registers_multiply
 
-/* The same in CHOSEN_COLUMNS only */
-ROUTINE registers_multiply_columns
-	cmpl	$1, CORE_LANES(%rbx)
-	jne	.Lseveral_lanes_40
+/* The same, for a secret M */
+ROUTINE registers_multiply_secret
+	cmp	$FORM_SECRET + 4, %r11d
+	je	registers_multiply_secret_4
+	jmp	registers_multiply_secret_8
+END_ROUTINE registers_multiply_secret
+
+/* The same, for one form */
+ROUTINE registers_multiply_p256
 	vpxorq	%zmm21, %zmm21, %zmm21
 	vpxorq	%zmm22, %zmm22, %zmm22
 	vpxorq	%zmm23, %zmm23, %zmm23
 	vpxorq	%zmm24, %zmm24, %zmm24
 	vpxorq	%zmm25, %zmm25, %zmm25
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpxorq	%zmm12, %zmm12, %zmm12
-	vpmadd52luq	%zmm5, %zmm16, %zmm12
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm21, %zmm21
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm21, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpmadd52luq	%zmm5, %zmm16, %zmm21
 	vpmadd52luq	%zmm6, %zmm16, %zmm22
 	vpmadd52huq	%zmm5, %zmm16, %zmm22
-	vpmadd52luq	%zmm1, %zmm11, %zmm22
 	vpmadd52luq	%zmm7, %zmm16, %zmm23
 	vpmadd52huq	%zmm6, %zmm16, %zmm23
-	vpmadd52luq	%zmm2, %zmm11, %zmm23
-	vpmadd52huq	%zmm1, %zmm11, %zmm23
 	vpmadd52luq	%zmm8, %zmm16, %zmm24
 	vpmadd52huq	%zmm7, %zmm16, %zmm24
-	vpmadd52luq	%zmm3, %zmm11, %zmm24
-	vpmadd52huq	%zmm2, %zmm11, %zmm24
 	vpmadd52luq	%zmm9, %zmm16, %zmm25
 	vpmadd52huq	%zmm8, %zmm16, %zmm25
-	vpmadd52luq	%zmm4, %zmm11, %zmm25
-	vpmadd52huq	%zmm3, %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm16, %zmm13
+	vmovdqa64	%zmm21, %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vmovdqa64	%zmm13, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm17, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm17, %zmm13
+	vpmadd52huq	%zmm5, %zmm17, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm17, %zmm13
+	vpmadd52huq	%zmm6, %zmm17, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm17, %zmm13
+	vpmadd52huq	%zmm7, %zmm17, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm17, %zmm13
+	vpmadd52huq	%zmm8, %zmm17, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm17, %zmm13
+	vmovdqa64	%zmm22, %zmm11
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vmovdqa64	%zmm13, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm18, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm18, %zmm13
+	vpmadd52huq	%zmm5, %zmm18, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm18, %zmm13
+	vpmadd52huq	%zmm6, %zmm18, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm18, %zmm13
+	vpmadd52huq	%zmm7, %zmm18, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm18, %zmm13
+	vpmadd52huq	%zmm8, %zmm18, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm18, %zmm13
+	vmovdqa64	%zmm23, %zmm11
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vmovdqa64	%zmm13, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm19, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm19, %zmm13
+	vpmadd52huq	%zmm5, %zmm19, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm19, %zmm13
+	vpmadd52huq	%zmm6, %zmm19, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm19, %zmm13
+	vpmadd52huq	%zmm7, %zmm19, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm19, %zmm13
+	vpmadd52huq	%zmm8, %zmm19, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm19, %zmm13
+	vmovdqa64	%zmm24, %zmm11
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vmovdqa64	%zmm13, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm20, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm20, %zmm13
+	vpmadd52huq	%zmm5, %zmm20, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm20, %zmm13
+	vpmadd52huq	%zmm6, %zmm20, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm20, %zmm13
+	vpmadd52huq	%zmm7, %zmm20, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm20, %zmm13
+	vpmadd52huq	%zmm8, %zmm20, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm20, %zmm13
+	vmovdqa64	%zmm25, %zmm11
+	vpsrlq	$52, %zmm25, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vmovdqa64	%zmm13, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9{%k4}
+	RET
+END_ROUTINE registers_multiply_p256
+
+/* The same, for one form */
+ROUTINE registers_multiply_public_1
 	vpxorq	%zmm21, %zmm21, %zmm21
-	vpmadd52huq	%zmm9, %zmm16, %zmm21
-	vpmadd52huq	%zmm4, %zmm11, %zmm21
-	vpmadd52luq	%zmm5, %zmm17, %zmm12
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm22, %zmm22
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm22, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
-	vpmadd52luq	%zmm6, %zmm17, %zmm23
-	vpmadd52huq	%zmm5, %zmm17, %zmm23
-	vpmadd52luq	%zmm1, %zmm11, %zmm23
-	vpmadd52luq	%zmm7, %zmm17, %zmm24
-	vpmadd52huq	%zmm6, %zmm17, %zmm24
-	vpmadd52luq	%zmm2, %zmm11, %zmm24
-	vpmadd52huq	%zmm1, %zmm11, %zmm24
-	vpmadd52luq	%zmm8, %zmm17, %zmm25
-	vpmadd52huq	%zmm7, %zmm17, %zmm25
-	vpmadd52luq	%zmm3, %zmm11, %zmm25
-	vpmadd52huq	%zmm2, %zmm11, %zmm25
-	vpmadd52luq	%zmm9, %zmm17, %zmm21
-	vpmadd52huq	%zmm8, %zmm17, %zmm21
-	vpmadd52luq	%zmm4, %zmm11, %zmm21
-	vpmadd52huq	%zmm3, %zmm11, %zmm21
 	vpxorq	%zmm22, %zmm22, %zmm22
-	vpmadd52huq	%zmm9, %zmm17, %zmm22
-	vpmadd52huq	%zmm4, %zmm11, %zmm22
-	vpmadd52luq	%zmm5, %zmm18, %zmm12
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm23, %zmm23
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm23, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
-	vpmadd52luq	%zmm6, %zmm18, %zmm24
-	vpmadd52huq	%zmm5, %zmm18, %zmm24
-	vpmadd52luq	%zmm1, %zmm11, %zmm24
-	vpmadd52luq	%zmm7, %zmm18, %zmm25
-	vpmadd52huq	%zmm6, %zmm18, %zmm25
-	vpmadd52luq	%zmm2, %zmm11, %zmm25
-	vpmadd52huq	%zmm1, %zmm11, %zmm25
-	vpmadd52luq	%zmm8, %zmm18, %zmm21
-	vpmadd52huq	%zmm7, %zmm18, %zmm21
-	vpmadd52luq	%zmm3, %zmm11, %zmm21
-	vpmadd52huq	%zmm2, %zmm11, %zmm21
-	vpmadd52luq	%zmm9, %zmm18, %zmm22
-	vpmadd52huq	%zmm8, %zmm18, %zmm22
-	vpmadd52luq	%zmm4, %zmm11, %zmm22
-	vpmadd52huq	%zmm3, %zmm11, %zmm22
 	vpxorq	%zmm23, %zmm23, %zmm23
-	vpmadd52huq	%zmm9, %zmm18, %zmm23
-	vpmadd52huq	%zmm4, %zmm11, %zmm23
-	vpmadd52luq	%zmm5, %zmm19, %zmm12
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm24, %zmm24
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm24, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
-	vpmadd52luq	%zmm6, %zmm19, %zmm25
-	vpmadd52huq	%zmm5, %zmm19, %zmm25
-	vpmadd52luq	%zmm1, %zmm11, %zmm25
-	vpmadd52luq	%zmm7, %zmm19, %zmm21
-	vpmadd52huq	%zmm6, %zmm19, %zmm21
-	vpmadd52luq	%zmm2, %zmm11, %zmm21
-	vpmadd52huq	%zmm1, %zmm11, %zmm21
-	vpmadd52luq	%zmm8, %zmm19, %zmm22
-	vpmadd52huq	%zmm7, %zmm19, %zmm22
-	vpmadd52luq	%zmm3, %zmm11, %zmm22
-	vpmadd52huq	%zmm2, %zmm11, %zmm22
-	vpmadd52luq	%zmm9, %zmm19, %zmm23
-	vpmadd52huq	%zmm8, %zmm19, %zmm23
-	vpmadd52luq	%zmm4, %zmm11, %zmm23
-	vpmadd52huq	%zmm3, %zmm11, %zmm23
 	vpxorq	%zmm24, %zmm24, %zmm24
-	vpmadd52huq	%zmm9, %zmm19, %zmm24
-	vpmadd52huq	%zmm4, %zmm11, %zmm24
-	vpmadd52luq	%zmm5, %zmm20, %zmm12
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm25, %zmm25
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm25, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
-	vpmadd52luq	%zmm6, %zmm20, %zmm21
-	vpmadd52huq	%zmm5, %zmm20, %zmm21
-	vpmadd52luq	%zmm1, %zmm11, %zmm21
-	vpmadd52luq	%zmm7, %zmm20, %zmm22
-	vpmadd52huq	%zmm6, %zmm20, %zmm22
-	vpmadd52luq	%zmm2, %zmm11, %zmm22
-	vpmadd52huq	%zmm1, %zmm11, %zmm22
-	vpmadd52luq	%zmm8, %zmm20, %zmm23
-	vpmadd52huq	%zmm7, %zmm20, %zmm23
-	vpmadd52luq	%zmm3, %zmm11, %zmm23
-	vpmadd52huq	%zmm2, %zmm11, %zmm23
-	vpmadd52luq	%zmm9, %zmm20, %zmm24
-	vpmadd52huq	%zmm8, %zmm20, %zmm24
-	vpmadd52luq	%zmm4, %zmm11, %zmm24
-	vpmadd52huq	%zmm3, %zmm11, %zmm24
 	vpxorq	%zmm25, %zmm25, %zmm25
-	vpmadd52huq	%zmm9, %zmm20, %zmm25
-	vpmadd52huq	%zmm4, %zmm11, %zmm25
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm21, %zmm21
-	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm10
-	vpsrlq	$52, %zmm21, %zmm15
-	vpaddq	%zmm15, %zmm22, %zmm22
-	vpsrlq	$52, %zmm22, %zmm15
-	vpaddq	%zmm15, %zmm23, %zmm23
-	vpsrlq	$52, %zmm23, %zmm15
-	vpaddq	%zmm15, %zmm24, %zmm24
-	vpsrlq	$52, %zmm24, %zmm15
-	vpaddq	%zmm15, %zmm25, %zmm25
-	vpandq	%zmm10, %zmm21, %zmm5{%k4}
-	vpandq	%zmm10, %zmm22, %zmm6{%k4}
-	vpandq	%zmm10, %zmm23, %zmm7{%k4}
-	vpandq	%zmm10, %zmm24, %zmm8{%k4}
-	vpandq	%zmm10, %zmm25, %zmm9{%k4}
-	jmp	.Ldone_41
-.Lseveral_lanes_40:
+	vpmadd52luq	%zmm5, %zmm16, %zmm21
+	vpmadd52luq	%zmm6, %zmm16, %zmm22
+	vpmadd52huq	%zmm5, %zmm16, %zmm22
+	vpmadd52luq	%zmm7, %zmm16, %zmm23
+	vpmadd52huq	%zmm6, %zmm16, %zmm23
+	vpmadd52luq	%zmm8, %zmm16, %zmm24
+	vpmadd52huq	%zmm7, %zmm16, %zmm24
+	vpmadd52luq	%zmm9, %zmm16, %zmm25
+	vpmadd52huq	%zmm8, %zmm16, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm16, %zmm13
+	vmovdqa64	%zmm21, %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vmovdqa64	%zmm13, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm17, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm17, %zmm13
+	vpmadd52huq	%zmm5, %zmm17, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm17, %zmm13
+	vpmadd52huq	%zmm6, %zmm17, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm17, %zmm13
+	vpmadd52huq	%zmm7, %zmm17, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm17, %zmm13
+	vpmadd52huq	%zmm8, %zmm17, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm17, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm22, %zmm11
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vmovdqa64	%zmm13, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm18, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm18, %zmm13
+	vpmadd52huq	%zmm5, %zmm18, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm18, %zmm13
+	vpmadd52huq	%zmm6, %zmm18, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm18, %zmm13
+	vpmadd52huq	%zmm7, %zmm18, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm18, %zmm13
+	vpmadd52huq	%zmm8, %zmm18, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm18, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm23, %zmm11
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vmovdqa64	%zmm13, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm19, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm19, %zmm13
+	vpmadd52huq	%zmm5, %zmm19, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm19, %zmm13
+	vpmadd52huq	%zmm6, %zmm19, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm19, %zmm13
+	vpmadd52huq	%zmm7, %zmm19, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm19, %zmm13
+	vpmadd52huq	%zmm8, %zmm19, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm19, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm24, %zmm11
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vmovdqa64	%zmm13, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm20, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm20, %zmm13
+	vpmadd52huq	%zmm5, %zmm20, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm20, %zmm13
+	vpmadd52huq	%zmm6, %zmm20, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm20, %zmm13
+	vpmadd52huq	%zmm7, %zmm20, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm20, %zmm13
+	vpmadd52huq	%zmm8, %zmm20, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm20, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
+	vmovdqa64	%zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm13, %zmm25
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9{%k4}
+	RET
+END_ROUTINE registers_multiply_public_1
+
+/* The same, for one form */
+ROUTINE registers_multiply_public_2
 	vpxorq	%zmm21, %zmm21, %zmm21
 	vpxorq	%zmm22, %zmm22, %zmm22
 	vpxorq	%zmm23, %zmm23, %zmm23
 	vpxorq	%zmm24, %zmm24, %zmm24
 	vpxorq	%zmm25, %zmm25, %zmm25
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpxorq	%zmm12, %zmm12, %zmm12
-	vmovdqa64	CORE_FIRST_LANE(%rbx), %zmm14
-	vmovdqa64	%zmm14, %zmm13
+	lea	CORE_NTH_LANE(%rbx), %rsi
 	mov	CORE_USED_LANES(%rbx), %ecx
-.Lagain_42:
-	vpermq	%zmm16, %zmm13, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm12
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm21, %zmm21
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm21, %zmm11
-	vpermq	%zmm11, %zmm14, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm16, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
 	vpmadd52luq	%zmm6, %zmm10, %zmm22
 	vpmadd52huq	%zmm5, %zmm10, %zmm22
-	vpmadd52luq	%zmm1, %zmm11, %zmm22
 	vpmadd52luq	%zmm7, %zmm10, %zmm23
 	vpmadd52huq	%zmm6, %zmm10, %zmm23
-	vpmadd52luq	%zmm2, %zmm11, %zmm23
-	vpmadd52huq	%zmm1, %zmm11, %zmm23
 	vpmadd52luq	%zmm8, %zmm10, %zmm24
 	vpmadd52huq	%zmm7, %zmm10, %zmm24
-	vpmadd52luq	%zmm3, %zmm11, %zmm24
-	vpmadd52huq	%zmm2, %zmm11, %zmm24
 	vpmadd52luq	%zmm9, %zmm10, %zmm25
 	vpmadd52huq	%zmm8, %zmm10, %zmm25
-	vpmadd52luq	%zmm4, %zmm11, %zmm25
-	vpmadd52huq	%zmm3, %zmm11, %zmm25
-	vpmadd52luq	%zmm0, %zmm11, %zmm21
-	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
-	vpmadd52huq	%zmm9, %zmm10, %zmm21
-	vpmadd52huq	%zmm4, %zmm11, %zmm21
-	vpermq	%zmm17, %zmm13, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm12
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm22, %zmm22
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm22, %zmm11
-	vpermq	%zmm11, %zmm14, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpunpcklqdq	%zmm21, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrldq	$8, %zmm21, %zmm21
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm17, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm22
 	vpmadd52luq	%zmm6, %zmm10, %zmm23
 	vpmadd52huq	%zmm5, %zmm10, %zmm23
-	vpmadd52luq	%zmm1, %zmm11, %zmm23
 	vpmadd52luq	%zmm7, %zmm10, %zmm24
 	vpmadd52huq	%zmm6, %zmm10, %zmm24
-	vpmadd52luq	%zmm2, %zmm11, %zmm24
-	vpmadd52huq	%zmm1, %zmm11, %zmm24
 	vpmadd52luq	%zmm8, %zmm10, %zmm25
 	vpmadd52huq	%zmm7, %zmm10, %zmm25
-	vpmadd52luq	%zmm3, %zmm11, %zmm25
-	vpmadd52huq	%zmm2, %zmm11, %zmm25
 	vpmadd52luq	%zmm9, %zmm10, %zmm21
 	vpmadd52huq	%zmm8, %zmm10, %zmm21
-	vpmadd52luq	%zmm4, %zmm11, %zmm21
-	vpmadd52huq	%zmm3, %zmm11, %zmm21
-	vpmadd52luq	%zmm0, %zmm11, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+.Lagain_52:
+	vmovdqa64	%zmm12, %zmm11
+	vpunpcklqdq	%zmm22, %zmm22, %zmm12
+	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrldq	$8, %zmm22, %zmm22
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm18, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpunpcklqdq	%zmm23, %zmm23, %zmm12
+	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrldq	$8, %zmm23, %zmm23
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm19, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	dec	%ecx
+	jz	.Llast_rows_53
+	vmovdqa64	%zmm12, %zmm11
+	vpunpcklqdq	%zmm24, %zmm24, %zmm12
+	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrldq	$8, %zmm24, %zmm24
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm20, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	add	$64, %rsi
+	vmovdqa64	%zmm12, %zmm11
+	vpunpcklqdq	%zmm25, %zmm25, %zmm12
+	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpsrldq	$8, %zmm25, %zmm25
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm16, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpunpcklqdq	%zmm21, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrldq	$8, %zmm21, %zmm21
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm17, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	jmp	.Lagain_52
+.Llast_rows_53:
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm10
+	vpunpcklqdq	%zmm10, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	vpsrldq	$8, %zmm24, %zmm24
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	%zmm12, %zmm11
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm20, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
+	vpunpcklqdq	%zmm10, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	vpsrldq	$8, %zmm25, %zmm25
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm25, %zmm10
+	vpslldq	$8, %zmm10, %zmm10
+	vpandq	%zmm11, %zmm21, %zmm21
+	vpandq	%zmm11, %zmm22, %zmm22
+	vpandq	%zmm11, %zmm23, %zmm23
+	vpandq	%zmm11, %zmm24, %zmm24
+	vpandq	%zmm11, %zmm25, %zmm25
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpandq	%zmm23, %zmm22, %zmm10
+	vpternlogq	$128, %zmm25, %zmm24, %zmm10
+	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
+	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
+	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k2, %k2, %k2
+	kaddb	%k3, %k2, %k2
+	kxorb	%k3, %k2, %k2
+	vpsrlq	$51, %zmm11, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9{%k4}
+	RET
+END_ROUTINE registers_multiply_public_2
+
+/* The same, for one form */
+ROUTINE registers_multiply_public_4
+	vpxorq	%zmm21, %zmm21, %zmm21
+	vpxorq	%zmm22, %zmm22, %zmm22
+	vpxorq	%zmm23, %zmm23, %zmm23
+	vpxorq	%zmm24, %zmm24, %zmm24
+	vpxorq	%zmm25, %zmm25, %zmm25
+	lea	CORE_NTH_LANE(%rbx), %rsi
+	mov	CORE_USED_LANES(%rbx), %ecx
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm16, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
+	vpmadd52luq	%zmm6, %zmm10, %zmm22
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm23
+	vpmadd52huq	%zmm6, %zmm10, %zmm23
+	vpmadd52luq	%zmm8, %zmm10, %zmm24
+	vpmadd52huq	%zmm7, %zmm10, %zmm24
+	vpmadd52luq	%zmm9, %zmm10, %zmm25
+	vpmadd52huq	%zmm8, %zmm10, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm17, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm6, %zmm10, %zmm23
+	vpmadd52huq	%zmm5, %zmm10, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm24
+	vpmadd52huq	%zmm6, %zmm10, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm25
+	vpmadd52huq	%zmm7, %zmm10, %zmm25
+	vpmadd52luq	%zmm9, %zmm10, %zmm21
+	vpmadd52huq	%zmm8, %zmm10, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+.Lagain_54:
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm22, %zmm12
+	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm23, %zmm23
 	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
-	vpmadd52huq	%zmm9, %zmm10, %zmm22
-	vpmadd52huq	%zmm4, %zmm11, %zmm22
-	vpermq	%zmm18, %zmm13, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm12
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm23, %zmm23
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm23, %zmm11
-	vpermq	%zmm11, %zmm14, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm18, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm23, %zmm12
+	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm24, %zmm24
+	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm19, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	dec	%ecx
+	jz	.Llast_rows_55
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm24, %zmm12
+	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm20, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	add	$64, %rsi
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm25, %zmm12
+	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm16, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm17, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	jmp	.Lagain_54
+.Llast_rows_55:
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm10
+	vpermq	$0, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	%zmm12, %zmm11
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm20, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
+	vpermq	$0, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm25, %zmm10
+	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
+	vpandq	%zmm11, %zmm21, %zmm21
+	vpandq	%zmm11, %zmm22, %zmm22
+	vpandq	%zmm11, %zmm23, %zmm23
+	vpandq	%zmm11, %zmm24, %zmm24
+	vpandq	%zmm11, %zmm25, %zmm25
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpandq	%zmm23, %zmm22, %zmm10
+	vpternlogq	$128, %zmm25, %zmm24, %zmm10
+	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
+	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
+	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k2, %k2, %k2
+	kaddb	%k3, %k2, %k2
+	kxorb	%k3, %k2, %k2
+	vpsrlq	$51, %zmm11, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9{%k4}
+	RET
+END_ROUTINE registers_multiply_public_4
+
+/* The same, for one form */
+ROUTINE registers_multiply_p521
+	vpxorq	%zmm21, %zmm21, %zmm21
+	vpxorq	%zmm22, %zmm22, %zmm22
+	vpxorq	%zmm23, %zmm23, %zmm23
+	vpxorq	%zmm24, %zmm24, %zmm24
+	vpxorq	%zmm25, %zmm25, %zmm25
+	lea	CORE_NTH_LANE(%rbx), %rsi
+	mov	CORE_USED_LANES(%rbx), %ecx
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm16, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
+	vpmadd52luq	%zmm6, %zmm10, %zmm22
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm23
+	vpmadd52huq	%zmm6, %zmm10, %zmm23
+	vpmadd52luq	%zmm8, %zmm10, %zmm24
+	vpmadd52huq	%zmm7, %zmm10, %zmm24
+	vpmadd52luq	%zmm9, %zmm10, %zmm25
+	vpmadd52huq	%zmm8, %zmm10, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm17, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm6, %zmm10, %zmm23
+	vpmadd52huq	%zmm5, %zmm10, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm24
+	vpmadd52huq	%zmm6, %zmm10, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm25
+	vpmadd52huq	%zmm7, %zmm10, %zmm25
+	vpmadd52luq	%zmm9, %zmm10, %zmm21
+	vpmadd52huq	%zmm8, %zmm10, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+.Lagain_56:
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm22, %zmm12
+	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm23, %zmm23
+	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm18, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm23
 	vpmadd52luq	%zmm6, %zmm10, %zmm24
 	vpmadd52huq	%zmm5, %zmm10, %zmm24
-	vpmadd52luq	%zmm1, %zmm11, %zmm24
 	vpmadd52luq	%zmm7, %zmm10, %zmm25
 	vpmadd52huq	%zmm6, %zmm10, %zmm25
-	vpmadd52luq	%zmm2, %zmm11, %zmm25
-	vpmadd52huq	%zmm1, %zmm11, %zmm25
-	vpmadd52luq	%zmm8, %zmm10, %zmm21
-	vpmadd52huq	%zmm7, %zmm10, %zmm21
-	vpmadd52luq	%zmm3, %zmm11, %zmm21
-	vpmadd52huq	%zmm2, %zmm11, %zmm21
-	vpmadd52luq	%zmm9, %zmm10, %zmm22
-	vpmadd52huq	%zmm8, %zmm10, %zmm22
-	vpmadd52luq	%zmm4, %zmm11, %zmm22
-	vpmadd52huq	%zmm3, %zmm11, %zmm22
-	vpmadd52luq	%zmm0, %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm23, %zmm12
+	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm24, %zmm24
 	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
-	vpmadd52huq	%zmm9, %zmm10, %zmm23
-	vpmadd52huq	%zmm4, %zmm11, %zmm23
-	vpermq	%zmm19, %zmm13, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm12
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm24, %zmm24
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm24, %zmm11
-	vpermq	%zmm11, %zmm14, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm19, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm24
 	vpmadd52luq	%zmm6, %zmm10, %zmm25
 	vpmadd52huq	%zmm5, %zmm10, %zmm25
-	vpmadd52luq	%zmm1, %zmm11, %zmm25
 	vpmadd52luq	%zmm7, %zmm10, %zmm21
 	vpmadd52huq	%zmm6, %zmm10, %zmm21
-	vpmadd52luq	%zmm2, %zmm11, %zmm21
-	vpmadd52huq	%zmm1, %zmm11, %zmm21
-	vpmadd52luq	%zmm8, %zmm10, %zmm22
-	vpmadd52huq	%zmm7, %zmm10, %zmm22
-	vpmadd52luq	%zmm3, %zmm11, %zmm22
-	vpmadd52huq	%zmm2, %zmm11, %zmm22
-	vpmadd52luq	%zmm9, %zmm10, %zmm23
-	vpmadd52huq	%zmm8, %zmm10, %zmm23
-	vpmadd52luq	%zmm4, %zmm11, %zmm23
-	vpmadd52huq	%zmm3, %zmm11, %zmm23
-	vpmadd52luq	%zmm0, %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	dec	%ecx
+	jz	.Llast_rows_57
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm24, %zmm12
+	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
-	vpmadd52huq	%zmm9, %zmm10, %zmm24
-	vpmadd52huq	%zmm4, %zmm11, %zmm24
-	vpermq	%zmm20, %zmm13, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm12
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm25, %zmm25
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm25, %zmm11
-	vpermq	%zmm11, %zmm14, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm20, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm25
 	vpmadd52luq	%zmm6, %zmm10, %zmm21
 	vpmadd52huq	%zmm5, %zmm10, %zmm21
-	vpmadd52luq	%zmm1, %zmm11, %zmm21
 	vpmadd52luq	%zmm7, %zmm10, %zmm22
 	vpmadd52huq	%zmm6, %zmm10, %zmm22
-	vpmadd52luq	%zmm2, %zmm11, %zmm22
-	vpmadd52huq	%zmm1, %zmm11, %zmm22
-	vpmadd52luq	%zmm8, %zmm10, %zmm23
-	vpmadd52huq	%zmm7, %zmm10, %zmm23
-	vpmadd52luq	%zmm3, %zmm11, %zmm23
-	vpmadd52huq	%zmm2, %zmm11, %zmm23
-	vpmadd52luq	%zmm9, %zmm10, %zmm24
-	vpmadd52huq	%zmm8, %zmm10, %zmm24
-	vpmadd52luq	%zmm4, %zmm11, %zmm24
-	vpmadd52huq	%zmm3, %zmm11, %zmm24
-	vpmadd52luq	%zmm0, %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	add	$64, %rsi
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm25, %zmm12
+	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
 	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
-	vpmadd52huq	%zmm9, %zmm10, %zmm25
-	vpmadd52huq	%zmm4, %zmm11, %zmm25
-	vpaddq	.Lword_1(%rip){1to8}, %zmm13, %zmm13
-	dec	%ecx
-	jnz	.Lagain_42
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm21, %zmm21
-	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm10
-	vpsrlq	$52, %zmm21, %zmm15
-	vpaddq	%zmm15, %zmm22, %zmm22
-	vpsrlq	$52, %zmm22, %zmm15
-	vpaddq	%zmm15, %zmm23, %zmm23
-	vpsrlq	$52, %zmm23, %zmm15
-	vpaddq	%zmm15, %zmm24, %zmm24
-	vpsrlq	$52, %zmm24, %zmm15
-	vpaddq	%zmm15, %zmm25, %zmm25
-	vpsrlq	$52, %zmm25, %zmm15
-	valignq	$7, %zmm15, %zmm15, %zmm15{%k5}{z}
-	vpandq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm10, %zmm22, %zmm22
-	vpandq	%zmm10, %zmm23, %zmm23
-	vpandq	%zmm10, %zmm24, %zmm24
-	vpandq	%zmm10, %zmm25, %zmm25
-	vpaddq	%zmm15, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm15
-	vpternlogq	$128, %zmm25, %zmm24, %zmm15
-	vpcmpuq	$0, %zmm10, %zmm15, %k1{%k6}
-	vpcmpuq	$6, %zmm10, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm10, %zmm21, %k3{%k1}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm16, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
+	vpmadd52luq	%zmm6, %zmm10, %zmm22
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm23
+	vpmadd52huq	%zmm6, %zmm10, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm17, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm6, %zmm10, %zmm23
+	vpmadd52huq	%zmm5, %zmm10, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm24
+	vpmadd52huq	%zmm6, %zmm10, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	jmp	.Lagain_56
+.Llast_rows_57:
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm10
+	vpermq	$0, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	%zmm12, %zmm11
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm20, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm25
+	vpmadd52luq	%zmm6, %zmm10, %zmm21
+	vpmadd52huq	%zmm5, %zmm10, %zmm21
+	vpmadd52luq	%zmm7, %zmm10, %zmm22
+	vpmadd52huq	%zmm6, %zmm10, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
+	vpermq	$0, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm25, %zmm10
+	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
+	vpandq	%zmm11, %zmm21, %zmm21
+	vpandq	%zmm11, %zmm22, %zmm22
+	vpandq	%zmm11, %zmm23, %zmm23
+	vpandq	%zmm11, %zmm24, %zmm24
+	vpandq	%zmm11, %zmm25, %zmm25
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpandq	%zmm23, %zmm22, %zmm10
+	vpternlogq	$128, %zmm25, %zmm24, %zmm10
+	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
+	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
+	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
 	kaddb	%k2, %k2, %k2
 	kaddb	%k3, %k2, %k2
 	kxorb	%k3, %k2, %k2
-	vpmovm2q	%k2, %zmm15
-	vpsubq	%zmm15, %zmm21, %zmm21
-	vpsrlq	$52, %zmm21, %zmm15
-	vpaddq	%zmm15, %zmm22, %zmm22
-	vpsrlq	$52, %zmm22, %zmm15
-	vpaddq	%zmm15, %zmm23, %zmm23
-	vpsrlq	$52, %zmm23, %zmm15
-	vpaddq	%zmm15, %zmm24, %zmm24
-	vpsrlq	$52, %zmm24, %zmm15
-	vpaddq	%zmm15, %zmm25, %zmm25
-	vpandq	%zmm10, %zmm21, %zmm5{%k4}
-	vpandq	%zmm10, %zmm22, %zmm6{%k4}
-	vpandq	%zmm10, %zmm23, %zmm7{%k4}
-	vpandq	%zmm10, %zmm24, %zmm8{%k4}
-	vpandq	%zmm10, %zmm25, %zmm9{%k4}
-.Ldone_41:
+	vpsrlq	$51, %zmm11, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9{%k4}
 	RET
-END_ROUTINE registers_multiply_columns
+END_ROUTINE registers_multiply_p521
 
-/* A = A * A / R mod M, R8D times; loses B */
-ROUTINE registers_square
-.Lagain_43:
-	cmpl	$1, CORE_LANES(%rbx)
-	jne	.Lseveral_lanes_44
+/* The same, for one form */
+ROUTINE registers_multiply_secret_4
 	vpxorq	%zmm21, %zmm21, %zmm21
 	vpxorq	%zmm22, %zmm22, %zmm22
 	vpxorq	%zmm23, %zmm23, %zmm23
 	vpxorq	%zmm24, %zmm24, %zmm24
 	vpxorq	%zmm25, %zmm25, %zmm25
-	vpxorq	%zmm11, %zmm11, %zmm11
+	lea	CORE_NTH_LANE(%rbx), %rsi
+	mov	CORE_USED_LANES(%rbx), %ecx
 	vpxorq	%zmm12, %zmm12, %zmm12
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm16, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
+	vpmadd52luq	%zmm6, %zmm10, %zmm22
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm23
+	vpmadd52huq	%zmm6, %zmm10, %zmm23
+	vpmadd52luq	%zmm8, %zmm10, %zmm24
+	vpmadd52huq	%zmm7, %zmm10, %zmm24
+	vpmadd52luq	%zmm9, %zmm10, %zmm25
+	vpmadd52huq	%zmm8, %zmm10, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm17, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm6, %zmm10, %zmm23
+	vpmadd52huq	%zmm5, %zmm10, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm24
+	vpmadd52huq	%zmm6, %zmm10, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm25
+	vpmadd52huq	%zmm7, %zmm10, %zmm25
+	vpmadd52luq	%zmm9, %zmm10, %zmm21
+	vpmadd52huq	%zmm8, %zmm10, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+.Lagain_58:
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm22, %zmm12
+	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm23, %zmm23
+	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm18, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm23, %zmm12
+	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm24, %zmm24
+	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm19, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	dec	%ecx
+	jz	.Llast_rows_59
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm24, %zmm12
+	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm20, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	add	$64, %rsi
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm25, %zmm12
+	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm16, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm17, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	jmp	.Lagain_58
+.Llast_rows_59:
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	%zmm31, %zmm24, %zmm10
+	vpermq	$0, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpmadd52luq	%zmm0, %zmm11, %zmm24
+	vpmadd52luq	%zmm1, %zmm11, %zmm25
+	vpmadd52huq	%zmm0, %zmm11, %zmm25
+	vpmadd52luq	%zmm2, %zmm11, %zmm21
+	vpmadd52huq	%zmm1, %zmm11, %zmm21
+	vpmadd52luq	%zmm3, %zmm11, %zmm22
+	vpmadd52huq	%zmm2, %zmm11, %zmm22
+	vpmadd52luq	%zmm4, %zmm11, %zmm23
+	vpmadd52huq	%zmm3, %zmm11, %zmm23
+	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	%zmm12, %zmm11
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm20, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	%zmm31, %zmm25, %zmm10
+	vpermq	$0, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpmadd52luq	%zmm0, %zmm11, %zmm25
+	vpmadd52luq	%zmm1, %zmm11, %zmm21
+	vpmadd52huq	%zmm0, %zmm11, %zmm21
+	vpmadd52luq	%zmm2, %zmm11, %zmm22
+	vpmadd52huq	%zmm1, %zmm11, %zmm22
+	vpmadd52luq	%zmm3, %zmm11, %zmm23
+	vpmadd52huq	%zmm2, %zmm11, %zmm23
+	vpmadd52luq	%zmm4, %zmm11, %zmm24
+	vpmadd52huq	%zmm3, %zmm11, %zmm24
+	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm25, %zmm10
+	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
+	vpandq	%zmm11, %zmm21, %zmm21
+	vpandq	%zmm11, %zmm22, %zmm22
+	vpandq	%zmm11, %zmm23, %zmm23
+	vpandq	%zmm11, %zmm24, %zmm24
+	vpandq	%zmm11, %zmm25, %zmm25
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpandq	%zmm23, %zmm22, %zmm10
+	vpternlogq	$128, %zmm25, %zmm24, %zmm10
+	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
+	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
+	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k2, %k2, %k2
+	kaddb	%k3, %k2, %k2
+	kxorb	%k3, %k2, %k2
+	vpsrlq	$51, %zmm11, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9{%k4}
+	RET
+END_ROUTINE registers_multiply_secret_4
+
+/* The same, for one form */
+ROUTINE registers_multiply_secret_8
+	vpxorq	%zmm21, %zmm21, %zmm21
+	vpxorq	%zmm22, %zmm22, %zmm22
+	vpxorq	%zmm23, %zmm23, %zmm23
+	vpxorq	%zmm24, %zmm24, %zmm24
+	vpxorq	%zmm25, %zmm25, %zmm25
+	lea	CORE_NTH_LANE(%rbx), %rsi
+	mov	CORE_USED_LANES(%rbx), %ecx
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm16, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
+	vpmadd52luq	%zmm6, %zmm10, %zmm22
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm23
+	vpmadd52huq	%zmm6, %zmm10, %zmm23
+	vpmadd52luq	%zmm8, %zmm10, %zmm24
+	vpmadd52huq	%zmm7, %zmm10, %zmm24
+	vpmadd52luq	%zmm9, %zmm10, %zmm25
+	vpmadd52huq	%zmm8, %zmm10, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpbroadcastq	%xmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm17, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm6, %zmm10, %zmm23
+	vpmadd52huq	%zmm5, %zmm10, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm24
+	vpmadd52huq	%zmm6, %zmm10, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm25
+	vpmadd52huq	%zmm7, %zmm10, %zmm25
+	vpmadd52luq	%zmm9, %zmm10, %zmm21
+	vpmadd52huq	%zmm8, %zmm10, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+.Lagain_60:
+	vmovdqa64	%zmm12, %zmm11
+	vpbroadcastq	%xmm22, %zmm12
+	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm23, %zmm23
+	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm18, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpbroadcastq	%xmm23, %zmm12
+	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm24, %zmm24
+	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm19, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	dec	%ecx
+	jz	.Llast_rows_61
+	vmovdqa64	%zmm12, %zmm11
+	vpbroadcastq	%xmm24, %zmm12
+	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm20, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	add	$64, %rsi
+	vmovdqa64	%zmm12, %zmm11
+	vpbroadcastq	%xmm25, %zmm12
+	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm16, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpbroadcastq	%xmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm17, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	jmp	.Lagain_60
+.Llast_rows_61:
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	%zmm31, %zmm24, %zmm10
+	vpbroadcastq	%xmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpmadd52luq	%zmm0, %zmm11, %zmm24
+	vpmadd52luq	%zmm1, %zmm11, %zmm25
+	vpmadd52huq	%zmm0, %zmm11, %zmm25
+	vpmadd52luq	%zmm2, %zmm11, %zmm21
+	vpmadd52huq	%zmm1, %zmm11, %zmm21
+	vpmadd52luq	%zmm3, %zmm11, %zmm22
+	vpmadd52huq	%zmm2, %zmm11, %zmm22
+	vpmadd52luq	%zmm4, %zmm11, %zmm23
+	vpmadd52huq	%zmm3, %zmm11, %zmm23
+	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	%zmm12, %zmm11
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm20, %zmm10, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	%zmm31, %zmm25, %zmm10
+	vpbroadcastq	%xmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpmadd52luq	%zmm0, %zmm11, %zmm25
+	vpmadd52luq	%zmm1, %zmm11, %zmm21
+	vpmadd52huq	%zmm0, %zmm11, %zmm21
+	vpmadd52luq	%zmm2, %zmm11, %zmm22
+	vpmadd52huq	%zmm1, %zmm11, %zmm22
+	vpmadd52luq	%zmm3, %zmm11, %zmm23
+	vpmadd52huq	%zmm2, %zmm11, %zmm23
+	vpmadd52luq	%zmm4, %zmm11, %zmm24
+	vpmadd52huq	%zmm3, %zmm11, %zmm24
+	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm25, %zmm10
+	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
+	vpandq	%zmm11, %zmm21, %zmm21
+	vpandq	%zmm11, %zmm22, %zmm22
+	vpandq	%zmm11, %zmm23, %zmm23
+	vpandq	%zmm11, %zmm24, %zmm24
+	vpandq	%zmm11, %zmm25, %zmm25
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpandq	%zmm23, %zmm22, %zmm10
+	vpternlogq	$128, %zmm25, %zmm24, %zmm10
+	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
+	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
+	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k2, %k2, %k2
+	kaddb	%k3, %k2, %k2
+	kxorb	%k3, %k2, %k2
+	vpsrlq	$51, %zmm11, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8{%k4}
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9{%k4}
+	RET
+END_ROUTINE registers_multiply_secret_8
+
+/* A = A * A / R mod M; loses B */
+ROUTINE registers_square
+	cmp	$FORM_P256, %r11d
+	je	registers_square_p256
+	cmp	$FORM_PUBLIC + 1, %r11d
+	je	registers_square_public_1
+	cmp	$FORM_PUBLIC + 2, %r11d
+	je	registers_square_public_2
+	cmp	$FORM_PUBLIC + 4, %r11d
+	je	registers_square_public_4
+	cmp	$FORM_P521, %r11d
+	je	registers_square_p521
+	jmp	registers_square_secret
+END_ROUTINE registers_square
+
+/* The same, for a secret M */
+ROUTINE registers_square_secret
+	cmp	$FORM_SECRET + 4, %r11d
+	je	registers_square_secret_4
+	jmp	registers_square_secret_8
+END_ROUTINE registers_square_secret
+
+/* The same, for one form */
+ROUTINE registers_square_p256
+	vpxorq	%zmm21, %zmm21, %zmm21
+	vpxorq	%zmm22, %zmm22, %zmm22
+	vpxorq	%zmm23, %zmm23, %zmm23
+	vpxorq	%zmm24, %zmm24, %zmm24
+	vpxorq	%zmm25, %zmm25, %zmm25
 	vpxorq	%zmm16, %zmm16, %zmm16
 	vpxorq	%zmm17, %zmm17, %zmm17
 	vpxorq	%zmm18, %zmm18, %zmm18
 	vpxorq	%zmm19, %zmm19, %zmm19
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm5, %zmm5, %zmm12
 	vpaddq	%zmm16, %zmm16, %zmm16
-	vpaddq	%zmm16, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm5, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
 	vpxorq	%zmm16, %zmm16, %zmm16
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm21, %zmm21
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm21, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
 	vpmadd52luq	%zmm6, %zmm5, %zmm17
 	vpmadd52huq	%zmm5, %zmm5, %zmm22
-	vpmadd52luq	%zmm1, %zmm11, %zmm22
 	vpmadd52luq	%zmm7, %zmm5, %zmm18
 	vpmadd52huq	%zmm6, %zmm5, %zmm18
-	vpmadd52luq	%zmm2, %zmm11, %zmm23
-	vpmadd52huq	%zmm1, %zmm11, %zmm23
 	vpmadd52huq	%zmm7, %zmm5, %zmm19
-	vpmadd52luq	%zmm3, %zmm11, %zmm24
-	vpmadd52huq	%zmm2, %zmm11, %zmm24
-	vpmadd52luq	%zmm4, %zmm11, %zmm25
-	vpmadd52huq	%zmm3, %zmm11, %zmm25
-	vpxorq	%zmm21, %zmm21, %zmm21
-	vpmadd52huq	%zmm4, %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vmovdqa64	%zmm21, %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vmovdqa64	%zmm13, %zmm21
 	vpaddq	%zmm17, %zmm17, %zmm17
-	vpaddq	%zmm17, %zmm12, %zmm12
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm22
 	vpxorq	%zmm17, %zmm17, %zmm17
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm22, %zmm22
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm22, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
-	vpmadd52luq	%zmm6, %zmm6, %zmm23
-	vpmadd52luq	%zmm1, %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm6, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm23
 	vpmadd52luq	%zmm7, %zmm6, %zmm19
-	vpmadd52huq	%zmm6, %zmm6, %zmm24
-	vpmadd52luq	%zmm2, %zmm11, %zmm24
-	vpmadd52huq	%zmm1, %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm6, %zmm6, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm24
 	vpmadd52luq	%zmm8, %zmm6, %zmm20
 	vpmadd52huq	%zmm7, %zmm6, %zmm20
-	vpmadd52luq	%zmm3, %zmm11, %zmm25
-	vpmadd52huq	%zmm2, %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
 	vpmadd52huq	%zmm8, %zmm6, %zmm16
-	vpmadd52luq	%zmm4, %zmm11, %zmm21
-	vpmadd52huq	%zmm3, %zmm11, %zmm21
-	vpxorq	%zmm22, %zmm22, %zmm22
-	vpmadd52huq	%zmm4, %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vmovdqa64	%zmm22, %zmm11
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vmovdqa64	%zmm13, %zmm22
 	vpaddq	%zmm18, %zmm18, %zmm18
-	vpaddq	%zmm18, %zmm12, %zmm12
+	vpaddq	%zmm18, %zmm23, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm23
 	vpxorq	%zmm18, %zmm18, %zmm18
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm23, %zmm23
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm23, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
-	vpmadd52luq	%zmm1, %zmm11, %zmm24
-	vpmadd52luq	%zmm7, %zmm7, %zmm25
-	vpmadd52luq	%zmm2, %zmm11, %zmm25
-	vpmadd52huq	%zmm1, %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm7, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
 	vpmadd52luq	%zmm8, %zmm7, %zmm16
-	vpmadd52huq	%zmm7, %zmm7, %zmm21
-	vpmadd52luq	%zmm3, %zmm11, %zmm21
-	vpmadd52huq	%zmm2, %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm7, %zmm7, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
 	vpmadd52luq	%zmm9, %zmm7, %zmm17
 	vpmadd52huq	%zmm8, %zmm7, %zmm17
-	vpmadd52luq	%zmm4, %zmm11, %zmm22
-	vpmadd52huq	%zmm3, %zmm11, %zmm22
-	vpxorq	%zmm23, %zmm23, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
 	vpmadd52huq	%zmm9, %zmm7, %zmm18
-	vpmadd52huq	%zmm4, %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vmovdqa64	%zmm23, %zmm11
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vmovdqa64	%zmm13, %zmm23
 	vpmadd52luq	%zmm5, %zmm8, %zmm19
 	vpaddq	%zmm19, %zmm19, %zmm19
-	vpaddq	%zmm19, %zmm12, %zmm12
+	vpaddq	%zmm19, %zmm24, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
 	vpxorq	%zmm19, %zmm19, %zmm19
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm24, %zmm24
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm24, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
 	vpmadd52huq	%zmm5, %zmm8, %zmm20
-	vpmadd52luq	%zmm1, %zmm11, %zmm25
-	vpmadd52luq	%zmm2, %zmm11, %zmm21
-	vpmadd52huq	%zmm1, %zmm11, %zmm21
-	vpmadd52luq	%zmm8, %zmm8, %zmm22
-	vpmadd52luq	%zmm3, %zmm11, %zmm22
-	vpmadd52huq	%zmm2, %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm8, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
 	vpmadd52luq	%zmm9, %zmm8, %zmm18
-	vpmadd52huq	%zmm8, %zmm8, %zmm23
-	vpmadd52luq	%zmm4, %zmm11, %zmm23
-	vpmadd52huq	%zmm3, %zmm11, %zmm23
-	vpxorq	%zmm24, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm8, %zmm8, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
 	vpmadd52huq	%zmm9, %zmm8, %zmm19
-	vpmadd52huq	%zmm4, %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vmovdqa64	%zmm24, %zmm11
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vmovdqa64	%zmm13, %zmm24
 	vpmadd52luq	%zmm5, %zmm9, %zmm20
 	vpaddq	%zmm20, %zmm20, %zmm20
-	vpaddq	%zmm20, %zmm12, %zmm12
+	vpaddq	%zmm20, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm25, %zmm25
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm25, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
 	vpmadd52luq	%zmm6, %zmm9, %zmm16
 	vpmadd52huq	%zmm5, %zmm9, %zmm16
-	vpmadd52luq	%zmm1, %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
 	vpmadd52huq	%zmm6, %zmm9, %zmm17
-	vpmadd52luq	%zmm2, %zmm11, %zmm22
-	vpmadd52huq	%zmm1, %zmm11, %zmm22
-	vpmadd52luq	%zmm3, %zmm11, %zmm23
-	vpmadd52huq	%zmm2, %zmm11, %zmm23
-	vpmadd52luq	%zmm9, %zmm9, %zmm24
-	vpmadd52luq	%zmm4, %zmm11, %zmm24
-	vpmadd52huq	%zmm3, %zmm11, %zmm24
-	vpxorq	%zmm25, %zmm25, %zmm25
-	vpmadd52huq	%zmm9, %zmm9, %zmm25
-	vpmadd52huq	%zmm4, %zmm11, %zmm25
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm9, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm9, %zmm13
 	vpaddq	%zmm16, %zmm16, %zmm16
 	vpaddq	%zmm16, %zmm21, %zmm21
 	vpaddq	%zmm17, %zmm17, %zmm17
@@ -1765,179 +3622,165 @@ ROUTINE registers_square
 	vpaddq	%zmm19, %zmm19, %zmm19
 	vpaddq	%zmm19, %zmm24, %zmm24
 	vpaddq	%zmm20, %zmm20, %zmm20
-	vpaddq	%zmm20, %zmm25, %zmm25
-	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm10
-	vpsrlq	$52, %zmm21, %zmm15
-	vpaddq	%zmm15, %zmm22, %zmm22
-	vpsrlq	$52, %zmm22, %zmm15
-	vpaddq	%zmm15, %zmm23, %zmm23
-	vpsrlq	$52, %zmm23, %zmm15
-	vpaddq	%zmm15, %zmm24, %zmm24
-	vpsrlq	$52, %zmm24, %zmm15
-	vpaddq	%zmm15, %zmm25, %zmm25
-	vpandq	%zmm10, %zmm21, %zmm5
-	vpandq	%zmm10, %zmm22, %zmm6
-	vpandq	%zmm10, %zmm23, %zmm7
-	vpandq	%zmm10, %zmm24, %zmm8
-	vpandq	%zmm10, %zmm25, %zmm9
-	jmp	.Ldone_45
-.Lseveral_lanes_44:
+	vpaddq	%zmm20, %zmm13, %zmm13
+	vmovdqa64	%zmm25, %zmm11
+	vpsrlq	$52, %zmm25, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vmovdqa64	%zmm13, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
+	RET
+END_ROUTINE registers_square_p256
+
+/* The same, for one form */
+ROUTINE registers_square_public_1
 	vpxorq	%zmm21, %zmm21, %zmm21
 	vpxorq	%zmm22, %zmm22, %zmm22
 	vpxorq	%zmm23, %zmm23, %zmm23
 	vpxorq	%zmm24, %zmm24, %zmm24
 	vpxorq	%zmm25, %zmm25, %zmm25
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpxorq	%zmm12, %zmm12, %zmm12
 	vpxorq	%zmm16, %zmm16, %zmm16
 	vpxorq	%zmm17, %zmm17, %zmm17
 	vpxorq	%zmm18, %zmm18, %zmm18
 	vpxorq	%zmm19, %zmm19, %zmm19
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vmovdqa64	CORE_FIRST_LANE(%rbx), %zmm14
-	vmovdqa64	%zmm14, %zmm13
-	mov	CORE_USED_LANES(%rbx), %ecx
-.Lagain_46:
-	vpermq	%zmm5, %zmm13, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm12
 	vpaddq	%zmm16, %zmm16, %zmm16
-	vpaddq	%zmm16, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm5, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
 	vpxorq	%zmm16, %zmm16, %zmm16
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm21, %zmm21
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm21, %zmm11
-	vpermq	%zmm11, %zmm14, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
-	vpmadd52luq	%zmm6, %zmm10, %zmm17
-	vpmadd52huq	%zmm5, %zmm10, %zmm22
-	vpmadd52luq	%zmm1, %zmm11, %zmm22
-	vpmadd52luq	%zmm7, %zmm10, %zmm18
-	vpmadd52huq	%zmm6, %zmm10, %zmm18
-	vpmadd52luq	%zmm2, %zmm11, %zmm23
-	vpmadd52huq	%zmm1, %zmm11, %zmm23
-	vpmadd52huq	%zmm7, %zmm10, %zmm19
-	vpmadd52luq	%zmm3, %zmm11, %zmm24
-	vpmadd52huq	%zmm2, %zmm11, %zmm24
-	vpmadd52luq	%zmm4, %zmm11, %zmm25
-	vpmadd52huq	%zmm3, %zmm11, %zmm25
-	vpmadd52luq	%zmm0, %zmm11, %zmm21
-	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
-	vpmadd52huq	%zmm4, %zmm11, %zmm21
-	vpermq	%zmm6, %zmm13, %zmm10
+	vpmadd52luq	%zmm6, %zmm5, %zmm17
+	vpmadd52huq	%zmm5, %zmm5, %zmm22
+	vpmadd52luq	%zmm7, %zmm5, %zmm18
+	vpmadd52huq	%zmm6, %zmm5, %zmm18
+	vpmadd52huq	%zmm7, %zmm5, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vmovdqa64	%zmm21, %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vmovdqa64	%zmm13, %zmm21
 	vpaddq	%zmm17, %zmm17, %zmm17
-	vpaddq	%zmm17, %zmm12, %zmm12
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm22
 	vpxorq	%zmm17, %zmm17, %zmm17
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm22, %zmm22
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm22, %zmm11
-	vpermq	%zmm11, %zmm14, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
-	vpmadd52luq	%zmm6, %zmm10, %zmm23
-	vpmadd52luq	%zmm1, %zmm11, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm19
-	vpmadd52huq	%zmm6, %zmm10, %zmm24
-	vpmadd52luq	%zmm2, %zmm11, %zmm24
-	vpmadd52huq	%zmm1, %zmm11, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm20
-	vpmadd52huq	%zmm7, %zmm10, %zmm20
-	vpmadd52luq	%zmm3, %zmm11, %zmm25
-	vpmadd52huq	%zmm2, %zmm11, %zmm25
-	vpmadd52huq	%zmm8, %zmm10, %zmm16
-	vpmadd52luq	%zmm4, %zmm11, %zmm21
-	vpmadd52huq	%zmm3, %zmm11, %zmm21
-	vpmadd52luq	%zmm0, %zmm11, %zmm22
-	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
-	vpmadd52huq	%zmm4, %zmm11, %zmm22
-	vpermq	%zmm7, %zmm13, %zmm10
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm6, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm6, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm6, %zmm6, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm6, %zmm20
+	vpmadd52huq	%zmm7, %zmm6, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
+	vpmadd52huq	%zmm8, %zmm6, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm22, %zmm11
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vmovdqa64	%zmm13, %zmm22
 	vpaddq	%zmm18, %zmm18, %zmm18
-	vpaddq	%zmm18, %zmm12, %zmm12
+	vpaddq	%zmm18, %zmm23, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm23
 	vpxorq	%zmm18, %zmm18, %zmm18
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm23, %zmm23
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm23, %zmm11
-	vpermq	%zmm11, %zmm14, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
-	vpmadd52luq	%zmm1, %zmm11, %zmm24
-	vpmadd52luq	%zmm7, %zmm10, %zmm25
-	vpmadd52luq	%zmm2, %zmm11, %zmm25
-	vpmadd52huq	%zmm1, %zmm11, %zmm25
-	vpmadd52luq	%zmm8, %zmm10, %zmm16
-	vpmadd52huq	%zmm7, %zmm10, %zmm21
-	vpmadd52luq	%zmm3, %zmm11, %zmm21
-	vpmadd52huq	%zmm2, %zmm11, %zmm21
-	vpmadd52luq	%zmm9, %zmm10, %zmm17
-	vpmadd52huq	%zmm8, %zmm10, %zmm17
-	vpmadd52luq	%zmm4, %zmm11, %zmm22
-	vpmadd52huq	%zmm3, %zmm11, %zmm22
-	vpmadd52luq	%zmm0, %zmm11, %zmm23
-	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
-	vpmadd52huq	%zmm9, %zmm10, %zmm18
-	vpmadd52huq	%zmm4, %zmm11, %zmm23
-	vpermq	%zmm8, %zmm13, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm19
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm7, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm25
+	vpmadd52luq	%zmm8, %zmm7, %zmm16
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm7, %zmm7, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
+	vpmadd52luq	%zmm9, %zmm7, %zmm17
+	vpmadd52huq	%zmm8, %zmm7, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
+	vpmadd52huq	%zmm9, %zmm7, %zmm18
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm23, %zmm11
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vmovdqa64	%zmm13, %zmm23
+	vpmadd52luq	%zmm5, %zmm8, %zmm19
 	vpaddq	%zmm19, %zmm19, %zmm19
-	vpaddq	%zmm19, %zmm12, %zmm12
+	vpaddq	%zmm19, %zmm24, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
 	vpxorq	%zmm19, %zmm19, %zmm19
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm24, %zmm24
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm24, %zmm11
-	vpermq	%zmm11, %zmm14, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
-	vpmadd52huq	%zmm5, %zmm10, %zmm20
-	vpmadd52luq	%zmm1, %zmm11, %zmm25
-	vpmadd52luq	%zmm2, %zmm11, %zmm21
-	vpmadd52huq	%zmm1, %zmm11, %zmm21
-	vpmadd52luq	%zmm8, %zmm10, %zmm22
-	vpmadd52luq	%zmm3, %zmm11, %zmm22
-	vpmadd52huq	%zmm2, %zmm11, %zmm22
-	vpmadd52luq	%zmm9, %zmm10, %zmm18
-	vpmadd52huq	%zmm8, %zmm10, %zmm23
-	vpmadd52luq	%zmm4, %zmm11, %zmm23
-	vpmadd52huq	%zmm3, %zmm11, %zmm23
-	vpmadd52luq	%zmm0, %zmm11, %zmm24
-	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
-	vpmadd52huq	%zmm9, %zmm10, %zmm19
-	vpmadd52huq	%zmm4, %zmm11, %zmm24
-	vpermq	%zmm9, %zmm13, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vpmadd52huq	%zmm5, %zmm8, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm8, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpmadd52luq	%zmm9, %zmm8, %zmm18
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm8, %zmm8, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	%zmm9, %zmm8, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm24, %zmm11
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vmovdqa64	%zmm13, %zmm24
+	vpmadd52luq	%zmm5, %zmm9, %zmm20
 	vpaddq	%zmm20, %zmm20, %zmm20
-	vpaddq	%zmm20, %zmm12, %zmm12
+	vpaddq	%zmm20, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm25, %zmm25
-	vpxorq	%zmm11, %zmm11, %zmm11
-	vpmadd52luq	%zmm31, %zmm25, %zmm11
-	vpermq	%zmm11, %zmm14, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm12
-	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
-	vpmadd52luq	%zmm6, %zmm10, %zmm16
-	vpmadd52huq	%zmm5, %zmm10, %zmm16
-	vpmadd52luq	%zmm1, %zmm11, %zmm21
-	vpmadd52huq	%zmm6, %zmm10, %zmm17
-	vpmadd52luq	%zmm2, %zmm11, %zmm22
-	vpmadd52huq	%zmm1, %zmm11, %zmm22
-	vpmadd52luq	%zmm3, %zmm11, %zmm23
-	vpmadd52huq	%zmm2, %zmm11, %zmm23
-	vpmadd52luq	%zmm9, %zmm10, %zmm24
-	vpmadd52luq	%zmm4, %zmm11, %zmm24
-	vpmadd52huq	%zmm3, %zmm11, %zmm24
-	vpmadd52luq	%zmm0, %zmm11, %zmm25
-	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
-	vpmadd52huq	%zmm9, %zmm10, %zmm25
-	vpmadd52huq	%zmm4, %zmm11, %zmm25
-	vpaddq	.Lword_1(%rip){1to8}, %zmm13, %zmm13
-	dec	%ecx
-	jnz	.Lagain_46
-	vpmadd52huq	%zmm0, %zmm11, %zmm12
-	vpaddq	%zmm12, %zmm21, %zmm21
+	vpmadd52luq	%zmm6, %zmm9, %zmm16
+	vpmadd52huq	%zmm5, %zmm9, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
+	vpmadd52huq	%zmm6, %zmm9, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm9, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm9, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
 	vpaddq	%zmm16, %zmm16, %zmm16
 	vpaddq	%zmm16, %zmm21, %zmm21
 	vpaddq	%zmm17, %zmm17, %zmm17
@@ -1947,52 +3790,1587 @@ ROUTINE registers_square
 	vpaddq	%zmm19, %zmm19, %zmm19
 	vpaddq	%zmm19, %zmm24, %zmm24
 	vpaddq	%zmm20, %zmm20, %zmm20
+	vpaddq	%zmm20, %zmm13, %zmm13
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
+	vmovdqa64	%zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm13, %zmm25
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
+	RET
+END_ROUTINE registers_square_public_1
+
+/* The same, for one form */
+ROUTINE registers_square_public_2
+	vpxorq	%zmm21, %zmm21, %zmm21
+	vpxorq	%zmm22, %zmm22, %zmm22
+	vpxorq	%zmm23, %zmm23, %zmm23
+	vpxorq	%zmm24, %zmm24, %zmm24
+	vpxorq	%zmm25, %zmm25, %zmm25
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpxorq	%zmm18, %zmm18, %zmm18
+	vpxorq	%zmm19, %zmm19, %zmm19
+	vpxorq	%zmm20, %zmm20, %zmm20
+	lea	CORE_NTH_LANE(%rbx), %rsi
+	mov	CORE_USED_LANES(%rbx), %ecx
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm5, %zmm10, %zmm10
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm5, %zmm10, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm6, %zmm10, %zmm17
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm18
+	vpmadd52huq	%zmm6, %zmm10, %zmm18
+	vpmadd52huq	%zmm7, %zmm10, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpunpcklqdq	%zmm21, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrldq	$8, %zmm21, %zmm21
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm6, %zmm10, %zmm10
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpmadd52luq	%zmm6, %zmm10, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm19
+	vpmadd52huq	%zmm6, %zmm10, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm20
+	vpmadd52huq	%zmm7, %zmm10, %zmm20
+	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpxorq	%zmm13, %zmm13, %zmm13
+.Lagain_62:
+	vmovdqa64	%zmm12, %zmm11
+	vpunpcklqdq	%zmm22, %zmm22, %zmm12
+	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrldq	$8, %zmm22, %zmm22
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm7, %zmm10, %zmm10
+	vpaddq	%zmm18, %zmm18, %zmm18
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm18
+	vpaddq	%zmm18, %zmm23, %zmm23
+	vpxorq	%zmm18, %zmm18, %zmm18
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm8, %zmm10, %zmm16
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm9, %zmm10, %zmm17
+	vpmadd52huq	%zmm8, %zmm10, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
+	vpmadd52huq	%zmm9, %zmm10, %zmm18
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpunpcklqdq	%zmm23, %zmm23, %zmm12
+	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrldq	$8, %zmm23, %zmm23
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm8, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm19
+	vpaddq	%zmm19, %zmm19, %zmm19
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm19
+	vpaddq	%zmm19, %zmm24, %zmm24
+	vpxorq	%zmm19, %zmm19, %zmm19
+	vpmadd52huq	%zmm5, %zmm10, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm9, %zmm10, %zmm18
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52huq	%zmm9, %zmm10, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	dec	%ecx
+	jz	.Llast_rows_63
+	vmovdqa64	%zmm12, %zmm11
+	vpunpcklqdq	%zmm24, %zmm24, %zmm12
+	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrldq	$8, %zmm24, %zmm24
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm9, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm20
 	vpaddq	%zmm20, %zmm25, %zmm25
-	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm10
-	vpsrlq	$52, %zmm21, %zmm15
-	vpaddq	%zmm15, %zmm22, %zmm22
-	vpsrlq	$52, %zmm22, %zmm15
-	vpaddq	%zmm15, %zmm23, %zmm23
-	vpsrlq	$52, %zmm23, %zmm15
-	vpaddq	%zmm15, %zmm24, %zmm24
-	vpsrlq	$52, %zmm24, %zmm15
-	vpaddq	%zmm15, %zmm25, %zmm25
-	vpsrlq	$52, %zmm25, %zmm15
-	valignq	$7, %zmm15, %zmm15, %zmm15{%k5}{z}
-	vpandq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm10, %zmm22, %zmm22
-	vpandq	%zmm10, %zmm23, %zmm23
-	vpandq	%zmm10, %zmm24, %zmm24
-	vpandq	%zmm10, %zmm25, %zmm25
-	vpaddq	%zmm15, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm15
-	vpternlogq	$128, %zmm25, %zmm24, %zmm15
-	vpcmpuq	$0, %zmm10, %zmm15, %k1{%k6}
-	vpcmpuq	$6, %zmm10, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm10, %zmm21, %k3{%k1}
+	vpxorq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	%zmm6, %zmm10, %zmm16
+	vpmadd52huq	%zmm5, %zmm10, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
+	vpmadd52huq	%zmm6, %zmm10, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	add	$64, %rsi
+	vmovdqa64	%zmm12, %zmm11
+	vpunpcklqdq	%zmm25, %zmm25, %zmm12
+	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpsrldq	$8, %zmm25, %zmm25
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm5, %zmm10, %zmm10
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm5, %zmm10, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm6, %zmm10, %zmm17
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm18
+	vpmadd52huq	%zmm6, %zmm10, %zmm18
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm23
+	vpmadd52huq	%zmm7, %zmm10, %zmm19
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpunpcklqdq	%zmm21, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrldq	$8, %zmm21, %zmm21
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm6, %zmm10, %zmm10
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm20
+	vpmadd52huq	%zmm7, %zmm10, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
+	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	jmp	.Lagain_62
+.Llast_rows_63:
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm10
+	vpunpcklqdq	%zmm10, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	vpsrldq	$8, %zmm24, %zmm24
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	%zmm12, %zmm11
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm9, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm20
+	vpaddq	%zmm20, %zmm25, %zmm25
+	vpxorq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	%zmm6, %zmm10, %zmm16
+	vpmadd52huq	%zmm5, %zmm10, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
+	vpmadd52huq	%zmm6, %zmm10, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpaddq	%zmm18, %zmm18, %zmm18
+	vpaddq	%zmm18, %zmm23, %zmm23
+	vpaddq	%zmm19, %zmm19, %zmm19
+	vpaddq	%zmm19, %zmm24, %zmm24
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpaddq	%zmm20, %zmm13, %zmm13
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
+	vpunpcklqdq	%zmm10, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	vpsrldq	$8, %zmm25, %zmm25
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm25, %zmm10
+	vpslldq	$8, %zmm10, %zmm10
+	vpandq	%zmm11, %zmm21, %zmm21
+	vpandq	%zmm11, %zmm22, %zmm22
+	vpandq	%zmm11, %zmm23, %zmm23
+	vpandq	%zmm11, %zmm24, %zmm24
+	vpandq	%zmm11, %zmm25, %zmm25
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpandq	%zmm23, %zmm22, %zmm10
+	vpternlogq	$128, %zmm25, %zmm24, %zmm10
+	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
+	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
+	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
 	kaddb	%k2, %k2, %k2
 	kaddb	%k3, %k2, %k2
 	kxorb	%k3, %k2, %k2
-	vpmovm2q	%k2, %zmm15
-	vpsubq	%zmm15, %zmm21, %zmm21
-	vpsrlq	$52, %zmm21, %zmm15
-	vpaddq	%zmm15, %zmm22, %zmm22
-	vpsrlq	$52, %zmm22, %zmm15
-	vpaddq	%zmm15, %zmm23, %zmm23
-	vpsrlq	$52, %zmm23, %zmm15
-	vpaddq	%zmm15, %zmm24, %zmm24
-	vpsrlq	$52, %zmm24, %zmm15
-	vpaddq	%zmm15, %zmm25, %zmm25
-	vpandq	%zmm10, %zmm21, %zmm5
-	vpandq	%zmm10, %zmm22, %zmm6
-	vpandq	%zmm10, %zmm23, %zmm7
-	vpandq	%zmm10, %zmm24, %zmm8
-	vpandq	%zmm10, %zmm25, %zmm9
-.Ldone_45:
-	dec	%r8d
-	jnz	.Lagain_43
+	vpsrlq	$51, %zmm11, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
 	RET
-END_ROUTINE registers_square
+END_ROUTINE registers_square_public_2
+
+/* The same, for one form */
+ROUTINE registers_square_public_4
+	vpxorq	%zmm21, %zmm21, %zmm21
+	vpxorq	%zmm22, %zmm22, %zmm22
+	vpxorq	%zmm23, %zmm23, %zmm23
+	vpxorq	%zmm24, %zmm24, %zmm24
+	vpxorq	%zmm25, %zmm25, %zmm25
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpxorq	%zmm18, %zmm18, %zmm18
+	vpxorq	%zmm19, %zmm19, %zmm19
+	vpxorq	%zmm20, %zmm20, %zmm20
+	lea	CORE_NTH_LANE(%rbx), %rsi
+	mov	CORE_USED_LANES(%rbx), %ecx
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm5, %zmm10, %zmm10
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm5, %zmm10, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm6, %zmm10, %zmm17
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm18
+	vpmadd52huq	%zmm6, %zmm10, %zmm18
+	vpmadd52huq	%zmm7, %zmm10, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm6, %zmm10, %zmm10
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpmadd52luq	%zmm6, %zmm10, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm19
+	vpmadd52huq	%zmm6, %zmm10, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm20
+	vpmadd52huq	%zmm7, %zmm10, %zmm20
+	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpxorq	%zmm13, %zmm13, %zmm13
+.Lagain_64:
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm22, %zmm12
+	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm23, %zmm23
+	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm7, %zmm10, %zmm10
+	vpaddq	%zmm18, %zmm18, %zmm18
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm18
+	vpaddq	%zmm18, %zmm23, %zmm23
+	vpxorq	%zmm18, %zmm18, %zmm18
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm8, %zmm10, %zmm16
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm9, %zmm10, %zmm17
+	vpmadd52huq	%zmm8, %zmm10, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
+	vpmadd52huq	%zmm9, %zmm10, %zmm18
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm23, %zmm12
+	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm24, %zmm24
+	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm8, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm19
+	vpaddq	%zmm19, %zmm19, %zmm19
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm19
+	vpaddq	%zmm19, %zmm24, %zmm24
+	vpxorq	%zmm19, %zmm19, %zmm19
+	vpmadd52huq	%zmm5, %zmm10, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm9, %zmm10, %zmm18
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52huq	%zmm9, %zmm10, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	dec	%ecx
+	jz	.Llast_rows_65
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm24, %zmm12
+	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm9, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm20
+	vpaddq	%zmm20, %zmm25, %zmm25
+	vpxorq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	%zmm6, %zmm10, %zmm16
+	vpmadd52huq	%zmm5, %zmm10, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
+	vpmadd52huq	%zmm6, %zmm10, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	add	$64, %rsi
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm25, %zmm12
+	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm5, %zmm10, %zmm10
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm5, %zmm10, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm6, %zmm10, %zmm17
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm18
+	vpmadd52huq	%zmm6, %zmm10, %zmm18
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm23
+	vpmadd52huq	%zmm7, %zmm10, %zmm19
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm6, %zmm10, %zmm10
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm20
+	vpmadd52huq	%zmm7, %zmm10, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
+	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	jmp	.Lagain_64
+.Llast_rows_65:
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm10
+	vpermq	$0, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	%zmm12, %zmm11
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm9, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm20
+	vpaddq	%zmm20, %zmm25, %zmm25
+	vpxorq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	%zmm6, %zmm10, %zmm16
+	vpmadd52huq	%zmm5, %zmm10, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
+	vpmadd52huq	%zmm6, %zmm10, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpaddq	%zmm18, %zmm18, %zmm18
+	vpaddq	%zmm18, %zmm23, %zmm23
+	vpaddq	%zmm19, %zmm19, %zmm19
+	vpaddq	%zmm19, %zmm24, %zmm24
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpaddq	%zmm20, %zmm13, %zmm13
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
+	vpermq	$0, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm25, %zmm10
+	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
+	vpandq	%zmm11, %zmm21, %zmm21
+	vpandq	%zmm11, %zmm22, %zmm22
+	vpandq	%zmm11, %zmm23, %zmm23
+	vpandq	%zmm11, %zmm24, %zmm24
+	vpandq	%zmm11, %zmm25, %zmm25
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpandq	%zmm23, %zmm22, %zmm10
+	vpternlogq	$128, %zmm25, %zmm24, %zmm10
+	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
+	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
+	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k2, %k2, %k2
+	kaddb	%k3, %k2, %k2
+	kxorb	%k3, %k2, %k2
+	vpsrlq	$51, %zmm11, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
+	RET
+END_ROUTINE registers_square_public_4
+
+/* The same, for one form */
+ROUTINE registers_square_p521
+	vpxorq	%zmm21, %zmm21, %zmm21
+	vpxorq	%zmm22, %zmm22, %zmm22
+	vpxorq	%zmm23, %zmm23, %zmm23
+	vpxorq	%zmm24, %zmm24, %zmm24
+	vpxorq	%zmm25, %zmm25, %zmm25
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpxorq	%zmm18, %zmm18, %zmm18
+	vpxorq	%zmm19, %zmm19, %zmm19
+	vpxorq	%zmm20, %zmm20, %zmm20
+	lea	CORE_NTH_LANE(%rbx), %rsi
+	mov	CORE_USED_LANES(%rbx), %ecx
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm5, %zmm10, %zmm10
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm5, %zmm10, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm6, %zmm10, %zmm17
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm18
+	vpmadd52huq	%zmm6, %zmm10, %zmm18
+	vpmadd52huq	%zmm7, %zmm10, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm6, %zmm10, %zmm10
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpmadd52luq	%zmm6, %zmm10, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm19
+	vpmadd52huq	%zmm6, %zmm10, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm20
+	vpmadd52huq	%zmm7, %zmm10, %zmm20
+	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpxorq	%zmm13, %zmm13, %zmm13
+.Lagain_66:
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm22, %zmm12
+	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm23, %zmm23
+	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm7, %zmm10, %zmm10
+	vpaddq	%zmm18, %zmm18, %zmm18
+	vpaddq	%zmm18, %zmm23, %zmm23
+	vpxorq	%zmm18, %zmm18, %zmm18
+	vpmadd52luq	%zmm7, %zmm10, %zmm25
+	vpmadd52luq	%zmm8, %zmm10, %zmm16
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm9, %zmm10, %zmm17
+	vpmadd52huq	%zmm8, %zmm10, %zmm17
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
+	vpmadd52huq	%zmm9, %zmm10, %zmm18
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm23, %zmm12
+	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm24, %zmm24
+	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm8, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm19
+	vpaddq	%zmm19, %zmm19, %zmm19
+	vpaddq	%zmm19, %zmm24, %zmm24
+	vpxorq	%zmm19, %zmm19, %zmm19
+	vpmadd52huq	%zmm5, %zmm10, %zmm20
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm9, %zmm10, %zmm18
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52huq	%zmm9, %zmm10, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	dec	%ecx
+	jz	.Llast_rows_67
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm24, %zmm12
+	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm9, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpaddq	%zmm20, %zmm25, %zmm25
+	vpxorq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	%zmm6, %zmm10, %zmm16
+	vpmadd52huq	%zmm5, %zmm10, %zmm16
+	vpmadd52huq	%zmm6, %zmm10, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	add	$64, %rsi
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm25, %zmm12
+	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm5, %zmm10, %zmm10
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm5, %zmm10, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm6, %zmm10, %zmm17
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm18
+	vpmadd52huq	%zmm6, %zmm10, %zmm18
+	vpmadd52huq	%zmm7, %zmm10, %zmm19
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm6, %zmm10, %zmm10
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpmadd52luq	%zmm6, %zmm10, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm19
+	vpmadd52huq	%zmm6, %zmm10, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm20
+	vpmadd52huq	%zmm7, %zmm10, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
+	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	jmp	.Lagain_66
+.Llast_rows_67:
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm10
+	vpermq	$0, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	%zmm12, %zmm11
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm9, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpaddq	%zmm20, %zmm25, %zmm25
+	vpxorq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	%zmm6, %zmm10, %zmm16
+	vpmadd52huq	%zmm5, %zmm10, %zmm16
+	vpmadd52huq	%zmm6, %zmm10, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpaddq	%zmm18, %zmm18, %zmm18
+	vpaddq	%zmm18, %zmm23, %zmm23
+	vpaddq	%zmm19, %zmm19, %zmm19
+	vpaddq	%zmm19, %zmm24, %zmm24
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpaddq	%zmm20, %zmm13, %zmm13
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
+	vpermq	$0, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm25, %zmm10
+	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
+	vpandq	%zmm11, %zmm21, %zmm21
+	vpandq	%zmm11, %zmm22, %zmm22
+	vpandq	%zmm11, %zmm23, %zmm23
+	vpandq	%zmm11, %zmm24, %zmm24
+	vpandq	%zmm11, %zmm25, %zmm25
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpandq	%zmm23, %zmm22, %zmm10
+	vpternlogq	$128, %zmm25, %zmm24, %zmm10
+	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
+	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
+	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k2, %k2, %k2
+	kaddb	%k3, %k2, %k2
+	kxorb	%k3, %k2, %k2
+	vpsrlq	$51, %zmm11, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
+	RET
+END_ROUTINE registers_square_p521
+
+/* The same, for one form */
+ROUTINE registers_square_secret_4
+	vpxorq	%zmm21, %zmm21, %zmm21
+	vpxorq	%zmm22, %zmm22, %zmm22
+	vpxorq	%zmm23, %zmm23, %zmm23
+	vpxorq	%zmm24, %zmm24, %zmm24
+	vpxorq	%zmm25, %zmm25, %zmm25
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpxorq	%zmm18, %zmm18, %zmm18
+	vpxorq	%zmm19, %zmm19, %zmm19
+	vpxorq	%zmm20, %zmm20, %zmm20
+	lea	CORE_NTH_LANE(%rbx), %rsi
+	mov	CORE_USED_LANES(%rbx), %ecx
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm5, %zmm10, %zmm10
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm5, %zmm10, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm6, %zmm10, %zmm17
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm18
+	vpmadd52huq	%zmm6, %zmm10, %zmm18
+	vpmadd52huq	%zmm7, %zmm10, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm6, %zmm10, %zmm10
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpmadd52luq	%zmm6, %zmm10, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm19
+	vpmadd52huq	%zmm6, %zmm10, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm20
+	vpmadd52huq	%zmm7, %zmm10, %zmm20
+	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpxorq	%zmm13, %zmm13, %zmm13
+.Lagain_68:
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm22, %zmm12
+	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm23, %zmm23
+	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm7, %zmm10, %zmm10
+	vpaddq	%zmm18, %zmm18, %zmm18
+	vpmadd52luq	%zmm26, %zmm11, %zmm18
+	vpaddq	%zmm18, %zmm23, %zmm23
+	vpxorq	%zmm18, %zmm18, %zmm18
+	vpmadd52luq	%zmm27, %zmm11, %zmm24
+	vpmadd52huq	%zmm26, %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm8, %zmm10, %zmm16
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm9, %zmm10, %zmm17
+	vpmadd52huq	%zmm8, %zmm10, %zmm17
+	vpmadd52luq	%zmm30, %zmm11, %zmm22
+	vpmadd52huq	%zmm29, %zmm11, %zmm22
+	vpmadd52huq	%zmm9, %zmm10, %zmm18
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm23, %zmm12
+	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm24, %zmm24
+	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm8, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm19
+	vpaddq	%zmm19, %zmm19, %zmm19
+	vpmadd52luq	%zmm26, %zmm11, %zmm19
+	vpaddq	%zmm19, %zmm24, %zmm24
+	vpxorq	%zmm19, %zmm19, %zmm19
+	vpmadd52huq	%zmm5, %zmm10, %zmm20
+	vpmadd52luq	%zmm27, %zmm11, %zmm25
+	vpmadd52huq	%zmm26, %zmm11, %zmm25
+	vpmadd52luq	%zmm28, %zmm11, %zmm21
+	vpmadd52huq	%zmm27, %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm9, %zmm10, %zmm18
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52huq	%zmm9, %zmm10, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	dec	%ecx
+	jz	.Llast_rows_69
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm24, %zmm12
+	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm9, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	%zmm26, %zmm11, %zmm20
+	vpaddq	%zmm20, %zmm25, %zmm25
+	vpxorq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	%zmm6, %zmm10, %zmm16
+	vpmadd52huq	%zmm5, %zmm10, %zmm16
+	vpmadd52luq	%zmm27, %zmm11, %zmm21
+	vpmadd52huq	%zmm26, %zmm11, %zmm21
+	vpmadd52huq	%zmm6, %zmm10, %zmm17
+	vpmadd52luq	%zmm28, %zmm11, %zmm22
+	vpmadd52huq	%zmm27, %zmm11, %zmm22
+	vpmadd52luq	%zmm29, %zmm11, %zmm23
+	vpmadd52huq	%zmm28, %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	add	$64, %rsi
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm25, %zmm12
+	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm5, %zmm10, %zmm10
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm5, %zmm10, %zmm16
+	vpmadd52luq	%zmm26, %zmm11, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm6, %zmm10, %zmm17
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm18
+	vpmadd52huq	%zmm6, %zmm10, %zmm18
+	vpmadd52luq	%zmm28, %zmm11, %zmm23
+	vpmadd52huq	%zmm27, %zmm11, %zmm23
+	vpmadd52huq	%zmm7, %zmm10, %zmm19
+	vpmadd52luq	%zmm29, %zmm11, %zmm24
+	vpmadd52huq	%zmm28, %zmm11, %zmm24
+	vpmadd52luq	%zmm30, %zmm11, %zmm25
+	vpmadd52huq	%zmm29, %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpermq	$0, %zmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm6, %zmm10, %zmm10
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpmadd52luq	%zmm26, %zmm11, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm20
+	vpmadd52huq	%zmm7, %zmm10, %zmm20
+	vpmadd52luq	%zmm29, %zmm11, %zmm25
+	vpmadd52huq	%zmm28, %zmm11, %zmm25
+	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpmadd52luq	%zmm30, %zmm11, %zmm21
+	vpmadd52huq	%zmm29, %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	jmp	.Lagain_68
+.Llast_rows_69:
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	%zmm31, %zmm24, %zmm10
+	vpermq	$0, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpmadd52luq	%zmm0, %zmm11, %zmm24
+	vpmadd52luq	%zmm1, %zmm11, %zmm25
+	vpmadd52huq	%zmm0, %zmm11, %zmm25
+	vpmadd52luq	%zmm2, %zmm11, %zmm21
+	vpmadd52huq	%zmm1, %zmm11, %zmm21
+	vpmadd52luq	%zmm3, %zmm11, %zmm22
+	vpmadd52huq	%zmm2, %zmm11, %zmm22
+	vpmadd52luq	%zmm4, %zmm11, %zmm23
+	vpmadd52huq	%zmm3, %zmm11, %zmm23
+	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	%zmm12, %zmm11
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm9, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	%zmm26, %zmm11, %zmm20
+	vpaddq	%zmm20, %zmm25, %zmm25
+	vpxorq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	%zmm6, %zmm10, %zmm16
+	vpmadd52huq	%zmm5, %zmm10, %zmm16
+	vpmadd52luq	%zmm27, %zmm11, %zmm21
+	vpmadd52huq	%zmm26, %zmm11, %zmm21
+	vpmadd52huq	%zmm6, %zmm10, %zmm17
+	vpmadd52luq	%zmm28, %zmm11, %zmm22
+	vpmadd52huq	%zmm27, %zmm11, %zmm22
+	vpmadd52luq	%zmm29, %zmm11, %zmm23
+	vpmadd52huq	%zmm28, %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpaddq	%zmm18, %zmm18, %zmm18
+	vpaddq	%zmm18, %zmm23, %zmm23
+	vpaddq	%zmm19, %zmm19, %zmm19
+	vpaddq	%zmm19, %zmm24, %zmm24
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpaddq	%zmm20, %zmm13, %zmm13
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	%zmm31, %zmm25, %zmm10
+	vpermq	$0, %zmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpmadd52luq	%zmm0, %zmm11, %zmm25
+	vpmadd52luq	%zmm1, %zmm11, %zmm21
+	vpmadd52huq	%zmm0, %zmm11, %zmm21
+	vpmadd52luq	%zmm2, %zmm11, %zmm22
+	vpmadd52huq	%zmm1, %zmm11, %zmm22
+	vpmadd52luq	%zmm3, %zmm11, %zmm23
+	vpmadd52huq	%zmm2, %zmm11, %zmm23
+	vpmadd52luq	%zmm4, %zmm11, %zmm24
+	vpmadd52huq	%zmm3, %zmm11, %zmm24
+	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm25, %zmm10
+	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
+	vpandq	%zmm11, %zmm21, %zmm21
+	vpandq	%zmm11, %zmm22, %zmm22
+	vpandq	%zmm11, %zmm23, %zmm23
+	vpandq	%zmm11, %zmm24, %zmm24
+	vpandq	%zmm11, %zmm25, %zmm25
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpandq	%zmm23, %zmm22, %zmm10
+	vpternlogq	$128, %zmm25, %zmm24, %zmm10
+	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
+	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
+	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k2, %k2, %k2
+	kaddb	%k3, %k2, %k2
+	kxorb	%k3, %k2, %k2
+	vpsrlq	$51, %zmm11, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
+	RET
+END_ROUTINE registers_square_secret_4
+
+/* The same, for one form */
+ROUTINE registers_square_secret_8
+	vpxorq	%zmm21, %zmm21, %zmm21
+	vpxorq	%zmm22, %zmm22, %zmm22
+	vpxorq	%zmm23, %zmm23, %zmm23
+	vpxorq	%zmm24, %zmm24, %zmm24
+	vpxorq	%zmm25, %zmm25, %zmm25
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpxorq	%zmm18, %zmm18, %zmm18
+	vpxorq	%zmm19, %zmm19, %zmm19
+	vpxorq	%zmm20, %zmm20, %zmm20
+	lea	CORE_NTH_LANE(%rbx), %rsi
+	mov	CORE_USED_LANES(%rbx), %ecx
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm5, %zmm10, %zmm10
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm5, %zmm10, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm6, %zmm10, %zmm17
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm18
+	vpmadd52huq	%zmm6, %zmm10, %zmm18
+	vpmadd52huq	%zmm7, %zmm10, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpbroadcastq	%xmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm6, %zmm10, %zmm10
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpmadd52luq	%zmm6, %zmm10, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm19
+	vpmadd52huq	%zmm6, %zmm10, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm20
+	vpmadd52huq	%zmm7, %zmm10, %zmm20
+	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpxorq	%zmm13, %zmm13, %zmm13
+.Lagain_70:
+	vmovdqa64	%zmm12, %zmm11
+	vpbroadcastq	%xmm22, %zmm12
+	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm23, %zmm23
+	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm7, %zmm10, %zmm10
+	vpaddq	%zmm18, %zmm18, %zmm18
+	vpmadd52luq	%zmm26, %zmm11, %zmm18
+	vpaddq	%zmm18, %zmm23, %zmm23
+	vpxorq	%zmm18, %zmm18, %zmm18
+	vpmadd52luq	%zmm27, %zmm11, %zmm24
+	vpmadd52huq	%zmm26, %zmm11, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm8, %zmm10, %zmm16
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm7, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm9, %zmm10, %zmm17
+	vpmadd52huq	%zmm8, %zmm10, %zmm17
+	vpmadd52luq	%zmm30, %zmm11, %zmm22
+	vpmadd52huq	%zmm29, %zmm11, %zmm22
+	vpmadd52huq	%zmm9, %zmm10, %zmm18
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpbroadcastq	%xmm23, %zmm12
+	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm24, %zmm24
+	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm8, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm19
+	vpaddq	%zmm19, %zmm19, %zmm19
+	vpmadd52luq	%zmm26, %zmm11, %zmm19
+	vpaddq	%zmm19, %zmm24, %zmm24
+	vpxorq	%zmm19, %zmm19, %zmm19
+	vpmadd52huq	%zmm5, %zmm10, %zmm20
+	vpmadd52luq	%zmm27, %zmm11, %zmm25
+	vpmadd52huq	%zmm26, %zmm11, %zmm25
+	vpmadd52luq	%zmm28, %zmm11, %zmm21
+	vpmadd52huq	%zmm27, %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm29, %zmm11, %zmm13
+	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm9, %zmm10, %zmm18
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm8, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52huq	%zmm9, %zmm10, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	dec	%ecx
+	jz	.Llast_rows_71
+	vmovdqa64	%zmm12, %zmm11
+	vpbroadcastq	%xmm24, %zmm12
+	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm9, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	%zmm26, %zmm11, %zmm20
+	vpaddq	%zmm20, %zmm25, %zmm25
+	vpxorq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	%zmm6, %zmm10, %zmm16
+	vpmadd52huq	%zmm5, %zmm10, %zmm16
+	vpmadd52luq	%zmm27, %zmm11, %zmm21
+	vpmadd52huq	%zmm26, %zmm11, %zmm21
+	vpmadd52huq	%zmm6, %zmm10, %zmm17
+	vpmadd52luq	%zmm28, %zmm11, %zmm22
+	vpmadd52huq	%zmm27, %zmm11, %zmm22
+	vpmadd52luq	%zmm29, %zmm11, %zmm23
+	vpmadd52huq	%zmm28, %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	add	$64, %rsi
+	vmovdqa64	%zmm12, %zmm11
+	vpbroadcastq	%xmm25, %zmm12
+	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm5, %zmm10, %zmm10
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm5, %zmm10, %zmm16
+	vpmadd52luq	%zmm26, %zmm11, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpxorq	%zmm16, %zmm16, %zmm16
+	vpmadd52luq	%zmm6, %zmm10, %zmm17
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm5, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm7, %zmm10, %zmm18
+	vpmadd52huq	%zmm6, %zmm10, %zmm18
+	vpmadd52luq	%zmm28, %zmm11, %zmm23
+	vpmadd52huq	%zmm27, %zmm11, %zmm23
+	vpmadd52huq	%zmm7, %zmm10, %zmm19
+	vpmadd52luq	%zmm29, %zmm11, %zmm24
+	vpmadd52huq	%zmm28, %zmm11, %zmm24
+	vpmadd52luq	%zmm30, %zmm11, %zmm25
+	vpmadd52huq	%zmm29, %zmm11, %zmm25
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vmovdqa64	%zmm12, %zmm11
+	vpbroadcastq	%xmm21, %zmm12
+	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm22, %zmm22
+	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
+	vpaddq	%zmm13, %zmm21, %zmm21
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm6, %zmm10, %zmm10
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpmadd52luq	%zmm26, %zmm11, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpxorq	%zmm17, %zmm17, %zmm17
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm27, %zmm11, %zmm13
+	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm19
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm6, %zmm10, %zmm13
+	vpmadd52luq	%zmm28, %zmm11, %zmm13
+	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm20
+	vpmadd52huq	%zmm7, %zmm10, %zmm20
+	vpmadd52luq	%zmm29, %zmm11, %zmm25
+	vpmadd52huq	%zmm28, %zmm11, %zmm25
+	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpmadd52luq	%zmm30, %zmm11, %zmm21
+	vpmadd52huq	%zmm29, %zmm11, %zmm21
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	jmp	.Lagain_70
+.Llast_rows_71:
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	%zmm31, %zmm24, %zmm10
+	vpbroadcastq	%xmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpmadd52luq	%zmm0, %zmm11, %zmm24
+	vpmadd52luq	%zmm1, %zmm11, %zmm25
+	vpmadd52huq	%zmm0, %zmm11, %zmm25
+	vpmadd52luq	%zmm2, %zmm11, %zmm21
+	vpmadd52huq	%zmm1, %zmm11, %zmm21
+	vpmadd52luq	%zmm3, %zmm11, %zmm22
+	vpmadd52huq	%zmm2, %zmm11, %zmm22
+	vpmadd52luq	%zmm4, %zmm11, %zmm23
+	vpmadd52huq	%zmm3, %zmm11, %zmm23
+	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vmovdqa64	%zmm12, %zmm11
+	vmovdqa64	0(%rsi), %zmm10
+	vpermq	%zmm9, %zmm10, %zmm10
+	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	%zmm26, %zmm11, %zmm20
+	vpaddq	%zmm20, %zmm25, %zmm25
+	vpxorq	%zmm20, %zmm20, %zmm20
+	vpmadd52luq	%zmm6, %zmm10, %zmm16
+	vpmadd52huq	%zmm5, %zmm10, %zmm16
+	vpmadd52luq	%zmm27, %zmm11, %zmm21
+	vpmadd52huq	%zmm26, %zmm11, %zmm21
+	vpmadd52huq	%zmm6, %zmm10, %zmm17
+	vpmadd52luq	%zmm28, %zmm11, %zmm22
+	vpmadd52huq	%zmm27, %zmm11, %zmm22
+	vpmadd52luq	%zmm29, %zmm11, %zmm23
+	vpmadd52huq	%zmm28, %zmm11, %zmm23
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52luq	%zmm9, %zmm10, %zmm13
+	vpmadd52luq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vpaddq	%zmm16, %zmm16, %zmm16
+	vpaddq	%zmm16, %zmm21, %zmm21
+	vpaddq	%zmm17, %zmm17, %zmm17
+	vpaddq	%zmm17, %zmm22, %zmm22
+	vpaddq	%zmm18, %zmm18, %zmm18
+	vpaddq	%zmm18, %zmm23, %zmm23
+	vpaddq	%zmm19, %zmm19, %zmm19
+	vpaddq	%zmm19, %zmm24, %zmm24
+	vpaddq	%zmm20, %zmm20, %zmm20
+	vpaddq	%zmm20, %zmm13, %zmm13
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	%zmm31, %zmm25, %zmm10
+	vpbroadcastq	%xmm10, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpmadd52luq	%zmm0, %zmm11, %zmm25
+	vpmadd52luq	%zmm1, %zmm11, %zmm21
+	vpmadd52huq	%zmm0, %zmm11, %zmm21
+	vpmadd52luq	%zmm2, %zmm11, %zmm22
+	vpmadd52huq	%zmm1, %zmm11, %zmm22
+	vpmadd52luq	%zmm3, %zmm11, %zmm23
+	vpmadd52huq	%zmm2, %zmm11, %zmm23
+	vpmadd52luq	%zmm4, %zmm11, %zmm24
+	vpmadd52huq	%zmm3, %zmm11, %zmm24
+	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm25, %zmm10
+	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
+	vpandq	%zmm11, %zmm21, %zmm21
+	vpandq	%zmm11, %zmm22, %zmm22
+	vpandq	%zmm11, %zmm23, %zmm23
+	vpandq	%zmm11, %zmm24, %zmm24
+	vpandq	%zmm11, %zmm25, %zmm25
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpandq	%zmm23, %zmm22, %zmm10
+	vpternlogq	$128, %zmm25, %zmm24, %zmm10
+	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
+	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
+	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k2, %k2, %k2
+	kaddb	%k3, %k2, %k2
+	kxorb	%k3, %k2, %k2
+	vpsrlq	$51, %zmm11, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
+	RET
+END_ROUTINE registers_square_secret_8
 
 /* A = A + B mod M; loses B */
 ROUTINE registers_add
@@ -2001,506 +5379,772 @@ ROUTINE registers_add
 	vpaddq	%zmm18, %zmm7, %zmm7
 	vpaddq	%zmm19, %zmm8, %zmm8
 	vpaddq	%zmm20, %zmm9, %zmm9
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm0, %zmm15
-	vpaddq	%zmm15, %zmm5, %zmm21
-	vpaddq	%zmm15, %zmm21, %zmm21
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm1, %zmm15
-	vpaddq	%zmm15, %zmm6, %zmm22
-	vpaddq	%zmm15, %zmm22, %zmm22
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm2, %zmm15
-	vpaddq	%zmm15, %zmm7, %zmm23
-	vpaddq	%zmm15, %zmm23, %zmm23
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm3, %zmm15
-	vpaddq	%zmm15, %zmm8, %zmm24
-	vpaddq	%zmm15, %zmm24, %zmm24
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm4, %zmm15
-	vpaddq	%zmm15, %zmm9, %zmm25
-	vpaddq	%zmm15, %zmm25, %zmm25
-	vpaddq	.Lword_2(%rip){1to8}, %zmm21, %zmm21{%k7}
-	vpaddq	%zmm0, %zmm0, %zmm16
-	vpaddq	%zmm1, %zmm1, %zmm17
-	vpaddq	%zmm2, %zmm2, %zmm18
-	vpaddq	%zmm3, %zmm3, %zmm19
-	vpaddq	%zmm4, %zmm4, %zmm20
-	jmp	registers_lift_negative
-END_ROUTINE registers_add
-
-/* A = A - B mod M; loses B */
-ROUTINE registers_subtract
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm16, %zmm15
-	vpaddq	%zmm15, %zmm5, %zmm21
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm17, %zmm15
-	vpaddq	%zmm15, %zmm6, %zmm22
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm18, %zmm15
-	vpaddq	%zmm15, %zmm7, %zmm23
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm19, %zmm15
-	vpaddq	%zmm15, %zmm8, %zmm24
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm20, %zmm15
-	vpaddq	%zmm15, %zmm9, %zmm25
-	vpaddq	.Lword_1(%rip){1to8}, %zmm21, %zmm21{%k7}
-	vpaddq	%zmm0, %zmm0, %zmm16
-	vpaddq	%zmm1, %zmm1, %zmm17
-	vpaddq	%zmm2, %zmm2, %zmm18
-	vpaddq	%zmm3, %zmm3, %zmm19
-	vpaddq	%zmm4, %zmm4, %zmm20
-	jmp	registers_lift_negative
-END_ROUTINE registers_subtract
-
-/* A = A mod M, below M; loses B */
-ROUTINE registers_reduce
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm0, %zmm15
-	vpaddq	%zmm15, %zmm5, %zmm21
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm1, %zmm15
-	vpaddq	%zmm15, %zmm6, %zmm22
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm2, %zmm15
-	vpaddq	%zmm15, %zmm7, %zmm23
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm3, %zmm15
-	vpaddq	%zmm15, %zmm8, %zmm24
-	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm4, %zmm15
-	vpaddq	%zmm15, %zmm9, %zmm25
-	vpaddq	.Lword_1(%rip){1to8}, %zmm21, %zmm21{%k7}
+	test	%r10, %r10
+	jz	.Lmet_72
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm16
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm17
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm18
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm19
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm20
+	jmp	.Ldone_73
+.Lmet_72:
 	vmovdqa64	%zmm0, %zmm16
 	vmovdqa64	%zmm1, %zmm17
 	vmovdqa64	%zmm2, %zmm18
 	vmovdqa64	%zmm3, %zmm19
 	vmovdqa64	%zmm4, %zmm20
-	jmp	registers_lift_negative
+.Ldone_73:
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm16, %zmm10
+	vpaddq	%zmm10, %zmm5, %zmm21
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm17, %zmm10
+	vpaddq	%zmm10, %zmm6, %zmm22
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm18, %zmm10
+	vpaddq	%zmm10, %zmm7, %zmm23
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm19, %zmm10
+	vpaddq	%zmm10, %zmm8, %zmm24
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm20, %zmm10
+	vpaddq	%zmm10, %zmm9, %zmm25
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpaddq	.Lword_3(%rip){1to8}, %zmm21, %zmm21{%k7}
+	vmovdqa64	%zmm5, %zmm16
+	vmovdqa64	%zmm6, %zmm17
+	vmovdqa64	%zmm7, %zmm18
+	vmovdqa64	%zmm8, %zmm19
+	vmovdqa64	%zmm9, %zmm20
+	jmp	registers_choose
+END_ROUTINE registers_add
+
+/* A = A - B mod M; loses B */
+ROUTINE registers_subtract
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm16, %zmm10
+	vpaddq	%zmm10, %zmm5, %zmm21
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm17, %zmm10
+	vpaddq	%zmm10, %zmm6, %zmm22
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm18, %zmm10
+	vpaddq	%zmm10, %zmm7, %zmm23
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm19, %zmm10
+	vpaddq	%zmm10, %zmm8, %zmm24
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm20, %zmm10
+	vpaddq	%zmm10, %zmm9, %zmm25
+	vpaddq	.Lword_1(%rip){1to8}, %zmm21, %zmm21{%k7}
+	test	%r10, %r10
+	jz	.Lmet_74
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm16
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm17
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm18
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm19
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm20
+	jmp	.Ldone_75
+.Lmet_74:
+	vmovdqa64	%zmm0, %zmm16
+	vmovdqa64	%zmm1, %zmm17
+	vmovdqa64	%zmm2, %zmm18
+	vmovdqa64	%zmm3, %zmm19
+	vmovdqa64	%zmm4, %zmm20
+.Ldone_75:
+	vpaddq	%zmm16, %zmm16, %zmm10
+	vpaddq	%zmm10, %zmm16, %zmm16
+	vpaddq	%zmm21, %zmm16, %zmm16
+	vpaddq	%zmm17, %zmm17, %zmm10
+	vpaddq	%zmm10, %zmm17, %zmm17
+	vpaddq	%zmm22, %zmm17, %zmm17
+	vpaddq	%zmm18, %zmm18, %zmm10
+	vpaddq	%zmm10, %zmm18, %zmm18
+	vpaddq	%zmm23, %zmm18, %zmm18
+	vpaddq	%zmm19, %zmm19, %zmm10
+	vpaddq	%zmm10, %zmm19, %zmm19
+	vpaddq	%zmm24, %zmm19, %zmm19
+	vpaddq	%zmm20, %zmm20, %zmm10
+	vpaddq	%zmm10, %zmm20, %zmm20
+	vpaddq	%zmm25, %zmm20, %zmm20
+	jmp	registers_choose
+END_ROUTINE registers_subtract
+
+/* A = A mod M, below M; loses B */
+ROUTINE registers_reduce
+	call	registers_reduce_once
+	jmp	registers_reduce_once
 END_ROUTINE registers_reduce
 
-/* A = SUM, plus B where that is negative */
-ROUTINE registers_lift_negative
-	call	registers_normalise
-	vmovdqa64	CORE_LAST_LANE(%rbx), %zmm15
-	vpermq	%zmm9, %zmm15, %zmm15
-	vpsllq	$12, %zmm15, %zmm15
-	vpsraq	$63, %zmm15, %zmm15
-	vpandq	%zmm15, %zmm16, %zmm21
-	vpaddq	%zmm5, %zmm21, %zmm21
-	vpandq	%zmm15, %zmm17, %zmm22
-	vpaddq	%zmm6, %zmm22, %zmm22
-	vpandq	%zmm15, %zmm18, %zmm23
-	vpaddq	%zmm7, %zmm23, %zmm23
-	vpandq	%zmm15, %zmm19, %zmm24
-	vpaddq	%zmm8, %zmm24, %zmm24
-	vpandq	%zmm15, %zmm20, %zmm25
-	vpaddq	%zmm9, %zmm25, %zmm25
-	jmp	registers_normalise
-END_ROUTINE registers_lift_negative
+/* A = A - M, unless that is negative; loses B */
+ROUTINE registers_reduce_once
+	test	%r10, %r10
+	jz	.Lmet_76
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm16
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm17
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm18
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm19
+	vmovdqa64	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm20
+	jmp	.Ldone_77
+.Lmet_76:
+	vmovdqa64	%zmm0, %zmm16
+	vmovdqa64	%zmm1, %zmm17
+	vmovdqa64	%zmm2, %zmm18
+	vmovdqa64	%zmm3, %zmm19
+	vmovdqa64	%zmm4, %zmm20
+.Ldone_77:
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm16, %zmm10
+	vpaddq	%zmm10, %zmm5, %zmm21
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm17, %zmm10
+	vpaddq	%zmm10, %zmm6, %zmm22
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm18, %zmm10
+	vpaddq	%zmm10, %zmm7, %zmm23
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm19, %zmm10
+	vpaddq	%zmm10, %zmm8, %zmm24
+	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm20, %zmm10
+	vpaddq	%zmm10, %zmm9, %zmm25
+	vpaddq	.Lword_1(%rip){1to8}, %zmm21, %zmm21{%k7}
+	vmovdqa64	%zmm5, %zmm16
+	vmovdqa64	%zmm6, %zmm17
+	vmovdqa64	%zmm7, %zmm18
+	vmovdqa64	%zmm8, %zmm19
+	vmovdqa64	%zmm9, %zmm20
+	jmp	registers_choose
+END_ROUTINE registers_reduce_once
 
-/* A = SUM, with its carries made */
-ROUTINE registers_normalise
+/* A = SUM, or B where that is negative, with its carries made */
+ROUTINE registers_choose
 	cmpl	$1, CORE_LANES(%rbx)
-	jne	.Lseveral_lanes_47
-	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm10
-	vpsrlq	$52, %zmm21, %zmm15
-	vpaddq	%zmm15, %zmm22, %zmm22
-	vpsrlq	$52, %zmm22, %zmm15
-	vpaddq	%zmm15, %zmm23, %zmm23
-	vpsrlq	$52, %zmm23, %zmm15
-	vpaddq	%zmm15, %zmm24, %zmm24
-	vpsrlq	$52, %zmm24, %zmm15
-	vpaddq	%zmm15, %zmm25, %zmm25
-	vpandq	%zmm10, %zmm21, %zmm5
-	vpandq	%zmm10, %zmm22, %zmm6
-	vpandq	%zmm10, %zmm23, %zmm7
-	vpandq	%zmm10, %zmm24, %zmm8
-	vpandq	%zmm10, %zmm25, %zmm9
-	jmp	.Ldone_48
-.Lseveral_lanes_47:
-	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm10
-	vpsrlq	$52, %zmm21, %zmm15
-	vpaddq	%zmm15, %zmm22, %zmm22
-	vpsrlq	$52, %zmm22, %zmm15
-	vpaddq	%zmm15, %zmm23, %zmm23
-	vpsrlq	$52, %zmm23, %zmm15
-	vpaddq	%zmm15, %zmm24, %zmm24
-	vpsrlq	$52, %zmm24, %zmm15
-	vpaddq	%zmm15, %zmm25, %zmm25
-	vpsrlq	$52, %zmm25, %zmm15
-	valignq	$7, %zmm15, %zmm15, %zmm15{%k5}{z}
-	vpandq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm10, %zmm22, %zmm22
-	vpandq	%zmm10, %zmm23, %zmm23
-	vpandq	%zmm10, %zmm24, %zmm24
-	vpandq	%zmm10, %zmm25, %zmm25
-	vpaddq	%zmm15, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm15
-	vpternlogq	$128, %zmm25, %zmm24, %zmm15
-	vpcmpuq	$0, %zmm10, %zmm15, %k1{%k6}
-	vpcmpuq	$6, %zmm10, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm10, %zmm21, %k3{%k1}
+	jne	registers_choose_across_lanes
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm16, %zmm10
+	vpaddq	%zmm10, %zmm17, %zmm17
+	vpsrlq	$52, %zmm17, %zmm10
+	vpaddq	%zmm10, %zmm18, %zmm18
+	vpsrlq	$52, %zmm18, %zmm10
+	vpaddq	%zmm10, %zmm19, %zmm19
+	vpsrlq	$52, %zmm19, %zmm10
+	vpaddq	%zmm10, %zmm20, %zmm20
+	vpsllq	$12, %zmm25, %zmm12
+	vpsraq	$63, %zmm12, %zmm12
+	vmovdqa64	%zmm12, %zmm5
+	vpternlogq	$202, %zmm21, %zmm16, %zmm5
+	vmovdqa64	%zmm12, %zmm6
+	vpternlogq	$202, %zmm22, %zmm17, %zmm6
+	vmovdqa64	%zmm12, %zmm7
+	vpternlogq	$202, %zmm23, %zmm18, %zmm7
+	vmovdqa64	%zmm12, %zmm8
+	vpternlogq	$202, %zmm24, %zmm19, %zmm8
+	vmovdqa64	%zmm12, %zmm9
+	vpternlogq	$202, %zmm25, %zmm20, %zmm9
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm5, %zmm5
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm6, %zmm6
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm7, %zmm7
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm8, %zmm8
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm9, %zmm9
+	RET
+END_ROUTINE registers_choose
+
+/* The same, with several lanes to a column */
+ROUTINE registers_choose_across_lanes
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm25, %zmm10
+	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
+	vpandq	%zmm11, %zmm21, %zmm21
+	vpandq	%zmm11, %zmm22, %zmm22
+	vpandq	%zmm11, %zmm23, %zmm23
+	vpandq	%zmm11, %zmm24, %zmm24
+	vpandq	%zmm11, %zmm25, %zmm25
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpandq	%zmm23, %zmm22, %zmm10
+	vpternlogq	$128, %zmm25, %zmm24, %zmm10
+	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
+	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
+	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
 	kaddb	%k2, %k2, %k2
 	kaddb	%k3, %k2, %k2
 	kxorb	%k3, %k2, %k2
-	vpmovm2q	%k2, %zmm15
-	vpsubq	%zmm15, %zmm21, %zmm21
-	vpsrlq	$52, %zmm21, %zmm15
-	vpaddq	%zmm15, %zmm22, %zmm22
-	vpsrlq	$52, %zmm22, %zmm15
-	vpaddq	%zmm15, %zmm23, %zmm23
-	vpsrlq	$52, %zmm23, %zmm15
-	vpaddq	%zmm15, %zmm24, %zmm24
-	vpsrlq	$52, %zmm24, %zmm15
-	vpaddq	%zmm15, %zmm25, %zmm25
-	vpandq	%zmm10, %zmm21, %zmm5
-	vpandq	%zmm10, %zmm22, %zmm6
-	vpandq	%zmm10, %zmm23, %zmm7
-	vpandq	%zmm10, %zmm24, %zmm8
-	vpandq	%zmm10, %zmm25, %zmm9
-.Ldone_48:
+	vpsrlq	$51, %zmm11, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpsrlq	$52, %zmm16, %zmm10
+	vpaddq	%zmm10, %zmm17, %zmm17
+	vpsrlq	$52, %zmm17, %zmm10
+	vpaddq	%zmm10, %zmm18, %zmm18
+	vpsrlq	$52, %zmm18, %zmm10
+	vpaddq	%zmm10, %zmm19, %zmm19
+	vpsrlq	$52, %zmm19, %zmm10
+	vpaddq	%zmm10, %zmm20, %zmm20
+	vpsrlq	$52, %zmm20, %zmm10
+	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
+	vpandq	%zmm11, %zmm16, %zmm16
+	vpandq	%zmm11, %zmm17, %zmm17
+	vpandq	%zmm11, %zmm18, %zmm18
+	vpandq	%zmm11, %zmm19, %zmm19
+	vpandq	%zmm11, %zmm20, %zmm20
+	vpaddq	%zmm10, %zmm16, %zmm16
+	vpandq	%zmm18, %zmm17, %zmm10
+	vpternlogq	$128, %zmm20, %zmm19, %zmm10
+	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
+	vpcmpuq	$6, %zmm11, %zmm16, %k2{%k1}
+	vpcmpuq	$0, %zmm11, %zmm16, %k3{%k1}
+	kaddb	%k2, %k2, %k2
+	kaddb	%k3, %k2, %k2
+	kxorb	%k3, %k2, %k2
+	vpsrlq	$51, %zmm11, %zmm10
+	vpaddq	%zmm10, %zmm16, %zmm16{%k2}
+	vpsrlq	$52, %zmm16, %zmm10
+	vpaddq	%zmm10, %zmm17, %zmm17
+	vpsrlq	$52, %zmm17, %zmm10
+	vpaddq	%zmm10, %zmm18, %zmm18
+	vpsrlq	$52, %zmm18, %zmm10
+	vpaddq	%zmm10, %zmm19, %zmm19
+	vpsrlq	$52, %zmm19, %zmm10
+	vpaddq	%zmm10, %zmm20, %zmm20
+	vmovdqa64	CORE_LAST_LANE(%rbx), %zmm13
+	vpermq	%zmm25, %zmm13, %zmm13
+	vpsllq	$12, %zmm13, %zmm12
+	vpsraq	$63, %zmm12, %zmm12
+	vmovdqa64	%zmm12, %zmm5
+	vpternlogq	$202, %zmm21, %zmm16, %zmm5
+	vmovdqa64	%zmm12, %zmm6
+	vpternlogq	$202, %zmm22, %zmm17, %zmm6
+	vmovdqa64	%zmm12, %zmm7
+	vpternlogq	$202, %zmm23, %zmm18, %zmm7
+	vmovdqa64	%zmm12, %zmm8
+	vpternlogq	$202, %zmm24, %zmm19, %zmm8
+	vmovdqa64	%zmm12, %zmm9
+	vpternlogq	$202, %zmm25, %zmm20, %zmm9
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm5, %zmm5
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm6, %zmm6
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm7, %zmm7
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm8, %zmm8
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm9, %zmm9
 	RET
-END_ROUTINE registers_normalise
+END_ROUTINE registers_choose_across_lanes
 
-/* NEGATED_INVERSE = -1 / M mod 2^52 */
+/* NEGATED_INVERSE = -1 / MODULUS mod 2^52 */
 ROUTINE registers_invert_modulus
 	vpxorq	%zmm31, %zmm31, %zmm31
 	vpsubq	%zmm0, %zmm31, %zmm31
 	mov	$5, %ecx
-.Lagain_49:
+.Lagain_78:
 	vpbroadcastq	.Lword_2(%rip), %zmm10
 	vpmadd52luq	%zmm31, %zmm0, %zmm10
 	vmovdqa64	%zmm31, %zmm11
 	vpxorq	%zmm31, %zmm31, %zmm31
 	vpmadd52luq	%zmm10, %zmm11, %zmm31
 	dec	%ecx
-	jnz	.Lagain_49
+	jnz	.Lagain_78
 	RET
 END_ROUTINE registers_invert_modulus
 
+/* MODULUS = A, with its NEGATED_INVERSE and FOLD */
+ROUTINE registers_take_modulus
+	vmovdqa64	%zmm5, %zmm0
+	vmovdqa64	%zmm6, %zmm1
+	vmovdqa64	%zmm7, %zmm2
+	vmovdqa64	%zmm8, %zmm3
+	vmovdqa64	%zmm9, %zmm4
+	call	registers_invert_modulus
+	vpxorq	%zmm21, %zmm21, %zmm21
+	vpxorq	%zmm22, %zmm22, %zmm22
+	vpxorq	%zmm23, %zmm23, %zmm23
+	vpxorq	%zmm24, %zmm24, %zmm24
+	vpxorq	%zmm25, %zmm25, %zmm25
+	vpbroadcastq	.Lword_1(%rip), %zmm24{%k7}
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	%zmm31, %zmm24, %zmm10
+	vmovdqa64	CORE_NTH_LANE(%rbx), %zmm11
+	vpermq	%zmm10, %zmm11, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpmadd52luq	%zmm0, %zmm11, %zmm24
+	vpmadd52luq	%zmm1, %zmm11, %zmm25
+	vpmadd52huq	%zmm0, %zmm11, %zmm25
+	vpmadd52luq	%zmm2, %zmm11, %zmm21
+	vpmadd52huq	%zmm1, %zmm11, %zmm21
+	vpmadd52luq	%zmm3, %zmm11, %zmm22
+	vpmadd52huq	%zmm2, %zmm11, %zmm22
+	vpmadd52luq	%zmm4, %zmm11, %zmm23
+	vpmadd52huq	%zmm3, %zmm11, %zmm23
+	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
+	vpaddq	%zmm13, %zmm24, %zmm24
+	vpxorq	%zmm13, %zmm13, %zmm13
+	vpxorq	%zmm10, %zmm10, %zmm10
+	vpmadd52luq	%zmm31, %zmm25, %zmm10
+	vmovdqa64	CORE_NTH_LANE(%rbx), %zmm11
+	vpermq	%zmm10, %zmm11, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
+	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpmadd52luq	%zmm0, %zmm11, %zmm25
+	vpmadd52luq	%zmm1, %zmm11, %zmm21
+	vpmadd52huq	%zmm0, %zmm11, %zmm21
+	vpmadd52luq	%zmm2, %zmm11, %zmm22
+	vpmadd52huq	%zmm1, %zmm11, %zmm22
+	vpmadd52luq	%zmm3, %zmm11, %zmm23
+	vpmadd52huq	%zmm2, %zmm11, %zmm23
+	vpmadd52luq	%zmm4, %zmm11, %zmm24
+	vpmadd52huq	%zmm3, %zmm11, %zmm24
+	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
+	vpaddq	%zmm13, %zmm25, %zmm25
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm25, %zmm10
+	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
+	vpandq	%zmm11, %zmm21, %zmm21
+	vpandq	%zmm11, %zmm22, %zmm22
+	vpandq	%zmm11, %zmm23, %zmm23
+	vpandq	%zmm11, %zmm24, %zmm24
+	vpandq	%zmm11, %zmm25, %zmm25
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpandq	%zmm23, %zmm22, %zmm10
+	vpternlogq	$128, %zmm25, %zmm24, %zmm10
+	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
+	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
+	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k2, %k2, %k2
+	kaddb	%k3, %k2, %k2
+	kxorb	%k3, %k2, %k2
+	vpsrlq	$51, %zmm11, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm26
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm27
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm28
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm29
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm30
+	RET
+END_ROUTINE registers_take_modulus
+
 /* B, A = the low and the high F bytes of A * B + SUM */
 ROUTINE registers_multiply_add
-	vmovdqa64	CORE_FIRST_LANE(%rbx), %zmm14
-	mov	CORE_USED_LANES(%rbx), %eax
-	imul	$5, %eax, %ecx
-	dec	%eax
-	vpbroadcastq	%rax, %zmm13
-	vpaddq	%zmm14, %zmm13, %zmm13
-	vpcmpuq	$0, .Llane_numbers(%rip), %zmm13, %k4
-.Lagain_50:
-	vpermq	%zmm16, %zmm14, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm21
-	vpmadd52luq	%zmm6, %zmm10, %zmm22
-	vpmadd52luq	%zmm7, %zmm10, %zmm23
-	vpmadd52luq	%zmm8, %zmm10, %zmm24
-	vpmadd52luq	%zmm9, %zmm10, %zmm25
-	vpermq	%zmm21, %zmm14, %zmm11
-	valignq	$1, %zmm16, %zmm16, %zmm15{%k6}{z}
+	imul	$5, CORE_USED_LANES(%rbx), %ecx
+	imul	$64, CORE_USED_LANES(%rbx), %eax
+	vmovdqa64	CORE_NTH_LANE - 64(%rbx, %rax), %zmm13
+	vpcmpeqq	.Llane_numbers(%rip), %zmm13, %k4
+.Lagain_79:
+	vmovdqa64	CORE_NTH_LANE(%rbx), %zmm11
+	vpermq	%zmm16, %zmm11, %zmm11
+	vpmadd52luq	%zmm5, %zmm11, %zmm21
+	vpmadd52luq	%zmm6, %zmm11, %zmm22
+	vpmadd52luq	%zmm7, %zmm11, %zmm23
+	vpmadd52luq	%zmm8, %zmm11, %zmm24
+	vpmadd52luq	%zmm9, %zmm11, %zmm25
+	vmovdqa64	CORE_NTH_LANE(%rbx), %zmm12
+	vpermq	%zmm21, %zmm12, %zmm12
+	valignq	$1, %zmm16, %zmm16, %zmm10{%k6}{z}
 	vmovdqa64	%zmm17, %zmm16
 	vmovdqa64	%zmm18, %zmm17
 	vmovdqa64	%zmm19, %zmm18
 	vmovdqa64	%zmm20, %zmm19
-	vmovdqa64	%zmm15, %zmm20
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm11, %zmm20{%k4}
-	valignq	$1, %zmm21, %zmm21, %zmm15{%k6}{z}
+	vmovdqa64	%zmm10, %zmm20
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm12, %zmm20{%k4}
+	valignq	$1, %zmm21, %zmm21, %zmm10{%k6}{z}
 	vmovdqa64	%zmm22, %zmm21
 	vmovdqa64	%zmm23, %zmm22
 	vmovdqa64	%zmm24, %zmm23
 	vmovdqa64	%zmm25, %zmm24
-	vmovdqa64	%zmm15, %zmm25
-	vpsrlq	$52, %zmm11, %zmm11{%k7}{z}
-	vpaddq	%zmm11, %zmm21, %zmm21
-	vpmadd52huq	%zmm5, %zmm10, %zmm21
-	vpmadd52huq	%zmm6, %zmm10, %zmm22
-	vpmadd52huq	%zmm7, %zmm10, %zmm23
-	vpmadd52huq	%zmm8, %zmm10, %zmm24
-	vpmadd52huq	%zmm9, %zmm10, %zmm25
+	vmovdqa64	%zmm10, %zmm25
+	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm21, %zmm21
+	vpmadd52huq	%zmm5, %zmm11, %zmm21
+	vpmadd52huq	%zmm6, %zmm11, %zmm22
+	vpmadd52huq	%zmm7, %zmm11, %zmm23
+	vpmadd52huq	%zmm8, %zmm11, %zmm24
+	vpmadd52huq	%zmm9, %zmm11, %zmm25
 	dec	%ecx
-	jnz	.Lagain_50
-	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm10
-	vpsrlq	$52, %zmm21, %zmm15
-	vpaddq	%zmm15, %zmm22, %zmm22
-	vpsrlq	$52, %zmm22, %zmm15
-	vpaddq	%zmm15, %zmm23, %zmm23
-	vpsrlq	$52, %zmm23, %zmm15
-	vpaddq	%zmm15, %zmm24, %zmm24
-	vpsrlq	$52, %zmm24, %zmm15
-	vpaddq	%zmm15, %zmm25, %zmm25
-	vpsrlq	$52, %zmm25, %zmm15
-	valignq	$7, %zmm15, %zmm15, %zmm15{%k5}{z}
-	vpandq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm10, %zmm22, %zmm22
-	vpandq	%zmm10, %zmm23, %zmm23
-	vpandq	%zmm10, %zmm24, %zmm24
-	vpandq	%zmm10, %zmm25, %zmm25
-	vpaddq	%zmm15, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm15
-	vpternlogq	$128, %zmm25, %zmm24, %zmm15
-	vpcmpuq	$0, %zmm10, %zmm15, %k1{%k6}
-	vpcmpuq	$6, %zmm10, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm10, %zmm21, %k3{%k1}
+	jnz	.Lagain_79
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm25, %zmm10
+	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
+	vpandq	%zmm11, %zmm21, %zmm21
+	vpandq	%zmm11, %zmm22, %zmm22
+	vpandq	%zmm11, %zmm23, %zmm23
+	vpandq	%zmm11, %zmm24, %zmm24
+	vpandq	%zmm11, %zmm25, %zmm25
+	vpaddq	%zmm10, %zmm21, %zmm21
+	vpandq	%zmm23, %zmm22, %zmm10
+	vpternlogq	$128, %zmm25, %zmm24, %zmm10
+	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
+	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
+	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
 	kaddb	%k2, %k2, %k2
 	kaddb	%k3, %k2, %k2
 	kxorb	%k3, %k2, %k2
-	vpmovm2q	%k2, %zmm15
-	vpsubq	%zmm15, %zmm21, %zmm21
-	vpsrlq	$52, %zmm21, %zmm15
-	vpaddq	%zmm15, %zmm22, %zmm22
-	vpsrlq	$52, %zmm22, %zmm15
-	vpaddq	%zmm15, %zmm23, %zmm23
-	vpsrlq	$52, %zmm23, %zmm15
-	vpaddq	%zmm15, %zmm24, %zmm24
-	vpsrlq	$52, %zmm24, %zmm15
-	vpaddq	%zmm15, %zmm25, %zmm25
-	vpandq	%zmm10, %zmm21, %zmm5
-	vpandq	%zmm10, %zmm22, %zmm6
-	vpandq	%zmm10, %zmm23, %zmm7
-	vpandq	%zmm10, %zmm24, %zmm8
-	vpandq	%zmm10, %zmm25, %zmm9
+	vpsrlq	$51, %zmm11, %zmm10
+	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpsrlq	$52, %zmm21, %zmm10
+	vpaddq	%zmm10, %zmm22, %zmm22
+	vpsrlq	$52, %zmm22, %zmm10
+	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm23, %zmm10
+	vpaddq	%zmm10, %zmm24, %zmm24
+	vpsrlq	$52, %zmm24, %zmm10
+	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
+	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
 	mov	CORE_SPARE_BITS(%rbx), %eax
-	vpbroadcastq	%rax, %zmm10
-	vpbroadcastq	.Lword_34(%rip), %zmm11
-	vpsubq	%zmm10, %zmm11, %zmm11
-	valignq	$7, %zmm9, %zmm9, %zmm12{%k5}{z}
-	vpermq	%zmm20, %zmm13, %zmm12{%k7}
-	vpsllvq	%zmm10, %zmm9, %zmm9
+	vpbroadcastq	%rax, %zmm21
+	vpbroadcastq	.Lword_34(%rip), %zmm22
+	vpsubq	%zmm21, %zmm22, %zmm22
+	valignq	$7, %zmm9, %zmm9, %zmm23{%k5}{z}
+	vpermq	%zmm20, %zmm13, %zmm23{%k7}
+	vpsllvq	%zmm21, %zmm9, %zmm9
 	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm9, %zmm9
-	vpsrlvq	%zmm11, %zmm8, %zmm15
-	vporq	%zmm15, %zmm9, %zmm9
-	vpsllvq	%zmm10, %zmm8, %zmm8
+	vpsrlvq	%zmm22, %zmm8, %zmm10
+	vporq	%zmm10, %zmm9, %zmm9
+	vpsllvq	%zmm21, %zmm8, %zmm8
 	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm8, %zmm8
-	vpsrlvq	%zmm11, %zmm7, %zmm15
-	vporq	%zmm15, %zmm8, %zmm8
-	vpsllvq	%zmm10, %zmm7, %zmm7
+	vpsrlvq	%zmm22, %zmm7, %zmm10
+	vporq	%zmm10, %zmm8, %zmm8
+	vpsllvq	%zmm21, %zmm7, %zmm7
 	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm7, %zmm7
-	vpsrlvq	%zmm11, %zmm6, %zmm15
-	vporq	%zmm15, %zmm7, %zmm7
-	vpsllvq	%zmm10, %zmm6, %zmm6
+	vpsrlvq	%zmm22, %zmm6, %zmm10
+	vporq	%zmm10, %zmm7, %zmm7
+	vpsllvq	%zmm21, %zmm6, %zmm6
 	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm6, %zmm6
-	vpsrlvq	%zmm11, %zmm5, %zmm15
-	vporq	%zmm15, %zmm6, %zmm6
-	vpsllvq	%zmm10, %zmm5, %zmm5
+	vpsrlvq	%zmm22, %zmm5, %zmm10
+	vporq	%zmm10, %zmm6, %zmm6
+	vpsllvq	%zmm21, %zmm5, %zmm5
 	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm5, %zmm5
-	vpsrlvq	%zmm11, %zmm12, %zmm15
-	vporq	%zmm15, %zmm5, %zmm5
-	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm15
-	vpsrlvq	%zmm10, %zmm15, %zmm15
-	vpandq	%zmm15, %zmm20, %zmm20{%k4}
+	vpsrlvq	%zmm22, %zmm23, %zmm10
+	vporq	%zmm10, %zmm5, %zmm5
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm10
+	vpsrlvq	%zmm21, %zmm10, %zmm10
+	vpandq	%zmm10, %zmm20, %zmm20{%k4}
 	RET
 END_ROUTINE registers_multiply_add
 
-/* SUM = the keystream from COUNTER_BLOCK on */
+/* SUM = the keystream from COUNTER_BLOCK on, after take_key */
 ROUTINE registers_keystream
-	vpaddq	.Lblock_numbers_0(%rip), %zmm10, %zmm21
-	vpaddq	.Lblock_numbers_1(%rip), %zmm10, %zmm22
-	vpaddq	.Lblock_numbers_2(%rip), %zmm10, %zmm23
-	vpaddq	.Lblock_numbers_3(%rip), %zmm10, %zmm24
-	vpaddq	.Lblock_numbers_4(%rip), %zmm10, %zmm25
-	jmp	registers_encrypt
-END_ROUTINE registers_keystream
-
-/* SUM = AES(current key, SUM), twenty blocks; keeps all but TEMP[0] */
-ROUTINE registers_encrypt
-	vshufi64x2	$0, %zmm26, %zmm26, %zmm10
+	vpaddq	.Lblock_numbers_0(%rip), %zmm25, %zmm21
+	vpaddq	.Lblock_numbers_1(%rip), %zmm25, %zmm22
+	vpaddq	.Lblock_numbers_2(%rip), %zmm25, %zmm23
+	vpaddq	.Lblock_numbers_3(%rip), %zmm25, %zmm24
+	vpaddq	.Lblock_numbers_4(%rip), %zmm25, %zmm25
 	vpxorq	%zmm10, %zmm21, %zmm21
 	vpxorq	%zmm10, %zmm22, %zmm22
 	vpxorq	%zmm10, %zmm23, %zmm23
 	vpxorq	%zmm10, %zmm24, %zmm24
 	vpxorq	%zmm10, %zmm25, %zmm25
-	vshufi64x2	$85, %zmm26, %zmm26, %zmm10
+	vpslldq	$4, %zmm10, %zmm13
+	vpxorq	%zmm13, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm13
+	vpternlogd	$150, .Lword_1(%rip){1to16}, %zmm13, %zmm10
+	vpshufb	.Llast_word_rotated(%rip), %zmm11, %zmm12
+	vaesenclast	%zmm10, %zmm12, %zmm10
+	vaesenc	%zmm11, %zmm21, %zmm21
+	vaesenc	%zmm11, %zmm22, %zmm22
+	vaesenc	%zmm11, %zmm23, %zmm23
+	vaesenc	%zmm11, %zmm24, %zmm24
+	vaesenc	%zmm11, %zmm25, %zmm25
+	vpslldq	$4, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpshufd	$255, %zmm10, %zmm12
+	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
 	vaesenc	%zmm10, %zmm22, %zmm22
 	vaesenc	%zmm10, %zmm23, %zmm23
 	vaesenc	%zmm10, %zmm24, %zmm24
 	vaesenc	%zmm10, %zmm25, %zmm25
-	vshufi64x2	$170, %zmm26, %zmm26, %zmm10
+	vpslldq	$4, %zmm10, %zmm13
+	vpxorq	%zmm13, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm13
+	vpternlogd	$150, .Lword_2(%rip){1to16}, %zmm13, %zmm10
+	vpshufb	.Llast_word_rotated(%rip), %zmm11, %zmm12
+	vaesenclast	%zmm10, %zmm12, %zmm10
+	vaesenc	%zmm11, %zmm21, %zmm21
+	vaesenc	%zmm11, %zmm22, %zmm22
+	vaesenc	%zmm11, %zmm23, %zmm23
+	vaesenc	%zmm11, %zmm24, %zmm24
+	vaesenc	%zmm11, %zmm25, %zmm25
+	vpslldq	$4, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpshufd	$255, %zmm10, %zmm12
+	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
 	vaesenc	%zmm10, %zmm22, %zmm22
 	vaesenc	%zmm10, %zmm23, %zmm23
 	vaesenc	%zmm10, %zmm24, %zmm24
 	vaesenc	%zmm10, %zmm25, %zmm25
-	vshufi64x2	$255, %zmm26, %zmm26, %zmm10
+	vpslldq	$4, %zmm10, %zmm13
+	vpxorq	%zmm13, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm13
+	vpternlogd	$150, .Lword_4(%rip){1to16}, %zmm13, %zmm10
+	vpshufb	.Llast_word_rotated(%rip), %zmm11, %zmm12
+	vaesenclast	%zmm10, %zmm12, %zmm10
+	vaesenc	%zmm11, %zmm21, %zmm21
+	vaesenc	%zmm11, %zmm22, %zmm22
+	vaesenc	%zmm11, %zmm23, %zmm23
+	vaesenc	%zmm11, %zmm24, %zmm24
+	vaesenc	%zmm11, %zmm25, %zmm25
+	vpslldq	$4, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpshufd	$255, %zmm10, %zmm12
+	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
 	vaesenc	%zmm10, %zmm22, %zmm22
 	vaesenc	%zmm10, %zmm23, %zmm23
 	vaesenc	%zmm10, %zmm24, %zmm24
 	vaesenc	%zmm10, %zmm25, %zmm25
-	vshufi64x2	$0, %zmm27, %zmm27, %zmm10
+	vpslldq	$4, %zmm10, %zmm13
+	vpxorq	%zmm13, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm13
+	vpternlogd	$150, .Lword_8(%rip){1to16}, %zmm13, %zmm10
+	vpshufb	.Llast_word_rotated(%rip), %zmm11, %zmm12
+	vaesenclast	%zmm10, %zmm12, %zmm10
+	vaesenc	%zmm11, %zmm21, %zmm21
+	vaesenc	%zmm11, %zmm22, %zmm22
+	vaesenc	%zmm11, %zmm23, %zmm23
+	vaesenc	%zmm11, %zmm24, %zmm24
+	vaesenc	%zmm11, %zmm25, %zmm25
+	vpslldq	$4, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpshufd	$255, %zmm10, %zmm12
+	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
 	vaesenc	%zmm10, %zmm22, %zmm22
 	vaesenc	%zmm10, %zmm23, %zmm23
 	vaesenc	%zmm10, %zmm24, %zmm24
 	vaesenc	%zmm10, %zmm25, %zmm25
-	vshufi64x2	$85, %zmm27, %zmm27, %zmm10
+	vpslldq	$4, %zmm10, %zmm13
+	vpxorq	%zmm13, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm13
+	vpternlogd	$150, .Lword_10(%rip){1to16}, %zmm13, %zmm10
+	vpshufb	.Llast_word_rotated(%rip), %zmm11, %zmm12
+	vaesenclast	%zmm10, %zmm12, %zmm10
+	vaesenc	%zmm11, %zmm21, %zmm21
+	vaesenc	%zmm11, %zmm22, %zmm22
+	vaesenc	%zmm11, %zmm23, %zmm23
+	vaesenc	%zmm11, %zmm24, %zmm24
+	vaesenc	%zmm11, %zmm25, %zmm25
+	vpslldq	$4, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpshufd	$255, %zmm10, %zmm12
+	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
 	vaesenc	%zmm10, %zmm22, %zmm22
 	vaesenc	%zmm10, %zmm23, %zmm23
 	vaesenc	%zmm10, %zmm24, %zmm24
 	vaesenc	%zmm10, %zmm25, %zmm25
-	vshufi64x2	$170, %zmm27, %zmm27, %zmm10
+	vpslldq	$4, %zmm10, %zmm13
+	vpxorq	%zmm13, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm13
+	vpternlogd	$150, .Lword_20(%rip){1to16}, %zmm13, %zmm10
+	vpshufb	.Llast_word_rotated(%rip), %zmm11, %zmm12
+	vaesenclast	%zmm10, %zmm12, %zmm10
+	vaesenc	%zmm11, %zmm21, %zmm21
+	vaesenc	%zmm11, %zmm22, %zmm22
+	vaesenc	%zmm11, %zmm23, %zmm23
+	vaesenc	%zmm11, %zmm24, %zmm24
+	vaesenc	%zmm11, %zmm25, %zmm25
+	vpslldq	$4, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpshufd	$255, %zmm10, %zmm12
+	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
 	vaesenc	%zmm10, %zmm22, %zmm22
 	vaesenc	%zmm10, %zmm23, %zmm23
 	vaesenc	%zmm10, %zmm24, %zmm24
 	vaesenc	%zmm10, %zmm25, %zmm25
-	vshufi64x2	$255, %zmm27, %zmm27, %zmm10
-	vaesenc	%zmm10, %zmm21, %zmm21
-	vaesenc	%zmm10, %zmm22, %zmm22
-	vaesenc	%zmm10, %zmm23, %zmm23
-	vaesenc	%zmm10, %zmm24, %zmm24
-	vaesenc	%zmm10, %zmm25, %zmm25
-	vshufi64x2	$0, %zmm28, %zmm28, %zmm10
-	vaesenc	%zmm10, %zmm21, %zmm21
-	vaesenc	%zmm10, %zmm22, %zmm22
-	vaesenc	%zmm10, %zmm23, %zmm23
-	vaesenc	%zmm10, %zmm24, %zmm24
-	vaesenc	%zmm10, %zmm25, %zmm25
-	vshufi64x2	$85, %zmm28, %zmm28, %zmm10
-	vaesenc	%zmm10, %zmm21, %zmm21
-	vaesenc	%zmm10, %zmm22, %zmm22
-	vaesenc	%zmm10, %zmm23, %zmm23
-	vaesenc	%zmm10, %zmm24, %zmm24
-	vaesenc	%zmm10, %zmm25, %zmm25
-	vshufi64x2	$170, %zmm28, %zmm28, %zmm10
-	vaesenc	%zmm10, %zmm21, %zmm21
-	vaesenc	%zmm10, %zmm22, %zmm22
-	vaesenc	%zmm10, %zmm23, %zmm23
-	vaesenc	%zmm10, %zmm24, %zmm24
-	vaesenc	%zmm10, %zmm25, %zmm25
-	vshufi64x2	$255, %zmm28, %zmm28, %zmm10
-	vaesenc	%zmm10, %zmm21, %zmm21
-	vaesenc	%zmm10, %zmm22, %zmm22
-	vaesenc	%zmm10, %zmm23, %zmm23
-	vaesenc	%zmm10, %zmm24, %zmm24
-	vaesenc	%zmm10, %zmm25, %zmm25
-	vshufi64x2	$0, %zmm29, %zmm29, %zmm10
-	vaesenc	%zmm10, %zmm21, %zmm21
-	vaesenc	%zmm10, %zmm22, %zmm22
-	vaesenc	%zmm10, %zmm23, %zmm23
-	vaesenc	%zmm10, %zmm24, %zmm24
-	vaesenc	%zmm10, %zmm25, %zmm25
-	vshufi64x2	$85, %zmm29, %zmm29, %zmm10
-	vaesenc	%zmm10, %zmm21, %zmm21
-	vaesenc	%zmm10, %zmm22, %zmm22
-	vaesenc	%zmm10, %zmm23, %zmm23
-	vaesenc	%zmm10, %zmm24, %zmm24
-	vaesenc	%zmm10, %zmm25, %zmm25
-	vshufi64x2	$170, %zmm29, %zmm29, %zmm10
+	vpslldq	$4, %zmm10, %zmm13
+	vpxorq	%zmm13, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm13
+	vpternlogd	$150, .Lword_40(%rip){1to16}, %zmm13, %zmm10
+	vpshufb	.Llast_word_rotated(%rip), %zmm11, %zmm12
+	vaesenclast	%zmm10, %zmm12, %zmm10
+	vaesenc	%zmm11, %zmm21, %zmm21
+	vaesenc	%zmm11, %zmm22, %zmm22
+	vaesenc	%zmm11, %zmm23, %zmm23
+	vaesenc	%zmm11, %zmm24, %zmm24
+	vaesenc	%zmm11, %zmm25, %zmm25
 	vaesenclast	%zmm10, %zmm21, %zmm21
 	vaesenclast	%zmm10, %zmm22, %zmm22
 	vaesenclast	%zmm10, %zmm23, %zmm23
 	vaesenclast	%zmm10, %zmm24, %zmm24
 	vaesenclast	%zmm10, %zmm25, %zmm25
 	RET
-END_ROUTINE registers_encrypt
+END_ROUTINE registers_keystream
 
-/* The current key = the first two blocks of CHAIN */
-ROUTINE registers_expand_key
-	vmovdqa64	%ymm21, %ymm26
-	vmovdqa64	%xmm21, %xmm10
-	vextracti64x2	$1, %zmm21, %xmm11
-	vpshufd	$255, %xmm11, %xmm12
-	vprord	$8, %xmm12, %xmm12
-	vpbroadcastd	.Lword_1(%rip), %xmm14
-	vaesenclast	%xmm14, %xmm12, %xmm12
-	vpslldq	$4, %xmm10, %xmm13
-	vpxorq	%xmm13, %xmm10, %xmm10
-	vpslldq	$8, %xmm10, %xmm13
-	vpternlogq	$150, %xmm12, %xmm13, %xmm10
-	vinserti64x2	$2, %xmm10, %zmm26, %zmm26
-	vpshufd	$255, %xmm10, %xmm12
-	vpxorq	%xmm14, %xmm14, %xmm14
-	vaesenclast	%xmm14, %xmm12, %xmm12
-	vpslldq	$4, %xmm11, %xmm13
-	vpxorq	%xmm13, %xmm11, %xmm11
-	vpslldq	$8, %xmm11, %xmm13
-	vpternlogq	$150, %xmm12, %xmm13, %xmm11
-	vinserti64x2	$3, %xmm11, %zmm26, %zmm26
-	vpshufd	$255, %xmm11, %xmm12
-	vprord	$8, %xmm12, %xmm12
-	vpbroadcastd	.Lword_2(%rip), %xmm14
-	vaesenclast	%xmm14, %xmm12, %xmm12
-	vpslldq	$4, %xmm10, %xmm13
-	vpxorq	%xmm13, %xmm10, %xmm10
-	vpslldq	$8, %xmm10, %xmm13
-	vpternlogq	$150, %xmm12, %xmm13, %xmm10
-	vinserti64x2	$0, %xmm10, %zmm27, %zmm27
-	vpshufd	$255, %xmm10, %xmm12
-	vpxorq	%xmm14, %xmm14, %xmm14
-	vaesenclast	%xmm14, %xmm12, %xmm12
-	vpslldq	$4, %xmm11, %xmm13
-	vpxorq	%xmm13, %xmm11, %xmm11
-	vpslldq	$8, %xmm11, %xmm13
-	vpternlogq	$150, %xmm12, %xmm13, %xmm11
-	vinserti64x2	$1, %xmm11, %zmm27, %zmm27
-	vpshufd	$255, %xmm11, %xmm12
-	vprord	$8, %xmm12, %xmm12
-	vpbroadcastd	.Lword_4(%rip), %xmm14
-	vaesenclast	%xmm14, %xmm12, %xmm12
-	vpslldq	$4, %xmm10, %xmm13
-	vpxorq	%xmm13, %xmm10, %xmm10
-	vpslldq	$8, %xmm10, %xmm13
-	vpternlogq	$150, %xmm12, %xmm13, %xmm10
-	vinserti64x2	$2, %xmm10, %zmm27, %zmm27
-	vpshufd	$255, %xmm10, %xmm12
-	vpxorq	%xmm14, %xmm14, %xmm14
-	vaesenclast	%xmm14, %xmm12, %xmm12
-	vpslldq	$4, %xmm11, %xmm13
-	vpxorq	%xmm13, %xmm11, %xmm11
-	vpslldq	$8, %xmm11, %xmm13
-	vpternlogq	$150, %xmm12, %xmm13, %xmm11
-	vinserti64x2	$3, %xmm11, %zmm27, %zmm27
-	vpshufd	$255, %xmm11, %xmm12
-	vprord	$8, %xmm12, %xmm12
-	vpbroadcastd	.Lword_8(%rip), %xmm14
-	vaesenclast	%xmm14, %xmm12, %xmm12
-	vpslldq	$4, %xmm10, %xmm13
-	vpxorq	%xmm13, %xmm10, %xmm10
-	vpslldq	$8, %xmm10, %xmm13
-	vpternlogq	$150, %xmm12, %xmm13, %xmm10
-	vinserti64x2	$0, %xmm10, %zmm28, %zmm28
-	vpshufd	$255, %xmm10, %xmm12
-	vpxorq	%xmm14, %xmm14, %xmm14
-	vaesenclast	%xmm14, %xmm12, %xmm12
-	vpslldq	$4, %xmm11, %xmm13
-	vpxorq	%xmm13, %xmm11, %xmm11
-	vpslldq	$8, %xmm11, %xmm13
-	vpternlogq	$150, %xmm12, %xmm13, %xmm11
-	vinserti64x2	$1, %xmm11, %zmm28, %zmm28
-	vpshufd	$255, %xmm11, %xmm12
-	vprord	$8, %xmm12, %xmm12
-	vpbroadcastd	.Lword_10(%rip), %xmm14
-	vaesenclast	%xmm14, %xmm12, %xmm12
-	vpslldq	$4, %xmm10, %xmm13
-	vpxorq	%xmm13, %xmm10, %xmm10
-	vpslldq	$8, %xmm10, %xmm13
-	vpternlogq	$150, %xmm12, %xmm13, %xmm10
-	vinserti64x2	$2, %xmm10, %zmm28, %zmm28
-	vpshufd	$255, %xmm10, %xmm12
-	vpxorq	%xmm14, %xmm14, %xmm14
-	vaesenclast	%xmm14, %xmm12, %xmm12
-	vpslldq	$4, %xmm11, %xmm13
-	vpxorq	%xmm13, %xmm11, %xmm11
-	vpslldq	$8, %xmm11, %xmm13
-	vpternlogq	$150, %xmm12, %xmm13, %xmm11
-	vinserti64x2	$3, %xmm11, %zmm28, %zmm28
-	vpshufd	$255, %xmm11, %xmm12
-	vprord	$8, %xmm12, %xmm12
-	vpbroadcastd	.Lword_20(%rip), %xmm14
-	vaesenclast	%xmm14, %xmm12, %xmm12
-	vpslldq	$4, %xmm10, %xmm13
-	vpxorq	%xmm13, %xmm10, %xmm10
-	vpslldq	$8, %xmm10, %xmm13
-	vpternlogq	$150, %xmm12, %xmm13, %xmm10
-	vinserti64x2	$0, %xmm10, %zmm29, %zmm29
-	vpshufd	$255, %xmm10, %xmm12
-	vpxorq	%xmm14, %xmm14, %xmm14
-	vaesenclast	%xmm14, %xmm12, %xmm12
-	vpslldq	$4, %xmm11, %xmm13
-	vpxorq	%xmm13, %xmm11, %xmm11
-	vpslldq	$8, %xmm11, %xmm13
-	vpternlogq	$150, %xmm12, %xmm13, %xmm11
-	vinserti64x2	$1, %xmm11, %zmm29, %zmm29
-	vpshufd	$255, %xmm11, %xmm12
-	vprord	$8, %xmm12, %xmm12
-	vpbroadcastd	.Lword_40(%rip), %xmm14
-	vaesenclast	%xmm14, %xmm12, %xmm12
-	vpslldq	$4, %xmm10, %xmm13
-	vpxorq	%xmm13, %xmm10, %xmm10
-	vpslldq	$8, %xmm10, %xmm13
-	vpternlogq	$150, %xmm12, %xmm13, %xmm10
-	vinserti64x2	$2, %xmm10, %zmm29, %zmm29
+/* Encrypts CHAIN and ENCRYPTED_ZERO under the current key */
+ROUTINE registers_encrypt
+	vshufi64x2	$0, %zmm16, %zmm16, %zmm10
+	vshufi64x2	$85, %zmm16, %zmm16, %zmm11
+	vpxorq	%zmm10, %zmm21, %zmm21
+	vpxorq	%zmm10, %zmm22, %zmm22
+	vpslldq	$4, %zmm10, %zmm13
+	vpxorq	%zmm13, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm13
+	vpternlogd	$150, .Lword_1(%rip){1to16}, %zmm13, %zmm10
+	vpshufb	.Llast_word_rotated(%rip), %zmm11, %zmm12
+	vaesenclast	%zmm10, %zmm12, %zmm10
+	vaesenc	%zmm11, %zmm21, %zmm21
+	vaesenc	%zmm11, %zmm22, %zmm22
+	vpslldq	$4, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpshufd	$255, %zmm10, %zmm12
+	vaesenclast	%zmm11, %zmm12, %zmm11
+	vaesenc	%zmm10, %zmm21, %zmm21
+	vaesenc	%zmm10, %zmm22, %zmm22
+	vpslldq	$4, %zmm10, %zmm13
+	vpxorq	%zmm13, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm13
+	vpternlogd	$150, .Lword_2(%rip){1to16}, %zmm13, %zmm10
+	vpshufb	.Llast_word_rotated(%rip), %zmm11, %zmm12
+	vaesenclast	%zmm10, %zmm12, %zmm10
+	vaesenc	%zmm11, %zmm21, %zmm21
+	vaesenc	%zmm11, %zmm22, %zmm22
+	vpslldq	$4, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpshufd	$255, %zmm10, %zmm12
+	vaesenclast	%zmm11, %zmm12, %zmm11
+	vaesenc	%zmm10, %zmm21, %zmm21
+	vaesenc	%zmm10, %zmm22, %zmm22
+	vpslldq	$4, %zmm10, %zmm13
+	vpxorq	%zmm13, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm13
+	vpternlogd	$150, .Lword_4(%rip){1to16}, %zmm13, %zmm10
+	vpshufb	.Llast_word_rotated(%rip), %zmm11, %zmm12
+	vaesenclast	%zmm10, %zmm12, %zmm10
+	vaesenc	%zmm11, %zmm21, %zmm21
+	vaesenc	%zmm11, %zmm22, %zmm22
+	vpslldq	$4, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpshufd	$255, %zmm10, %zmm12
+	vaesenclast	%zmm11, %zmm12, %zmm11
+	vaesenc	%zmm10, %zmm21, %zmm21
+	vaesenc	%zmm10, %zmm22, %zmm22
+	vpslldq	$4, %zmm10, %zmm13
+	vpxorq	%zmm13, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm13
+	vpternlogd	$150, .Lword_8(%rip){1to16}, %zmm13, %zmm10
+	vpshufb	.Llast_word_rotated(%rip), %zmm11, %zmm12
+	vaesenclast	%zmm10, %zmm12, %zmm10
+	vaesenc	%zmm11, %zmm21, %zmm21
+	vaesenc	%zmm11, %zmm22, %zmm22
+	vpslldq	$4, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpshufd	$255, %zmm10, %zmm12
+	vaesenclast	%zmm11, %zmm12, %zmm11
+	vaesenc	%zmm10, %zmm21, %zmm21
+	vaesenc	%zmm10, %zmm22, %zmm22
+	vpslldq	$4, %zmm10, %zmm13
+	vpxorq	%zmm13, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm13
+	vpternlogd	$150, .Lword_10(%rip){1to16}, %zmm13, %zmm10
+	vpshufb	.Llast_word_rotated(%rip), %zmm11, %zmm12
+	vaesenclast	%zmm10, %zmm12, %zmm10
+	vaesenc	%zmm11, %zmm21, %zmm21
+	vaesenc	%zmm11, %zmm22, %zmm22
+	vpslldq	$4, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpshufd	$255, %zmm10, %zmm12
+	vaesenclast	%zmm11, %zmm12, %zmm11
+	vaesenc	%zmm10, %zmm21, %zmm21
+	vaesenc	%zmm10, %zmm22, %zmm22
+	vpslldq	$4, %zmm10, %zmm13
+	vpxorq	%zmm13, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm13
+	vpternlogd	$150, .Lword_20(%rip){1to16}, %zmm13, %zmm10
+	vpshufb	.Llast_word_rotated(%rip), %zmm11, %zmm12
+	vaesenclast	%zmm10, %zmm12, %zmm10
+	vaesenc	%zmm11, %zmm21, %zmm21
+	vaesenc	%zmm11, %zmm22, %zmm22
+	vpslldq	$4, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm13
+	vpxorq	%zmm13, %zmm11, %zmm11
+	vpshufd	$255, %zmm10, %zmm12
+	vaesenclast	%zmm11, %zmm12, %zmm11
+	vaesenc	%zmm10, %zmm21, %zmm21
+	vaesenc	%zmm10, %zmm22, %zmm22
+	vpslldq	$4, %zmm10, %zmm13
+	vpxorq	%zmm13, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm13
+	vpternlogd	$150, .Lword_40(%rip){1to16}, %zmm13, %zmm10
+	vpshufb	.Llast_word_rotated(%rip), %zmm11, %zmm12
+	vaesenclast	%zmm10, %zmm12, %zmm10
+	vaesenc	%zmm11, %zmm21, %zmm21
+	vaesenc	%zmm11, %zmm22, %zmm22
+	vaesenclast	%zmm10, %zmm21, %zmm21
+	vaesenclast	%zmm10, %zmm22, %zmm22
 	RET
-END_ROUTINE registers_expand_key
+END_ROUTINE registers_encrypt
 
 /* CHAIN = the tags, given the last block in TEMP[0] */
 ROUTINE registers_finish_cmac
@@ -2518,22 +6162,21 @@ END_ROUTINE registers_finish_cmac
 ROUTINE registers_cmac
 	shr	$4, %ecx
 	dec	%ecx
-.Lagain_51:
+.Lagain_80:
 	vbroadcasti64x2	0(%rsi), %zmm10
 	add	$16, %rsi
 	vpxorq	%zmm10, %zmm21, %zmm21
 	vpxorq	%zmm22, %zmm22, %zmm22
 	call	registers_encrypt
 	dec	%ecx
-	jnz	.Lagain_51
+	jnz	.Lagain_80
 	vbroadcasti64x2	0(%rsi), %zmm10
 	add	$16, %rsi
 	jmp	registers_finish_cmac
 END_ROUTINE registers_cmac
 
-/* The current key = blocks EDX and EDX + 1 of the KDF, for root CHAIN and sealing RDI */
+/* The current key = blocks EDX and EDX + 1 of the KDF under it, for sealing RDI */
 ROUTINE registers_derive
-	call	registers_expand_key
 	vmovd	%edx, %xmm21
 	inc	%edx
 	vmovd	%edx, %xmm10
@@ -2542,7 +6185,8 @@ ROUTINE registers_derive
 	lea	SEALING_KDF_INPUT(%rdi), %rsi
 	mov	SEALING_KDF_SIZE(%rdi), %ecx
 	call	registers_cmac
-	jmp	registers_expand_key
+	vmovdqa64	%zmm21, %zmm16
+	RET
 END_ROUTINE registers_derive
 GLOBAL_LABEL pudica_registers_code_end
 
@@ -2555,14 +6199,14 @@ GLOBAL_LABEL pudica_registers_constants
 .Lblock_numbers_2:	.quad 0x0, 0x800000000000000, 0x0, 0x900000000000000, 0x0, 0xa00000000000000, 0x0, 0xb00000000000000
 .Lblock_numbers_3:	.quad 0x0, 0xc00000000000000, 0x0, 0xd00000000000000, 0x0, 0xe00000000000000, 0x0, 0xf00000000000000
 .Lblock_numbers_4:	.quad 0x0, 0x1000000000000000, 0x0, 0x1100000000000000, 0x0, 0x1200000000000000, 0x0, 0x1300000000000000
+.Llast_word_rotated:	.quad 0xc0f0e0d0c0f0e0d, 0xc0f0e0d0c0f0e0d, 0xc0f0e0d0c0f0e0d, 0xc0f0e0d0c0f0e0d, 0xc0f0e0d0c0f0e0d, 0xc0f0e0d0c0f0e0d, 0xc0f0e0d0c0f0e0d, 0xc0f0e0d0c0f0e0d
 .Lone_and_two:	.quad 0x1, 0x0, 0x2, 0x0
 .Lfeedback:	.quad 0x101010101010101, 0x8701010101010101
 .Lword_1:	.quad 0x1
 .Lword_fffffffffffff:	.quad 0xfffffffffffff
 .Lword_34:	.quad 0x34
-.Lword_f:	.quad 0xf
-.Lword_3f:	.quad 0x3f
 .Lword_10:	.quad 0x10
+.Lword_3f:	.quad 0x3f
 .Lword_20:	.quad 0x20
 .Lword_40:	.quad 0x40
 .Lword_1911092018100800:	.quad 0x1911092018100800
@@ -2589,6 +6233,7 @@ GLOBAL_LABEL pudica_registers_constants
 .Lword_2c04101c28340c18:	.quad 0x2c04101c28340c18
 .Lword_81f170f0726160e:	.quad 0x81f170f0726160e
 .Lword_603844505c68404c:	.quad 0x603844505c68404c
+.Lword_3:	.quad 0x3
 .Lword_2:	.quad 0x2
 .Lword_4:	.quad 0x4
 .Lword_8:	.quad 0x8

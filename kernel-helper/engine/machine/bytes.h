@@ -19,6 +19,21 @@ static inline void copy_reversed(uint8_t *to, const uint8_t *from, size_t size) 
   for (size_t i = 0; i < size; i++) to[i] = from[size - 1 - i];
 }
 
+/* The XOR of the bytes, which are whole words. */
+static inline uint8_t parity_of(const void *first, const void *end) {
+  uint64_t all = 0;
+
+#pragma GCC unroll 4
+  for (const uint8_t *each = first; each < (const uint8_t *)end; each += sizeof(all)) {
+    uint64_t word;
+
+    __builtin_memcpy(&word, each, sizeof(word));
+    all ^= word;
+  }
+  for (int bits = 32; bits >= 8; bits /= 2) all ^= all >> bits;
+  return (uint8_t)all;
+}
+
 /* The rest are for public values only: their time depends on them. Numbers are little-endian. */
 
 static inline int compare_numbers(const void *a, const void *b, size_t size) {

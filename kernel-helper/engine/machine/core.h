@@ -57,13 +57,31 @@ struct step {
   struct range reads[READ_RANGES_MAX];
 };
 
+/* A modulus that is no secret, worked out beforehand for each layout. */
+struct public_modulus {
+  uint64_t limbs[VECTORS][VECTOR_LANES];
+  uint64_t fold[VECTORS][VECTOR_LANES];   /* 2^-52 mod M for one lane, and else 2^-104 */
+  uint64_t negated_inverse[VECTOR_LANES]; /* -1 / M mod 2^52 */
+  uint64_t words[SHORT_FIELD_MAX / 8];
+  uint32_t form;
+  uint8_t parity; /* makes that of the whole zero */
+} LINE_ALIGNED;
+
+#define PUBLIC_MODULI 3
+
 /* How the job's numbers lie in the engine. The arrays serve the register engine, lane by lane. */
 struct geometry {
-  uint64_t first_lane[VECTOR_LANES]; /* of the lane's column */
+  uint64_t nth_lane[VECTOR_LANES][VECTOR_LANES]; /* [n] is lane n of the lane's column */
+  uint64_t limb_masks[VECTORS][VECTOR_LANES];    /* the bits that lie within F bytes */
   uint64_t last_lane[VECTOR_LANES];
   uint64_t lane_bit[VECTOR_LANES]; /* the weight of the lane's lowest limb */
+  uint64_t job_bit[VECTOR_LANES];  /* where the lane's job begins, in a field for each */
   uint64_t column[VECTOR_LANES];
-  const uint64_t *table; /* what OP_SELECT reads */
+  uint64_t share[VECTOR_LANES];
+  uint64_t share_bit[VECTOR_LANES];   /* where the share's digit begins, past the first share's */
+  uint64_t first_entry[VECTOR_LANES]; /* a block has all entries of one lane before the next's */
+  const uint64_t *table;              /* what OP_SELECT reads */
+  const struct public_modulus *moduli;
   uint32_t field_size;
   uint32_t width;
   uint32_t lanes;      /* to a column */
@@ -71,14 +89,20 @@ struct geometry {
   uint32_t spare_bits; /* R = 2^(8F + spare_bits) */
   uint32_t variables;  /* slots in use below SLOT_POWERS */
   uint32_t block_size; /* bytes in one block of the table */
+  uint32_t digit_bits; /* a block has an entry for each value of a digit */
+  uint32_t jobs;
+  uint32_t shares; /* columns to a job */
 };
 
 /* Everything that a program depends on, so that equal recipes can share one. */
 struct recipe {
-  const uint64_t *table; /* for OP_SELECT, in the interpreter's layout */
+  const uint64_t *table;               /* for OP_SELECT, in the interpreter's layout */
+  const struct public_modulus *moduli; /* PUBLIC_MODULI of them, if there is a table */
   uint32_t operation;
   uint32_t shape;
   uint32_t field_size;    /* F */
+  uint32_t jobs;          /* side by side */
+  uint32_t digit_bits;    /* at least SHORTEST_DIGIT */
   uint32_t variables;     /* slots in use below SLOT_POWERS */
   uint32_t last_flags;    /* further flags of the last step */
   uint32_t exponent_bits; /* of a public exponent */
@@ -92,7 +116,7 @@ struct cursor {
   uint32_t repeats_done;
 };
 
-/* The blocks of the table that a step selects from. Always whole rounds. */
+/* A stretch of the table, in bytes. A step of a transaction selects from two at most. */
 struct blocks {
   uint32_t first, end;
 };
@@ -100,7 +124,7 @@ struct blocks {
 /* One step's share of a program. */
 struct plan {
   struct cursor start, end;
-  struct blocks blocks;
+  struct blocks blocks[2];
   uint32_t units;
   uint32_t cycles; /* an estimate */
 };
@@ -126,11 +150,12 @@ struct program {
   struct act acts[2];
   struct instruction instructions[PROGRAM_MAX];
   uint8_t parities[PROGRAM_MAX + 1]; /* of the instructions before each */
+  uint8_t geometry_parity;
 };
 
 /* Little-endian public numbers that programs load. */
 struct numbers {
-  uint8_t operand[2 * PUDICA_FIELD_MAX];
+  uint8_t operand[5 * PUDICA_FIELD_MAX];
   uint8_t constants[3 * PUDICA_FIELD_MAX];
   uint8_t zero[2 * PUDICA_FIELD_MAX];
 };
@@ -146,7 +171,8 @@ struct arena {
 struct pudica_core {
   /* A step writes to these alone. They are contiguous, so they spread evenly over the L1 sets. */
   struct arena arena;
-  uint64_t slot_counters[32];
+  uint64_t slot_counters[SLOTS];
+  const struct public_modulus *modulus; /* the present M, or NULL if that is secret */
   uint8_t output[PUDICA_OUTPUT_MAX] LINE_ALIGNED;
   uint8_t checkpoint[SLOTS * VECTOR_SLOT_SIZE] LINE_ALIGNED;
 
@@ -164,7 +190,7 @@ struct pudica_core {
   struct pudica_settings settings LINE_ALIGNED;
   const struct interpreter *interpreter;
   void *host;
-  uint32_t key_size;
+  uint32_t key_size; /* the jobs of a group have equal sizes, and lie one after another */
   uint32_t input_size;
   uint32_t unit_cycles[OPCODES];
   uint32_t step_overhead;

@@ -18,7 +18,27 @@ enum layout {
 #define VECTOR_COLUMNS(size) \
   (VECTOR_LANES >> ((USED_LANES(size) > 1) + (USED_LANES(size) > 2) + (USED_LANES(size) > 4)))
 
-/* Sets all but the table and the variables. */
-void pudica_geometry_choose(struct geometry *geometry, enum layout layout, uint32_t field_size);
+/* In a number of `size` bytes. */
+#define DIGITS(size, bits) (((8 * (size)) + (bits)-1) / (bits))
+
+/* The bytes in a block of `entries` numbers. */
+#define WORDS_BLOCK_SIZE(size, entries) ((entries) * (size))
+#define VECTORS_BLOCK_SIZE(size, entries) ((entries)*USED_LANES(size) * VECTORS * 8)
+
+static inline uint32_t width_of(enum layout layout, uint32_t field_size) {
+  return layout == LAYOUT_VECTORS ? VECTOR_COLUMNS(field_size) : 1;
+}
+
+void pudica_geometry_choose(struct geometry *geometry, enum layout layout,
+                            const struct recipe *recipe);
+
+/* The rest lay out public numbers of F bytes, given a geometry of LAYOUT_VECTORS. */
+
+void pudica_geometry_write_entry(const struct geometry *vectors, uint64_t *block, uint32_t entry,
+                                 const uint64_t *value);
+
+/* Makes `value` the modulus of the columns in a mask. Other calls must give the others theirs. */
+void pudica_geometry_write_modulus(const struct geometry *vectors, struct public_modulus *modulus,
+                                   uint32_t columns, const uint64_t *value);
 
 #endif

@@ -9,7 +9,8 @@
 struct costs {
   uint32_t multiply, square, add;
   uint32_t slot;     /* reading or writing one */
-  uint32_t scan;     /* picking one of DIGIT_VALUES entries */
+  uint32_t scan;     /* picking one of the powers */
+  uint32_t select;   /* picking one of a block's entries */
   uint32_t cipher;   /* deriving a record's key and moving one field */
   uint32_t mac;      /* a whole record */
   uint32_t overhead; /* of a step */
@@ -33,6 +34,11 @@ static inline struct range whole_lines(const void *begin, const void *end) {
 
   return (struct range){first - ((uintptr_t)first % CACHE_LINE),
                         last + (-(uintptr_t)last % CACHE_LINE)};
+}
+
+/* Those of the checkpoint that a program may write. */
+static inline size_t slots_in_use(const struct geometry *geometry) {
+  return SLOT_POWERS + (geometry->table ? 0 : 1U << geometry->digit_bits);
 }
 
 static inline void add_read(struct step *step, const void *begin, const void *end) {

@@ -34,6 +34,15 @@ static inline uint64_t mask_if_zero(uint64_t value) {
   return opaque(((value | (0 - value)) >> 63) - 1);
 }
 
+/* The 64 bits of a number from a public place on, with zeros past its end. */
+INLINE uint64_t bits_at(const uint64_t *number, uint32_t limbs, uint32_t bit) {
+  const uint32_t limb = bit / 64;
+  const uint64_t low = limb < limbs ? number[limb] : 0;
+  const uint64_t high = limb + 1 < limbs ? number[limb + 1] : 0;
+
+  return low >> (bit % 64) | high << 1 << (63 - (bit % 64));
+}
+
 /* sum += a * factor, over `limbs` limbs. Returns the limb that carries out. */
 INLINE uint64_t add_row(uint64_t *sum, const uint64_t *a, size_t limbs, uint64_t factor) {
   uint64_t carry = 0;

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "plan.h"
 
+#include "bytes.h"
 #include "interpreter.h"
 
 /*
  * A transaction aborts when a line that it wrote leaves L1, so it must not stream a large table
- * through there. This is one round of the register engine's.
+ * through there.
  */
-#define TABLE_BYTES_PER_TRANSACTION (2 * DIGIT_VALUES * VECTOR_SLOT_SIZE)
+#define TABLE_BYTES_PER_TRANSACTION 10240
 
 void pudica_plan_estimate_costs(struct pudica_core *core) {
   const struct costs cost = core->interpreter->costs(core);
@@ -17,9 +18,10 @@ void pudica_plan_estimate_costs(struct pudica_core *core) {
   cycles[OP_MULTIPLY] = cycles[OP_RECOMBINE] = cost.slot + cost.multiply;
   cycles[OP_SQUARE] = cost.square;
   cycles[OP_ADD] = cycles[OP_SUBTRACT] = cost.slot + cost.add;
-  cycles[OP_SECRET_POWER] = (DIGIT_BITS * cost.square) + cost.scan + cycles[OP_MULTIPLY];
+  cycles[OP_SECRET_POWER] =
+      (core->geometry.digit_bits * cost.square) + cost.scan + cycles[OP_MULTIPLY];
   cycles[OP_PUBLIC_POWER] = cost.square + (cost.multiply / 2);
-  cycles[OP_SELECT] = cost.scan;
+  cycles[OP_SELECT] = cost.select;
   cycles[OP_LADDER] = cost.multiply;
   cycles[OP_INVERT] = 280 * core->geometry.field_size;
   cycles[OP_FETCH] = cycles[OP_PUT] = cycles[OP_NEXT_MASTER] = cost.cipher;
@@ -29,33 +31,40 @@ void pudica_plan_estimate_costs(struct pudica_core *core) {
 }
 
 /* Lists every line that the step touches. Code comes first, as L1 need not keep it as data. */
-static void list_lines(struct pudica_core *core, struct cursor end, struct blocks blocks) {
-  const uint8_t *table = (const uint8_t *)core->geometry.table;
+static void list_lines(struct pudica_core *core, const struct plan *plan) {
+  const struct geometry *geometry = &core->geometry;
+  const uint8_t *table = (const uint8_t *)geometry->table;
   const uint8_t *bytes = (const uint8_t *)core;
-  const size_t block_size = core->geometry.block_size;
   /* A masked load of a field spans the widest one, and may fetch the lines that it skips. */
   const size_t overhang = PUDICA_FIELD_MAX;
+  const size_t jobs = geometry->jobs;
   struct step *step = &core->step;
 
   step->read_ranges = 0;
   core->interpreter->list_own_lines(core);
-  if (blocks.end)
-    add_read(step, table + (blocks.first * block_size), table + (blocks.end * block_size));
-  add_read(step, step->next, core->program.instructions + end.instruction + 1);
-  add_read(step, &core->step, bytes + CORE_OFFSET(key) + core->key_size + overhang);
+  for (size_t i = 0; i < COUNT_OF(plan->blocks) && plan->blocks[i].end; i++)
+    add_read(step, table + plan->blocks[i].first, table + plan->blocks[i].end);
+  if (geometry->moduli) add_read(step, geometry->moduli, geometry->moduli + PUBLIC_MODULI);
+  add_read(step, step->next, core->program.instructions + plan->end.instruction + 1);
+  add_read(step, &core->step, bytes + CORE_OFFSET(key) + (jobs * core->key_size) + overhang);
   add_read(step, core->input, bytes + CORE_OFFSET(input) + core->input_size + overhang);
 }
 
-/* Takes in the round of table block `block`, unless a transaction could not hold it too. */
-static bool admit_block(const struct pudica_core *core, struct blocks *blocks, uint32_t block) {
-  const uint32_t first = blocks->end ? blocks->first : block & ~1U;
-  const uint32_t end = (block | 1) + 1;
+/* Takes in the table's block, unless a transaction could not hold it too. */
+static bool admit_block(const struct pudica_core *core, struct blocks blocks[2], uint32_t block) {
+  const uint32_t size = core->geometry.block_size;
+  const uint32_t offset = block * size;
+  const uint32_t taken = blocks[0].end - blocks[0].first + blocks[1].end - blocks[1].first;
 
-  if (core->settings.transactions &&
-      (end - first) * core->geometry.block_size > TABLE_BYTES_PER_TRANSACTION)
-    return false;
-  *blocks = (struct blocks){first, end};
-  return true;
+  if (!core->settings.transactions) return true;
+  if (taken && taken + size > TABLE_BYTES_PER_TRANSACTION) return false;
+  for (size_t i = 0; i < 2; i++) {
+    if (!blocks[i].end) blocks[i] = (struct blocks){offset, offset};
+    if (blocks[i].end != offset) continue;
+    blocks[i].end += size;
+    return true;
+  }
+  return false;
 }
 
 static uint32_t step_flags(const struct pudica_core *core, struct cursor start, struct cursor end) {
@@ -95,7 +104,7 @@ static struct plan fill_budget(const struct pudica_core *core, struct cursor sta
     const uint32_t left = next->count - plan.end.repeats_done;
     uint32_t taken = left;
 
-    if (next->opcode == OP_SELECT && !admit_block(core, &plan.blocks, next->argument)) break;
+    if (next->opcode == OP_SELECT && !admit_block(core, plan.blocks, next->argument >> 16)) break;
     if (plan.end.instruction == act->last_cut) {
       if (plan.units && plan.cycles + cycles_after_last_cut(core, act) > budget) break;
       budget = ~0U;
@@ -140,6 +149,6 @@ struct plan pudica_plan_step(struct pudica_core *core, struct cursor start) {
   core->step.repeats = core->step.next->count - start.repeats_done;
   core->step.units = plan.units;
   core->step.flags = step_flags(core, start, plan.end);
-  if (core->settings.transactions) list_lines(core, plan.end, plan.blocks);
+  if (core->settings.transactions) list_lines(core, &plan);
   return plan;
 }

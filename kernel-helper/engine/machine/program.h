@@ -13,18 +13,32 @@ enum {
   SLOT_FIRST_FREE,
 };
 
+#define EVERY_COLUMN 0xffU
+
 /* Makes core->program and core->geometry follow the recipe, unless they already do. */
 void pudica_program_build(struct pudica_core *core, const struct recipe *recipe,
                           void (*emit)(struct pudica_core *core));
 
 /*
- * Whether these instructions are still as they were written. If not, the next job writes them anew.
- * A program lies in memory for long, and one flipped bit could make it release a secret.
+ * Whether these instructions, the geometry and the public moduli are still as they were written.
+ * They lie in memory for long, and one flipped bit could make a program release a secret. The next
+ * job writes the first two anew; damaged moduli fail their curve until a restart.
  */
-bool pudica_program_check(struct program *program, uint32_t first, uint32_t last);
+bool pudica_program_check(struct pudica_core *core, uint32_t first, uint32_t last);
 
 void pudica_emit(struct pudica_core *core, uint32_t opcode, uint32_t slot, uint32_t argument,
                  uint32_t count);
+
+/* These two end the step with `status` and the first job that fails. */
+void pudica_emit_test(struct pudica_core *core, uint32_t opcode, uint32_t status);
+void pudica_emit_open_keys(struct pudica_core *core, uint32_t status);
+
+/* A = the first private field of each job's key. This and the next lose SLOT_HELD_1. */
+void pudica_emit_fetch_keys(struct pudica_core *core);
+
+/* Releases each job's value of `slot` to field `index` of an array at `offset` in the core. */
+void pudica_emit_release_each(struct pudica_core *core, uint32_t slot, uint32_t offset,
+                              uint32_t index);
 
 /* Given the modulus in M and 2^(24F) mod M in A, sets SLOT_R_SQUARED and SLOT_RADIX. */
 void pudica_emit_montgomery_constants(struct pudica_core *core);
@@ -45,9 +59,14 @@ void pudica_emit_carry_over(struct pudica_core *core, enum pudica_status if_not_
 /* The argument of an instruction that moves bytes. */
 static inline uint32_t span(uint32_t offset, uint32_t size) { return offset | size << 16; }
 
-/* The same for field `index` of an array that starts at `offset`. */
+/* In an array of fields, each has F bytes for every job. */
+static inline uint32_t place_of(const struct pudica_core *core, uint32_t index, uint32_t job) {
+  return ((index * core->geometry.jobs) + job) * core->geometry.field_size;
+}
+
+/* The span of field `index` of an array that starts at `offset`. */
 static inline uint32_t field(const struct pudica_core *core, uint32_t offset, uint32_t index) {
-  return span(offset + (index * core->geometry.field_size), core->geometry.field_size);
+  return span(offset + place_of(core, index, 0), place_of(core, 1, 0));
 }
 
 static inline struct instruction loader(uint32_t opcode, uint32_t slot, uint32_t argument) {
@@ -77,6 +96,7 @@ WITH_SLOT(subtract, OP_SUBTRACT)
 WITH_SLOT(add, OP_ADD)
 WITH_NEITHER(reduce, OP_REDUCE)
 WITH_NEITHER(set_modulus, OP_MODULUS)
+WITH_ARGUMENT(set_public_modulus, OP_PUBLIC_MODULUS)
 WITH_ARGUMENT(power_of_two, OP_POWER_OF_TWO)
 WITH_SLOT(invert, OP_INVERT)
 WITH_SLOT(recombine, OP_RECOMBINE)
@@ -84,8 +104,6 @@ WITH_BOTH(select_entry, OP_SELECT)
 WITH_ARGUMENT(shuffle, OP_SHUFFLE)
 WITH_BOTH(merge, OP_MERGE)
 WITH_ARGUMENT(ladder, OP_LADDER)
-WITH_ARGUMENT(require_zero, OP_REQUIRE_ZERO)
-WITH_ARGUMENT(require_nonzero, OP_REQUIRE_NONZERO)
 WITH_ARGUMENT(load_public, OP_PUBLIC)
 WITH_ARGUMENT(release, OP_RELEASE)
 WITH_BOTH(fetch, OP_FETCH)
@@ -123,6 +141,14 @@ static inline bool is_wide(const struct pudica_core *core) { return core->geomet
 /* Every column takes the value of one. */
 static inline void spread_column(struct pudica_core *core, uint32_t column) {
   if (is_wide(core)) shuffle(core, 0xff00 | column);
+}
+
+static inline void require_zero(struct pudica_core *core, uint32_t status) {
+  pudica_emit_test(core, OP_REQUIRE_ZERO, status);
+}
+
+static inline void require_nonzero(struct pudica_core *core, uint32_t status) {
+  pudica_emit_test(core, OP_REQUIRE_NONZERO, status);
 }
 
 /* The status is `status` unless A is zero modulo M; and the converse. */

@@ -44,9 +44,9 @@ void pudica_sealing_authenticate(struct pudica_core *core, uint32_t index, const
   sealing->tag = offset + size;
 }
 
-/* The key's tag stands for all of the key, since a program checks it before anything else. */
-static void hash_job(const struct pudica_core *core, const uint8_t random[RANDOM_SIZE],
-                     struct entropy *entropy) {
+/* A key's tag stands for all of the key, since a program checks it before anything else. */
+static void hash_jobs(const struct pudica_core *core, const uint8_t random[RANDOM_SIZE],
+                      struct entropy *entropy) {
   const struct recipe *recipe = &core->program.recipe;
   const uint16_t heading[] = {(uint16_t)recipe->operation, (uint16_t)recipe->variant,
                               (uint16_t)core->key_size, (uint16_t)core->input_size};
@@ -56,15 +56,17 @@ static void hash_job(const struct pudica_core *core, const uint8_t random[RANDOM
   pudica_sha512_begin(&hash);
   pudica_sha512_add(&hash, random, RANDOM_SIZE);
   pudica_sha512_add(&hash, heading, sizeof(heading));
-  if (core->key_size)
-    pudica_sha512_add(&hash, core->key + core->key_size - PUDICA_TAG_SIZE, PUDICA_TAG_SIZE);
-  pudica_sha512_add(&hash, core->input, core->input_size);
+  for (uint32_t job = 0; job < recipe->jobs; job++) {
+    if (core->key_size)
+      pudica_sha512_add(&hash, key_of(core, job + 1) - PUDICA_TAG_SIZE, PUDICA_TAG_SIZE);
+    pudica_sha512_add(&hash, input_of(core, job), core->input_size);
+  }
   pudica_sha512_end(&hash, entropy);
 }
 
 void pudica_sealing_begin(struct pudica_core *core, const uint8_t random[RANDOM_SIZE],
                           struct entropy *entropy) {
-  hash_job(core, random, entropy);
+  hash_jobs(core, random, entropy);
   derive(&core->sealings[SEALING_CHECK], PUDICA_LABEL_CHECK, core->numbers.zero,
          PUDICA_IDENTIFIER_SIZE);
   derive(&core->sealings[SEALING_CHECKPOINT], PUDICA_LABEL_CHECKPOINT, entropy->operation,

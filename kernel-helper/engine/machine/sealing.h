@@ -11,8 +11,8 @@
 #define RANDOM_SIZE 32
 
 /*
- * A hash of those bytes and the job, so two different jobs share none of it even if the generator
- * repeats itself. It is public: secrets are derived from it.
+ * A hash of those bytes and every job of the group, so two different groups share none of it even
+ * if the generator repeats itself. It is public: secrets are derived from it.
  */
 struct entropy {
   uint8_t operation[PUDICA_IDENTIFIER_SIZE]; /* names the checkpoint's key */
@@ -23,6 +23,14 @@ struct entropy {
 static inline const struct pudica_record_header *header_at(const struct pudica_core *core,
                                                            uint32_t offset) {
   return (const struct pudica_record_header *)((const uint8_t *)core + offset);
+}
+
+static inline const uint8_t *key_of(const struct pudica_core *core, size_t job) {
+  return core->key + (job * core->key_size);
+}
+
+static inline const uint8_t *input_of(const struct pudica_core *core, size_t job) {
+  return core->input + (job * core->input_size);
 }
 
 /* A derivation's context is a multiple of 16 bytes, and at most this. */

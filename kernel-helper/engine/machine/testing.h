@@ -14,7 +14,8 @@ extern "C" {
 struct pudica_test_hooks {
   /* If set, every block of keystream that encrypts is appended here. Assembly finds it first. */
   uint8_t *pad_log;
-  /* If set, a signature takes this big-endian nonce, which is as long as its digest. */
+  /* If set, each signature of a group takes the next big-endian nonce here, as long as its digest.
+   */
   const uint8_t *nonce;
   /*
    * If set, it stands in for XBEGIN and the clock, and steps run without a real transaction. It

@@ -3,7 +3,7 @@
  * The machine of instructions.h in constant-time C, one column wide.
  *
  * Variables lie in the arena for the length of a step and are sealed together at its end. The table
- * of powers is larger and is read once for every five multiplications, so it stays sealed.
+ * of powers is larger and is read once for every five or six multiplications, so it stays sealed.
  */
 #include "../machine/core.h"
 #include "../machine/testing.h"
@@ -70,18 +70,21 @@ static bool made_public(bool verdict) {
   return verdict;
 }
 
-static uint64_t digit_of(const uint64_t *number, uint32_t index) {
-  const uint32_t bit = index * DIGIT_BITS;
+static uint64_t digit_of(const struct machine *machine, const uint64_t *number, uint32_t index) {
+  const uint32_t bits = machine->core->geometry.digit_bits;
 
-  return (number[bit / 64] >> (bit % 64)) % DIGIT_VALUES;
+  return bits_at(number, machine->modulus.limbs, index * bits) & ((1U << bits) - 1);
 }
 
-/* out = the first two limbs of entry `digit`. CMOV reads its source whether or not it moves it. */
+/*
+ * out = the first two limbs of entry `digit`, if it is in this chunk. CMOV reads its
+ * source whether or not it moves it.
+ */
 static void select_pair(uint64_t *out, const uint64_t *entries, size_t stride, uint64_t digit) {
-  uint64_t low = 0, high = 0;
+  uint64_t low = out[0], high = out[1];
 
 #pragma GCC unroll 16
-  for (int j = 0; j < DIGIT_VALUES; j++, entries += stride) {
+  for (int j = 0; j < CHUNK_ENTRIES; j++, entries += stride) {
     __asm__("cmp %[j], %[digit]\n\tcmove %[first], %[low]\n\tcmove %[second], %[high]"
             : [low] "+&r"(low), [high] "+&r"(high)
             : [j] "re"((uint64_t)j), [digit] "r"(digit), [first] "m"(entries[0]),
@@ -92,9 +95,20 @@ static void select_pair(uint64_t *out, const uint64_t *entries, size_t stride, u
   out[1] = high;
 }
 
-/* out = entry `digit` of DIGIT_VALUES entries, all of which it reads. */
-static void select_entry(uint64_t *out, const uint64_t *entries, size_t limbs, uint64_t digit) {
-  for (size_t i = 0; i < limbs; i += 2) select_pair(out + i, entries + i, limbs, digit);
+/* out = entry `digit` of a block, all of which it reads. An odd length takes a limb more. */
+static void select_entry(const struct machine *machine, uint64_t *out, const uint64_t *block,
+                         size_t limbs, uint64_t digit) {
+  for (size_t first = 0; first < 1U << machine->core->geometry.digit_bits; first += CHUNK_ENTRIES) {
+    for (size_t i = 0; i < limbs; i += 2)
+      select_pair(out + i, block + (first * limbs) + i, limbs, digit ^ first);
+  }
+}
+
+static void take_up_modulus(struct machine *machine) {
+  const struct public_modulus *known = machine->core->modulus;
+
+  pudica_bignum_set_modulus(&machine->modulus,
+                            known ? known->words : variable(machine, SLOT_MODULUS));
 }
 
 static void multiply_by(struct machine *machine, const uint64_t *factor) {
@@ -105,13 +119,13 @@ static void square(struct machine *machine) { multiply_by(machine, machine->accu
 
 static void secret_power(struct machine *machine, uint64_t digit) {
   uint64_t *power = machine->core->arena.operand;
-  uint64_t counter_and_next[2];
+  uint64_t counter_and_next[2] = {0, 0};
 
-  select_pair(counter_and_next, machine->core->slot_counters + SLOT_POWERS, 1, digit);
-  select_entry(power, (const uint64_t *)sealed_slot(machine, SLOT_POWERS), machine->modulus.limbs,
-               digit);
+  select_entry(machine, counter_and_next, machine->core->slot_counters + SLOT_POWERS, 1, digit);
+  select_entry(machine, power, (const uint64_t *)sealed_slot(machine, SLOT_POWERS),
+               machine->modulus.limbs, digit);
   unseal(power, power, machine->size, counter_and_next[0]);
-  for (int i = 0; i < DIGIT_BITS; i++) square(machine);
+  for (uint32_t i = 0; i < machine->core->geometry.digit_bits; i++) square(machine);
   multiply_by(machine, power);
 }
 
@@ -154,7 +168,12 @@ static uint32_t compute(struct machine *machine, const struct instruction *instr
       break;
     case OP_MODULUS:
       copy_limbs(variable(machine, SLOT_MODULUS), accumulator, machine->size);
-      pudica_bignum_set_modulus(&machine->modulus, variable(machine, SLOT_MODULUS));
+      machine->core->modulus = NULL;
+      take_up_modulus(machine);
+      break;
+    case OP_PUBLIC_MODULUS:
+      machine->core->modulus = &geometry->moduli[argument];
+      take_up_modulus(machine);
       break;
     case OP_POWER_OF_TWO:
       for (uint32_t i = 0; i < limbs; i++)
@@ -165,15 +184,16 @@ static uint32_t compute(struct machine *machine, const struct instruction *instr
       copy_limbs(slot, machine->modulus.product, 2 * (size_t)machine->size);
       break;
     case OP_SECRET_POWER:
-      secret_power(machine, digit_of(slot, repeat));
+      secret_power(machine, digit_of(machine, slot, repeat));
       break;
     case OP_PUBLIC_POWER:
       square(machine);
       if ((bytes_at(machine, argument)[repeat / 8] >> (repeat % 8)) & 1) multiply_by(machine, slot);
       break;
     case OP_SELECT:
-      select_entry(accumulator, geometry->table + ((size_t)argument * DIGIT_VALUES * limbs), limbs,
-                   digit_of(slot, argument / 2));
+      select_entry(machine, accumulator,
+                   geometry->table + ((size_t)(argument >> 16) * geometry->block_size / 8), limbs,
+                   digit_of(machine, slot, argument & 0xffff));
       break;
     case OP_REDUCE: /* Values are always below M here. */
       break;
@@ -289,7 +309,9 @@ uint32_t pudica_portable_machine(struct pudica_core *core) {
   pudica_aes_keep_checkpoint_key();
   if (step->flags & FLAG_RESUME)
     unseal(core->arena.variables, core->checkpoint, all_variables, core->slot_counters[0]);
-  pudica_bignum_set_modulus(&machine.modulus, variable(&machine, SLOT_MODULUS));
+  else
+    core->modulus = NULL;
+  take_up_modulus(&machine);
 
   status = execute_units(&machine, step);
   if (status == PUDICA_OK && step->flags & FLAG_SUSPEND)

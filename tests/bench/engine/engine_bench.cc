@@ -1,4 +1,4 @@
-// Usage: engine_bench portable|registers KEY_TYPE SECONDS STEP_US
+// Usage: engine_bench portable|registers KEY_TYPE SECONDS STEP_US [JOBS_AT_ONCE]
 // Signs on the calling thread and prints one JSON object. Rates are per second of CPU time.
 #include <x86intrin.h>
 
@@ -15,7 +15,7 @@ using reference::Bytes;
 
 namespace {
 
-constexpr int kVerifyEvery = 256;
+constexpr int kVerifyEvery = 255;
 
 struct Workload {
   pudica_operation operation;
@@ -55,13 +55,16 @@ double wall_us() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 5) return 2;
+  if (argc != 5 && argc != 6) return 2;
   const bool registers = std::string(argv[1]) == "registers";
   pudica_settings settings =
       settings_for(registers ? PUDICA_ENGINE_REGISTERS : PUDICA_ENGINE_PORTABLE);
   settings.step_us = std::stoi(argv[4]);
   Rig rig(settings);
   const Workload work = workload_for(argv[2], rig);
+
+  const std::vector<Job> jobs(argc == 6 ? std::stoi(argv[5]) : 1,
+                              {work.operation, work.record, work.input});
 
   std::vector<uint64_t> totals;
   totals.reserve(1 << 22);
@@ -75,10 +78,11 @@ int main(int argc, char** argv) {
   const uint64_t start_ticks = __rdtsc();
   const double start = cpu_seconds();
   for (const double end = start + std::stod(argv[3]);
-       signatures % 16 != 0 || cpu_seconds() < end;) {
-    Outcome outcome = rig.run(work.operation, work.record, work.input);
-    if (outcome.status != PUDICA_OK) return 1;
-    if (signatures++ % kVerifyEvery == 0) samples.push_back(std::move(outcome.output));
+       signatures % 64 != 0 || cpu_seconds() < end;) {
+    for (Outcome& outcome : rig.run(jobs)) {
+      if (outcome.status != PUDICA_OK) return 1;
+      if (signatures++ % kVerifyEvery == 0) samples.push_back(std::move(outcome.output));
+    }
   }
   const double seconds = cpu_seconds() - start;
   const double ticks_per_us = static_cast<double>(__rdtsc() - start_ticks) / (wall_us() - start_us);

@@ -14,7 +14,8 @@ unsigned int kernel_cpu;
 
 static struct user_memory user;
 static uint64_t key_registers[MACHINE_CPUS][4];
-static const u8 *allocation, *allocation_end;
+static struct { const u8 *begin, *end; } allocations[PUDICA_GROUP_MAX]; /* the latest */
+static size_t allocation_count;
 static unsigned int random_state;
 
 void kernel_require(bool holds, const char* property) {
@@ -90,9 +91,15 @@ void mutex_unlock(struct mutex* mutex) {
 void* kernel_allocate(size_t size) {
   u8* bytes = memset(malloc(size), UNWRITTEN, size);
 
-  allocation = bytes;
-  allocation_end = bytes + size;
+  allocations[allocation_count % PUDICA_GROUP_MAX].begin = bytes;
+  allocations[allocation_count++ % PUDICA_GROUP_MAX].end = bytes + size;
   return bytes;
+}
+
+static bool is_allocated(const u8* address) {
+  for (size_t i = 0; i < PUDICA_GROUP_MAX; i++)
+    if (address >= allocations[i].begin && address < allocations[i].end) return true;
+  return false;
 }
 
 static bool is_mapped(const void* address, size_t size) {
@@ -112,8 +119,7 @@ bool copy_to_user(void* to, const void* from, size_t size) {
 
   /* The end of any result is a tag or a number that no input can choose. */
   memset(unwritten, UNWRITTEN, sizeof(unwritten));
-  if ((const u8*)from >= allocation && (const u8*)from < allocation_end &&
-      size >= sizeof(unwritten)) {
+  if (is_allocated(from) && size >= sizeof(unwritten)) {
     kernel_require(
         memcmp((const u8*)from + size - sizeof(unwritten), unwritten, sizeof(unwritten)) != 0,
         "no unwritten memory reaches the caller");

@@ -73,10 +73,8 @@ void on_each_cpu(void (*function)(void*), void* argument, bool wait);
 #define __user
 #define u64_to_user_ptr(address) ((void*)(address))
 #define put_user(value, to) copy_to_user(to, &(__typeof__(*(to))){value}, sizeof(*(to)))
-#define kmalloc(size, flags) kernel_allocate(size)
-#define kfree_sensitive free
-#define kvmalloc(size, flags) malloc(size)
-#define kvfree free
+#define kvmalloc(size, flags) kernel_allocate(size)
+#define kvfree_sensitive(bytes, size) free((void*)(bytes))
 #define vzalloc_node(size, node) memset(aligned_alloc(4096, size), 0, size)
 #define vfree free
 #define memzero_explicit explicit_bzero

@@ -106,7 +106,8 @@ std::optional<Model::Abort> Model::choose_abort(uint64_t begin) {
 std::optional<std::string> Model::new_kind_of_step(uint64_t core) {
   const auto planned = memory_.get<step>(core + offsetof(pudica_core, step));
   const auto job = memory_.get<recipe>(core + offsetof(pudica_core, program.recipe));
-  const std::string shape = " shape=" + std::to_string(job.shape);
+  const std::string shape =
+      " shape=" + std::to_string(job.shape) + " jobs=" + std::to_string(job.jobs);
   const std::string kind = "operation=" + std::to_string(job.operation) + shape +
                            " variant=" + std::to_string(job.variant) +
                            " flags=" + std::to_string(planned.flags);

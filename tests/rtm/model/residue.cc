@@ -22,7 +22,8 @@ bool vectors_hold_news(const VectorState& now, VectorState before) {
 }
 
 // Counts and addresses stay below 2^47.
-bool general_registers_hold_news(const user_regs_struct& now, const user_regs_struct& before) {
+bool general_registers_hold_news(user_regs_struct now, const user_regs_struct& before) {
+  now.rbx = now.rbp = 0;  // The frame's own pointers, and after it whatever its caller had there.
   using Words = std::array<uint64_t, sizeof now / sizeof(uint64_t)>;
   const auto old = std::bit_cast<Words>(before);
   return std::ranges::any_of(std::bit_cast<Words>(now), [&](uint64_t word) {

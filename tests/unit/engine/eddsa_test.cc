@@ -90,13 +90,14 @@ TEST_P(Eddsa, ARepeatingGeneratorGivesEachKeySchemeAndMessageItsOwnNonce) {
 // Otherwise, with a generator that repeats, one nonce could meet two challenges.
 TEST_P(Eddsa, WithholdsSIfTheMessageOrTheReleasedPointChanges) {
   const Bytes record = rig->seal(kEd25519.plain(5));
-  Bytes input = pure("message");
+  std::vector<Job> jobs{{PUDICA_EDDSA, record, pure("message")}};
+  Bytes& input = jobs[0].input;
   rig->before_step = [&] {
     input.back() = 'x';
     return true;
   };
-  EXPECT_EQ(rig->run(PUDICA_EDDSA, record, input), fails(PUDICA_FAULT));
-  EXPECT_EQ(rig->run(PUDICA_EDDSA, record, input).status, PUDICA_OK);
+  EXPECT_EQ(rig->run(jobs)[0], fails(PUDICA_FAULT));
+  EXPECT_EQ(rig->run(jobs)[0].status, PUDICA_OK);
 
   for (const size_t at : {0, 63}) {
     rig->before_step = [&] {

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "engine/algorithms/catalog.h"
+#include "engine/machine/geometry.h"
 #include "engine/machine/program.h"
 }
 
@@ -57,86 +58,125 @@ struct Tally {
   int withheld = 0;
   int harmless = 0;
   int wrong = 0;
+  int several_withheld = 0;  // Faults that failed more than one job.
 };
 
-// Signs one input again and again, with the same nonce, and flips one bit each time.
+// Signs the same inputs again and again, with the same nonces, and flips one bit each time.
 class Injector {
  public:
-  Injector(Rig& rig, const Curve& curve)
-      : rig_(rig),
-        core_(*rig.core()),
-        curve_(curve),
-        key_(curve.plain(reference::random_below(rig.random, curve.order()))),
-        record_(rig.seal(key_)),
-        input_(curve.random_input(rig.random)),
-        right_(sign()) {
-    EXPECT_TRUE(curve.verifies(key_, input_, right_.output));
+  Injector(Rig& rig, const Curve& curve, size_t jobs = 1)
+      : rig_(rig), core_(*rig.core()), curve_(curve) {
+    for (size_t job = 0; job < jobs; job++) {
+      keys_.push_back(curve.plain(reference::random_below(rig.random, curve.order())));
+      jobs_.push_back({curve.operation(), rig.seal(keys_[job]), curve.random_input(rig.random)});
+    }
+    right_ = sign();
+    for (size_t job = 0; job < jobs; job++) EXPECT_TRUE(verifies(job, right_[job]));
+    planned_ = std::make_unique<program>(core_.program);
+    geometry_ = core_.geometry;
   }
 
-  // The checkpoint's slots, then the record, the digest or challenge, and the curve's numbers.
+  // The checkpoint's slots, then the records, the digests or challenges, and the curve's numbers.
   [[nodiscard]] std::vector<std::span<uint8_t>> targets() const {
-    const bool wide = core_.geometry.width > 1;
-    const size_t slot_size = wide ? VECTOR_SLOT_SIZE : curve_.field_size();
-    std::vector<std::span<uint8_t>> all(core_.geometry.variables);
+    const size_t slot_size = geometry_.width > 1 ? VECTOR_SLOT_SIZE : curve_.field_size();
+    std::vector<std::span<uint8_t>> all(geometry_.variables);
     for (size_t slot = 0; slot < all.size(); slot++)
       all[slot] = {core_.checkpoint + (slot * slot_size), slot_size};
-    all.emplace_back(core_.key, record_.size());
-    all.emplace_back(core_.numbers.operand, 4 * curve_.field_size());
-    all.emplace_back(core_.numbers.constants, 9 * SHORT_FIELD_MAX);
+    all.emplace_back(core_.key, jobs_.size() * jobs_[0].key.size());
+    all.emplace_back(core_.numbers.operand, 4 * jobs_.size() * curve_.field_size());
+    all.emplace_back(core_.numbers.constants, 7 * SHORT_FIELD_MAX);
+    return all;
+  }
+
+  // What outlasts a job: the geometry and the moduli.
+  [[nodiscard]] std::vector<std::span<uint8_t>> lasting_targets() const {
+    std::vector<std::span<uint8_t>> all;
+    all.emplace_back(reinterpret_cast<uint8_t*>(&core_.geometry), offsetof(geometry, table));
+    for (const public_modulus& modulus : std::span(geometry_.moduli, PUBLIC_MODULI)) {
+      auto* bytes = reinterpret_cast<uint8_t*>(const_cast<public_modulus*>(&modulus));
+      if (geometry_.width > 1)
+        all.emplace_back(bytes, offsetof(public_modulus, words));
+      else
+        all.emplace_back(bytes + offsetof(public_modulus, words), curve_.field_size());
+    }
     return all;
   }
 
   // Every place at which a step can end, or one in `stride` of those within the table's rounds.
   [[nodiscard]] std::vector<uint32_t> cuts(uint32_t stride) const {
     constexpr uint32_t kEnds = 150;
-    const act& first = core_.program.acts[0];
+    const act& first = planned_->acts[0];
     std::vector<uint32_t> all;
     for (uint32_t cut = 1; cut <= first.last_cut; cut++)
       if (cut < kEnds || cut + kEnds > first.last_cut || cut % stride == 0) all.push_back(cut);
-    if (core_.program.act_count == 2) all.push_back(first.end);
+    if (planned_->act_count == 2) all.push_back(first.end);
     return all;
   }
 
   // The first step ends before instruction `cut`, and the fault comes before the second.
   void flip_a_bit(uint32_t cut, std::span<uint8_t> target) {
     uint32_t cycles = core_.step_overhead;
-    for (const instruction& each : program_of(core_).first(cut))
+    for (const instruction& each : std::span(planned_->instructions, cut))
       cycles += each.count * core_.unit_cycles[each.opcode];
     core_.budget = cycles;
+    uint8_t& victim = target[choice_() % target.size()];
+    const uint8_t bit = 1 << (choice_() % 8);
     int step = 0;
-    rig_.before_step = [&] {
+    rig_.after_step = [&] {
       core_.budget = UINT32_MAX / 2;
-      if (++step != 2) return true;
-      EXPECT_EQ(core_.step.next, &core_.program.instructions[cut]);
-      target[choice_() % target.size()] ^= 1 << (choice_() % 8);
-      return true;
+      if (++step > 1) return;
+      EXPECT_EQ(core_.known.plans[0].end.instruction, cut);
+      victim ^= bit;
     };
-    const Outcome outcome = sign();
-    rig_.before_step = nullptr;
-    EXPECT_GE(step, 2);
-    if (outcome.status != PUDICA_OK)
-      tally.withheld++;
-    else if (outcome == right_ || curve_.verifies(key_, input_, outcome.output))
-      tally.harmless++;
-    else
-      tally.wrong++;
+    const std::vector<Outcome> outcomes = sign();
+    rig_.after_step = nullptr;
+    mend(&victim, bit);
+    count(outcomes);
+  }
+
+  void flip_a_bit_in_each(uint32_t cut, const std::vector<std::span<uint8_t>>& places) {
+    for (const std::span<uint8_t> place : places) flip_a_bit(cut, place);
   }
 
   Tally tally;
 
  private:
-  Outcome sign() {
+  std::vector<Outcome> sign() {
     rig_.random.seed(5);
-    return rig_.run(curve_.operation(), record_, input_);
+    return rig_.run(jobs_);
+  }
+
+  [[nodiscard]] bool verifies(size_t job, const Outcome& outcome) const {
+    return curve_.verifies(keys_[job], jobs_[job].input, outcome.output);
+  }
+
+  // Nothing else would ever mend a modulus.
+  void mend(uint8_t* victim, uint8_t bit) {
+    const auto* moduli = reinterpret_cast<const uint8_t*>(geometry_.moduli);
+    if (victim >= moduli && victim < moduli + (PUBLIC_MODULI * sizeof(public_modulus)))
+      *victim ^= bit;
+  }
+
+  void count(const std::vector<Outcome>& outcomes) {
+    int withheld = 0;
+    for (size_t job = 0; job < outcomes.size(); job++) {
+      if (outcomes[job].status != PUDICA_OK)
+        withheld++;
+      else if (outcomes[job] != right_[job] && !verifies(job, outcomes[job]))
+        tally.wrong++;
+    }
+    (withheld > 0 ? tally.withheld : tally.harmless)++;
+    if (withheld > 1) tally.several_withheld++;
   }
 
   Rig& rig_;
   pudica_core& core_;
   const Curve curve_;
-  const reference::Key key_;
-  const Bytes record_;
-  const Bytes input_;
-  const Outcome right_;
+  std::vector<reference::Key> keys_;
+  std::vector<Job> jobs_;
+  std::vector<Outcome> right_;
+  std::unique_ptr<program> planned_;
+  geometry geometry_{};
   reference::Random choice_{6};
 };
 
@@ -153,10 +193,33 @@ TEST_P(Faults, NoBitFlippedInAnySlotAtAnyStepGivesAWrongSignature) {
   for (const Curve& curve : kCurves) {
     Injector injector(*rig, curve);
     const bool common = curve.shape == PUDICA_SHAPE_P256 || curve.shape == PUDICA_SHAPE_ED25519;
-    for (const uint32_t cut : injector.cuts(full || common ? 1 : 47))
-      for (const std::span<uint8_t> target : injector.targets()) injector.flip_a_bit(cut, target);
+    for (const uint32_t cut : injector.cuts(full || common ? 1 : 47)) {
+      injector.flip_a_bit_in_each(cut, injector.targets());
+      injector.flip_a_bit_in_each(cut, injector.lasting_targets());
+    }
     EXPECT_EQ(injector.tally.wrong, 0) << curve.shape;
     EXPECT_GT(injector.tally.withheld, 1000);
+    RecordProperty("faults_" + std::to_string(curve.shape),
+                   injector.tally.withheld + injector.tally.harmless);
+  }
+}
+
+TEST_P(Faults, ABitFlippedInAGroupFailsOneJobAtMostAndSpoilsNone) {
+  if (settings.engine != PUDICA_ENGINE_REGISTERS) GTEST_SKIP() << "it runs one job at a time";
+  const bool full = std::getenv("PUDICA_TEST_EVERY_STEP") != nullptr;
+  for (const Curve& curve : kCurves) {
+    const size_t width = VECTOR_COLUMNS(curve.field_size());
+    Injector injector(*rig, curve, width == 2 ? 2 : width - 1);
+    const std::vector<uint32_t> cuts = injector.cuts(full ? 7 : 47);
+    const size_t stride = full ? 1 : 23;
+    for (size_t i = 0; i < cuts.size(); i += stride)
+      injector.flip_a_bit_in_each(cuts[i], injector.targets());
+    EXPECT_EQ(injector.tally.several_withheld, 0) << curve.shape;
+    // A damaged modulus is every job's, even when they run again.
+    for (size_t i = 0; i < cuts.size(); i += stride)
+      injector.flip_a_bit_in_each(cuts[i], injector.lasting_targets());
+    EXPECT_EQ(injector.tally.wrong, 0) << curve.shape;
+    EXPECT_GT(injector.tally.withheld, 50);
     RecordProperty("faults_" + std::to_string(curve.shape),
                    injector.tally.withheld + injector.tally.harmless);
   }
@@ -193,7 +256,7 @@ TEST_P(Faults, EachOfEcdsasChecksCatchesFaultsThatTheOthersMiss) {
     ASSERT_EQ(checks.size(), 4);
     rewrite(rig->core()->program, *checks.at(blunted), {.opcode = OP_REDUCE, .count = 1});
     for (uint32_t cut = 100; cut < 200 && injector.tally.wrong == 0; cut++)
-      for (const std::span<uint8_t> target : injector.targets()) injector.flip_a_bit(cut, target);
+      injector.flip_a_bit_in_each(cut, injector.targets());
     EXPECT_GT(injector.tally.wrong, 0) << blunted;
   }
 }
@@ -209,6 +272,8 @@ TEST_P(Faults, NoProgramReleasesBeforeItsLastCheck) {
         const recipe wanted{.operation = (*each)->number,
                             .shape = type->shape,
                             .field_size = type->field_size,
+                            .jobs = 1,
+                            .digit_bits = SHORTEST_DIGIT,
                             .exponent_bits = 17,
                             .carried_size = 2 * type->field_size,
                             .variant = variant};

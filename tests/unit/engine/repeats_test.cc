@@ -62,6 +62,20 @@ TEST_P(Repeats, NoKeystreamBlockEncryptsTwice) {
   EXPECT_EQ(distinct, blocks);
 }
 
+// A long RSA key has one program with transactions, and another without.
+TEST_P(Repeats, CopiesOfASnapshotShareNoKeystreamBetweenPrograms) {
+  const Bytes record = rig->seal(rsa_key(3072).plain());
+  pudica_test_hooks.aborts = [](void*, uint32_t*, uint64_t*) { return false; };
+  settings.features |= PUDICA_CPU_RTM;
+  settings.step_us = 1;
+  const auto [blocks, distinct] = count_pads([&] {
+    for (settings.transactions = 0; settings.transactions < 2; settings.transactions++)
+      run_from_snapshot(PUDICA_RSA, record, Bytes(384, 7));
+  });
+  pudica_test_hooks.aborts = nullptr;
+  EXPECT_EQ(distinct, blocks);
+}
+
 TEST_P(Repeats, TheKeystreamLogCatchesAStuckCounter) {
   rig->before_step = [&] {
     rig->core()->step.counter = 1;

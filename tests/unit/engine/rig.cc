@@ -25,21 +25,33 @@ Rig::Rig(const pudica_settings& settings)
 
 Outcome Rig::run(pudica_operation operation, const Bytes& key, const Bytes& input,
                  uint64_t deadline_ns) {
-  Bytes output(PUDICA_OUTPUT_MAX, 0);
-  pudica_job job{.operation = operation,
-                 .key_size = static_cast<uint32_t>(key.size()),
-                 .input_size = static_cast<uint32_t>(input.size()),
-                 .output_size = PUDICA_OUTPUT_MAX,
-                 .key = reinterpret_cast<const uint8_t*>(key.data()),
-                 .input = reinterpret_cast<const uint8_t*>(input.data()),
-                 .output = reinterpret_cast<uint8_t*>(output.data()),
-                 .deadline_ns = deadline_ns};
+  return run({{operation, key, input, deadline_ns}})[0];
+}
+
+std::vector<Outcome> Rig::run(const std::vector<Job>& jobs) {
+  std::vector<Outcome> outcomes(jobs.size(), {PUDICA_FAULT, Bytes(PUDICA_OUTPUT_MAX, 0)});
+  std::vector<pudica_job> given;
+  std::vector<pudica_status> statuses(jobs.size());
+  given.reserve(jobs.size());
+  for (const Job& job : jobs) {
+    given.push_back({.operation = job.operation,
+                     .key_size = static_cast<uint32_t>(job.key.size()),
+                     .input_size = static_cast<uint32_t>(job.input.size()),
+                     .output_size = PUDICA_OUTPUT_MAX,
+                     .key = reinterpret_cast<const uint8_t*>(job.key.data()),
+                     .input = reinterpret_cast<const uint8_t*>(job.input.data()),
+                     .output = reinterpret_cast<uint8_t*>(outcomes[given.size()].output.data()),
+                     .deadline_ns = job.deadline_ns});
+  }
   pudica_master_key_load(reinterpret_cast<const uint8_t*>(master.key.data()));
-  const pudica_status status = pudica_run(core_, &job);
+  pudica_run_jobs(core_, given.data(), statuses.data(), given.size());
   if (after_run) after_run();
   pudica_master_key_wipe();
-  output.resize(job.output_size);
-  return {status, std::move(output)};
+  for (size_t i = 0; i < jobs.size(); i++) {
+    outcomes[i].status = statuses[i];
+    outcomes[i].output.resize(given[i].output_size);
+  }
+  return outcomes;
 }
 
 bool pudica_host_random(void* host, uint8_t* out, size_t size) {
@@ -53,7 +65,9 @@ bool pudica_host_step_begin(void* host) {
   return !hook || hook();
 }
 
-void pudica_host_step_end(void* /*host*/) {}
+void pudica_host_step_end(void* host) {
+  if (const auto& hook = static_cast<Rig*>(host)->after_step) hook();
+}
 
 uint64_t pudica_host_now_ns(void* host) { return static_cast<Rig*>(host)->now_ns; }
 

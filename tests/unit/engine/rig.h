@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "engine/engine.h"
 #include "reference.h"
@@ -13,6 +14,13 @@ struct Outcome {
   reference::Bytes output;
 
   bool operator==(const Outcome&) const = default;
+};
+
+struct Job {
+  pudica_operation operation;
+  reference::Bytes key;
+  reference::Bytes input;
+  uint64_t deadline_ns = 0;
 };
 
 // Every feature that this CPU has, the default step length, and no transactions.
@@ -25,6 +33,7 @@ class Rig {
   // The key is in the MMX registers only for the length of a call, as tests use x87 code.
   Outcome run(pudica_operation operation, const reference::Bytes& key,
               const reference::Bytes& input, uint64_t deadline_ns = 0);
+  std::vector<Outcome> run(const std::vector<Job>& jobs);
   reference::Bytes seal(const reference::Key& key) { return master.seal(key, random); }
   [[nodiscard]] pudica_core* core() const { return core_; }
   [[nodiscard]] const pudica_counters& counters() const { return *pudica_core_counters(core_); }
@@ -32,8 +41,9 @@ class Rig {
   reference::Random random{1};
   reference::MasterKey master{reference::random_bytes(random, PUDICA_MASTER_KEY_SIZE)};
   std::function<bool()> before_step;  // False refuses the step.
-  std::function<void()> after_run;    // While the registers still hold a key.
-  uint64_t now_ns = 1;                // Only back-offs advance it.
+  std::function<void()> after_step;
+  std::function<void()> after_run;  // While the registers still hold a key.
+  uint64_t now_ns = 1;              // Only back-offs advance it.
 
  private:
   struct alignas(PUDICA_CORE_ALIGNMENT) Memory {

@@ -74,6 +74,8 @@ TEST_P(Rsa, WithholdsTheResultWhenOneHalfIsWrong) {
 
 // Counter mode carries a flipped bit of the checkpoint straight into the sealed value.
 TEST_P(Rsa, WithholdsTheResultAfterAFaultDuringEitherExponentiation) {
+  settings.step_us = 10;
+  restart();
   const Bytes record = rig->seal(rsa_key(2048).plain());
   ASSERT_EQ(rig->run(PUDICA_RSA, record, Bytes(256, 7)).status, PUDICA_OK);
   const uint64_t steps = rig->counters().steps;

@@ -22,6 +22,10 @@ class Listing:
         words = (f"${each}" if isinstance(each, int) else each for each in reversed(operands))
         self.text(f"\t{mnemonic}\t{', '.join(words)}".rstrip())
 
+    def require(self, name: str, value: int) -> None:
+        """A number that the generator must know too."""
+        self.text(f'.if {name} != {value}; .error "{name} has changed"; .endif')
+
     def new_label(self, name: str) -> str:
         self._labels += 1
         return f".L{name}_{self._labels}"
@@ -102,13 +106,18 @@ def call(name: str) -> None:
     x86.call(PREFIX + name)
 
 
+def go_on_with(name: str, condition: str = "mp") -> None:
+    """Jumps to another routine, which then returns in this one's place."""
+    listing.instruction(f"j{condition}", PREFIX + name)
+
+
 @contextmanager
 def routine(name: str, formula: str, then: str | None = None) -> Iterator[None]:
     """A routine that returns, or that ends by going on with the routine `then`."""
     listing.text(f"\n/* {formula} */\nROUTINE {PREFIX}{name}")
     yield
     if then:
-        x86.jmp(PREFIX + then)
+        go_on_with(then)
     else:
         x86.RET()
     listing.text(f"END_ROUTINE {PREFIX}{name}")
@@ -133,6 +142,16 @@ def unless(condition: str) -> Iterator[None]:
     listing.instruction(f"j{condition}", skip)
     yield
     place(skip)
+
+
+def either(condition: str, if_met: Callable[[], None], otherwise: Callable[[], None]) -> None:
+    met, done = listing.new_label("met"), listing.new_label("done")
+    listing.instruction(f"j{condition}", met)
+    otherwise()
+    x86.jmp(done)
+    place(met)
+    if_met()
+    place(done)
 
 
 @contextmanager

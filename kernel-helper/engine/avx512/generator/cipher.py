@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""AES-256 in the modes of record_format.h. The current key's schedule is in ROUND_KEYS."""
+"""AES-256 in the modes of record_format.h.
+
+No register can be spared for a key's schedule, so each encryption expands its key as it goes.
+"""
 
 from .assembler import (
     at,
@@ -14,60 +17,65 @@ from .assembler import (
     xmm,
     ymm,
 )
-from .names import ECX, EDX, K1, RDI, ROOTS, ROUND_KEYS, RSI, SUM, TEMP
+from .names import ECX, EDX, K1, RDI, ROOTS, RSI, SUM, TEMP, XOR_OF_THREE, B
 
 ROUNDS = 14
-XOR_OF_THREE = 0x96
 
+# The key of `encrypt` and of a record's keystream, in the lower half.
+CURRENT_KEY = B[0]
 # Two CMACs run side by side, in the first two blocks of CHAIN.
 CHAIN, ENCRYPTED_ZERO = SUM[:2]
 # Where keystream takes its first counter block, in each of the four places.
-COUNTER_BLOCK = TEMP[0]
+COUNTER_BLOCK = SUM[-1]
 
 # The number of the KDF's first block of each.
 CIPHER_KEY, MAC_KEY = 1, 3
 
 
-def emit_expand_key() -> None:
+def take_key(key: str) -> None:
+    """The first two round keys, in each of the four places."""
+    for index, half in enumerate(TEMP[:2]):
+        x86.vshufi64x2(half, key, key, 0x55 * index)
+
+
+def next_round_key(older: str, newer: str, index: int) -> None:
     """In a block of four equal words ShiftRows changes nothing, so AESENCLAST is SubWord."""
-    older, newer, mixed, shifted, constant = map(xmm, TEMP[:5])
-    with routine("expand_key", "The current key = the first two blocks of CHAIN"):
-        x86.vmovdqa64(ymm(ROUND_KEYS[0]), ymm(CHAIN))
-        x86.vmovdqa64(older, xmm(CHAIN))
-        x86.vextracti64x2(newer, CHAIN, 1)
-        for index in range(2, ROUNDS + 1):
-            x86.vpshufd(mixed, newer, 0xFF)
-            if index % 2 == 0:
-                x86.vprord(mixed, mixed, 8)
-                x86.vpbroadcastd(constant, word(1 << (index // 2 - 1)))
-            else:
-                clear(constant)
-            x86.vaesenclast(mixed, mixed, constant)
-            x86.vpslldq(shifted, older, 4)
-            x86.vpxorq(older, older, shifted)
-            x86.vpslldq(shifted, older, 8)
-            x86.vpternlogq(older, shifted, mixed, XOR_OF_THREE)
-            keys = ROUND_KEYS[index // 4]
-            x86.vinserti64x2(keys, keys, older, index % 4)
-            older, newer = newer, older
+    mixed, shifted = TEMP[2:]
+    x86.vpslldq(shifted, older, 4)
+    x86.vpxorq(older, older, shifted)
+    x86.vpslldq(shifted, older, 8)
+    if index % 2:
+        x86.vpxorq(older, older, shifted)
+        x86.vpshufd(mixed, newer, 0xFF)
+    else:
+        x86.vpternlogd(older, shifted, word(1 << (index // 2 - 1)) + "{1to16}", XOR_OF_THREE)
+        x86.vpshufb(mixed, newer, listing.constant("last_word_rotated", [0x0C0F0E0D0C0F0E0D] * 8))
+    x86.vaesenclast(older, mixed, older)
+
+
+def rounds(vectors: list[str]) -> None:
+    for index, mix in enumerate([x86.vpxorq, *[x86.vaesenc] * (ROUNDS - 1), x86.vaesenclast]):
+        key, other = TEMP[index % 2], TEMP[(index + 1) % 2]
+        # The keys are the longer chain, so they go first.
+        if 0 < index < ROUNDS:
+            next_round_key(other, key, index + 1)
+        for blocks in vectors:
+            mix(blocks, blocks, key)
 
 
 def emit_encrypt() -> None:
-    key = TEMP[0]
-    with routine("encrypt", "SUM = AES(current key, SUM), twenty blocks; keeps all but TEMP[0]"):
-        for index, mix in enumerate([x86.vpxorq, *[x86.vaesenc] * (ROUNDS - 1), x86.vaesenclast]):
-            keys = ROUND_KEYS[index // 4]
-            x86.vshufi64x2(key, keys, keys, 0x55 * (index % 4))
-            for blocks in SUM:
-                mix(blocks, blocks, key)
+    with routine("encrypt", "Encrypts CHAIN and ENCRYPTED_ZERO under the current key"):
+        take_key(CURRENT_KEY)
+        rounds([CHAIN, ENCRYPTED_ZERO])
 
 
 def emit_keystream() -> None:
     """A counter block ends in a big-endian block number, which stays below 256."""
-    with routine("keystream", "SUM = the keystream from COUNTER_BLOCK on", then="encrypt"):
+    with routine("keystream", "SUM = the keystream from COUNTER_BLOCK on, after take_key"):
         for index, blocks in enumerate(SUM):
             steps = [half for block in range(4) for half in (0, (4 * index + block) << 56)]
             x86.vpaddq(blocks, COUNTER_BLOCK, listing.constant(f"block_numbers_{index}", steps))
+        rounds(SUM)
 
 
 def absorb(block: str) -> None:
@@ -105,9 +113,8 @@ def emit_cmac() -> None:
 
 
 def emit_derive() -> None:
-    formula = "The current key = blocks EDX and EDX + 1 of the KDF, for root CHAIN and sealing RDI"
-    with routine("derive", formula, then="expand_key"):
-        call("expand_key")
+    formula = "The current key = blocks EDX and EDX + 1 of the KDF under it, for sealing RDI"
+    with routine("derive", formula):
         x86.vmovd(xmm(CHAIN), EDX)
         x86.inc(EDX)
         x86.vmovd(xmm(TEMP[0]), EDX)
@@ -116,10 +123,11 @@ def emit_derive() -> None:
         x86.lea(RSI, at("SEALING_KDF_INPUT", RDI))
         x86.mov(ECX, at("SEALING_KDF_SIZE", RDI))
         call("cmac")
+        x86.vmovdqa64(CURRENT_KEY, CHAIN)
 
 
 def take_root(*, writing: bool) -> None:
-    x86.vextracti64x4(ymm(CHAIN), ROOTS, int(writing))
+    x86.vextracti64x4(ymm(CURRENT_KEY), ROOTS, int(writing))
 
 
 def derive(which: int) -> None:
@@ -130,7 +138,6 @@ def derive(which: int) -> None:
 def emit_routines() -> None:
     emit_keystream()
     emit_encrypt()
-    emit_expand_key()
     emit_finish_cmac()
     emit_cmac()
     emit_derive()

@@ -3,27 +3,28 @@
 
 from collections.abc import Iterator
 
-from .assembler import at, clear, move, only, routine, splat, word, x86
+from .assembler import at, clear, move, only, routine, splat, unless, word, x86
 from .names import (
     ARGUMENT_HIGH,
+    CORE,
     ECX,
     K1,
     K2,
     LANES,
     LIMB_BITS,
-    LIMB_MASK,
     RAX,
     RCX,
     SUM,
-    TEMP,
     VECTOR_BYTES,
     VECTORS,
     A,
+    B,
     core,
+    vectors_at,
 )
 
 BYTES = A[:4]
-PLACE, SHIFT, PART, OTHER, BIT = TEMP[:5]
+PLACE, SHIFT, PART, OTHER, BIT = B
 
 
 def gather(target: str) -> None:
@@ -39,10 +40,16 @@ def gather(target: str) -> None:
 
 def emit_unpack() -> None:
     """A limb lies within two words."""
-    with routine("unpack", "A = the number in BYTES, in every column"):
+    with routine(
+        "unpack", "A = the number in BYTES, or each job's if the instruction loads several"
+    ):
         clear(A[-1])
         x86.vmovdqa64(BIT, core("LANE_BIT"))
-        for limbs in SUM:
+        x86.movzwl(ECX, ARGUMENT_HIGH)
+        x86.cmp(ECX, core("FIELD_SIZE"))
+        with unless("be"):
+            x86.vpaddq(BIT, BIT, core("JOB_BIT"))
+        for limbs, within_field in zip(SUM, vectors_at(CORE, "CORE_LIMB_MASKS"), strict=True):
             x86.vpsrlq(PLACE, BIT, 6)
             x86.vpandq(SHIFT, BIT, splat(63))
             gather(limbs)
@@ -53,7 +60,7 @@ def emit_unpack() -> None:
             x86.vpsubq(SHIFT, OTHER, SHIFT)
             x86.vpsllvq(PART, PART, SHIFT)
             x86.vporq(limbs, limbs, PART)
-            x86.vpandq(limbs, limbs, splat(LIMB_MASK))
+            x86.vpandq(limbs, limbs, within_field)
             x86.vpaddq(BIT, BIT, splat(LIMB_BITS))
         move(A, SUM)
 

@@ -3,16 +3,18 @@
 
 from collections.abc import Callable
 
-from . import records, slots
+from . import products, records, slots, tables
 from .assembler import (
     PREFIX,
     at,
     call,
     clear,
+    either,
     listing,
     move,
     only,
     place,
+    repeat,
     routine,
     splat,
     unless,
@@ -21,34 +23,34 @@ from .assembler import (
     xmm,
     ymm,
 )
+from .cipher import CURRENT_KEY
 from .names import (
     ALL_VECTORS,
     ARGUMENT,
+    CHECKPOINT_KEY,
     CHOSEN_COLUMNS,
     CORE,
     COUNTER,
-    DIGIT_BITS,
-    DIGIT_VALUES,
+    DIGITS_END,
     EAX,
     ECX,
-    EDI,
     FIRST,
+    FORM,
     FRAME_KEY,
     INSTRUCTION,
     K1,
     LANE_NUMBERS,
     LIMB_BITS,
     LIMB_MASK,
-    MODULUS,
     NOT_FIRST,
     NOT_LAST,
-    R8D,
+    PUBLIC_MODULUS,
     R9,
+    R9D,
     RAX,
-    RDI,
     REPEATS,
     ROOTS,
-    SLOT_BYTES,
+    SLOT,
     SUM,
     TEMP,
     UNITS,
@@ -67,20 +69,35 @@ def fail_if_set(status: str) -> None:
     x86.jnz(LEAVE)
 
 
+def load() -> None:
+    call("read_slot")
+    move(A, B)
+
+
 def with_slot(name: str) -> None:
-    slots.unseal(B)
+    call("read_slot")
     call(name)
 
 
-def square(times: int) -> None:
-    x86.mov(R8D, times)
-    call("square")
+def multiply(name: str = "multiply") -> None:
+    products.choose_every_column()
+    with_slot(name)
+
+
+def note_modulus(*, public: bool) -> None:
+    """The next step finds it in the core."""
+    if public:
+        x86.imul(EAX, ARGUMENT, "$PUBLIC_MODULUS_SIZE")
+        x86.add(RAX, core("MODULI"))
+    else:
+        x86.xor(EAX, EAX)
+    x86.mov(core("MODULUS"), RAX)
+    call("find_modulus")
 
 
 def set_modulus() -> None:
-    slots.seal("SLOT_MODULUS")
-    move(MODULUS, A)
-    call("invert_modulus")
+    note_modulus(public=False)
+    call("take_modulus")
 
 
 def power_of_two() -> None:
@@ -96,31 +113,26 @@ def power_of_two() -> None:
 
 
 def recombine() -> None:
-    slots.unseal(B)
+    call("read_slot")
     slots.name_next_slot()
-    slots.unseal_numbered(SUM)
+    slots.unseal(SUM)
     call("multiply_add")
     slots.name_next_slot()
     call("seal_slot")
     move(A, B)
-    slots.seal()
+    call("write_slot")
 
 
 def secret_power() -> None:
-    square(DIGIT_BITS)
-    x86.imul(EAX, REPEATS, DIGIT_BITS)
-    x86.vpbroadcastq(slots.BIT, RAX)
-    call("digit")
-    x86.lea(RDI, core(f"CHECKPOINT + SLOT_POWERS * {SLOT_BYTES}"))
-    call("scan")
-    call("keystream")
-    for limbs, pad in zip(B, SUM, strict=True):
-        x86.vpxorq(limbs, limbs, pad)
-    call("multiply")
+    with repeat(R9D, core("DIGIT_BITS")):
+        call("square_secret")
+    call("read_power")
+    products.choose_every_column()
+    call("multiply_secret")
 
 
 def public_power() -> None:
-    square(1)
+    call("square_secret")
     x86.mov(EAX, REPEATS)
     x86.shr(EAX, 5)
     x86.shl(EAX, 2)
@@ -128,22 +140,7 @@ def public_power() -> None:
     x86.mov(EAX, at(0, CORE, RAX))
     x86.bt(EAX, REPEATS)
     with unless("nc"):
-        with_slot("multiply")
-
-
-def select() -> None:
-    """Blocks 2r and 2r + 1 serve the digits r * width + column."""
-    x86.mov(EAX, ARGUMENT)
-    x86.shr(EAX, 1)
-    x86.imul(EAX, core("WIDTH"))
-    x86.vpbroadcastq(slots.BIT, RAX)
-    x86.vpaddq(slots.BIT, slots.BIT, core("COLUMN"))
-    x86.vpsllq(slots.BIT, slots.BIT, DIGIT_BITS.bit_length() - 1)
-    call("digit")
-    x86.imul(EDI, ARGUMENT, DIGIT_VALUES * SLOT_BYTES)
-    x86.add(RDI, core("TABLE"))
-    call("scan")
-    move(A, B)
+        multiply("multiply_secret")
 
 
 def columns_in_lanes(target: str, argument_byte: int) -> None:
@@ -163,34 +160,39 @@ def shuffle() -> None:
 
 
 def choose_columns() -> None:
-    x86.mov(EAX, ARGUMENT)
+    """From a mask of column numbers in EAX."""
     x86.vpbroadcastq(TEMP[0], RAX)
     x86.vpsrlvq(TEMP[0], TEMP[0], core("COLUMN"))
     x86.vptestmq(CHOSEN_COLUMNS, TEMP[0], splat(1))
 
 
 def merge() -> None:
+    call("read_slot")
+    x86.mov(EAX, ARGUMENT)
     choose_columns()
-    slots.unseal([only(CHOSEN_COLUMNS, limbs) for limbs in A])
+    move([only(CHOSEN_COLUMNS, limbs) for limbs in A], B)
 
 
 def ladder() -> None:
+    x86.mov(EAX, ARGUMENT)
     choose_columns()
     x86.mov(EAX, core("LANES"))
     x86.vpbroadcastq(TEMP[0], RAX)
     x86.vporq(TEMP[0], TEMP[0], LANE_NUMBERS)
     for other, limbs in zip(B, A, strict=True):
         x86.vpermq(other, TEMP[0], limbs)
-    call("multiply_columns")
+    call("multiply")
 
 
 def require(*, zero: bool) -> None:
     any_bit = TEMP[0]
+    x86.movzbl(EAX, SLOT)
+    choose_columns()
     x86.vporq(any_bit, A[0], A[1])
     for limbs in A[2:]:
         x86.vporq(any_bit, any_bit, limbs)
-    slots.or_within_columns(any_bit)
-    (x86.vptestmq if zero else x86.vptestnmq)(K1, any_bit, any_bit)
+    tables.or_within_columns(any_bit)
+    (x86.vptestmq if zero else x86.vptestnmq)(only(CHOSEN_COLUMNS, K1), any_bit, any_bit)
     checked("verdict", ARGUMENT)
 
 
@@ -201,19 +203,20 @@ def checked(name: str, status: str) -> None:
 
 # In the order of their numbers.
 INSTRUCTIONS: dict[str, Callable[[], None]] = {
-    "LOAD": lambda: slots.unseal(A),
-    "STORE": slots.seal,
-    "MULTIPLY": lambda: with_slot("multiply"),
-    "SQUARE": lambda: square(1),
+    "LOAD": load,
+    "STORE": lambda: call("write_slot"),
+    "MULTIPLY": multiply,
+    "SQUARE": lambda: call("square"),
     "SUBTRACT": lambda: with_slot("subtract"),
     "ADD": lambda: with_slot("add"),
     "REDUCE": lambda: call("reduce"),
-    "MODULUS": set_modulus,
     "POWER_OF_TWO": power_of_two,
+    "PUBLIC_MODULUS": lambda: note_modulus(public=True),
+    "MODULUS": set_modulus,
     "RECOMBINE": recombine,
     "SECRET_POWER": secret_power,
     "PUBLIC_POWER": public_power,
-    "SELECT": select,
+    "SELECT": lambda: call("select"),
     "SHUFFLE": shuffle,
     "MERGE": merge,
     "LADDER": ladder,
@@ -244,11 +247,18 @@ def dispatch(names: list[str]) -> None:
         INSTRUCTIONS[names[0]]()
         x86.jmp(NEXT)
         return
-    middle = len(names) // 2
+    # The commonest come first, and get a short search of their own.
+    middle = names.index("REDUCE") if names == list(INSTRUCTIONS) else len(names) // 2
     x86.cmp(ECX, f"$OP_{names[middle]}")
     with unless("ae"):
         dispatch(names[:middle])
     dispatch(names[middle:])
+
+
+def start_afresh() -> None:
+    """So that a checkpoint has nothing in it but what the job put there."""
+    clear(*(limbs for slot in slots.IN_REGISTERS.values() for limbs in slot))
+    x86.movq(core("MODULUS"), 0)
 
 
 def begin() -> None:
@@ -256,17 +266,27 @@ def begin() -> None:
     x86.vinserti64x2(low, low, xmm(high), 1)
     x86.vinserti64x4(ROOTS, low, ymm(low), 1)
     x86.vmovdqa64(TEMP[0], LANE_NUMBERS)
-    x86.vpcmpeqq(FIRST, TEMP[0], core("FIRST_LANE"))
+    x86.vpcmpeqq(FIRST, TEMP[0], core("NTH_LANE"))
     x86.knotb(NOT_FIRST, FIRST)
     x86.vpcmpneqq(NOT_LAST, TEMP[0], core("LAST_LANE"))
     x86.lea(R9, core("MASTER"))
     checked("check_root", "$STEP_KEY_LOST")
     records.use_cipher_key_of("SEALING_CHECKPOINT")
+    x86.vmovdqa64(CHECKPOINT_KEY, CURRENT_KEY)
     x86.testb(core("FLAGS"), "$FLAG_RESUME")
-    with unless("z"):
-        slots.unseal(A, "SLOT_ACCUMULATOR")
-        slots.unseal(MODULUS, "SLOT_MODULUS")
-        call("invert_modulus")
+    either("z", start_afresh, slots.resume)
+    call("find_modulus")
+    x86.xor(DIGITS_END, DIGITS_END)
+
+
+def emit_find_modulus() -> None:
+    with routine("find_modulus", "Sets PUBLIC_MODULUS and FORM from the core"):
+        x86.mov(PUBLIC_MODULUS, core("MODULUS"))
+        x86.mov(FORM, core("LANES"))
+        x86.add(FORM, "$FORM_SECRET")
+        x86.test(PUBLIC_MODULUS, PUBLIC_MODULUS)
+        with unless("z"):
+            x86.mov(FORM, at("PUBLIC_MODULUS_FORM", PUBLIC_MODULUS))
 
 
 def emit_machine() -> None:
@@ -289,10 +309,10 @@ def emit_machine() -> None:
             dispatch(list(INSTRUCTIONS))
         x86.testb(core("FLAGS"), "$FLAG_SUSPEND")
         with unless("z"):
-            slots.seal("SLOT_ACCUMULATOR")
+            slots.suspend()
         x86.xor(EAX, EAX)
         place(LEAVE)
-        for index, half in enumerate(FRAME_KEY):
+        for index, half in reversed(list(enumerate(FRAME_KEY))):
             x86.vextracti64x2(xmm(half), ROOTS, 2 + index)
 
 
@@ -302,6 +322,7 @@ def emit_frame() -> None:
     clear(*(xmm(vector) for vector in ALL_VECTORS if vector not in FRAME_KEY))
     for number in range(8):
         x86.kxorq(*[f"%k{number}"] * 3)
+    x86.xor(COUNTER, COUNTER)
     # The stack held return addresses only, but the arena is all zero between steps.
     x86.vmovdqa64(core("ARENA_END - 64"), ALL_VECTORS[0])
     listing.text(".endm\n\n.macro CLEAR_KEY_REGISTERS")
@@ -314,6 +335,7 @@ def emit_frame() -> None:
 
 def emit_routines() -> None:
     for number, name in enumerate(INSTRUCTIONS):
-        listing.text(f'.if OP_{name} != {number}; .error "OP_{name} has moved"; .endif')
+        listing.require(f"OP_{name}", number)
     emit_frame()
     emit_machine()
+    emit_find_modulus()

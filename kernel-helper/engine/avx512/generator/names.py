@@ -16,8 +16,10 @@ VECTORS = 5
 LANES = 8
 VECTOR_BYTES = 64
 SLOT_BYTES = VECTORS * VECTOR_BYTES
-DIGIT_BITS = 4
-DIGIT_VALUES = 1 << DIGIT_BITS
+
+# Truth tables for VPTERNLOG, whose first source is its destination.
+XOR_OF_THREE, AND_OF_THREE, OR_OF_THREE = 0x96, 0x80, 0xFE
+OR_WITH_AND_OF_OTHERS, SECOND_IF_FIRST_ELSE_THIRD = 0xF8, 0xCA
 
 
 def _vectors(first: int, count: int) -> list[str]:
@@ -27,19 +29,23 @@ def _vectors(first: int, count: int) -> list[str]:
 ALL_VECTORS = _vectors(0, 32)
 
 # These last from one instruction of the machine to the next.
-MODULUS = _vectors(0, VECTORS)
 A = _vectors(5, VECTORS)
-ROUND_KEYS = _vectors(26, 4)  # of the checkpoint's key, four to a vector
-ROOTS = "%zmm30"  # the reading root, then the writing root
-NEGATED_INVERSE = "%zmm31"  # -1 / M mod 2^52, in each column's first lane
+HELD = {"SLOT_HELD_0": _vectors(0, VECTORS), "SLOT_HELD_1": _vectors(26, VECTORS)}
+DIGITS = "%zmm31"  # of the last OP_SELECT, one in each share
+ROOTS = "%zmm14"  # the reading root, then the writing root
+CHECKPOINT_KEY = "%zmm15"  # in the lower half
 
-# These do not. Any routine may overwrite TEMP and SUM.
-TEMP = _vectors(10, 6)
+# A secret modulus takes the place of the held slots, and of the digits.
+MODULUS, FOLD = HELD.values()  # products.py says what a fold is
+NEGATED_INVERSE = DIGITS  # -1 / M mod 2^52, in each column's first lane
+
+# These do not last. Any routine may overwrite TEMP and SUM.
+TEMP = _vectors(10, 4)
 B = _vectors(16, VECTORS)  # the second operand
 SUM = _vectors(21, VECTORS)  # a result before its carries, or blocks of AES
 
 # Where the frame passes a root key in and out.
-FRAME_KEY = _vectors(14, 2)
+FRAME_KEY = [ROOTS, CHECKPOINT_KEY]
 
 K1, K2, K3 = "%k1", "%k2", "%k3"
 CHOSEN_COLUMNS = "%k4"
@@ -51,9 +57,12 @@ INSTRUCTION = "%r12"
 REPEATS = "%r13d"  # still to come; also the number of the current repeat
 UNITS = "%r14d"
 COUNTER = "%r15"  # for the next slot that is sealed
+PUBLIC_MODULUS = "%r10"
+DIGITS_END = "%r8d"  # the row after those of DIGITS, or zero if they are yet to be read
+FORM = "%r11d"  # of the modulus
 
 RAX, RCX, RDX, RSI, RDI, R9 = "%rax", "%rcx", "%rdx", "%rsi", "%rdi", "%r9"
-EAX, ECX, EDX, ESI, EDI, R8D = "%eax", "%ecx", "%edx", "%esi", "%edi", "%r8d"
+EAX, ECX, EDX, ESI, EDI, R9D = "%eax", "%ecx", "%edx", "%esi", "%edi", "%r9d"
 
 SLOT = at("INSTRUCTION_SLOT", INSTRUCTION)
 ARGUMENT = at("INSTRUCTION_ARGUMENT", INSTRUCTION)
@@ -65,3 +74,8 @@ LANE_NUMBERS = listing.constant("lane_numbers", range(LANES))
 def core(member: str) -> str:
     """A member of the core, by its name in offsets.h."""
     return at(f"CORE_{member}", CORE)
+
+
+def vectors_at(base: str, member: str | None = None) -> list[str]:
+    plus = f"{member} + " if member else ""
+    return [at(f"{plus}{VECTOR_BYTES * index}", base) for index in range(VECTORS)]

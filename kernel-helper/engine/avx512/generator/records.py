@@ -1,9 +1,6 @@
 # SPDX-License-Identifier: MIT
 """The instructions that move bytes, work on records or change a root key."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from . import slots
 from .assembler import (
     at,
@@ -21,7 +18,17 @@ from .assembler import (
     xmm,
     ymm,
 )
-from .cipher import CHAIN, CIPHER_KEY, COUNTER_BLOCK, MAC_KEY, absorb, derive, take_root
+from .cipher import (
+    CHAIN,
+    CIPHER_KEY,
+    COUNTER_BLOCK,
+    CURRENT_KEY,
+    MAC_KEY,
+    absorb,
+    derive,
+    take_key,
+    take_root,
+)
 from .limbs import BYTES, span
 from .names import (
     ARGUMENT,
@@ -38,27 +45,17 @@ from .names import (
     RCX,
     RDI,
     ROOTS,
-    ROUND_KEYS,
     RSI,
     SLOT,
     SUM,
     TEMP,
     A,
-    B,
     core,
 )
 
 NOT_EQUAL = 4
 RECORD_HEADER_SIZE = 32
 KEM_BLOCKS = 24
-
-
-@contextmanager
-def another_key() -> Iterator[None]:
-    """Keeps the checkpoint's schedule in B meanwhile."""
-    move(B[: len(ROUND_KEYS)], ROUND_KEYS)
-    yield
-    move(ROUND_KEYS, B[: len(ROUND_KEYS)])
 
 
 def use_key(which: int) -> None:
@@ -106,6 +103,7 @@ def private_keystream() -> None:
     x86.shl(RAX, 56 - 4)
     x86.vpbroadcastq(COUNTER_BLOCK, RAX)
     x86.vpslldq(COUNTER_BLOCK, COUNTER_BLOCK, 8)
+    take_key(CURRENT_KEY)
     call("keystream")
 
 
@@ -133,12 +131,12 @@ def emit_bytes() -> None:
 
 
 def emit_private_parts() -> None:
-    with routine("fetch", "OP_FETCH", then="unpack"), another_key():
+    with routine("fetch", "OP_FETCH", then="unpack"):
         private_keystream()
         for index, address, mask in span(RSI):
             x86.vpxorq(else_zero(mask, BYTES[index]), SUM[index], address)
 
-    with routine("put", "OP_PUT. Makes the ciphertext public"), another_key():
+    with routine("put", "OP_PUT. Makes the ciphertext public"):
         call("pack")
         private_keystream()
         with testing_only():
@@ -155,11 +153,11 @@ def emit_private_parts() -> None:
 
 
 def emit_tags() -> None:
-    with routine("open", "EAX = whether the record's tag is wrong"), another_key():
+    with routine("open", "EAX = whether the record's tag is wrong"):
         record_tag()
         differs(CHAIN, at(0, RSI))
 
-    with routine("tag", "OP_TAG. Makes the tag public"), another_key():
+    with routine("tag", "OP_TAG. Makes the tag public"):
         record_tag()
         x86.vmovdqu64(at(0, RSI), xmm(CHAIN))
 
@@ -167,9 +165,9 @@ def emit_tags() -> None:
 def emit_master_keys() -> None:
     with routine("check_root", "EAX = whether the writing root's check value differs from (R9)"):
         use_cipher_key_of("SEALING_CHECK")
-        differs(ROUND_KEYS[0], at(0, R9))
+        differs(CURRENT_KEY, at(0, R9))
 
-    with routine("next_master", "OP_NEXT_MASTER; EAX = whether it failed"), another_key():
+    with routine("next_master", "OP_NEXT_MASTER; EAX = whether it failed"):
         private_keystream()
         x86.vpxorq(ymm(SUM[0]), ymm(SUM[0]), at(0, RSI))
         x86.vinserti64x4(ROOTS, ROOTS, ymm(SUM[0]), 1)
@@ -188,23 +186,22 @@ def emit_transport() -> None:
             x86.valignq(lower, upper, lower, 2)
 
     with routine("transport", "OP_TRANSPORT"):
+        slots.name_slot(None)
         slots.unseal(A)
         call("pack")
         move(queue[:3], BYTES[:3])
         slots.name_next_slot()
-        slots.unseal_numbered(A)
+        slots.unseal(A)
         call("pack")
-        with another_key():
-            clear(CHAIN)
-            call("expand_key")
-            x86.vmovdqu64(ymm(CHAIN), listing.constant("one_and_two", [1, 0, 2, 0]))
-            call("encrypt")
-            with repeat(ECX, KEM_BLOCKS - 1):
-                next_block()
-                absorb(TEMP[0])
+        clear(CURRENT_KEY)
+        x86.vmovdqu64(ymm(CHAIN), listing.constant("one_and_two", [1, 0, 2, 0]))
+        call("encrypt")
+        with repeat(ECX, KEM_BLOCKS - 1):
             next_block()
-            call("finish_cmac")
-            x86.vinserti64x4(ROOTS, ROOTS, ymm(CHAIN), 0)
+            absorb(TEMP[0])
+        next_block()
+        call("finish_cmac")
+        x86.vinserti64x4(ROOTS, ROOTS, ymm(CHAIN), 0)
 
 
 def emit_verdict() -> None:
