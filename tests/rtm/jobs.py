@@ -69,7 +69,7 @@ class Job:
         return hashlib.sha512(self.input).digest() if is_message else self.input
 
     def entropy_of(self, variant: int, *others: "Job") -> bytes:
-        """The random bytes, bound to the job, to one of its programs and to the rest of its group."""
+        """The random bytes, bound to the job, one of its programs and the rest of its group."""
         heading = struct.pack("<4H", self.operation, variant, len(self.key), len(self.taken))
         jobs = b"".join(job.key[-16:] + job.taken for job in (self, *others))
         return hashlib.sha512(self.random + heading + jobs).digest()

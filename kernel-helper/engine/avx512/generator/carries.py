@@ -78,7 +78,7 @@ def carry_across_lanes(value: list[str], lanes: int | None) -> None:
 
 
 def carry(value: list[str], lanes: int | None = None) -> None:
-    """Afterwards the low 52 bits of each limb are right. What carries out of a column is dropped."""
+    """Makes the low 52 bits of each limb right. What carries out of a column is dropped."""
     if lanes != 1:
         carry_across_lanes(value, lanes)
     carry_within_lanes(value)
