@@ -51,7 +51,7 @@ DaemonTest::DaemonTest()
       manager_(*store_, catalog_, factory_, quotas_, *audit_) {
   resolver_.configure({std::make_shared<policy::Rules>(policy::Rules{.owner = 0})});
   must(unseal::lend_key_page(header().master_key(), [this](const Fd& page) {
-    return master_key_.unseal(0, {header().encode(), "slot", Fd(dup(page.get()))});
+    return master_key_.unseal(0, {header().encode(), {.slot = "slot"}, Fd(dup(page.get()))});
   }));
 }
 
