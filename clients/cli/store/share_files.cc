@@ -105,8 +105,9 @@ Result<> NewShares::write_then(std::span<const unseal::Share> shares,
   if (stored.ok()) return {};
   // A change that failed may still hold.
   Error error = stored.error();
-  error.message += cat("; keep the shares in ", quote(folder_),
-                       " unless `pudica slot list` shows that their slot was not made");
+  error.message += cat("; the shares in ", quote(folder_),
+                       " may be void, so keep them and all earlier secrets until you have seen "
+                       "which unseal the store");
   return error;
 }
 

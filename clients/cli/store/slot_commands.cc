@@ -65,6 +65,9 @@ Result<> add_slot(const Globals& globals, const SlotArguments& arguments) {
 
   const Secret secret =
       PUDICA_TRY(arguments.generate ? unseal::new_recovery_key() : fresh.passphrase.read_new());
+  if (unseal::has_split_slot(daemon.slots()) && unseal::looks_like_share(secret.view())) {
+    return usage_error("the new passphrase is a share; give no more shares than the slot needs");
+  }
   PUDICA_TRY(header.add_slot({arguments.name, secret.view(),
                               arguments.generate ? std::nullopt : std::optional(fresh.cost)}));
   PUDICA_TRY(daemon.control.change_slots(header));

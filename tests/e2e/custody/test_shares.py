@@ -19,6 +19,7 @@ from leak.store import fields_of, hkdf, open_first_slot, open_slot
 from support.api import ROOT
 from support.daemon import PUDICA, Daemon
 from support.shares import (
+    collecting,
     combine,
     giving,
     init_split,
@@ -250,6 +251,16 @@ def test_holders_change_and_rotation_keeps_the_slot(blank, tmp_path):
     ]
 
 
+def test_after_a_failed_reshare_the_old_shares_are_to_be_kept(blank, tmp_path):
+    old, place = init_split(blank), tmp_path / "shares.sock"
+    reshare = "slot", "reshare", "shares", *split_options(tmp_path / "new"), *giving(old, 1, 2)
+    with collecting(blank, place, *reshare) as process:
+        blank.cli("seal")
+        offline("share", "give", place, *giving(old, 3))
+        assert "keep them and all earlier secrets" in process.stderr.read()
+    blank.cli("unseal", *giving(old, 1, 2, 3))
+
+
 def test_two_split_slots_and_the_way_back_to_a_passphrase(blank, tmp_path):
     first = init_split(blank)
     blank.cli("slot", "add", "Safe", *split_options(tmp_path / "b", 2, 2), *giving(first, 1, 2, 3))
@@ -260,6 +271,8 @@ def test_two_split_slots_and_the_way_back_to_a_passphrase(blank, tmp_path):
     blank.cli("slot", "remove", "shares", *giving(second, 1, 2))
 
     both = second[1].read_bytes() + second[2].read_bytes()
+    spare = both + second[1].read_bytes()
+    assert "is a share" in failure(blank, "slot", "add", "mine", input=spare, status=2)
     added = blank.cli("slot", "add", "mine", "--argon2-memory", "1", input=both + lines(PASSPHRASE))
     assert b"one person" in added.stderr and "mine" in slot_warnings(blank)[0]
     assert "wrong passphrase" in failure(blank, "slot", "remove", "Safe", input=both + b"guess\n")
