@@ -12,9 +12,9 @@ import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from observe.test_audit import ME
-from observe.test_audit_bounds import RELEASED, SMALL_FILES, key_option, records, turn_over
+from observe.test_audit_bounds import RELEASED, SMALL_FILES, key_option, metric, records, turn_over
 from support.api import refused
-from support.daemon import PUDICA
+from support.daemon import PUDICA, wait_for
 from support.pki import grant
 from support.store import offline
 
@@ -124,7 +124,8 @@ def test_each_record_of_a_released_log_has_the_checkpoint_that_covers_it():
 
     unverified = show(RELEASED / "audit", "--json")
     assert "NOT verified" in unverified.stderr
-    assert json.loads(unverified.stdout) == [row | {"verified_with": None} for row in found]
+    doubted = [row | {"covered": False, "verified_with": None} for row in found]
+    assert json.loads(unverified.stdout) == doubted
     assert show(RELEASED / "audit").stdout.splitlines()[1].split()[2] == "3?"
 
 
@@ -260,6 +261,60 @@ def test_rules_that_were_compared_with_a_forged_state_are_pointed_out(start_daem
         path.write_text(path.read_text().replace("dns:a", "dns:b"))
     daemon.start().stop()
     assert "dns:b" not in show(folder).stdout and "may be missing" in show(folder).stdout
+
+
+def test_rules_that_no_signed_record_introduced_are_pointed_out(tmp_path):
+    none, old, new = (hashlib.sha256(rules).hexdigest() for rules in (b"", b"old", b"new"))
+
+    def is_doubted(*runs):
+        log = Log(tmp_path)
+        for before, after, signed in runs:
+            log.add("start", rules_sha256=after, rules_before=before)
+            if signed:
+                log.sign()
+        return "may be missing" in show(*log.arguments, "--event", "rule").stdout
+
+    assert not is_doubted((none, old, True), (old, old, False), (old, new, True))
+    assert is_doubted((none, old, True), (old, new, False), (new, new, True))
+    assert is_doubted((new, new, True))
+
+
+def test_the_rules_of_a_key_include_whether_the_owner_is_trusted(tmp_path):
+    log = Log(tmp_path)
+    for detail in ("trust_owner=false", "grant identities=uid:1 keys=other roles=use"):
+        log.add("rule", action="added", detail=detail)
+    log.sign()
+    found = rows(*log.arguments, "--key-id", "root", "--event", "rule")
+    assert members(found, "detail") == [("trust_owner=false",)]
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_file_that_is_in_the_archive_too_is_read_once_and_whole(tmp_path, compressed):
+    log, archive = Log(tmp_path), tmp_path / "archive"
+    log.add("start")
+    log.sign()
+    archive.mkdir()
+    (live,) = tmp_path.glob("audit-*")
+    if compressed:
+        (archive / f"{live.name}.gz").write_bytes(gzip.compress(live.read_bytes()))
+    else:
+        shutil.copy(live, archive)
+    log.add("use")
+    log.sign()
+    for folders in ((archive, tmp_path), (tmp_path, archive)):
+        assert rows(*folders, *log.arguments[1:]) == rows(*log.arguments)
+
+
+def test_a_history_alone_still_tells_of_damage(start_daemon):
+    daemon = start_daemon(config=SMALL_FILES)
+    key, folder = key_option(daemon), daemon.folder / "audit"
+    daemon.api.CreateKey(id="web", type="p256")
+    with max(folder.glob("audit-*")).open("a") as live:
+        live.write("a stranger's line\n")
+    wait_for(lambda: metric(daemon, "audit_damage_total") == 1, "the daemon to notice")
+    turn_over(daemon, folder)
+    daemon.stop()
+    assert "found damage" in show(*folder.glob("history-*"), *key, status=1).stderr
 
 
 def peak_kib(*arguments):

@@ -41,11 +41,11 @@ Result<std::string> as_record_time(const std::string& given, std::string_view op
              text.substr(kWholeSeconds, kEarliest.size() - kWholeSeconds), "Z");
 }
 
-// Whether a grant, quota or approval rule holds for the key. Of a long one, no part can tell.
+// Whether a rule holds for the key. Of a long one, no part can tell.
 bool rule_names_key(const audit::RecordView& record, std::string_view id) {
   constexpr std::string_view kKeys = " keys=";
-  if (record.number("parts")) return true;
   std::string_view keys = record.escaped_text("detail");
+  if (record.number("parts") || keys.starts_with("trust_owner=")) return true;
   const size_t start = keys.find(kKeys);
   if (start == std::string_view::npos) return false;
   keys.remove_prefix(start + kKeys.size());

@@ -48,12 +48,16 @@ std::string take_cell(Json& record, const char* member, size_t longest = SIZE_MA
 AuditRows::AuditRows(bool json, std::vector<std::string> fingerprints)
     : json_(json), fingerprints_(std::move(fingerprints)) {}
 
+// Anyone can write a checkpoint, so it counts only if its signature was verified.
+bool AuditRows::is_covered(const audit::Found& found) const {
+  return found.cover.checkpoint != 0 && !fingerprints_.empty();
+}
+
 std::string AuditRows::json_row(Json record, const audit::Found& found) const {
-  const bool covered = found.cover.checkpoint != 0;
-  const bool verified = covered && !fingerprints_.empty();
+  const bool covered = is_covered(found);
   record["covered"] = covered;
-  record["checkpoint"] = covered ? Json(found.cover.checkpoint) : Json();
-  record["verified_with"] = verified ? Json(fingerprints_.at(found.cover.key)) : Json();
+  record["checkpoint"] = found.cover.checkpoint != 0 ? Json(found.cover.checkpoint) : Json();
+  record["verified_with"] = covered ? Json(fingerprints_.at(found.cover.key)) : Json();
   return json_text(record);
 }
 
@@ -90,7 +94,7 @@ Result<> AuditRows::add(const audit::Found& found) {
     }
     table_.push_back(table_row(parse_record(found), found));
   }
-  covered_ += found.cover.checkpoint != 0 ? 1 : 0;
+  covered_ += is_covered(found) ? 1 : 0;
   return ++count_ % kAuditPageRows == 0 ? print_page() : Result<>();
 }
 

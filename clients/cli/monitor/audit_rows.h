@@ -22,6 +22,7 @@ class AuditRows {
   [[nodiscard]] uint64_t covered() const { return covered_; }
 
  private:
+  [[nodiscard]] bool is_covered(const audit::Found& found) const;
   [[nodiscard]] std::string json_row(Json record, const audit::Found& found) const;
   [[nodiscard]] std::vector<std::string> table_row(Json record, const audit::Found& found) const;
   Result<> print_page();

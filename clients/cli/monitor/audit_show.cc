@@ -55,11 +55,11 @@ class AuditRemarks {
     if (rules.empty()) return;
     const uint64_t sequence = record.number("log_seq").value_or(record.number("seq").value_or(0));
     if (sequence <= rules_sequence_) return;
-    if (!rules_.empty() && record.text("rules_before") != rules_ && gaps_.size() < kMostRemarks) {
-      gaps_.push_back(cat("The rules that follow record ", sequence,
-                          " are not compared with those of record ", rules_sequence_,
-                          ", so a change may be missing or repeated."));
+    if (record.text("rules_before") != rules_ && gaps_.size() < kMostRemarks) {
+      gaps_.push_back(cat("Record ", sequence, " compares its rules with some that no earlier ",
+                          "record has, so a change may be missing or repeated."));
     }
+    if (rules != rules_) changes_.push_back(sequence);
     rules_ = rules;
     rules_sequence_ = sequence;
   }
@@ -70,30 +70,39 @@ class AuditRemarks {
     if (uids_.size() < kMostRemarks && std::ranges::count(uids_, uid) == 0) uids_.push_back(uid);
   }
 
-  void add_to(std::vector<std::string>& lines) const {
+  void add_to(std::vector<std::string>& lines, const audit::Verdict& verdict) const {
     if (uids_.size() > 1) {
       lines.push_back(cat("The ID has named more than one key. --uid chooses among ",
                           join(uids_, ", "),
                           uids_.size() == kMostRemarks ? " and any later." : "."));
     }
     lines.insert(lines.end(), gaps_.begin(), gaps_.end());
+    for (const auto* ranges : {&verdict.history.copied_unsigned, &verdict.uncovered}) {
+      for (const audit::RecordRange& range : *ranges) {
+        const auto change = std::ranges::lower_bound(changes_, range.first);
+        if (change == changes_.end() || *change > range.last) continue;
+        lines.push_back(cat("Record ", *change, " has new rules, and no checkpoint covers it, so ",
+                            "a change may be missing."));
+      }
+    }
   }
 
  private:
   const std::string key_id_;
   std::vector<std::string> uids_;
-  std::string rules_;
+  std::string rules_ = to_hex(sha256(""));  // A log begins with none.
   uint64_t rules_sequence_ = 0;
+  std::vector<uint64_t> changes_;
   std::vector<std::string> gaps_;
 };
 
 std::vector<std::string> describe_showing(const AuditRows& rows, const audit::Verdict& verdict,
                                           const AuditTrust& trust,
                                           const std::vector<std::string>& fingerprints) {
-  std::vector<std::string> lines{rows.count() == 0
-                                     ? "No record matches."
-                                     : cat(rows.count(), rows.count() == 1 ? " record" : " records",
-                                           ", of which a checkpoint covers ", rows.covered(), ".")};
+  std::vector<std::string> lines{
+      rows.count() == 0 ? "No record matches."
+                        : cat(rows.count(), rows.count() == 1 ? " record" : " records",
+                              ", of which a verified checkpoint covers ", rows.covered(), ".")};
   lines.push_back(trust.keys.empty() ? cat("The checkpoints were NOT verified, because ",
                                            trust.source, ". Give the audit key with --key.")
                                      : cat("Checkpoints were verified with the key ",
@@ -136,7 +145,7 @@ Result<> show_audit(const Globals& globals, ShowArguments arguments) {
   PUDICA_TRY(verdict);
 
   std::vector<std::string> lines = describe_showing(rows, *verdict, trust, fingerprints);
-  remarks.add_to(lines);
+  remarks.add_to(lines, *verdict);
   lines.insert(lines.end(), verdict->problems.begin(), verdict->problems.end());
   if (globals.json) {
     for (const std::string& line : lines) notice(line);

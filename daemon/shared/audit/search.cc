@@ -126,6 +126,8 @@ Result<Verdict> search_log(const Search& search) {
     };
     Awaited awaited;
     verdict = PUDICA_TRY(verify_log(awaited.attach(search.options, search.wants, take), log));
+  } else {
+    add_recorded_damage(verdict, search.options.from);
   }
   PUDICA_TRY(copies.release(UINT64_MAX, nullptr));
   return verdict;

@@ -80,6 +80,9 @@ Result<std::vector<std::string>> files_in_order(const std::vector<std::string>& 
 // Checks one chain, whose files are `options.paths` in that order.
 Result<ChainVerdict> verify_chain(Series series, const VerifyOptions& options);
 
+// Makes a problem of the last `damage` record in either chain, unless it is before record `from`.
+void add_recorded_damage(Verdict& verdict, uint64_t from);
+
 // Checks a log and its history. An Error means that they could not be read, not that they are
 // unsound.
 Result<Verdict> verify_log(const VerifyOptions& options);

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 
+#include "shared/audit/decompressor.h"
 #include "shared/audit/line_reader.h"
 #include "shared/audit/verify.h"
 #include "shared/base/text.h"
@@ -13,6 +14,12 @@ namespace {
 bool is_folder(const std::string& path) {
   std::error_code ignored;
   return std::filesystem::is_directory(path, ignored);
+}
+
+// An archive's copy may have been taken while the file still grew. The daemon compresses none.
+std::pair<bool, uintmax_t> fullness(const std::string& path) {
+  std::error_code ignored;
+  return {uncompressed_name(path) == path, std::filesystem::file_size(path, ignored)};
 }
 
 Result<ChainVerdict> verify_history(const VerifyOptions& options, const ChainVerdict& log) {
@@ -37,10 +44,12 @@ Result<ChainVerdict> verify_history(const VerifyOptions& options, const ChainVer
 Result<std::vector<std::string>> files_in_order(const std::vector<std::string>& paths,
                                                 Series series) {
   std::multimap<uint64_t, std::string> ordered;
+  std::map<uint64_t, std::string> in_folders;
   for (const std::string& path : paths) {
     if (is_folder(path)) {
       for (const File& file : PUDICA_TRY(list_files(path, series, true))) {
-        ordered.emplace(file.first_sequence, file.path);
+        std::string& best = in_folders.emplace(file.first_sequence, file.path).first->second;
+        if (fullness(file.path) > fullness(best)) best = file.path;
       }
       continue;
     }
@@ -51,9 +60,19 @@ Result<std::vector<std::string>> files_in_order(const std::vector<std::string>& 
       ordered.emplace(first.number("seq").value_or(UINT64_MAX), path);
     }
   }
+  ordered.merge(in_folders);
   std::vector<std::string> files;
   for (const auto& [first, path] : ordered) files.push_back(path);
   return files;
+}
+
+void add_recorded_damage(Verdict& verdict, uint64_t from) {
+  const ChainVerdict& damaged =
+      verdict.history.damaged_at > verdict.damaged_at ? verdict.history : verdict;
+  if (damaged.damaged_at < from) return;
+  verdict.problems.push_back(cat("the daemon found damage at record ", damaged.damaged_at, ": ",
+                                 damaged.damage, "; --from ", damaged.damaged_at + 1,
+                                 " accepts that"));
 }
 
 Result<Verdict> verify_log(const VerifyOptions& options) {
@@ -70,13 +89,7 @@ Result<Verdict> verify_log(const VerifyOptions& options, std::vector<std::string
     verdict.problems.push_back(cat("history: ", problem));
   }
 
-  const ChainVerdict& damaged =
-      verdict.history.damaged_at > verdict.damaged_at ? verdict.history : verdict;
-  if (damaged.damaged_at >= options.from) {
-    verdict.problems.push_back(cat("the daemon found damage at record ", damaged.damaged_at, ": ",
-                                   damaged.damage, "; --from ", damaged.damaged_at + 1,
-                                   " accepts that"));
-  }
+  add_recorded_damage(verdict, options.from);
   if (verdict.records.first == 0 && verdict.problems.empty()) {
     return Error{Category::kNotFound, "NOT_FOUND",
                  cat("no audit records in ", quote(join(options.paths, ", ")),
