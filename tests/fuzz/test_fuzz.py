@@ -38,7 +38,8 @@ CONTROLS = {
     # A key of the wrong kind may also upset the engine before its purpose is looked at.
     "record": "BROKEN: |AddressSanitizer: ",
     "share": "BROKEN: shares that are taken combine to the slot's secret",
-    "softhsm": "AddressSanitizer: ",
+    # A length past the end trips the C++ library, unless something is read there first.
+    "softhsm": "remove_prefix.*Assertion|AddressSanitizer: ",
     "store": "BROKEN: a row that is read is the newest that was written",
 }
 FLAGS = ("-seed=1", "-reload=0", "-len_control=0", "-print_funcs=0")
