@@ -79,6 +79,7 @@ Result<> Node::make_folders() const {
 Result<> Node::open_keys() {
   store_ = PUDICA_TRY(store::Store::open(config_.store));
   catalog_.emplace(*store_);
+  approval_gate_.emplace(*store_, *catalog_, resolver_);
   store_->listen(
       {.changed = [](store::Kind, std::string_view) {}, .reset = [this] { publish_health(); }});
   helper_ = PUDICA_TRY(open_backend(config_.backend, config_.helper, config_.required));
@@ -98,17 +99,20 @@ Result<> Node::open_keys() {
 }
 
 Result<> Node::open_api() {
-  quotas_.emplace(*store_, policy::Quotas::Clocks{});
+  quotas_.emplace(*store_, Clocks{});
   recorder_.emplace(*audit_, metrics_);
-  operations_.emplace(*catalog_, *quotas_, *signer_, *recorder_, config_.strict_digest_info);
-  key_manager_.emplace(*store_, *catalog_, *factory_, *quotas_, *audit_,
+  operations_.emplace(*catalog_, *quotas_, *approval_gate_, *signer_, *recorder_,
+                      config_.strict_digest_info);
+  key_manager_.emplace(*store_, *catalog_, *factory_, *quotas_, *approval_gate_, *audit_,
                        policy::KeyOptions{config_.new_keys_only_sign,
                                           std::chrono::seconds(config_.session_key_idle_seconds)});
+  approvals_.emplace(*approval_gate_, *catalog_, *quotas_, *audit_);
   store_manager_.emplace(*store_, *catalog_, *quotas_, *audit_);
   import_offers_.emplace(*store_, *signer_, *audit_key_);
   api::Parts parts{.store = *store_manager_,
                    .operations = *operations_,
                    .keys = *key_manager_,
+                   .approvals = *approvals_,
                    .import_offers = *import_offers_,
                    .recorder = *recorder_,
                    .protection = protection_,
@@ -168,6 +172,7 @@ void Node::tend() {
   warn_if_failed("cannot follow the master key", master_key_->follow_helper());
   publish_health();
   key_manager_->expire_session_keys(Clock::now());
+  if (can_serve()) warn_if_failed("cannot keep approvals up to date", approvals_->tend());
   if (can_serve() && Clock::now() >= next_purge_) {
     warn_if_failed("cannot destroy deleted keys", key_manager_->destroy_expired(Clock::now()));
     next_purge_ = Clock::now() + std::chrono::seconds(10);
@@ -230,6 +235,10 @@ observe::Snapshot Node::snapshot() {
   snapshot.store_disk = store_->disk_space();
   snapshot.slots_beside_split = admin::slots_beside_split(store_->header().bytes);
   snapshot.held_keys = catalog_->held_keys();
+  const policy::LiveApprovals live = approvals_->live(nullptr);
+  snapshot.approval_rules = resolver_.settings().rules->approvals.size();
+  snapshot.pending_approvals = live.pending.size();
+  snapshot.open_approvals = live.open.size();
   snapshot.store_is_live = store_->check_liveness().ok();
   snapshot.store_silence_seconds = store_->seconds_since_sync();
   if (const auto tls = resolver_.settings().tls) snapshot.certificates = tls->expiries;

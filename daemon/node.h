@@ -57,6 +57,7 @@ class Node {
   Protection protection_;
   std::unique_ptr<store::Store> store_;
   std::optional<keys::Catalog> catalog_;
+  std::optional<policy::ApprovalGate> approval_gate_;
   std::unique_ptr<Helper> helper_;
   std::optional<Signer> signer_;
   std::optional<admin::MasterKey> master_key_;
@@ -67,6 +68,7 @@ class Node {
   std::optional<policy::CallRecorder> recorder_;
   std::optional<policy::KeyOperations> operations_;
   std::optional<policy::KeyManager> key_manager_;
+  std::optional<policy::ApprovalManager> approvals_;
   std::optional<policy::ImportOffers> import_offers_;
   std::optional<policy::StoreManager> store_manager_;
   std::optional<api::Service> service_;

@@ -30,6 +30,13 @@ bool names_a_uid(const policy::Rules& rules) {
       if (identity.stem.empty() || identity.stem.starts_with("uid:")) return true;
     }
   }
+  for (const policy::ApprovalRule& rule : rules.approvals) {
+    for (const policy::Names& person : rule.approvers) {
+      if (std::ranges::any_of(person, [](const auto& name) { return name.starts_with("uid:"); })) {
+        return true;
+      }
+    }
+  }
   return false;
 }
 
@@ -64,7 +71,8 @@ Result<Reloader::Reloaded> Reloader::reload_config(api::Server& server) {
   PUDICA_TRY(apply(fresh, &server));
   const bool needs_restart = fresh.fixed_settings != config_.fixed_settings;
   if (needs_restart) {
-    log_warning("settings other than grants, quotas and [tls] changed; they need a restart");
+    log_warning(
+        "settings other than grants, quotas, approvals and [tls] changed; they need a restart");
   }
   if (const Result<> set = set_socket_mode(); !set.ok()) log_warning(set.error().message);
   return Reloaded{fresh.facts, needs_restart};
@@ -75,8 +83,8 @@ Result<Reloader::Reloaded> Reloader::reload(api::Server& server) {
   Result<Reloaded> reloaded = reload_config(server);
   config_ok_ = reloaded.ok();
   if (reloaded.ok()) {
-    log_info(
-        cat("reloaded grants, quotas and TLS files; serving ", join(server.endpoints(), ", ")));
+    log_info(cat("reloaded grants, quotas, approvals and TLS files; serving ",
+                 join(server.endpoints(), ", ")));
   } else {
     log_error(cat("the reload failed, so the old settings stay: ", reloaded.error().message));
   }

@@ -1,4 +1,5 @@
 #include "cli/agent/commands.h"
+#include "cli/approvals/commands.h"
 #include "cli/ca/commands.h"
 #include "cli/doctor/commands.h"
 #include "cli/keys/commands.h"
@@ -20,6 +21,7 @@ int main(int argc, char** argv) {
     add_chain_commands(top);
     add_certificate_commands(top);
     add_certificate_object_commands(top);
+    add_approval_commands(top);
     add_ssh_agent_command(top);
     add_seal_commands(top);
     add_backup_commands(top);

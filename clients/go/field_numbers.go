@@ -42,6 +42,38 @@ const (
 	pbDecryptRequestOAEPLabel  = 5
 	pbDecryptResponsePlaintext = 1
 
+	pbRequestApprovalRequestKey       = 1
+	pbRequestApprovalRequestTerms     = 2
+	pbRequestApprovalRequestRequestID = 3
+	pbApprovalRefID                   = 1
+	pbApprovalResponseApproval        = 1
+
+	pbApprovalID            = 1
+	pbApprovalKeyID         = 2
+	pbApprovalKeyUID        = 3
+	pbApprovalTerms         = 4
+	pbApprovalRequester     = 5
+	pbApprovalState         = 6
+	pbApprovalUsed          = 7
+	pbApprovalGrantsMissing = 9
+	pbApprovalExpireTime    = 13
+
+	pbApprovalTermsAction  = 1
+	pbApprovalTermsUses    = 2
+	pbApprovalTermsMinutes = 3
+	pbApprovalTermsDigest  = 4
+	pbApprovalTermsNote    = 5
+
+	pbApprovalActionUse    = 1
+	pbApprovalActionDelete = 2
+	pbApprovalActionUpdate = 3
+
+	pbApprovalStatePending = 1
+	pbApprovalStateOpen    = 2
+	pbApprovalStateSpent   = 3
+	pbApprovalStateDenied  = 4
+	pbApprovalStateExpired = 5
+
 	pbHashSHA1   = 1
 	pbHashSHA224 = 2
 	pbHashSHA256 = 3

@@ -44,14 +44,23 @@ func (c *Client) KeyByLabel(ctx context.Context, label string) (*Key, error) {
 
 // CreateKey generates a key that signs. The type is the API's name, such as "p256" or "rsa-3072".
 func (c *Client) CreateKey(ctx context.Context, id, keyType string) (*Key, error) {
-	var requestID [16]byte // It makes the request safe to repeat.
-	if _, err := rand.Read(requestID[:]); err != nil {
-		return nil, fmt.Errorf("pudica: %w", err)
+	requestID, err := newRequestID()
+	if err != nil {
+		return nil, err
 	}
 	return c.callForKey(ctx, "CreateKey", message{}.
 		withBytes(pbCreateKeyRequestID, []byte(id)).
 		withBytes(pbCreateKeyRequestType, []byte(keyType)).
-		withBytes(pbCreateKeyRequestRequestID, []byte(hex.EncodeToString(requestID[:]))))
+		withBytes(pbCreateKeyRequestRequestID, requestID))
+}
+
+// It makes a request safe to repeat.
+func newRequestID() ([]byte, error) {
+	var id [16]byte
+	if _, err := rand.Read(id[:]); err != nil {
+		return nil, fmt.Errorf("pudica: %w", err)
+	}
+	return []byte(hex.EncodeToString(id[:])), nil
 }
 
 func (c *Client) fetch(ctx context.Context, reference message) (*Key, error) {

@@ -13,21 +13,33 @@ func (m message) withNumber(field protowire.Number, value int) message {
 	return protowire.AppendVarint(protowire.AppendTag(m, field, protowire.VarintType), uint64(value))
 }
 
-// all returns each value of a string, bytes or message field, up to any malformed one.
-func (m message) all(field protowire.Number) (values [][]byte) {
+// each gives visit the encoded value of each such field, up to any malformed one.
+func (m message) each(field protowire.Number, wanted protowire.Type, visit func([]byte)) {
 	for len(m) > 0 {
 		number, kind, size := protowire.ConsumeField(m)
 		if size < 0 {
 			break
 		}
-		if number == field && kind == protowire.BytesType {
+		if number == field && kind == wanted {
 			_, _, tagSize := protowire.ConsumeTag(m)
-			value, _ := protowire.ConsumeBytes(m[tagSize:])
-			values = append(values, value)
+			visit(m[tagSize:])
 		}
 		m = m[size:]
 	}
+}
+
+// all returns each value of a string, bytes or message field.
+func (m message) all(field protowire.Number) (values [][]byte) {
+	m.each(field, protowire.BytesType, func(encoded []byte) {
+		value, _ := protowire.ConsumeBytes(encoded)
+		values = append(values, value)
+	})
 	return values
+}
+
+func (m message) number(field protowire.Number) (value uint64) {
+	m.each(field, protowire.VarintType, func(encoded []byte) { value, _ = protowire.ConsumeVarint(encoded) })
+	return value
 }
 
 func (m message) get(field protowire.Number) []byte {

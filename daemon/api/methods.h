@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "observe/snapshot.h"
+#include "policy/approval_manager.h"
 #include "policy/import_offers.h"
 #include "policy/key_manager.h"
 #include "policy/key_operations.h"
@@ -21,6 +22,7 @@ struct Parts {
   policy::StoreManager& store;
   policy::KeyOperations& operations;
   policy::KeyManager& keys;
+  policy::ApprovalManager& approvals;
   policy::ImportOffers& import_offers;
   policy::CallRecorder& recorder;
   Protection protection;
@@ -69,6 +71,7 @@ const Method& method_named(std::string_view name);
 std::vector<Method> use_methods();
 std::vector<Method> key_methods();
 std::vector<Method> certificate_methods();
+std::vector<Method> approval_methods();
 std::vector<Method> status_methods();
 std::vector<Method> store_methods();
 

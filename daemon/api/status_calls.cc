@@ -99,6 +99,9 @@ Result<> get_status(Call& call, const v1::GetStatusRequest& /*request*/, v1::Sta
   for (const std::string& name : call.attempt.caller->names()) status.add_caller(name);
   for (const std::string& warning : call.parts.standing_warnings) status.add_warnings(warning);
   add_warnings(snapshot, status);
+  const policy::LiveApprovals live = call.parts.approvals.live(call.attempt.caller.get());
+  for (const std::string& id : live.pending) status.add_pending_approvals(id);
+  for (const std::string& id : live.open) status.add_open_approvals(id);
   return {};
 }
 
@@ -119,7 +122,7 @@ Result<> get_metrics(Call& call, const v1::GetMetricsRequest& /*request*/,
 std::vector<Method> status_methods() {
   return {
       {.name = "GetStatus",
-       .roles = policy::kAllRoles,
+       .roles = policy::kAnyPart,
        .answer = Typed<get_status>::answer,
        .works_while_sealed = true},
       {.name = "GetMetrics",

@@ -1,6 +1,8 @@
 #include "config/access.h"
 
 #include <cctype>
+#include <set>
+#include <span>
 
 #include "config/table.h"
 #include "keys/checks.h"
@@ -55,6 +57,21 @@ std::vector<Pattern> read_patterns(Table& table, std::string_view key) {
   return patterns;
 }
 
+// Bit n stands for choice n.
+Result<uint32_t> parse_choices(const std::vector<std::string>& names,
+                               std::span<const std::string_view> choices) {
+  uint32_t chosen = 0;
+  for (const std::string& name : names) {
+    const auto found = std::ranges::find(choices, name);
+    if (found == choices.end()) {
+      return bad_config(cat("cannot have ", quote(name), "; choose from ",
+                            join({choices.begin(), choices.end()}, ", ")));
+    }
+    chosen |= 1U << (found - choices.begin());
+  }
+  return chosen;
+}
+
 policy::Roles read_roles(Table& table) {
   std::vector<std::string> names;
   table.read("roles", names);
@@ -94,6 +111,52 @@ void read_quota(Table& table, policy::Rules& rules) {
   (of_keys ? rules.key_quotas : rules.identity_quotas).push_back(std::move(rule));
 }
 
+keys::Actions read_actions(Table& table) {
+  std::vector<std::string> names;
+  table.read("actions", names);
+  const Result<uint32_t> actions = parse_choices(names, keys::kActionNames);
+  table.check("actions", actions);
+  return actions.ok() ? *actions : 0;
+}
+
+// A pattern would make an approver of whoever can get one more name.
+std::vector<policy::Names> read_approvers(Table& table) {
+  constexpr size_t kMostNames = 64;
+  std::vector<policy::Names> people;
+  table.read("approvers", people);
+  std::set<std::string> seen;
+  for (policy::Names& person : people) {
+    if (person.empty()) table.reject("approvers", "cannot have an empty list of names");
+    for (std::string& name : person) {
+      Pattern pattern = to_pattern(name);
+      if (pattern.open || !is_identity_pattern(pattern)) {
+        table.reject("approvers", cat("cannot have ", quote(name),
+                                      "; write uid:NUMBER, uri:URI or dns:NAME, without *"));
+      }
+      name = pattern.stem;
+      if (!seen.insert(name).second) table.reject("approvers", cat("has ", quote(name), " twice"));
+    }
+  }
+  if (seen.size() > kMostNames) table.reject("approvers", cat("may have ", kMostNames, " names"));
+  return people;
+}
+
+void read_approval(Table& table, policy::Rules& rules) {
+  for (const char* key : {"keys", "actions", "approvers", "needed"}) {
+    if (!table.has(key)) table.reject(key, "is missing from this [[approval]]");
+  }
+  policy::ApprovalRule rule{read_patterns(table, "keys"), read_actions(table),
+                            read_approvers(table)};
+  // Such a rule would look like a protection, and be none.
+  if (rule.keys.empty()) table.reject("keys", "must name at least one key");
+  if (rule.actions == 0) table.reject("actions", "must have use, delete or update");
+  if (rule.approvers.empty()) table.reject("approvers", "must name at least one person");
+  table.read("needed", rule.needed, 1, rule.approvers.size());
+  table.read("max_uses", rule.max_uses, 1, rule.max_uses);
+  table.read("max_minutes", rule.max_minutes, 1, rule.max_minutes);
+  rules.approvals.push_back(std::move(rule));
+}
+
 }  // namespace
 
 Result<Pattern> parse_key_pattern(const std::string& text) {
@@ -103,20 +166,13 @@ Result<Pattern> parse_key_pattern(const std::string& text) {
 }
 
 Result<policy::Roles> parse_roles(const std::vector<std::string>& names) {
-  policy::Roles roles = 0;
-  for (const std::string& name : names) {
-    const auto* found = std::ranges::find(policy::kRoleNames, name);
-    if (found == std::end(policy::kRoleNames)) {
-      return bad_config(cat("cannot have ", quote(name), "; choose from use, read, manage, admin"));
-    }
-    roles |= 1 << (found - policy::kRoleNames);
-  }
-  return roles;
+  return static_cast<policy::Roles>(PUDICA_TRY(parse_choices(names, policy::kRoleNames)));
 }
 
 void read_rules(Table& top, policy::Rules& rules) {
   top.read_tables("grant", [&rules](Table& table) { read_grant(table, rules); });
   top.read_tables("quota", [&rules](Table& table) { read_quota(table, rules); });
+  top.read_tables("approval", [&rules](Table& table) { read_approval(table, rules); });
 }
 
 }  // namespace pudica::config

@@ -1,4 +1,4 @@
-// The config's grants and quotas.
+// The config's grants, quotas and approval rules.
 #pragma once
 
 #include "config/config.h"
@@ -7,7 +7,7 @@ namespace pudica::config {
 
 class Table;
 
-// Adds a file's [[grant]] and [[quota]].
+// Adds a file's [[grant]], [[quota]] and [[approval]].
 void read_rules(Table& top, policy::Rules& rules);
 
 // An error's message is to follow the name of the setting or option.

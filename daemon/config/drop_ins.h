@@ -1,4 +1,4 @@
-// The folder of files that add to the config: grants, quotas and [tls].
+// The folder of files that add to the config: grants, quotas, approvals and [tls].
 #pragma once
 
 #include <filesystem>

@@ -7,7 +7,7 @@ namespace pudica::config {
 
 // Each sets what the file sets. An error names the line.
 Result<> read_config_file(const std::string& path, Config& config);
-// It may hold only grants, quotas and [tls], all of which a reload applies.
+// It may hold only grants, quotas, approvals and [tls], all of which a reload applies.
 Result<> read_drop_in(const std::string& path, Config& config);
 
 }  // namespace pudica::config

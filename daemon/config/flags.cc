@@ -26,7 +26,7 @@ Options:
   --help               print this and exit
   --version            print the version and exit
 
-SIGHUP reloads grants, quotas and [tls]. SIGTERM finishes the requests in flight
+SIGHUP reloads grants, quotas, approvals and [tls]. SIGTERM finishes the requests in flight
 and stops.
 )";
 

@@ -6,6 +6,16 @@
 #include "shared/base/text.h"
 
 namespace pudica::config {
+namespace {
+
+std::vector<const toml::node*> items_of(const toml::node& node) {
+  if (!node.is_array()) return {&node};
+  std::vector<const toml::node*> items;
+  for (const toml::node& item : *node.as_array()) items.push_back(&item);
+  return items;
+}
+
+}  // namespace
 
 const toml::node* Table::take(std::string_view key) {
   known_.emplace_back(key);
@@ -42,19 +52,24 @@ void Table::read(std::string_view key, std::string& target) {
     reject(key, "must be one line of text, in quotes");
 }
 
+std::vector<std::string> Table::texts_in(std::string_view key, const toml::node& node) {
+  std::vector<std::string> texts;
+  for (const toml::node* item : items_of(node)) {
+    texts.push_back(item->value_or(std::string()));
+    if (!item->is_string()) reject(key, R"(must be a list of texts, as in ["a", "b"])");
+  }
+  return texts;
+}
+
 void Table::read(std::string_view key, std::vector<std::string>& target) {
+  if (const toml::node* node = take(key)) target = texts_in(key, *node);
+}
+
+void Table::read(std::string_view key, std::vector<std::vector<std::string>>& target) {
   const toml::node* node = take(key);
   if (node == nullptr) return;
-  const auto add = [&](const toml::node& item) {
-    target.push_back(item.value_or(std::string()));
-    if (!item.is_string()) reject(key, R"(must be a list of texts, as in ["a", "b"])");
-  };
   target.clear();
-  if (const toml::array* items = node->as_array()) {
-    for (const toml::node& item : *items) add(item);
-  } else {
-    add(*node);
-  }
+  for (const toml::node* item : items_of(*node)) target.push_back(texts_in(key, *item));
 }
 
 std::optional<std::string> Table::path(std::string_view key) {

@@ -27,6 +27,8 @@ class Table {
   void read(std::string_view key, std::string& target);
   // One string stands for a list of one.
   void read(std::string_view key, std::vector<std::string>& target);
+  // Likewise for each item.
+  void read(std::string_view key, std::vector<std::vector<std::string>>& target);
   // Relative to the file's folder.
   [[nodiscard]] std::optional<std::string> path(std::string_view key);
 
@@ -53,6 +55,7 @@ class Table {
 
  private:
   const toml::node* take(std::string_view key);
+  std::vector<std::string> texts_in(std::string_view key, const toml::node& node);
   std::optional<int64_t> integer(std::string_view key, int64_t least, int64_t most);
   void descend(const toml::table& table, const std::function<void(Table&)>& reader);
 

@@ -77,6 +77,11 @@ Result<> check_certificate(std::string_view der) {
                  cat("give one X.509 certificate in DER, of at most ", kMaxChainBytes, " bytes"));
 }
 
+Result<> check_request_id(std::string_view request_id) {
+  if (request_id.size() <= kMaxRequestIdSize) return {};
+  return invalid("BAD_PARAMETERS", cat("a request ID has at most ", kMaxRequestIdSize, " bytes"));
+}
+
 Result<> check_not_deleted(const Key& key) {
   if (key.destroy_time == 0) return {};
   return Error{Category::kFailedPrecondition, "KEY_DELETED",
@@ -101,9 +106,7 @@ Result<> check_edit(const Edit& edit) {
 
 Result<> check_new_key(const NewKey& request) {
   PUDICA_TRY(check_id(request.id));
-  if (request.request_id.size() > kMaxRequestIdSize) {
-    return invalid("BAD_PARAMETERS", cat("a request ID has at most ", kMaxRequestIdSize, " bytes"));
-  }
+  PUDICA_TRY(check_request_id(request.request_id));
   if (request.session && request.settings.sets_names_or_chain()) {
     return invalid("BAD_PARAMETERS", "a session key takes no label, CKA_ID or chain");
   }

@@ -13,6 +13,7 @@ Result<> check_id(std::string_view id);
 Result<> check_label(std::string_view label);
 Result<> check_pkcs11_names(const Pkcs11Names& names);
 Result<> check_certificate(std::string_view der);
+Result<> check_request_id(std::string_view request_id);
 Result<> check_not_deleted(const Key& key);
 
 // These two check what they can without the key, so that a bad request costs no key generation.

@@ -45,9 +45,9 @@ Limits overridden(const Limits& limits, const Limits& stated) {
           either(stated.in_flight, limits.in_flight), either(stated.daily, limits.daily)};
 }
 
-std::string fingerprint_of(const Key& key) { return to_hex(sha256(key.public_key.der)); }
-
-std::string limits_row(const Key& key) { return cat("limits/", fingerprint_of(key), "/", key.id); }
+std::string limits_row(const Key& key) {
+  return cat("limits/", fingerprint_of(key.public_key), "/", key.id);
+}
 
 Error beyond_terms(std::string_view what) {
   return {Category::kInvalidArgument, "ENVELOPE_TERMS",
@@ -78,7 +78,7 @@ Result<> inherit_limits(store::Store& store, const Arrival& arrival, Key& key,
 Result<> use_up_envelope(store::Store& store, const Arrival& arrival, const Key& key,
                          std::vector<store::Change>& changes) {
   if (arrival.envelope.empty()) return {};
-  const std::string name = "envelopes/" + fingerprint_of(key);
+  const std::string name = "envelopes/" + fingerprint_of(key.public_key);
   const store::Row row = PUDICA_TRY(store.get(store::Kind::kSetting, name)).value_or(store::Row());
   if (row.contents.value.find(arrival.envelope) != std::string::npos) {
     return arrival.by_admin ? Result<>() : needs_admin("this envelope was imported before");
@@ -90,6 +90,8 @@ Result<> use_up_envelope(store::Store& store, const Arrival& arrival, const Key&
 }
 
 }  // namespace
+
+std::string fingerprint_of(const PublicKey& key) { return to_hex(sha256(key.der)); }
 
 Result<NewKey> apply_terms(NewKey request, std::string_view envelope, bool by_admin) {
   const Result<EnvelopeParts> parts = split_envelope(envelope);

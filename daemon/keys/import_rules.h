@@ -10,6 +10,9 @@
 
 namespace pudica::keys {
 
+// How the store's rows name a private key, whatever its ID.
+std::string fingerprint_of(const PublicKey& key);
+
 // The request with the envelope's terms filled in. Fails if it asks for more than they allow. The
 // terms are authentic only once Factory::unwrap has taken the envelope.
 Result<NewKey> apply_terms(NewKey request, std::string_view envelope, bool by_admin);

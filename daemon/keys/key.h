@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "shared/key_types/key_type.h"
@@ -26,6 +27,18 @@ enum class Provenance : uint8_t { kUnknown, kEngine, kHost, kImported };
 
 using Operations = uint32_t;
 constexpr Operations bit(Operation operation) { return 1U << static_cast<unsigned>(operation); }
+
+// What an [[approval]] rule can cover. The numbers are the API's.
+enum class Action : uint8_t { kUse = 1, kDelete, kUpdate };
+inline constexpr std::string_view kActionNames[] = {"use", "delete", "update"};
+constexpr std::string_view name_of(Action action) {
+  return kActionNames[static_cast<size_t>(action) - 1];
+}
+
+using Actions = uint32_t;
+constexpr Actions bit(Action action) { return 1U << (static_cast<unsigned>(action) - 1); }
+inline constexpr Actions kAllActions =
+    bit(Action::kUse) | bit(Action::kDelete) | bit(Action::kUpdate);
 
 // Zero means no limit.
 struct Limits {
@@ -47,6 +60,19 @@ struct KeyRef {
   std::string name;
   bool by_label = false;
   std::string uid;  // If not empty, the key must have it.
+};
+
+// A number that can be noted on a key which threads share. A copy of the key starts without it.
+struct Stamp {
+  Stamp() = default;
+  Stamp(const Stamp& /*other*/) noexcept {}
+  // NOLINTNEXTLINE(cert-oop54-cpp): it takes nothing from the other
+  Stamp& operator=(const Stamp& /*other*/) noexcept {
+    value = 0;
+    return *this;
+  }
+
+  mutable std::atomic<uint64_t> value = 0;
 };
 
 struct Key {
@@ -82,6 +108,7 @@ struct Key {
   std::optional<std::string> session_of;  // For a session key: the identity that made it.
   // For a session key whose private key has been stored since: each use is one of that key.
   std::optional<KeyRef> stored_as;
+  Stamp found_free;  // When it was last found that no rule covers its use: see GuardedKeys.
 };
 
 using KeyPointer = std::shared_ptr<const Key>;
@@ -135,5 +162,9 @@ struct NewKey {
 // Whether the caller may take a label, a CKA_ID's claim or the private key from the key with this
 // ID.
 using MayTake = std::function<bool(std::string_view id)>;
+
+// Asked before a stored key is deleted or changed. It refuses, or adds to the commit what the
+// change spends. Null consents to everything.
+using Consent = std::function<Result<>(const Key&, Action, std::vector<store::Change>&)>;
 
 }  // namespace pudica::keys

@@ -1,5 +1,7 @@
 #include "keys/lifecycle.h"
 
+#include <algorithm>
+
 #include "keys/checks.h"
 #include "keys/import_rules.h"
 #include "keys/key_row.h"
@@ -42,6 +44,15 @@ Result<KeyPointer> read_for_change(Catalog& catalog, std::string_view id) {
   return std::make_shared<const Key>(std::move(relabelled));
 }
 
+// What an editor has done, as far as that needs consent.
+std::optional<Action> action_between(const Key& before, const Key& after) {
+  if (after.state == State::kEnabled) return Action::kUpdate;
+  if (after.state == State::kDestroyed || after.destroy_time != before.destroy_time) {
+    return Action::kDelete;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Error already_exists(std::string_view id) {
@@ -55,15 +66,19 @@ std::invoke_result_t<Work> Lifecycle::in_turn(const Work& work) {
   const std::lock_guard lock(mutex_);
   for (store::ConflictBackoff backoff;;) {
     caught_up_ = PUDICA_TRY(store_.catch_up());
+    spends_approval_ = false;
     auto result = work();
     if (result.ok() || result.error().category != Category::kAborted) return result;
     // Otherwise only a rotation of the master key can have come between a read and its commit.
-    if (PUDICA_TRY(store_.catch_up()) == caught_up_) return engine_error(PUDICA_WRONG_EPOCH);
+    if (!spends_approval_ && PUDICA_TRY(store_.catch_up()) == caught_up_) {
+      return engine_error(PUDICA_WRONG_EPOCH);
+    }
     PUDICA_TRY(backoff.wait());
   }
 }
 
 Result<> Lifecycle::commit(const Changes& changes, store::Room room) {
+  spends_approval_ = std::ranges::count(changes, Kind::kApproval, &store::Change::kind) != 0;
   return store_.commit(changes, caught_up_, room);
 }
 
@@ -99,8 +114,8 @@ Result<KeyPointer> Lifecycle::find_earlier(const NewKey& request) {
 }
 
 Result<Key> Lifecycle::add(const NewKey& request, std::string record, Provenance provenance,
-                           int64_t now, const MayTake& may_take_key,
-                           const MayTake& may_take_claim) {
+                           int64_t now, const MayTake& may_take_key, const MayTake& may_take_claim,
+                           const Consent& consent) {
   const std::string uid = random_bytes(16);
   Key key{.id = request.id,
           .uid = to_hex(uid),
@@ -120,7 +135,7 @@ Result<Key> Lifecycle::add(const NewKey& request, std::string record, Provenance
     PUDICA_TRY(claim_pkcs11_id(key, may_take_claim));
     Changes changes;
     PUDICA_TRY(apply_history(store_, request, key, changes));
-    PUDICA_TRY(settle_names(request.settings, {}, may_take_claim, key, changes));
+    PUDICA_TRY(settle_names(request.settings, {}, may_take_claim, consent, key, changes));
     if (!request.session) add_changes(nullptr, &key, changes);
     if (provenance != Provenance::kEngine || request.source)
       PUDICA_TRY(claim_origin(key, may_take_key, may_take_claim, changes));
@@ -136,7 +151,7 @@ Result<Key> Lifecycle::add(const NewKey& request, std::string record, Provenance
 
 Result<> Lifecycle::claim_origin(const Key& key, const MayTake& may_take_key,
                                  const MayTake& manages, Changes& changes) {
-  const std::string name = "origin/" + to_hex(sha256(key.public_key.der));
+  const std::string name = "origin/" + fingerprint_of(key.public_key);
   const std::optional<store::Row> first = PUDICA_TRY(store_.get(Kind::kSetting, name));
   const store::Contents origin{key.session_of ? cat(key.id, kSessionOrigin) : key.id};
   if (!first) {
@@ -170,7 +185,7 @@ Result<> Lifecycle::claim_pkcs11_id(Key& key, const MayTake& may_take_claim) {
   });
 }
 
-Result<Key> Lifecycle::change(const KeyRef& ref, const Editor& editor) {
+Result<Key> Lifecycle::change(const KeyRef& ref, const Consent& consent, const Editor& editor) {
   return in_turn([&]() -> Result<Key> {
     const KeyPointer before = PUDICA_TRY(read_for_change(catalog_, ref.name));
     PUDICA_TRY(check_match(before.get(), ref));
@@ -184,6 +199,9 @@ Result<Key> Lifecycle::change(const KeyRef& ref, const Editor& editor) {
       catalog_.session_keys().remove(after.id);
       return after;
     }
+    if (const std::optional<Action> action = action_between(*before, after); action && consent) {
+      PUDICA_TRY(consent(*before, *action, changes));
+    }
     add_changes(before.get(), destroyed ? nullptr : &after, changes);
     PUDICA_TRY(after.state == State::kEnabled ? commit(changes) : commit_stop(changes, after.id));
     if (destroyed) return after;
@@ -196,12 +214,18 @@ Result<Key> Lifecycle::change(const KeyRef& ref, const Editor& editor) {
 // For a key to which `edit` has been applied. A CKA_LABEL is never refused: it is the key's label
 // too if it can be, and yields if it lies outside the caller's grants.
 Result<> Lifecycle::settle_names(const Edit& edit, const std::set<std::string>& earlier_labels,
-                                 const MayTake& manages, Key& key, Changes& changes) {
+                                 const MayTake& manages, const Consent& consent, Key& key,
+                                 Changes& changes) {
   if (edit.pkcs11_label && !edit.label && check_label(*edit.pkcs11_label).ok() &&
       manages(*edit.pkcs11_label)) {
     const KeyPointer holder = PUDICA_TRY(catalog_.holder_of(*edit.pkcs11_label));
-    const bool gives_way = holder && holder->destroy_time != 0 && manages(holder->id);
-    if (gives_way) PUDICA_TRY(take_label(*holder, changes));
+    bool gives_way = holder && holder->destroy_time != 0 && manages(holder->id);
+    if (gives_way) {
+      const Result<> taken = take_label(*holder, consent, changes);
+      gives_way = taken.ok();
+      if (!taken.ok() && taken.error().category != Category::kPermissionDenied)
+        return taken.error();
+    }
     if (gives_way || !holder) key.label = *edit.pkcs11_label;
   }
   drop_needless_names(key);
@@ -217,7 +241,8 @@ Result<> Lifecycle::settle_names(const Edit& edit, const std::set<std::string>& 
   return {};
 }
 
-Result<> Lifecycle::take_label(const Key& holder, Changes& changes) {
+Result<> Lifecycle::take_label(const Key& holder, const Consent& consent, Changes& changes) {
+  if (consent) PUDICA_TRY(consent(holder, Action::kUpdate, changes));
   if (holder.state == State::kDamaged) return {};  // Only the label's own row can change.
   Key relabelled = holder;
   for (const std::string& label : {holder.id, cat(holder.id, "@", holder.uid)}) {
@@ -230,25 +255,25 @@ Result<> Lifecycle::take_label(const Key& holder, Changes& changes) {
 }
 
 Result<Key> Lifecycle::update(const KeyRef& ref, const Edit& edit, const MayTake& may_take_label,
-                              const MayTake& may_take_claim) {
+                              const MayTake& may_take_claim, const Consent& consent) {
   PUDICA_TRY(check_edit(edit));
-  return change(ref, [&](Key& key, Changes& changes) -> Result<> {
+  return change(ref, consent, [&](Key& key, Changes& changes) -> Result<> {
     PUDICA_TRY(check_not_deleted(key));
     if (edit.label && *edit.label != key.label) {
       const KeyPointer holder = PUDICA_TRY(catalog_.holder_of(*edit.label));
       if (holder && !may_take_label(holder->id)) return label_taken(*edit.label);
-      if (holder) PUDICA_TRY(take_label(*holder, changes));
+      if (holder) PUDICA_TRY(take_label(*holder, consent, changes));
     }
     const bool new_pkcs11_id = edit.pkcs11_id && *edit.pkcs11_id != key.pkcs11_id;
     const std::set<std::string> earlier_labels = other_labels_of(key);
     PUDICA_TRY(apply(edit, key));
-    PUDICA_TRY(settle_names(edit, earlier_labels, may_take_claim, key, changes));
+    PUDICA_TRY(settle_names(edit, earlier_labels, may_take_claim, consent, key, changes));
     return new_pkcs11_id ? claim_pkcs11_id(key, may_take_claim) : Result<>();
   });
 }
 
-Result<Key> Lifecycle::set_disabled(const KeyRef& ref, bool disabled) {
-  Result<Key> changed = change(ref, [disabled](Key& key, Changes&) {
+Result<Key> Lifecycle::set_disabled(const KeyRef& ref, bool disabled, const Consent& consent) {
+  Result<Key> changed = change(ref, consent, [disabled](Key& key, Changes&) {
     key.disabled = disabled;
     if (disabled) key.state = State::kDisabled;
     return check_not_deleted(key);
@@ -257,8 +282,9 @@ Result<Key> Lifecycle::set_disabled(const KeyRef& ref, bool disabled) {
   return changed;
 }
 
-Result<Key> Lifecycle::schedule_destruction(const KeyRef& ref, int64_t now) {
-  return change(ref, [&](Key& key, Changes&) -> Result<> {
+Result<Key> Lifecycle::schedule_destruction(const KeyRef& ref, int64_t now,
+                                            const Consent& consent) {
+  return change(ref, consent, [&](Key& key, Changes&) -> Result<> {
     key.state = State::kDeleted;
     if (key.destroy_time != 0) return {};
     key.destroy_time = now + kGraceSeconds;
@@ -267,8 +293,8 @@ Result<Key> Lifecycle::schedule_destruction(const KeyRef& ref, int64_t now) {
   });
 }
 
-Result<Key> Lifecycle::restore(const KeyRef& ref) {
-  Result<Key> restored = change(ref, [](Key& key, Changes&) -> Result<> {
+Result<Key> Lifecycle::restore(const KeyRef& ref, const Consent& consent) {
+  Result<Key> restored = change(ref, consent, [](Key& key, Changes&) -> Result<> {
     key.destroy_time = 0;
     key.grace_start = 0;
     return {};
@@ -277,8 +303,8 @@ Result<Key> Lifecycle::restore(const KeyRef& ref) {
   return restored;
 }
 
-Result<Key> Lifecycle::destroy(const KeyRef& ref) {
-  Result<Key> destroyed = change(ref, [](Key& key, Changes&) -> Result<> {
+Result<Key> Lifecycle::destroy(const KeyRef& ref, const Consent& consent) {
+  Result<Key> destroyed = change(ref, consent, [](Key& key, Changes&) -> Result<> {
     key.state = State::kDestroyed;
     return {};
   });
@@ -288,9 +314,10 @@ Result<Key> Lifecycle::destroy(const KeyRef& ref) {
   }
   return in_turn([&]() -> Result<Key> {
     if (catalog_.by_id(ref.name).ok()) return destroyed;
-    PUDICA_TRY(commit(
-        Changes{{row_kind_of(store_, ref.name), ref.name}, recall_of(ref.name, State::kDestroyed)},
-        store::Room::kReserve));
+    Changes changes{{row_kind_of(store_, ref.name), ref.name},
+                    recall_of(ref.name, State::kDestroyed)};
+    if (consent) PUDICA_TRY(consent({.id = ref.name}, Action::kDelete, changes));
+    PUDICA_TRY(commit(changes, store::Room::kReserve));
     return Key{.id = ref.name, .state = State::kDestroyed};
   });
 }

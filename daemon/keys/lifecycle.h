@@ -27,16 +27,18 @@ class Lifecycle {
   // their own. A key that came in one therefore stays tied to its first ID, even once it is
   // destroyed. So does the copy of a session key.
   Result<Key> add(const NewKey& request, std::string record, Provenance provenance, int64_t now,
-                  const MayTake& may_take_key, const MayTake& may_take_claim);
+                  const MayTake& may_take_key, const MayTake& may_take_claim,
+                  const Consent& consent = {});
 
   Result<Key> update(const KeyRef& ref, const Edit& edit, const MayTake& may_take_label,
-                     const MayTake& may_take_claim);
-  Result<Key> set_disabled(const KeyRef& ref, bool disabled);
+                     const MayTake& may_take_claim, const Consent& consent = {});
+  // Disabling asks for no consent.
+  Result<Key> set_disabled(const KeyRef& ref, bool disabled, const Consent& consent = {});
   // `now` only dates the destruction for people.
-  Result<Key> schedule_destruction(const KeyRef& ref, int64_t now);
-  Result<Key> restore(const KeyRef& ref);
+  Result<Key> schedule_destruction(const KeyRef& ref, int64_t now, const Consent& consent = {});
+  Result<Key> restore(const KeyRef& ref, const Consent& consent = {});
   // It takes a damaged key too, and is the only change that a session key takes.
-  Result<Key> destroy(const KeyRef& ref);
+  Result<Key> destroy(const KeyRef& ref, const Consent& consent = {});
 
   struct Destruction {
     Key key;
@@ -58,20 +60,21 @@ class Lifecycle {
   Result<> commit_stop(const Changes& changes, const std::string& id);
   Result<> begin_grace(const Key& key);
   Result<std::vector<Destruction>> destroy_due(uint64_t grace_now);
-  Result<Key> change(const KeyRef& ref, const Editor& editor);
+  Result<Key> change(const KeyRef& ref, const Consent& consent, const Editor& editor);
   Result<> claim_origin(const Key& key, const MayTake& may_take_key, const MayTake& manages,
                         Changes& changes);
   Result<> claim_pkcs11_id(Key& key, const MayTake& may_take_claim);
   Result<> settle_names(const Edit& edit, const std::set<std::string>& earlier_labels,
-                        const MayTake& manages, Key& key, Changes& changes);
-  Result<> take_label(const Key& holder, Changes& changes);
+                        const MayTake& manages, const Consent& consent, Key& key, Changes& changes);
+  Result<> take_label(const Key& holder, const Consent& consent, Changes& changes);
 
   store::Store& store_;
   Catalog& catalog_;
   GraceClock grace_clock_{store_};
-  std::string last_deletion_;  // where destroy_due() goes on
-  std::mutex mutex_;           // One change at a time keeps labels unique.
-  uint64_t caught_up_ = 0;     // with the other nodes, when this turn began
+  std::string last_deletion_;     // where destroy_due() goes on
+  std::mutex mutex_;              // One change at a time keeps labels unique.
+  uint64_t caught_up_ = 0;        // with the other nodes, when this turn began
+  bool spends_approval_ = false;  // in this turn's commit
 };
 
 Error already_exists(std::string_view id);

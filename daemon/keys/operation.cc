@@ -1,5 +1,7 @@
 #include "keys/operation.h"
 
+#include <algorithm>
+
 #include "keys/checks.h"
 #include "keys/schemes/digest_info.h"
 #include "keys/schemes/ecdsa.h"
@@ -77,6 +79,19 @@ Result<Prepared> prepare(const Key& key, const Request& request, bool strict_dig
     PUDICA_TRY(check_digest_info(key.public_key, sign->input));
   }
   return prepared;
+}
+
+// Only for data is the audit log's digest the one that is signed. Of a long input it is the hash,
+// although the input itself is signed.
+bool signs_digest(const Request& request, const Prepared& prepared, std::string_view digest) {
+  const auto* sign = std::get_if<SignRequest>(&request);
+  if (sign == nullptr) return false;
+  if (sign->kind == InputKind::kData) return prepared.digest == digest;
+  if (sign->kind == InputKind::kDigest) return sign->input == digest;
+  return std::ranges::any_of(kHashes, [&](Hash hash) {
+    const Digest& named = Digest::of(hash);
+    return named.size == digest.size() && sign->input == cat(named.info_prefix, digest);
+  });
 }
 
 }  // namespace pudica::keys

@@ -15,4 +15,7 @@ using Request = std::variant<SignRequest, DecryptRequest, RawRequest, Error>;
 // `strict_digest_info` is the setting of that name.
 Result<Prepared> prepare(const Key& key, const Request& request, bool strict_digest_info);
 
+// Whether a request that has been prepared is for a signature of this digest, and of nothing else.
+bool signs_digest(const Request& request, const Prepared& prepared, std::string_view digest);
+
 }  // namespace pudica::keys

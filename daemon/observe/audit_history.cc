@@ -12,7 +12,9 @@ using audit::Series;
 
 bool belongs_in_history(const audit::RecordView& record, const AuditOptions& options) {
   const std::string_view event = record.text("event");
-  if (event == "use" || event == "summary") return names_key(options.keep_uses, record.text("key"));
+  if (event == "use" || event == "summary") {
+    return names_key(options.keep_uses, record.text("key")) || !record.text("approval").empty();
+  }
   if (event == "resume") return record.number("lost").value_or(0) > 0;
   return event == "management" || event == "rule" || event == "start" || event == "stop" ||
          event == "damage";

@@ -92,7 +92,7 @@ class FolderLog final : public AuditLog {
     UseSummaries summed;
     uint64_t kept = 0;
     for (const audit::Event& event : events) {
-      if (names_key(options_.keep_uses, event.key)) {
+      if (!event.approval.empty() || names_key(options_.keep_uses, event.key)) {
         ++kept;
       } else if (names_key(options_.summarize_uses, event.key) && event.outcome == "OK") {
         summed.add(event);

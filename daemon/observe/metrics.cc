@@ -73,7 +73,7 @@ struct Metrics::State {
                          "Requests refused by a quota.",
                          {"identity", "quota", "key"}};
   Tally denials{"pudica_denials_total",
-                "Requests refused for a bad certificate or a missing grant.",
+                "Requests refused for a bad certificate, or a missing grant or approval.",
                 {"identity", "reason"}};
   Tally shed{"pudica_shed_requests_total", "Requests turned away by overload.", {"identity"}};
   Tally bounds{"pudica_bound_hits_total",

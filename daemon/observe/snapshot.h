@@ -38,6 +38,9 @@ struct Snapshot {
   store::DiskSpace store_disk;
   uint64_t held_keys = 0;
   std::vector<std::string> slots_beside_split;  // that one person can open
+  uint64_t approval_rules = 0;
+  uint64_t pending_approvals = 0;
+  uint64_t open_approvals = 0;
 };
 
 }  // namespace pudica::observe

@@ -116,6 +116,12 @@ void add_store(Families& out, const Snapshot& now) {
   out.add("store_capacity_bytes", "The size of the store's file system.", now.store_disk.capacity);
 }
 
+void add_approvals(Families& out, const Snapshot& now) {
+  out.add("approval_rules", "The [[approval]] rules in force.", now.approval_rules);
+  out.add("approvals_pending", "Approvals that wait for grants.", now.pending_approvals);
+  out.add("approvals_open", "Approvals that their requesters can spend.", now.open_approvals);
+}
+
 void add_audit(Families& out, const AuditReport& audit) {
   out.add("audit_writable", "0 while the audit log cannot be written.", audit.writable);
   out.add("audit_sequence", "The number of the last audit record.", audit.last_sequence);
@@ -147,6 +153,7 @@ std::vector<prometheus::MetricFamily> series_of(const Snapshot& snapshot) {
   add_daemon(out, snapshot);
   for (const CoreReport& core : snapshot.cores) add_core(out, core);
   add_store(out, snapshot);
+  add_approvals(out, snapshot);
   add_audit(out, snapshot.audit);
   return out.take();
 }

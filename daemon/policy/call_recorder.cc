@@ -9,7 +9,8 @@ audit::Event CallRecorder::event_of(const Attempt& attempt) {
           .key_uid = attempt.key_uid,
           .detail = attempt.quota,
           .address = attempt.caller->address(),
-          .serial = attempt.caller->serial()};
+          .serial = attempt.caller->serial(),
+          .approval = attempt.approval};
 }
 
 void CallRecorder::count(const Attempt& attempt, const Error* error) {

@@ -26,6 +26,7 @@ struct Attempt {
   std::string_view quota;  // the kind of quota that refused it
   Clock::duration busy{0};
   keys::HangUp connection;
+  std::string approval;  // the ID of the one that it spent, or is about
 };
 
 // Safe to call from any thread.

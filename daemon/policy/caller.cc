@@ -14,10 +14,6 @@ using keys::Limits;
 // log.
 constexpr uint32_t kUsualChangesPerHour = 100'000;
 
-bool any_matches(const std::vector<Pattern>& patterns, std::string_view name) {
-  return std::ranges::any_of(patterns, [name](const Pattern& each) { return each.matches(name); });
-}
-
 // Zero stands for no limit.
 template <typename Number>
 Number lower(Number left, Number right) {
@@ -40,6 +36,13 @@ ManagementLimits stricter(const ManagementLimits& left, const ManagementLimits& 
           .reads_per_second = lower(left.reads_per_second, right.reads_per_second)};
 }
 
+bool is_an_approver(const Rules& rules, const std::string& name) {
+  return std::ranges::any_of(rules.approvals, [&](const ApprovalRule& rule) {
+    return std::ranges::any_of(
+        rule.approvers, [&](const Names& person) { return std::ranges::count(person, name) != 0; });
+  });
+}
+
 }  // namespace
 
 double burst_of(const Limits& limits) {
@@ -59,6 +62,9 @@ Caller::Caller(Identity identity, std::shared_ptr<const Rules> rules)
     add_quota(name);
   }
   if (name_.empty() && !identity_.names.empty()) name_ = identity_.names[0];
+  for (const ApprovalRule& rule : rules_->approvals) {
+    meets_use_rules_ = meets_use_rules_ || (rule.actions & bit(keys::Action::kUse)) != 0;
+  }
 }
 
 void Caller::add_rights(const std::string& name) {
@@ -70,6 +76,7 @@ void Caller::add_rights(const std::string& name) {
     if (!any_matches(grant.identities, name)) continue;
     for (const Pattern& keys : grant.keys) rights_.push_back({keys, grant.roles});
   }
+  if (is_an_approver(*rules_, name)) rights_.push_back({{"", true}, kApprover});
 }
 
 void Caller::add_quota(const std::string& name) {

@@ -40,6 +40,10 @@ class Caller {
   [[nodiscard]] bool has_grant() const { return !rights_.empty(); }
   [[nodiscard]] bool is_owner() const { return is_owner_; }
 
+  [[nodiscard]] const Rules& rules() const { return *rules_; }
+  // Whether any [[approval]] rule covers the use of keys.
+  [[nodiscard]] bool meets_use_rules() const { return meets_use_rules_; }
+
   // Ask at every call: a certificate can expire while its connection lasts.
   Result<> authenticate(int64_t now) const;
 
@@ -71,6 +75,7 @@ class Caller {
   std::shared_ptr<const Rules> rules_;
   std::string name_;
   bool is_owner_ = false;
+  bool meets_use_rules_ = false;
   std::vector<Right> rights_;
   std::vector<Quota> quotas_;
 };

@@ -13,6 +13,7 @@
 namespace pudica::policy {
 namespace {
 
+using keys::Consent;
 using keys::Edit;
 using keys::Key;
 using keys::KeyPointer;
@@ -215,16 +216,23 @@ Result<Key> KeyManager::add(Attempt& attempt, const NewKey& request, std::string
           describe(request.settings), request.session ? " session" : "",
           request.source ? cat(" source=", request.source->id, " source_uid=", request.source->uid)
                          : "");
+  if (provenance != keys::Provenance::kEngine || request.source) {
+    PUDICA_TRY(approvals_.check_arrival(request, half));
+  }
   // A copy under another ID is free of the first one's limits, which only an admin may lift.
+  bool was_guarded = false;
   const auto may_take_key = [&](std::string_view first_id) {
+    if (first_id == request.id) return true;
     const Caller& caller = *attempt.caller;
-    return first_id == request.id ||
-           (caller.may(kManage, first_id) && caller.may(kAdmin, first_id));
+    was_guarded = approvals_.is_guarded_id(first_id);
+    return !was_guarded && caller.may(kManage, first_id) && caller.may(kAdmin, first_id);
   };
-  return audited(attempt,
-                 lifecycle_.add(request, std::move(record), provenance, unix_seconds(),
-                                may_take_key, managed_by(*attempt.caller)),
-                 detail);
+  Result<Key> added = approved(attempt, [&](const Consent& consent) {
+    return lifecycle_.add(request, std::move(record), provenance, unix_seconds(), may_take_key,
+                          managed_by(*attempt.caller), consent);
+  });
+  if (was_guarded) return key_guarded();
+  return audited(attempt, std::move(added), detail);
 }
 
 Result<Key> KeyManager::create(Attempt& attempt, const NewKey& request, std::string_view type_name,
@@ -304,7 +312,9 @@ Result<Key> KeyManager::update(Attempt& attempt, const KeyRef& ref, const Edit& 
     detail = cat(describe(edit), " label_taken_from=", holder);
     return move_label && caller.may(kManage, holder);
   };
-  Result<Key> updated = lifecycle_.update(key, edit, may_take_label, managed_by(caller));
+  Result<Key> updated = approved(attempt, [&](const Consent& consent) {
+    return lifecycle_.update(key, edit, may_take_label, managed_by(caller), consent);
+  });
   return audited(attempt, std::move(updated), detail.empty() ? detail : detail.substr(1));
 }
 
@@ -314,7 +324,10 @@ Result<Key> KeyManager::set_disabled(Attempt& attempt, const KeyRef& ref, bool d
   if (!disabled || key->disabled || key->destroy_time != 0)
     PUDICA_TRY(quotas_.charge_change(attempt));
   if (!disabled) PUDICA_TRY(audit_.admit_management(attempt.caller->name()));
-  Result<Key> changed = lifecycle_.set_disabled({.name = key->id, .uid = key->uid}, disabled);
+  const Change change = [&](const Consent& consent) {
+    return lifecycle_.set_disabled({.name = key->id, .uid = key->uid}, disabled, consent);
+  };
+  Result<Key> changed = disabled ? change({}) : approved(attempt, change);
   if (disabled && key->disabled) return audited_repeat(attempt, std::move(changed));
   return audited(attempt, std::move(changed), "");
 }
@@ -330,9 +343,12 @@ Result<Key> KeyManager::remove(Attempt& attempt, const KeyRef& ref, bool now) {
     deleted_already = found->destroy_time != 0;
     now = now || found->session_of;
   }
-  if (now) return audited(attempt, lifecycle_.destroy(key), "now");
-  if (deleted_already) PUDICA_TRY(quotas_.charge_change(attempt));
-  Result<Key> changed = lifecycle_.schedule_destruction(key, unix_seconds());
+  if (deleted_already && !now) PUDICA_TRY(quotas_.charge_change(attempt));
+  Result<Key> changed = approved(attempt, [&](const Consent& consent) {
+    return now ? lifecycle_.destroy(key, consent)
+               : lifecycle_.schedule_destruction(key, unix_seconds(), consent);
+  });
+  if (now) return audited(attempt, std::move(changed), "now");
   if (deleted_already) return audited_repeat(attempt, std::move(changed));
   return audited(attempt, std::move(changed), "");
 }
@@ -340,7 +356,8 @@ Result<Key> KeyManager::remove(Attempt& attempt, const KeyRef& ref, bool now) {
 Result<Key> KeyManager::restore(Attempt& attempt, const KeyRef& ref) {
   const KeyRef key = PUDICA_TRY(pin(attempt, kManage, ref));
   PUDICA_TRY(audit_.admit_management(attempt.caller->name()));
-  return audited(attempt, lifecycle_.restore(key), "");
+  const Change change = [&](const Consent& consent) { return lifecycle_.restore(key, consent); };
+  return audited(attempt, approved(attempt, change), "");
 }
 
 Result<> KeyManager::destroy_expired(Clock::time_point now) {
@@ -362,6 +379,28 @@ void KeyManager::expire_session_keys(Clock::time_point now) {
     record_change(audit_,
                   {.action = "destroy", .key = key->id, .key_uid = key->uid, .detail = cause});
   }
+}
+
+// Makes a change, and notes the approval that it spent. If it spent one to take another key's
+// label, that key gets a record of its own.
+Result<Key> KeyManager::approved(Attempt& attempt, const Change& change) {
+  ApprovalGate::Spent spent;
+  Result<Key> changed = change(PUDICA_TRY(approvals_.consent_for(*attempt.caller, spent)));
+  if (!changed.ok() && !may_have_taken_effect(changed.error())) return changed;
+  for (const auto& [id, spending] : spent) {
+    if (id == attempt.key) {
+      attempt.approval = spending.approval;
+      continue;
+    }
+    const Attempt loss{.method = attempt.method,
+                       .caller = attempt.caller,
+                       .key = id,
+                       .key_uid = spending.key_uid,
+                       .approval = spending.approval};
+    record_change(audit_, loss, changed, cat("label_given_to=", attempt.key));
+  }
+  if (!spent.empty()) static_cast<void>(approvals_.book().read());  // For the status.
+  return changed;
 }
 
 Result<Key> KeyManager::audited(Attempt& attempt, Result<Key> changed, std::string_view detail) {

@@ -7,6 +7,7 @@
 #include "keys/factory.h"
 #include "keys/lifecycle.h"
 #include "keys/pkcs11_names.h"
+#include "policy/approval_gate.h"
 #include "policy/call_recorder.h"
 #include "policy/certificate_manager.h"
 #include "policy/quotas.h"
@@ -33,13 +34,14 @@ struct KeyOptions {
 class KeyManager {
  public:
   KeyManager(store::Store& store, keys::Catalog& catalog, keys::Factory& factory, Quotas& quotas,
-             observe::AuditLog& audit, const KeyOptions& options = {})
+             ApprovalGate& approvals, observe::AuditLog& audit, const KeyOptions& options = {})
       : options_(options),
         certificates_(store, catalog, quotas, audit),
         catalog_(catalog),
         lifecycle_(store, catalog),
         factory_(factory),
         quotas_(quotas),
+        approvals_(approvals),
         audit_(audit) {}
 
   CertificateManager& certificates() { return certificates_; }
@@ -77,6 +79,8 @@ class KeyManager {
   Result<keys::Key> add(Attempt& attempt, const keys::NewKey& request, std::string record,
                         keys::Provenance provenance);
   Result<keys::KeyRef> pin(Attempt& attempt, Roles roles, const keys::KeyRef& ref);
+  using Change = std::function<Result<keys::Key>(const keys::Consent&)>;
+  Result<keys::Key> approved(Attempt& attempt, const Change& change);
   Result<keys::Key> audited(Attempt& attempt, Result<keys::Key> changed, std::string_view detail);
   Result<keys::Key> audited_repeat(Attempt& attempt, Result<keys::Key> unchanged);
 
@@ -86,6 +90,7 @@ class KeyManager {
   keys::Lifecycle lifecycle_;
   keys::Factory& factory_;
   Quotas& quotas_;
+  ApprovalGate& approvals_;
   observe::AuditLog& audit_;
 };
 

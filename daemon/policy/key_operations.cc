@@ -16,6 +16,7 @@ bool KeyOperations::is_ready(const Caller& caller, std::span<const Use> uses) {
       key = catalog_.cached(*named->stored_as);
     }
     if (!key || (*key && !quotas_.is_ready(caller, **key, uses.size()))) return false;
+    if (*key && !approvals_.is_free_to_use(caller, **key)) return false;
   }
   return true;
 }
@@ -52,6 +53,7 @@ void KeyOperations::perform(const Attempt& call, std::span<const Use> uses,
                             std::move(item.prepared.input)});
     work->accepted.push_back(std::move(item));
   }
+  if (call.caller->meets_use_rules()) spend_approvals(*call.caller, uses, deadline, *work, *batch);
   if (batch->tasks.empty()) {
     work->done(std::move(work->answers));
     return;
@@ -65,6 +67,36 @@ void KeyOperations::perform(const Attempt& call, std::span<const Use> uses,
     recorder_.refuse(item.attempt, queued.error());
   }
   work->done(queued.error());
+}
+
+// It comes last, because what is spent is never given back.
+void KeyOperations::spend_approvals(const Caller& caller, std::span<const Use> uses,
+                                    const Deadline& deadline, Work& work, Batch& batch) {
+  std::vector<ApprovalGate::Claim> claims;
+  std::vector<size_t> claimants;
+  for (size_t i = 0; i < work.accepted.size(); ++i) {
+    const Accepted& item = work.accepted[i];
+    const keys::Key& key = *work.answers[item.place].key;
+    if (approvals_.is_free_to_use(caller, key)) continue;
+    claims.push_back({key, uses[item.place].request, item.prepared});
+    claimants.push_back(i);
+  }
+  if (claims.empty()) return;
+  approvals_.spend(caller, claims, deadline);
+
+  for (size_t n = claims.size(); n-- > 0;) {
+    const auto at = static_cast<ptrdiff_t>(claimants[n]);
+    Accepted& item = work.accepted[at];
+    if (claims[n].outcome.ok()) {
+      item.approval = *claims[n].outcome;
+      continue;
+    }
+    quotas_.refund(item.lease);
+    recorder_.refuse(item.attempt, claims[n].outcome.error());
+    work.answers[item.place] = {claims[n].outcome.error()};
+    work.accepted.erase(work.accepted.begin() + at);
+    batch.tasks.erase(batch.tasks.begin() + at);
+  }
 }
 
 void KeyOperations::conclude(Work& work, Batch& batch) {
@@ -92,6 +124,7 @@ void KeyOperations::conclude(Work& work, Batch& batch) {
     computed.push_back(&item);
     events.push_back(CallRecorder::event_of(item.attempt));
     events.back().digest = item.prepared.digest;
+    events.back().approval = item.approval;
     events.back().detail = item.prepared.scheme;
     if (!answer.output.ok()) events.back().outcome = answer.output.error().reason;
   }

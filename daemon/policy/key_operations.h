@@ -1,4 +1,4 @@
-// The way of every use of a key: access, padding, quota, a signing core, the audit log.
+// The way of every use of a key: access, padding, quota, approval, a signing core, the audit log.
 #pragma once
 
 #include <functional>
@@ -7,6 +7,7 @@
 
 #include "keys/catalog.h"
 #include "keys/operation.h"
+#include "policy/approval_gate.h"
 #include "policy/call_recorder.h"
 #include "policy/quotas.h"
 #include "signer/signer.h"
@@ -29,10 +30,11 @@ class KeyOperations {
   // One answer for each use, or an error that stands for all. It may run on a signing worker.
   using Done = std::function<void(Result<std::vector<Answer>>)>;
 
-  KeyOperations(keys::Catalog& catalog, Quotas& quotas, Signer& signer, CallRecorder& recorder,
-                bool strict_digest_info)
+  KeyOperations(keys::Catalog& catalog, Quotas& quotas, ApprovalGate& approvals, Signer& signer,
+                CallRecorder& recorder, bool strict_digest_info)
       : catalog_(catalog),
         quotas_(quotas),
+        approvals_(approvals),
         signer_(signer),
         recorder_(recorder),
         strict_digest_info_(strict_digest_info) {}
@@ -50,6 +52,7 @@ class KeyOperations {
     Attempt attempt;
     keys::Prepared prepared;
     Quotas::Lease lease;
+    std::string approval;  // that it has spent
   };
   struct Work {
     std::vector<Answer> answers;
@@ -58,10 +61,14 @@ class KeyOperations {
   };
 
   Result<> accept(const Use& use, Accepted& item, Answer& answer);
+  // Takes the uses that lack one out of `work` and `batch`.
+  void spend_approvals(const Caller& caller, std::span<const Use> uses, const Deadline& deadline,
+                       Work& work, Batch& batch);
   void conclude(Work& work, Batch& batch);
 
   keys::Catalog& catalog_;
   Quotas& quotas_;
+  ApprovalGate& approvals_;
   Signer& signer_;
   CallRecorder& recorder_;
   const bool strict_digest_info_;

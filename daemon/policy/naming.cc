@@ -10,8 +10,6 @@
 namespace pudica::policy {
 namespace {
 
-using Names = std::vector<std::string>;
-
 // A session key's ID ends in a hash of its beginning, so that no ID that a person chose passes for
 // one.
 constexpr size_t kSessionMarkSize = 8;

@@ -35,11 +35,6 @@ class Quotas {
     int64_t day = 0;
   };
 
-  struct Clocks {
-    std::function<Clock::time_point()> steady = Clock::now;
-    std::function<int64_t()> unix_time = unix_seconds;
-  };
-
   Quotas(store::Store& store, Clocks clocks) : store_(store), clocks_(std::move(clocks)) {}
 
   // Whether charging this many operations can do without the store.

@@ -47,6 +47,7 @@ class Store::StateLock {
     if (status.header.bytes != current.header().bytes) status.header = current.header();
     status.generation = current.head().generation;
     status.stored_head = current.stored_head();
+    status.page_space = current.head().page_space;
     status.unsealed = store_.holder_ != nullptr;
     status.counts = current.head().counts;
     status.counters = store_.counters_;
@@ -99,7 +100,8 @@ Summary Store::summary() const {
           .anchor = current_->anchor().kind(),
           .root = is_shared() && status_.unsealed
                       ? to_text(root_of(status_.generation, status_.stored_head, header))
-                      : ""};
+                      : "",
+          .page_space = status_.page_space};
 }
 
 Counters Store::counters() const {

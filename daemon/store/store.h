@@ -38,6 +38,7 @@ struct Summary {
   std::string import_public_key;  // its SubjectPublicKeyInfo, as DER
   std::string anchor;             // "file" or "tpm"
   std::string root;               // of a shared store that is unsealed: see Options
+  std::string page_space;         // It outlasts a rotation, but not a restore.
 };
 
 // Totals since the store was opened.
@@ -138,6 +139,7 @@ class Store {
     Header header;
     uint64_t generation = 0;
     std::string stored_head;
+    std::string page_space;
     bool unsealed = false;
     std::map<Kind, uint64_t> counts;
     Counters counters;

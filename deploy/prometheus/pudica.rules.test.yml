@@ -162,6 +162,21 @@ tests:
         exp_samples:
           - {labels: '{alertname="PudicaCertificateExpiring", role="server", name="s"}', value: 1}
 
+  - name: approvals that wait on two nodes, that were granted soon, and rules that come and go
+    interval: 15s
+    input_series:
+      - *up
+      - {series: 'pudica_approvals_pending{job="slow", instance="a"}', values: 0x9 1x70}
+      - {series: 'pudica_approvals_pending{job="slow", instance="b"}', values: 0x9 1x70}
+      - {series: 'pudica_approvals_pending{job="prompt", instance="c"}', values: 0x69 1x8 0x2}
+      - {series: 'pudica_approval_rules{instance="added"}', values: 0x9 2x70}
+      - {series: 'pudica_approval_rules{instance="removed"}', values: 2x9 1x70}
+    promql_expr_test:
+      - <<: *firing
+        exp_samples:
+          - {labels: '{alertname="PudicaApprovalPending", job="slow"}', value: 1}
+          - {labels: '{alertname="PudicaApprovalRulesRemoved", instance="removed"}', value: 1}
+
   - name: each trouble of the audit log, on a daemon of its own
     interval: 15s
     input_series:

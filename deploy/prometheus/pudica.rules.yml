@@ -150,6 +150,19 @@ groups:
         annotations:
           summary: >-
             {{ $labels.instance }} refused new settings and runs with the old ones
+      - alert: PudicaApprovalPending
+        expr: max without (instance) (pudica_approvals_pending) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Someone waits for an approval; see `pudica approval list`
+      - alert: PudicaApprovalRulesRemoved
+        expr: pudica_approval_rules < max_over_time(pudica_approval_rules[1d])
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.instance }} has fewer approval rules than it had
       - alert: PudicaCertificateExpiring
         expr: pudica_certificate_expiry_timestamp_seconds{role!="crl"} - time() < 14 * 86400
           or pudica_certificate_expiry_timestamp_seconds{role="crl"} - time() < 86400

@@ -92,6 +92,17 @@ def calls(owner, key):
         ("ListCertificates", "use read", {}),
         ("UpdateCertificate", "manage", {**certificate, "pkcs11_id": b"\7"}),
         ("DeleteCertificate", "manage", certificate),
+        ("RequestApproval", "use", {"key": key, "terms": {"action": pb.APPROVAL_ACTION_USE}}),
+        ("RequestApproval", "manage", {"key": key, "terms": {"action": pb.APPROVAL_ACTION_DELETE}}),
+        (
+            "RequestApproval",
+            "manage admin",
+            {"key": key, "terms": {"action": pb.APPROVAL_ACTION_UPDATE}},
+        ),
+        *(
+            (name, "use read manage admin", {})
+            for name in ("ListApprovals", "GetApproval", "GrantApproval", "DenyApproval")
+        ),
         ("GetStatus", "use read manage admin", {}),
         *((name, "", {}) for name in ("GetMetrics", "Backup", "VerifyStore")),
     ]
@@ -106,7 +117,9 @@ def outcome(api, name, fields):
             answer = getattr(api, name)(**fields)
             item = answer.results[0] if name == "SignBatch" else pb.SignResult()
     except grpc.RpcError as error:
-        return trailer(error, "pudica-reason"), error.details()
+        reason = trailer(error, "pudica-reason")
+        # No rule here calls for approvals, so those calls get no further than this.
+        return ("OK", "") if reason.startswith("APPROVAL_NOT_") else (reason, error.details())
     return item.error.reason or "OK", item.error.message
 
 

@@ -21,6 +21,7 @@ LAYERS = f"""
     daemon/config daemon/unseal daemon/admin daemon
     clients/common clients/pkcs11/rpc clients/pkcs11/token clients/pkcs11/entry
     clients/cli/core clients/cli/ca clients/cli/doctor clients/cli/softhsm clients/cli/keys
+    clients/cli/approvals
     clients/cli/monitor clients/cli/store clients/cli/tls clients/cli/agent clients/cli
 """.split()
 

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import grpc
+import pytest
 
 from support.api import ROOT, Api
 
@@ -50,6 +51,16 @@ def free_port():
             claim.detach()
             return port
     raise AssertionError("no port is free")
+
+
+def fake_wall_clock(daemon):
+    """From its next start, the daemon's wall clock is off by daemon.env["FAKETIME"]."""
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+    if library is None:
+        pytest.skip("faketime is not installed")
+    daemon.env |= {"LD_PRELOAD": str(library), "DONT_FAKE_MONOTONIC": "1"}
+    # A sanitized build would refuse to come second to faketime.
+    daemon.env["ASAN_OPTIONS"] = daemon.env.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
 
 
 class Daemon:

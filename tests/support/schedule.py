@@ -42,6 +42,8 @@ SLOW = [
     r"test_long_lives",
     r"test_signing_recipes",
     r"test_web_servers",
+    r"cluster/test_approvals",
+    r"approvals/test_programs",
     r"callers/test_bounds.*(hoards|without|frames|large)",
     r"test_rotation_under_load",
     r"checker/.*planted",

@@ -10,10 +10,22 @@ from cluster.nodes import PATIENT, secret, signing
 from e2e.clients.cryptoki import P256, ck, fails, initialized, mechanism
 from e2e.clients.pki import ISSUER, der
 from support.api import metric
+from support.approvals import Office, rule
 from support.daemon import BUILD, PUDICA, wait_for
 from support.openssl import NEWER_TYPES, assert_signs, create_newer_keys, new_key
 from support.shares import giving, share_files, split_options
-from support.store import PASSPHRASE, config, create, entries, failure, init, lines, states, unseal
+from support.store import (
+    PASSPHRASE,
+    config,
+    create,
+    entries,
+    failure,
+    init,
+    lines,
+    refusal_to_start,
+    states,
+    unseal,
+)
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(7200)]
 
@@ -218,3 +230,33 @@ def test_the_release_keeps_a_split_slot(start_daemon, release, tmp_path):
     for change in ("slot", "remove", "shares (split, 3 of 5)"), ("store", "rotate"):
         assert "only with shares" in failure(daemon, *change, input=lines(PASSPHRASE))
     assert_signs(daemon, key)
+
+
+def test_it_ignores_approvals_but_leaves_them_whole(start_daemon, release, tmp_path):
+    office = Office(tmp_path)
+    settings = office.table + rule("root")
+    daemon = start_daemon(config=settings)
+    create(daemon, "root")
+    opened = office.allow(daemon, "root", uses=2)
+
+    def go_back():
+        daemon.config.write_text(office.table)
+        return become(daemon, release / "build")
+
+    def go_on():
+        daemon.config.write_text(settings)
+        return become(daemon, BUILD)
+
+    assert signing(go_back(), "root") == "OK"
+    daemon.cli("store", "verify")
+    daemon.cli("store", "rotate", *secret(daemon))
+    daemon.cli("backup", tmp_path / "backup")
+    daemon.config.write_text(settings)
+    assert "`approval` is no setting" in refusal_to_start(daemon)
+    assert signing(go_on(), "root") == "OK"
+    assert daemon.api.GetApproval(id=opened).approval.used == 1
+
+    go_back().stop()
+    place = ("--store", daemon.folder / "keys.db", "--force")
+    daemon.cli("restore", tmp_path / "backup", *place, *secret(daemon))
+    assert signing(go_on(), "root") == "APPROVAL_REQUIRED"

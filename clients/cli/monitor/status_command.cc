@@ -60,6 +60,8 @@ Json json_of(const v1::Status& status) {
           {"audit_public_key", audit_key.empty() ? "" : to_pem("PUBLIC KEY", audit_key)},
           {"cores", cores},
           {"caller", to_vector(status.caller())},
+          {"pending_approvals", to_vector(status.pending_approvals())},
+          {"open_approvals", to_vector(status.open_approvals())},
           {"warnings", to_vector(status.warnings())}};
 }
 
@@ -109,6 +111,11 @@ Result<> print_status(const Globals& globals, const v1::Status& status) {
                                  : status.anchor()});
   if (!status.root().empty()) table.push_back({"Root", status.root()});
   for (const v1::Core& core : status.cores()) table.push_back({"Core", describe(core)});
+  if (status.pending_approvals_size() + status.open_approvals_size() > 0) {
+    table.push_back(
+        {"Approvals", cat(status.pending_approvals_size(), " pending, ",
+                          status.open_approvals_size(), " open; see `pudica approval list`")});
+  }
   table.push_back({"You are", join(to_vector(status.caller()), ", ")});
   for (const std::string& warning : status.warnings()) table.push_back({"Warning", warning});
   return print_table(table);

@@ -164,7 +164,8 @@ std::string LocalDaemon::outcome() const {
 }  // namespace tls
 
 void add_reload_command(Command top) {
-  top.command("reload", "Have the daemon on this host read its grants, quotas and [tls] again")
+  top.command("reload",
+              "Have the daemon on this host read its grants, quotas, approvals and [tls] again")
       .action([](const Globals& globals) -> Result<> {
         const std::string socket = PUDICA_TRY(local_socket(globals));
         const auto setup = PUDICA_TRY(explain_old_daemon(control_of(socket).reload()));

@@ -1,6 +1,7 @@
 #include "pkcs11/entry/module.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <new>
 #include <protozero/exception.hpp>
@@ -73,8 +74,12 @@ CK_RV translate(const std::string& log, std::string_view function, const Body& b
     const Result<> outcome = body();
     if (outcome.ok()) return CKR_OK;
     ERR_clear_error();
-    log_line(log, cat(function, ": ", outcome.error().reason, ": ", outcome.error().message));
-    return return_value_of(outcome.error());
+    const Error& error = outcome.error();
+    // No return value can say how to ask, so a person at a terminal is told even without a log.
+    const bool tells =
+        log.empty() && error.message.starts_with("APPROVAL_REQUIRED") && isatty(STDERR_FILENO) == 1;
+    log_line(tells ? "stderr" : log, cat(function, ": ", error.reason, ": ", error.message));
+    return return_value_of(error);
   } catch (const std::bad_alloc&) {
     return CKR_HOST_MEMORY;
   } catch (const protozero::exception& exception) {

@@ -10,6 +10,7 @@ Error explain_use(const Error& error) {
       error.reason == "KEY_DELETED") {
     return failure(CKR_KEY_HANDLE_INVALID, message);
   }
+  if (error.reason == "APPROVAL_REQUIRED") return failure(CKR_FUNCTION_REJECTED, message);
   if (error.category == Category::kPermissionDenied ||
       error.category == Category::kFailedPrecondition) {
     return failure(CKR_KEY_FUNCTION_NOT_PERMITTED, message);

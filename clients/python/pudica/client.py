@@ -1,16 +1,17 @@
-"""Finds and makes keys."""
+"""Finds and makes keys, and asks for approvals."""
 
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Self
+from typing import Literal, Self
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
+from google.protobuf.message import Message
 
 from pudica.keys import AnyKey, load_key
 from pudica.settings import Settings, StrPath
 from pudica.transport import Transport
-from pudica.v1 import keys_pb2, status_pb2
+from pudica.v1 import approvals_pb2, keys_pb2, status_pb2
 
 _SECONDS_TO_CREATE = 120  # The daemon makes RSA keys at low priority.
 
@@ -88,6 +89,56 @@ class Client:
         while True:
             page = self._transport.call("ListKeys", request, keys_pb2.ListKeysResponse)
             yield from page.keys
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def _call_for_approval(self, method: str, request: Message) -> approvals_pb2.Approval:
+        return self._transport.call(method, request, approvals_pb2.ApprovalResponse).approval
+
+    def request_approval(
+        self,
+        key: AnyKey,
+        action: Literal["use", "delete", "update"] = "use",
+        *,
+        uses: int | None = None,
+        minutes: int | None = None,
+        digest: bytes | None = None,
+        note: str | None = None,
+    ) -> approvals_pb2.Approval:
+        """Asks a key's approvers for what would otherwise fail as APPROVAL_REQUIRED."""
+        terms = approvals_pb2.ApprovalTerms(
+            action=f"APPROVAL_ACTION_{action.upper()}",
+            uses=uses,
+            minutes=minutes,
+            digest=digest,
+            note=note,
+        )
+        request = approvals_pb2.RequestApprovalRequest(
+            key=keys_pb2.KeyRef(id=key.id, uid=key.uid), terms=terms, request_id=str(uuid.uuid4())
+        )
+        return self._call_for_approval("RequestApproval", request)
+
+    def approval(self, id: str) -> approvals_pb2.Approval:
+        """Describes an approval as it stands now."""
+        return self._call_for_approval("GetApproval", approvals_pb2.ApprovalRef(id=id))
+
+    def grant_approval(self, id: str) -> approvals_pb2.Approval:
+        """Agrees to someone else's request."""
+        return self._call_for_approval("GrantApproval", approvals_pb2.ApprovalRef(id=id))
+
+    def deny_approval(self, id: str) -> approvals_pb2.Approval:
+        """Refuses a request, closes an open approval, or withdraws the caller's own."""
+        return self._call_for_approval("DenyApproval", approvals_pb2.ApprovalRef(id=id))
+
+    def list_approvals(self, *, all: bool = False) -> Iterator[approvals_pb2.Approval]:
+        """Describes those that the caller may see: pending and open ones, or `all`."""
+        request = approvals_pb2.ListApprovalsRequest(all=all)
+        while True:
+            page = self._transport.call(
+                "ListApprovals", request, approvals_pb2.ListApprovalsResponse
+            )
+            yield from page.approvals
             if not page.next_page_token:
                 return
             request.page_token = page.next_page_token

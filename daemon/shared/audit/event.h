@@ -16,6 +16,7 @@ struct Event {
   std::string_view outcome = "OK";  // or the Error's reason
   std::string_view address;         // the IP address of a caller over TLS,
   std::string_view serial;          // and its certificate's serial number in hex
+  std::string_view approval;        // the ID of the one that was spent, or that the action concerns
 };
 
 }  // namespace pudica::audit

@@ -68,6 +68,7 @@ RecordBody::RecordBody(std::string_view event, const Event& fields) : RecordBody
   add("key_uid", fields.key_uid, kLongestKeyName);
   add("digest", to_hex(fields.digest), kLongestKeyName);
   add("detail", fields.detail);
+  add("approval", fields.approval);
   add("outcome", fields.outcome);
   add("address", fields.address);
   add("serial", fields.serial, kLongestKeyName);

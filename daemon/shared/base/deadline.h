@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <functional>
 #include <memory>
 
 #include "shared/base/result.h"
@@ -18,6 +19,11 @@ inline double to_seconds(Clock::duration duration) {
 inline int64_t unix_seconds() {
   return std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
 }
+
+struct Clocks {
+  std::function<Clock::time_point()> steady = Clock::now;
+  std::function<int64_t()> unix_time = unix_seconds;
+};
 
 struct Deadline {
   Clock::time_point time = Clock::time_point::max();

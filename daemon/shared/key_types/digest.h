@@ -11,6 +11,8 @@ namespace pudica {
 
 // The numbers are the API's.
 enum class Hash : uint8_t { kNone, kSha1, kSha224, kSha256, kSha384, kSha512 };
+inline constexpr Hash kHashes[] = {Hash::kSha1, Hash::kSha224, Hash::kSha256, Hash::kSha384,
+                                   Hash::kSha512};
 
 struct Digest {
   // `hash` is not kNone.

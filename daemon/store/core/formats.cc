@@ -123,9 +123,9 @@ std::optional<StoredRow> decode_row(std::string_view bytes) {
 }
 
 std::string describe(Kind kind, std::string_view name) {
-  static constexpr std::array kNames{"row",   "key",          "label",       "row",
-                                     "quota", "setting",      "PKCS#11 ID",  "deletion",
-                                     "row",   "PKCS#11 name", "certificate", "key"};
+  static constexpr std::array kNames{
+      "row",      "key", "label",        "row",         "quota", "setting",  "PKCS#11 ID",
+      "deletion", "row", "PKCS#11 name", "certificate", "key",   "approval", "guarded key"};
   const auto number = static_cast<size_t>(kind);
   return cat(kNames.at(number < kNames.size() ? number : 0), " ", quote(name));
 }

@@ -21,6 +21,8 @@ enum class Kind : uint8_t {
   kPkcs11Name = 9,    // by a hash of a key's other names, and its ID
   kCertificate = 10,  // by owner and ID
   kNewerKey = 11,     // as kKey, for the types that the first release lacks
+  kApproval = 12,     // by its ID
+  kGuardedKey = 13,   // by a key's ID and the hash of its public key
 };
 
 constexpr bool is_key(Kind kind) { return kind == Kind::kKey || kind == Kind::kNewerKey; }

@@ -6,10 +6,14 @@ import subprocess
 from e2e.clients.newer_daemon import newer_daemon
 from e2e.clients.pki import ISSUER, start_with_tls
 from support.api import ROOT, pb
+from support.approvals import rule
 
 
 def test_go(start_daemon, tmp_path):
     daemon, settings = start_with_tls(start_daemon, tmp_path)
+    approval = rule("guarded", approvers=[f"uid:{os.geteuid()}"], needed=1)
+    daemon.reload(daemon.config.read_text() + approval)
+    daemon.api.CreateKey(id="guarded", type="p256")
     both = {"allowed_operations": [pb.OPERATION_SIGN, pb.OPERATION_DECRYPT]}
     daemon.api.CreateKey(id="rsa", type="rsa-2048", settings=both)
     daemon.api.CreateKey(id="ec", type="p256", settings={"label": "An EC key"})

@@ -1,23 +1,18 @@
 """The wall clock jumps. tests/unit/daemon lets whole grace periods pass."""
 
 import time
-from pathlib import Path
 
 import pytest
+from support.daemon import fake_wall_clock
 from support.store import create, states
 
 
 @pytest.fixture
 def on_day(start_daemon):
     """on_day(n) restarts one daemon at about noon, n days from today, and returns it."""
-    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
-    if library is None:
-        pytest.skip("faketime is not installed")
     to_noon = 43200 - int(time.time()) % 86400
     daemon = start_daemon()
-    daemon.env |= {"LD_PRELOAD": str(library), "DONT_FAKE_MONOTONIC": "1"}
-    # A sanitized build would refuse to come second to faketime.
-    daemon.env["ASAN_OPTIONS"] = daemon.env.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    fake_wall_clock(daemon)
 
     def restart(day):
         daemon.env["FAKETIME"] = f"{to_noon + day * 86400:+}"

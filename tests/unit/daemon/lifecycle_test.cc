@@ -150,18 +150,13 @@ TEST_F(LifecycleTest, ALabelCanMoveOffAnUnreadableKey) {
 }
 
 TEST_F(LifecycleTest, SigningWithACachedKeyRunsOneJobAndNoCheckOfTheStore) {
-  const auto jobs = [this] {
-    uint64_t total = 0;
-    for (const CoreReport& core : signer_.cores()) total += core.operations;
-    return total;
-  };
   create("key");
-  uint64_t before = jobs();
+  uint64_t before = engine_jobs();
   EXPECT_EQ(sign({"key", true}), "OK");
-  EXPECT_GT(jobs(), before + 1);
-  before = jobs();
+  EXPECT_GT(engine_jobs(), before + 1);
+  before = engine_jobs();
   EXPECT_EQ(sign({"key", true}), "OK");
-  EXPECT_EQ(jobs(), before + 1);
+  EXPECT_EQ(engine_jobs(), before + 1);
 }
 
 }  // namespace

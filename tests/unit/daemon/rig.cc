@@ -38,6 +38,9 @@ DaemonTest::DaemonTest()
       metrics_([] { return observe::Snapshot{}; }),
       store_(must(store::Store::open({.path = folder_ / "keys.db"}))),
       catalog_(*store_),
+      gate_(*store_, catalog_, resolver_,
+            {[this] { return Clock::now() + steady_shift_; },
+             [this] { return unix_seconds() + wall_shift_; }}),
       helper_(must(open_backend(Backend::kUser, {.cpus = two_cpus()}, {}))),
       signer_(*helper_, two_cpus(), std::chrono::minutes(1)),
       master_key_(*store_, *helper_, signer_, [](const auto&) { return Result<>(); }),
@@ -47,8 +50,8 @@ DaemonTest::DaemonTest()
       factory_(*store_, signer_, false),
       quotas_(*store_, {}),
       recorder_(*audit_, metrics_),
-      operations_(catalog_, quotas_, signer_, recorder_, false),
-      manager_(*store_, catalog_, factory_, quotas_, *audit_) {
+      operations_(catalog_, quotas_, gate_, signer_, recorder_, false),
+      manager_(*store_, catalog_, factory_, quotas_, gate_, *audit_) {
   resolver_.configure({std::make_shared<policy::Rules>(policy::Rules{.owner = 0})});
   must(unseal::lend_key_page(header().master_key(), [this](const Fd& page) {
     return master_key_.unseal(0, {header().encode(), {.slot = "slot"}, Fd(dup(page.get()))});
@@ -65,6 +68,12 @@ policy::Attempt DaemonTest::attempt() { return {"Test", resolver_.identify({.uid
 keys::Key DaemonTest::create(const std::string& id, const keys::Edit& settings) {
   policy::Attempt call = attempt();
   return must(manager_.create(call, {.id = id, .settings = settings}, "p256", {}));
+}
+
+uint64_t DaemonTest::engine_jobs() {
+  uint64_t total = 0;
+  for (const CoreReport& core : signer_.cores()) total += core.operations;
+  return total;
 }
 
 std::string DaemonTest::sign(const keys::KeyRef& key) {

@@ -27,12 +27,16 @@ class DaemonTest : public testing::Test {
   keys::Key create(const std::string& id, const keys::Edit& settings = {});
   // Returns the reason code, or "OK".
   std::string sign(const keys::KeyRef& key);
+  uint64_t engine_jobs();
 
   std::filesystem::path folder_;
   policy::CallerResolver resolver_;
   observe::Metrics metrics_;
   std::unique_ptr<store::Store> store_;
   keys::Catalog catalog_;
+  Clock::duration steady_shift_{0};  // These two move the clocks of approvals.
+  int64_t wall_shift_ = 0;
+  policy::ApprovalGate gate_;
   std::unique_ptr<Helper> helper_;
   Signer signer_;
   admin::MasterKey master_key_;

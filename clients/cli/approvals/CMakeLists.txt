@@ -1,0 +1,1 @@
+pudica_library(pudica_cli_approvals PUBLIC pudica_cli_core)

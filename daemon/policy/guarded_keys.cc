@@ -1,0 +1,201 @@
+#include "policy/guarded_keys.h"
+
+#include <algorithm>
+
+#include "keys/import_rules.h"
+#include "keys/key_row.h"
+#include "shared/base/text.h"
+
+namespace pudica::policy {
+namespace {
+
+using store::Kind;
+
+// A reminder's name says all, so it holds even if its row is damaged.
+std::string reminder_name(const keys::Key& key) {
+  return cat(key.id, "/", keys::fingerprint_of(key.public_key));
+}
+
+store::Change reminder_row(const std::string& name) {
+  return {Kind::kGuardedKey, name, std::nullopt, store::Contents{}};
+}
+
+}  // namespace
+
+GuardedKeys::GuardedKeys(store::Store& store, keys::Catalog& catalog,
+                         const CallerResolver& resolver)
+    : store_(store), catalog_(catalog), resolver_(resolver) {
+  store_.listen({.changed = std::bind_front(&GuardedKeys::note_change, this), .reset = [this] {
+                   const std::lock_guard lock(mutex_);
+                   start_again();
+                 }});
+}
+
+void GuardedKeys::follow_rules() {
+  std::shared_ptr<const Rules> rules = resolver_.settings().rules;
+  if (rules == rules_) return;
+  ++generation_;
+  followed_ = rules.get();
+  rules_ = std::move(rules);
+  std::vector<Pattern> watched;
+  for (const ApprovalRule& rule : rules_->approvals) {
+    // "*" covers every other ID of a key anyway.
+    std::ranges::copy_if(rule.keys, std::back_inserter(watched),
+                         [](const Pattern& ids) { return !ids.stem.empty(); });
+  }
+  if (watched == watched_) return;
+  watched_ = std::move(watched);
+  start_again();
+}
+
+// Keys come first: one that is destroyed meanwhile has a reminder by then.
+void GuardedKeys::start_again() {
+  ++generation_;
+  ++starts_;
+  ids_.clear();
+  unstored_.clear();
+  scans_.clear();
+  for (const bool of_reminders : {false, true}) {
+    for (const Pattern& ids : watched_) scans_.push_back({ids, of_reminders});
+  }
+}
+
+bool GuardedKeys::watches(std::string_view id) const { return any_matches(watched_, id); }
+
+void GuardedKeys::add(std::string_view reminder, bool is_stored) {
+  const size_t slash = reminder.find('/');
+  const std::string_view id = reminder.substr(0, slash);
+  if (!watches(id)) return;
+  const bool is_new = ids_[std::string(reminder.substr(slash + 1))].emplace(id).second;
+  if (is_new) ++generation_;
+  if (is_new && !is_stored) unstored_.emplace(reminder);
+  if (is_stored) unstored_.erase(std::string(reminder));
+}
+
+void GuardedKeys::note_change(Kind kind, std::string_view name) {
+  if (!store::is_key(kind) && kind != Kind::kGuardedKey) return;
+  const std::lock_guard lock(mutex_);
+  if (kind == Kind::kGuardedKey) {
+    add(name, true);
+  } else if (watches(name)) {
+    ++generation_;
+    scans_.push_back({{std::string(name)}});
+  }
+}
+
+Result<bool> GuardedKeys::read_some() {
+  constexpr size_t kAtOnce = 64;
+  std::unique_lock lock(mutex_);
+  follow_rules();
+  if (scans_.empty()) return false;
+  Scan scan = scans_.front();
+  const uint64_t starts = starts_;
+  lock.unlock();
+
+  std::vector<std::pair<std::string, bool>> found;  // as for add()
+  bool more = false;
+  if (scan.of_reminders) {
+    const std::string prefix = scan.ids.open ? scan.ids.stem : scan.ids.stem + "/";
+    for (const store::Row& row : PUDICA_TRY(
+             keys::rows_with_prefix(store_, Kind::kGuardedKey, prefix, scan.after, kAtOnce))) {
+      found.emplace_back(scan.after = row.name, !row.damaged);
+    }
+    more = found.size() == kAtOnce;
+  } else {
+    const std::vector<keys::Key> keys =
+        PUDICA_TRY(catalog_.list(scan.ids.stem, scan.after, scan.ids.open ? kAtOnce : 1));
+    for (const keys::Key& key : keys) {
+      scan.after = key.id;
+      if (key.state != keys::State::kDamaged) found.emplace_back(reminder_name(key), false);
+    }
+    more = keys.size() == kAtOnce;
+  }
+
+  lock.lock();
+  if (starts != starts_) return true;
+  for (const auto& [reminder, is_stored] : found) {
+    add(reminder, is_stored);
+    if (scan.of_reminders && !is_stored) unstored_.insert(reminder);
+  }
+  scans_.pop_front();
+  if (more) scans_.push_front(std::move(scan));
+  return true;
+}
+
+Result<> GuardedKeys::update() {
+  const std::lock_guard reading(reading_);
+  for (bool more = true; more;) more = PUDICA_TRY(read_some());
+  return {};
+}
+
+Cover GuardedKeys::find_cover(std::string_view id, const std::string& fingerprint,
+                              keys::Actions actions) const {
+  const auto known = ids_.find(fingerprint);
+  Cover cover{rules_};
+  for (const ApprovalRule& rule : rules_->approvals) {
+    const auto names = [&rule](std::string_view one) { return any_matches(rule.keys, one); };
+    if ((rule.actions & actions) == 0) continue;
+    if (names(id) || (known != ids_.end() && std::ranges::any_of(known->second, names))) {
+      cover.rules.push_back(&rule);
+    }
+  }
+  return cover;
+}
+
+Cover GuardedKeys::cover_of(std::string_view id, const std::string& fingerprint,
+                            keys::Actions actions) {
+  const std::lock_guard lock(mutex_);
+  follow_rules();
+  return find_cover(id, fingerprint, actions);
+}
+
+std::set<std::string> GuardedKeys::ids_of(const std::string& fingerprint) {
+  const std::lock_guard lock(mutex_);
+  const auto known = ids_.find(fingerprint);
+  return known != ids_.end() ? known->second : std::set<std::string>();
+}
+
+bool GuardedKeys::find_free(const keys::Key& key) {
+  const std::string fingerprint = keys::fingerprint_of(key.public_key);
+  const std::lock_guard lock(mutex_);
+  follow_rules();
+  const bool is_free =
+      scans_.empty() && find_cover(key.id, fingerprint, bit(keys::Action::kUse)).rules.empty();
+  if (is_free) key.found_free.value = generation_.load();
+  return is_free;
+}
+
+std::optional<store::Change> GuardedKeys::reminder_of(const keys::Key& key) {
+  const std::string name = reminder_name(key);
+  const std::lock_guard lock(mutex_);
+  return unstored_.contains(name) ? std::optional(reminder_row(name)) : std::nullopt;
+}
+
+Result<> GuardedKeys::store_reminders() {
+  std::vector<store::Change> changes;
+  {
+    const std::lock_guard lock(mutex_);
+    if (!scans_.empty()) return {};
+    for (const std::string& name : unstored_) {
+      if (changes.size() == store::kMaxChanges) break;
+      changes.push_back(reminder_row(name));
+    }
+  }
+  if (changes.empty() || Clock::now() < next_storing_) return {};
+  Result<> committed = store_.commit(changes);
+  // A commit that fails must be voided, which is a write too.
+  if (!committed.ok()) next_storing_ = Clock::now() + std::chrono::minutes(1);
+  return committed;
+}
+
+Result<> GuardedKeys::tend() {
+  constexpr int kReadsAtOnce = 16;
+  const std::unique_lock reading(reading_, std::try_to_lock);
+  if (!reading) return {};
+  for (int reads = 0; reads < kReadsAtOnce; ++reads) {
+    if (!PUDICA_TRY(read_some())) break;
+  }
+  return store_reminders();
+}
+
+}  // namespace pudica::policy
