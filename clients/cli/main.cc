@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
     add_signing_commands(top);
     add_key_commands(top);
     add_import_commands(top);
+    add_recover_key_command(top);
     add_softhsm_command(top);
     add_chain_commands(top);
     add_certificate_commands(top);

@@ -45,8 +45,8 @@ Limits overridden(const Limits& limits, const Limits& stated) {
           either(stated.in_flight, limits.in_flight), either(stated.daily, limits.daily)};
 }
 
-std::string limits_row(const Key& key) {
-  return cat("limits/", fingerprint_of(key.public_key), "/", key.id);
+std::string limits_row(const Key& key, std::string_view id) {
+  return cat("limits/", fingerprint_of(key.public_key), "/", id);
 }
 
 Error beyond_terms(std::string_view what) {
@@ -61,7 +61,7 @@ Error needs_admin(std::string_view why) {
 
 Result<> inherit_limits(store::Store& store, const Arrival& arrival, Key& key,
                         std::vector<store::Change>& changes) {
-  const std::string name = limits_row(key);
+  const std::string name = limits_row(key, key.id);
   const std::optional<store::Row> row = PUDICA_TRY(store.get(store::Kind::kSetting, name));
   if (!row) return {};
   const std::optional<Terms> kept = decode_terms(row->contents.value);
@@ -103,7 +103,9 @@ Result<NewKey> apply_terms(NewKey request, std::string_view envelope, bool by_ad
   if (!parts->terms) return request;
 
   const Terms& terms = *parts->terms;
-  if (terms.allowed == 0 || (terms.allowed & ~kEveryOperation) != 0 || !(terms.rate >= 0)) {
+  const bool recovers = !terms.recovery.empty();
+  if ((terms.allowed == 0 && !recovers) || (terms.allowed & ~kEveryOperation) != 0 ||
+      !(terms.rate >= 0)) {
     return engine_error(PUDICA_BAD_ENVELOPE);
   }
   if (terms.id != request.id) return beyond_terms(cat("the ID ", quote(terms.id)));
@@ -115,16 +117,32 @@ Result<NewKey> apply_terms(NewKey request, std::string_view envelope, bool by_ad
   if (limits.burst != 0) settings.burst = limits.burst;
   if (limits.in_flight != 0) settings.in_flight = limits.in_flight;
   if (limits.daily != 0) settings.daily = limits.daily;
+  request.arrival.recovery = terms.recovery;
+  if (recovers) request.arrival.stated = {};  // It lifts none of the limits that were kept.
   return request;
 }
 
 void keep_limits(const Key& key, std::vector<store::Change>& changes) {
   const Limits& limits = key.limits;
   const bool is_limited = limits != Limits() || (key.allowed & bit(Operation::kSign)) == 0;
-  if (key.provenance == Provenance::kEngine || !is_limited) return;
+  // A backup may be from a time when the key was allowed more than it is now.
+  if (!is_limited && !key.public_key.type->algorithm.decrypts) return;
   const Terms kept{key.id, key.allowed, limits.rate, limits.burst, limits.in_flight, limits.daily};
-  changes.push_back(
-      {store::Kind::kSetting, limits_row(key), std::nullopt, store::Contents{encode_terms(kept)}});
+  changes.push_back({store::Kind::kSetting, limits_row(key, key.id), std::nullopt,
+                     store::Contents{encode_terms(kept)}});
+}
+
+Result<> tighten_recovered(store::Store& store, const Recovery& recovery, std::string_view id,
+                           Key& key) {
+  key.limits = stricter(key.limits, recovery.configured);
+  const std::optional<store::Row> row =
+      PUDICA_TRY(store.get(store::Kind::kSetting, limits_row(key, id)));
+  if (!row) return {};
+  const std::optional<Terms> kept = decode_terms(row->contents.value);
+  if (!kept) return engine_error(PUDICA_BAD_KEY);
+  key.allowed &= kept->allowed;
+  key.limits = stricter(key.limits, limits_in(*kept));
+  return {};
 }
 
 Result<> apply_history(store::Store& store, const NewKey& request, Key& key,

@@ -17,8 +17,14 @@ std::string fingerprint_of(const PublicKey& key);
 // terms are authentic only once Factory::unwrap has taken the envelope.
 Result<NewKey> apply_terms(NewKey request, std::string_view envelope, bool by_admin);
 
-// For a key that is being destroyed: keeps its limits, in case its envelope comes back.
+// For a key that is being destroyed: keeps its limits, in case its envelope or a backup
+// brings it back.
 void keep_limits(const Key& key, std::vector<store::Change>& changes);
+
+// For a key out of a backup, which may be older than its limits: it gets the strictest of the
+// backup's, the config's for its old ID and those that were kept for `id`.
+Result<> tighten_recovered(store::Store& store, const Recovery& recovery, std::string_view id,
+                           Key& key);
 
 // For a key that is being added: gives it the limits that were kept, and notes its envelope as
 // used.

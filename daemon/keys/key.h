@@ -138,6 +138,15 @@ struct Arrival {
   std::string envelope;  // The identifier of a bound one.
   Limits stated;         // in the request itself
   bool by_admin = false;
+  std::string recovery;  // as in its terms
+};
+
+// What an envelope says of a key that comes out of a backup: see recovered.h.
+struct Recovery {
+  std::string id;  // in the backup
+  bool disabled = false;
+  std::string description;  // for the audit log
+  Limits configured;        // for that ID, if the key is not to have it again
 };
 
 // Set once a client has closed its connection. Null if that cannot be known.
@@ -157,6 +166,7 @@ struct NewKey {
   Arrival arrival;
   std::optional<SessionClient> session;
   KeyPointer source;  // The session key of which it is a copy, or null.
+  std::optional<Recovery> recovery;
 };
 
 // Whether the caller may take a label, a CKA_ID's claim or the private key from the key with this

@@ -6,6 +6,7 @@
 #include "keys/import_rules.h"
 #include "keys/key_row.h"
 #include "keys/pkcs11_names.h"
+#include "keys/recovered.h"
 #include "keys/row_kinds.h"
 #include "shared/base/text.h"
 #include "shared/key_types/table.h"
@@ -134,6 +135,9 @@ Result<Key> Lifecycle::add(const NewKey& request, std::string record, Provenance
     if (const KeyPointer earlier = PUDICA_TRY(find_earlier(request))) return *earlier;
     PUDICA_TRY(claim_pkcs11_id(key, may_take_claim));
     Changes changes;
+    if (request.recovery) {
+      PUDICA_TRY(claim_recovery(store_, catalog_, *request.recovery, key, may_take_key, changes));
+    }
     PUDICA_TRY(apply_history(store_, request, key, changes));
     PUDICA_TRY(settle_names(request.settings, {}, may_take_claim, consent, key, changes));
     if (!request.session) add_changes(nullptr, &key, changes);

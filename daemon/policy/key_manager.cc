@@ -4,6 +4,7 @@
 
 #include "keys/checks.h"
 #include "keys/import_rules.h"
+#include "keys/recovered.h"
 #include "policy/audited.h"
 #include "policy/lookup.h"
 #include "policy/naming.h"
@@ -83,6 +84,18 @@ std::string describe(const Edit& edit) {
   if (edit.in_flight) out << " in_flight=" << *edit.in_flight;
   if (edit.daily) out << " daily=" << *edit.daily;
   return out.str();
+}
+
+// A recovered key may have less than was asked for, so this tells what it has.
+std::string describe_recovered(const Key& key, const keys::Recovery& recovery) {
+  const Edit has{.label = key.label,
+                 .chain = key.chain,
+                 .allowed = key.allowed,
+                 .rate = key.limits.rate,
+                 .burst = key.limits.burst,
+                 .in_flight = key.limits.in_flight,
+                 .daily = key.limits.daily};
+  return cat(describe(has), key.disabled ? " disabled " : " ", recovery.description);
 }
 
 // Labels are shared by everyone, so taking one needs the same right as taking that ID.
@@ -211,9 +224,10 @@ Result<KeyPointer> KeyManager::admit_new(Attempt& attempt, const NewKey& request
 Result<Key> KeyManager::add(Attempt& attempt, const NewKey& request, std::string record,
                             keys::Provenance provenance) {
   const PublicKey half = PUDICA_TRY(public_key_of_record(record));
+  const std::string which =
+      cat("type=", half.type_name, " public_key_sha256=", keys::fingerprint_of(half));
   const std::string detail =
-      cat("type=", half.type_name, " public_key_sha256=", to_hex(sha256(half.der)),
-          describe(request.settings), request.session ? " session" : "",
+      cat(which, describe(request.settings), request.session ? " session" : "",
           request.source ? cat(" source=", request.source->id, " source_uid=", request.source->uid)
                          : "");
   if (provenance != keys::Provenance::kEngine || request.source) {
@@ -232,7 +246,14 @@ Result<Key> KeyManager::add(Attempt& attempt, const NewKey& request, std::string
                           managed_by(*attempt.caller), consent);
   });
   if (was_guarded) return key_guarded();
-  return audited(attempt, std::move(added), detail);
+  if (!request.recovery) return audited(attempt, std::move(added), detail);
+  if (added.ok()) attempt.concerns(*added);
+  Attempt recovery = attempt;
+  recovery.method = "recover";
+  record_change(audit_, recovery, added,
+                added.ok() ? which + describe_recovered(*added, *request.recovery)
+                           : cat(which, " ", request.recovery->description));
+  return added;
 }
 
 Result<Key> KeyManager::create(Attempt& attempt, const NewKey& request, std::string_view type_name,
@@ -252,8 +273,12 @@ Result<Key> KeyManager::create(Attempt& attempt, const NewKey& request, std::str
 
 Result<Key> KeyManager::import(Attempt& attempt, const NewKey& asked, std::string_view envelope) {
   PUDICA_TRY(authorize_id(attempt, kManage, asked.id));
-  const NewKey request =
+  NewKey request =
       PUDICA_TRY(keys::apply_terms(asked, envelope, attempt.caller->may(kAdmin, asked.id)));
+  if (!request.arrival.recovery.empty()) PUDICA_TRY(keys::apply_recovery(request));
+  if (request.recovery && request.recovery->id != request.id) {
+    request.recovery->configured = attempt.caller->limits_of({.id = request.recovery->id});
+  }
   const KeyPointer earlier = PUDICA_TRY(admit_new(attempt, request));
   if (earlier) PUDICA_TRY(quotas_.charge_creation(attempt));  // A repeat costs as much.
   std::string record = PUDICA_TRY(factory_.unwrap(envelope));

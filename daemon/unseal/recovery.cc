@@ -1,12 +1,9 @@
 #include "unseal/recovery.h"
 
-#include <array>
-
 #include "config/load.h"
 #include "keys/key_row.h"
 #include "store/backup/recovery.h"
-#include "unseal/open_header.h"
-#include "unseal/plain_holder.h"
+#include "unseal/open_backup.h"
 
 namespace pudica::unseal {
 namespace {
@@ -22,62 +19,9 @@ Result<store::Recovery> open_store(const StorePlace& place) {
   return store::Recovery::open(options);
 }
 
-// A backup with the keys that open it.
-class OpenBackup {
- public:
-  static Result<OpenBackup> open(store::BackupReader reader, const AskSecret& ask) {
-    OpenHeader header = PUDICA_TRY(OpenHeader::open(reader.facts().header.bytes, ask));
-    PlainHolder holder = PUDICA_TRY(PlainHolder::of(header.master_key()));
-    return OpenBackup(std::move(reader), PUDICA_TRY(header.backup_key()), std::move(holder),
-                      header.opening());
-  }
-
-  [[nodiscard]] const store::BackupFacts& facts() const { return reader_.facts(); }
-  [[nodiscard]] const Opening& opening() const { return opening_; }
-  store::Authenticator authenticator() { return {holder_, facts().header.store_id}; }
-
-  Result<> read(const OnRows& on_rows, const Progress& progress) {
-    return reader_.read(key_.view(), authenticator(),
-                        [&](std::span<store::CheckedRow> rows) -> Result<> {
-                          for (const store::CheckedRow& row : rows) {
-                            keys_read_ += is_key(row.binding.kind) ? 1 : 0;
-                          }
-                          PUDICA_TRY(progress(rows_read_ += rows.size(), facts().row_count));
-                          return on_rows(rows);
-                        });
-  }
-
-  [[nodiscard]] BackupReport report() const {
-    BackupReport made{
-        .store_id = facts().header.store_id,
-        .create_time = facts().create_time,
-        .generation = facts().generation,
-        .epoch = facts().header.master.epoch,
-        .key_count = keys_read_,
-        .missing_records = facts().row_count - std::min(rows_read_, facts().row_count)};
-    for (const SlotInfo& slot : list_slots(facts().header.bytes)) made.slots.push_back(slot.name);
-    return made;
-  }
-
- private:
-  OpenBackup(store::BackupReader reader, Secret key, PlainHolder holder, Opening opening)
-      : reader_(std::move(reader)),
-        key_(std::move(key)),
-        holder_(std::move(holder)),
-        opening_(std::move(opening)) {}
-
-  store::BackupReader reader_;
-  Secret key_;
-  PlainHolder holder_;
-  Opening opening_;
-  uint64_t rows_read_ = 0;
-  uint64_t keys_read_ = 0;
-};
-
 }  // namespace
 
 Result<BackupReport> check_backup(BackupFile file, const AskSecret& ask) {
-  static constexpr std::array kStates{"unknown", "enabled", "disabled", "deleted"};
   OpenBackup backup = PUDICA_TRY(OpenBackup::open(
       PUDICA_TRY(store::BackupReader::open(std::move(file.descriptor), file.name)), ask));
   std::vector<BackupReport::Key> listed;
@@ -86,8 +30,7 @@ Result<BackupReport> check_backup(BackupFile file, const AskSecret& ask) {
       if (!is_key(row.binding.kind)) continue;
       const keys::Key key =
           PUDICA_TRY(keys::key_of_row({row.binding.name, row.binding.version, *row.contents}));
-      listed.push_back({key.id, key.public_key.type_name,
-                        kStates.at(static_cast<size_t>(key.state)), key.label});
+      listed.push_back(listing_of(key));
     }
     return {};
   };

@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from observe.test_audit import ME
 from observe.test_audit_bounds import RELEASED, SMALL_FILES, key_option, metric, records, turn_over
 from support.api import refused
+from support.approvals import Office, rule, sign
 from support.daemon import PUDICA, wait_for
 from support.pki import grant
 from support.store import offline
@@ -100,8 +101,8 @@ def test_it_says_who_used_and_changed_a_key_through_labels_and_a_reused_id(start
     assert rows(folder, "--key-id", "root", "--who", "uid:") == []
     some = rows(folder, *key, "--key-id", "root", "--who", ME, "--event", "use,deletekey")
     assert some == [found[1], found[3]]
-    (rule,) = rows(folder, "--key-id", "root", "--event", "rule")
-    assert "dns:a" in rule["detail"]
+    (allowed,) = rows(folder, "--key-id", "root", "--event", "rule")
+    assert "dns:a" in allowed["detail"]
 
     table = daemon.cli("audit", "show", folder, "--key-id", "root", text=True).stdout
     cells = [str(found[1]["checkpoint"]), ME, "use", "Sign", "root", first.uid[:8], "OK"]
@@ -342,3 +343,28 @@ def test_memory_does_not_grow_with_a_log_that_no_checkpoint_interrupts(tmp_path)
     log.sign()
     found = peak_kib(*log.arguments, "--key-id", "k")[1]
     assert members(found, "seq", "checkpoint") == [(n, log.head[0]) for n in range(2, 600_002, 20)]
+
+
+def test_approval_rules_and_approvals_are_shown(start_daemon, tmp_path):
+    office = Office(tmp_path)
+    daemon = start_daemon(config=office.table + rule("root-*", actions=["use"]))
+    daemon.api.CreateKey(id="root-ca", type="p256")
+    approval = office.allow(daemon, "root-ca")
+    sign(daemon.api, "root-ca")
+    daemon.stop()
+    daemon.config.write_text(office.table + rule("root-*", actions=["use"], needed=1))
+    daemon.start().reload(office.table)
+
+    of_key = daemon.folder / "audit", "--key-id", "root-ca"
+    text = "approval actions=use approvers=dns:ann,dns:ben,dns:cat keys=root-* needed="
+    found = members(rows(*of_key, "--event", "rule"), "action", "detail")
+    assert [each for each in found if each[1].startswith("approval")] == [
+        ("added", f"{text}2"),
+        ("removed", f"{text}2"),
+        ("added", f"{text}1"),
+        ("removed", f"{text}1"),
+    ]
+    spent = [row for row in rows(*of_key) if row.get("approval") == approval]
+    assert [row["who"] for row in spent] == [ME, "dns:ann", "dns:ben", ME]
+    assert spent[1]["address"] == "127.0.0.1" and spent[3]["event"] == "use"
+    assert f"approval={approval}" in show(*of_key, "--event", "use").stdout

@@ -1,27 +1,20 @@
 // pudica key import, pudica key seal, pudica store import-key: the commands that deal in envelopes.
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "cli/core/client.h"
 #include "cli/core/json.h"
 #include "cli/keys/commands.h"
+#include "cli/keys/envelope_file.h"
 #include "cli/keys/import_key.h"
 #include "cli/keys/key_view.h"
-#include "shared/base/file.h"
 #include "shared/base/text.h"
 #include "shared/envelope/envelope.h"
 #include "shared/key_files/key_file.h"
-#include "shared/key_files/pem.h"
 #include "shared/key_types/table.h"
 #include "shared/secrets/input.h"
 
 namespace pudica::cli {
 namespace {
-
-// In a signed import key's file, beside the PUBLIC KEY.
-constexpr const char* kIdentityKeyLabel = "PUDICA IDENTITY KEY";
-constexpr const char* kIdentitySignatureLabel = "PUDICA IDENTITY SIGNATURE";
 
 struct KeySource {
   void add_password_option(Command& command) {
@@ -63,9 +56,7 @@ struct ImportArguments {
 struct SealArguments {
   KeySource source;
   std::string type;
-  std::string import_key;
-  std::string fingerprint;
-  std::string output;
+  EnvelopeFile envelope;
   std::optional<std::string> id;
   KeySettingsArguments settings;
 };
@@ -104,54 +95,13 @@ Result<> print_import_key(const Globals& globals, const ImportKeyArguments& argu
       return Error{Category::kUnimplemented, "DAEMON_OUTDATED",
                    "the daemon does not sign its import key; upgrade pudicad"};
     }
-    pem += to_pem(kIdentityKeyLabel, offer.identity_key) +
-           to_pem(kIdentitySignatureLabel, offer.identity_signature);
+    pem = signed_offer_as_pem(offer);
   }
   const std::string fingerprint = to_hex(sha256(offer.public_key));
   if (!arguments.output.empty() || !globals.json) PUDICA_TRY(write_output(arguments.output, pem));
   if (globals.json) return print_json({{"public_key", pem}, {"fingerprint", fingerprint}});
   notice(cat("its fingerprint is ", fingerprint));
   return {};
-}
-
-Result<ImportOffer> read_offer(const std::string& path) {
-  ImportOffer offer{.public_key = PUDICA_TRY(read_file(path, kMaxKeyFileSize))};
-  const Secret text = as_utf8(offer.public_key);
-  for (const PemBlock& block : find_pem_blocks(text.view())) {
-    const std::optional<Secret> decoded = decode_base64(block.base64);
-    if (!decoded) continue;
-    if (block.label == "PUBLIC KEY") offer.public_key = decoded->view();
-    if (block.label == kIdentityKeyLabel) offer.identity_key = decoded->view();
-    if (block.label == kIdentitySignatureLabel) offer.identity_signature = decoded->view();
-  }
-  return offer;
-}
-
-// It must pass each check that was asked for, and one at least.
-Result<std::string> read_trusted_import_key(const Globals& globals,
-                                            const SealArguments& arguments) {
-  const std::string pinned = PUDICA_TRY(load_config(globals)).store_identity;
-  const std::optional<std::string> digest = client::parse_fingerprint(arguments.fingerprint);
-  if (!digest && !arguments.fingerprint.empty()) {
-    return usage_error("--fingerprint takes 64 hex digits");
-  }
-  if (!digest && pinned.empty()) {
-    return usage_error("--fingerprint is required, unless store_identity is set");
-  }
-  const std::string& path = arguments.import_key;
-  const ImportOffer offer = PUDICA_TRY(read_offer(path));
-  if (digest && sha256(offer.public_key) != *digest) {
-    return Error{Category::kFailedPrecondition, "BAD_IMPORT_KEY",
-                 cat(quote(path), " does not have that fingerprint; get both again with ",
-                     "`pudica store import-key` on the signing host")};
-  }
-  if (!pinned.empty() && offer.identity_signature.empty()) {
-    return Error{Category::kUnauthenticated, "WRONG_STORE",
-                 cat(quote(path), " is not signed by store_identity; get it again with ",
-                     "`pudica store import-key --signed`")};
-  }
-  PUDICA_TRY(check_offer(offer, pinned));
-  return offer.public_key;
 }
 
 Result<std::optional<Terms>> terms_to_seal(const SealArguments& arguments) {
@@ -180,13 +130,8 @@ Result<> seal_key(const Globals& globals, const SealArguments& arguments) {
   if (arguments.type.empty() == arguments.source.path.empty()) {
     return usage_error("give either a key file or --type");
   }
-  // The file may be the only copy of a key that was generated here before.
-  if (access(arguments.output.c_str(), F_OK) == 0) {
-    return Error{Category::kAlreadyExists, "FILE_EXISTS",
-                 cat(quote(arguments.output), " exists already; choose another name")};
-  }
   const std::optional<Terms> terms = PUDICA_TRY(terms_to_seal(arguments));
-  const std::string recipient = PUDICA_TRY(read_trusted_import_key(globals, arguments));
+  const std::string recipient = PUDICA_TRY(arguments.envelope.read_recipient(globals));
   const Pkey key = PUDICA_TRY(key_to_seal(arguments));
   const std::string envelope =
       PUDICA_TRY(arguments.source.named(write_envelope(key.get(), recipient, nullptr, terms)));
@@ -195,8 +140,8 @@ Result<> seal_key(const Globals& globals, const SealArguments& arguments) {
       !PUDICA_TRY(key_type_of_public_key(public_key))->algorithm.decrypts) {
     return usage_error("this key can only sign; leave --allow out");
   }
-  if (arguments.output == "-") return print_bytes(envelope);
-  PUDICA_TRY(replace_file(arguments.output, envelope));
+  PUDICA_TRY(arguments.envelope.write(envelope));
+  if (arguments.envelope.output == "-") return {};
 
   const std::string fingerprint = to_hex(sha256(public_key));
   if (globals.json) {
@@ -223,15 +168,10 @@ void add_seal(Command command) {
   const auto arguments = std::make_shared<SealArguments>();
   command.option("FILE", arguments->source.path, "The private key, as for `pudica key import`");
   command.option("--type", arguments->type, "Generate a key instead").choices(key_type_names());
-  command.option("--import-key", arguments->import_key, "From `pudica store import-key`")
-      .placeholder("FILE")
-      .required();
-  command.option("--fingerprint", arguments->fingerprint, "Its fingerprint, brought another way")
-      .placeholder("HEX");
+  arguments->envelope.add_options(command, true);
   command.option("--id", arguments->id, "The only ID under which it can be imported")
       .placeholder("ID");
   arguments->settings.add_usage_options(command);
-  command.option("-o,--output", arguments->output, "The new file").placeholder("OUT").required();
   arguments->source.add_password_option(command);
   command.details(
       "This needs no daemon. On the signing host, run `pudica key import ID OUT`.\n"

@@ -1,1 +1,1 @@
-pudica_library(pudica_cli_store PUBLIC pudica_cli_core pudica_unseal)
+pudica_library(pudica_cli_store PUBLIC pudica_cli_keys pudica_unseal)

@@ -10,5 +10,6 @@ void add_slot_commands(Command top);
 void add_share_commands(Command top);
 void add_backup_commands(Command top);
 void add_recovery_commands(Command top);
+void add_recover_key_command(Command top);
 
 }  // namespace pudica::cli

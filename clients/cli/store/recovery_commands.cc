@@ -1,8 +1,6 @@
 // pudica restore, pudica store reanchor
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "cli/core/json.h"
+#include "cli/store/backup_file.h"
 #include "cli/store/commands.h"
 #include "cli/store/secret_source.h"
 #include "shared/base/text.h"
@@ -79,14 +77,8 @@ Result<> print_restored(const Globals& globals, const BackupReport& report) {
 }
 
 Result<> restore(const Globals& globals, const RecoveryArguments& arguments) {
-  const bool is_piped = arguments.path == "-";
-  if (is_piped && !arguments.secret.is_given()) {
-    return usage_error("with the backup on standard input, give --passphrase-file or --share-file");
-  }
   ProgressMeter meter("Records read");
-  unseal::BackupFile file{
-      is_piped ? Fd(dup(STDIN_FILENO)) : PUDICA_TRY(open_file(arguments.path, O_RDONLY)),
-      quote(arguments.path), meter.callback()};
+  unseal::BackupFile file = PUDICA_TRY(open_backup_file(arguments.path, arguments.secret, meter));
   if (!arguments.check) PUDICA_TRY(arguments.require_place());
   const BackupReport report =
       PUDICA_TRY(arguments.check ? unseal::check_backup(std::move(file), arguments.secret.ask())

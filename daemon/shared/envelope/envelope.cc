@@ -82,8 +82,13 @@ Error bad_envelope(std::string message) {
 
 Result<std::string> write_envelope(const EVP_PKEY* key, std::string_view import_public_key,
                                    OSSL_LIB_CTX* library, const std::optional<Terms>& terms) {
+  PUDICA_TRY(parse_recipient(import_public_key, library));  // Checking a key takes far longer.
+  return write_envelope(PUDICA_TRY(to_record(key, library)), import_public_key, library, terms);
+}
+
+Result<std::string> write_envelope(const PlainRecord& plain, std::string_view import_public_key,
+                                   OSSL_LIB_CTX* library, const std::optional<Terms>& terms) {
   const Recipient recipient = PUDICA_TRY(parse_recipient(import_public_key, library));
-  const PlainRecord plain = PUDICA_TRY(to_record(key, library));
 
   pudica_envelope_header header{.version = PUDICA_ENVELOPE_VERSION};
   std::memcpy(header.magic, PUDICA_ENVELOPE_MAGIC, sizeof header.magic);

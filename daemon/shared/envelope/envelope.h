@@ -9,6 +9,7 @@
 
 #include "shared/base/result.h"
 #include "shared/envelope/terms.h"
+#include "shared/key_types/key_type.h"
 
 namespace pudica {
 
@@ -16,6 +17,9 @@ namespace pudica {
 // Without terms, whoever has the envelope can import it under any ID. `library` may be null.
 Result<std::string> write_envelope(const EVP_PKEY* key, std::string_view import_public_key,
                                    OSSL_LIB_CTX* library, const std::optional<Terms>& terms = {});
+// The same, for a key that is laid out already.
+Result<std::string> write_envelope(const PlainRecord& plain, std::string_view import_public_key,
+                                   OSSL_LIB_CTX* library, const std::optional<Terms>& terms);
 
 // The views are into the envelope. Nothing here is authentic until the engine has taken
 // `for_engine`.

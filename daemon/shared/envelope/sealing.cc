@@ -1,5 +1,6 @@
 #include "shared/envelope/sealing.h"
 
+#include <openssl/crypto.h>
 #include <openssl/rand.h>
 
 #include <array>
@@ -8,6 +9,8 @@
 #include "shared/base/cipher.h"
 #include "shared/base/openssl.h"
 #include "shared/base/text.h"
+#include "shared/key_types/fields.h"
+#include "shared/key_types/table.h"
 
 namespace pudica {
 namespace {
@@ -30,22 +33,20 @@ std::string big_endian(uint32_t number) {
   return std::string(as_view(&swapped, sizeof swapped));
 }
 
-Result<std::string> encrypt(std::string_view key, std::string_view plaintext,
-                            OSSL_LIB_CTX* library) {
+// It encrypts and decrypts alike.
+Result<> apply_keystream(std::string_view key, std::string_view input, uint8_t* output,
+                         OSSL_LIB_CTX* library) {
   const Owned<EVP_CIPHER, EVP_CIPHER_free> cipher(
       EVP_CIPHER_fetch(library, "AES-256-CTR", nullptr));
   const CipherContext context(EVP_CIPHER_CTX_new());
   const std::array<uint8_t, 16> counter{};
-  std::string ciphertext(plaintext.size(), '\0');
   int written = 0;
-  PUDICA_TRY(check_openssl(
-      cipher && context &&
-          EVP_EncryptInit_ex2(context.get(), cipher.get(), byte_data(key), counter.data(),
-                              nullptr) == 1 &&
-          EVP_EncryptUpdate(context.get(), writable_data(ciphertext), &written,
-                            byte_data(plaintext), static_cast<int>(plaintext.size())) == 1,
-      "seal a key"));
-  return ciphertext;
+  return check_openssl(cipher && context &&
+                           EVP_EncryptInit_ex2(context.get(), cipher.get(), byte_data(key),
+                                               counter.data(), nullptr) == 1 &&
+                           EVP_EncryptUpdate(context.get(), output, &written, byte_data(input),
+                                             static_cast<int>(input.size())) == 1,
+                       "seal or unseal a key");
 }
 
 }  // namespace
@@ -96,12 +97,35 @@ Result<std::string> seal_record(const PlainRecord& record, pudica_purpose purpos
   const std::string_view cipher_key = keys.view().substr(0, PUDICA_MASTER_KEY_SIZE);
   const std::string_view mac_key = keys.view().substr(PUDICA_MASTER_KEY_SIZE);
 
-  const std::string ciphertext =
-      PUDICA_TRY(encrypt(cipher_key, record.private_part.view(), library));
+  std::string ciphertext(record.private_part.size(), '\0');
+  PUDICA_TRY(
+      apply_keystream(cipher_key, record.private_part.view(), writable_data(ciphertext), library));
   const std::string body = cat(as_view(&header, sizeof header), record.public_part, ciphertext);
   std::string tag(PUDICA_TAG_SIZE, '\0');
   PUDICA_TRY(cmac(mac_key, body, writable_data(tag), library));
   return body + tag;
+}
+
+Result<PlainRecord> open_record(std::string_view record, std::string_view master_key) {
+  const KeyType& type = *PUDICA_TRY(public_key_of_record(record)).type;
+  const pudica_record_layout layout = pudica_record_layout_of(type.shape);
+  const std::string_view identifier =
+      record.substr(offsetof(pudica_record_header, identifier), PUDICA_IDENTIFIER_SIZE);
+  const Secret keys = PUDICA_TRY(derive(master_key, PUDICA_LABEL_SIGNING_KEY, identifier, nullptr));
+
+  Secret tag(PUDICA_TAG_SIZE);
+  PUDICA_TRY(cmac(keys.view().substr(PUDICA_MASTER_KEY_SIZE), record.substr(0, layout.tag_offset),
+                  tag.data(), nullptr));
+  if (CRYPTO_memcmp(tag.data(), &record[layout.tag_offset], tag.size()) != 0) {
+    return Error{Category::kDataLoss, "KEY_DAMAGED",
+                 "the key's sealed record is not authentic; try an older backup"};
+  }
+  PlainRecord plain = empty_record(type);
+  plain.public_part = record.substr(layout.public_offset, plain.public_part.size());
+  PUDICA_TRY(apply_keystream(keys.view().substr(0, PUDICA_MASTER_KEY_SIZE),
+                             record.substr(layout.private_offset, plain.private_part.size()),
+                             plain.private_part.data(), nullptr));
+  return plain;
 }
 
 }  // namespace pudica

@@ -29,4 +29,7 @@ Result<std::string> seal_record(const PlainRecord& record, pudica_purpose purpos
                                 std::string_view root, uint32_t epoch, OSSL_LIB_CTX* library,
                                 std::string_view bound_identifier = {});
 
+// Unseals a signing key's record.
+Result<PlainRecord> open_record(std::string_view record, std::string_view master_key);
+
 }  // namespace pudica

@@ -9,6 +9,7 @@ namespace pudica {
 namespace {
 
 constexpr uint32_t kTermsVersion = 1;
+constexpr uint32_t kRecoveryTermsVersion = 2;
 
 struct TermsStart {
   uint32_t version;
@@ -30,21 +31,32 @@ Result<> check_key_id(std::string_view id) {
 }
 
 std::string encode_terms(const Terms& terms) {
-  const TermsStart start{kTermsVersion, terms.allowed,   terms.rate,
-                         terms.burst,   terms.in_flight, terms.daily};
-  return cat(as_view(&start, sizeof start), terms.id);
+  const bool recovers = !terms.recovery.empty();
+  const TermsStart start{recovers ? kRecoveryTermsVersion : kTermsVersion,
+                         terms.allowed,
+                         terms.rate,
+                         terms.burst,
+                         terms.in_flight,
+                         terms.daily};
+  return cat(as_view(&start, sizeof start), terms.id, std::string(recovers ? 1 : 0, '\0'),
+             terms.recovery);
 }
 
 std::optional<Terms> decode_terms(std::string_view bytes) {
   TermsStart start{};
   bytes.copy(reinterpret_cast<char*>(&start), sizeof start);
-  if (bytes.size() < sizeof start || start.version != kTermsVersion) return std::nullopt;
-  return Terms{std::string(bytes.substr(sizeof start)),
+  if (bytes.size() < sizeof start) return std::nullopt;
+  bytes.remove_prefix(sizeof start);
+  const size_t id_size = start.version == kTermsVersion ? bytes.size() : bytes.find('\0');
+  const bool recovers = start.version == kRecoveryTermsVersion && id_size < bytes.size();
+  if (start.version != kTermsVersion && !recovers) return std::nullopt;
+  return Terms{std::string(bytes.substr(0, id_size)),
                start.allowed,
                start.rate,
                start.burst,
                start.in_flight,
-               start.daily};
+               start.daily,
+               std::string(recovers ? bytes.substr(id_size + 1) : "")};
 }
 
 }  // namespace pudica

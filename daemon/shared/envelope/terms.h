@@ -25,6 +25,7 @@ struct Terms {
   uint32_t burst = 0;
   uint32_t in_flight = 0;
   uint64_t daily = 0;
+  std::string recovery;  // For a key out of a backup: a pudica.v1.stored.Recovered.
 };
 
 Result<> check_key_id(std::string_view id);
