@@ -12,9 +12,11 @@ INSTALLED = "/usr/lib/x86_64-linux-gnu/pkcs11/libpudica-pkcs11.so"
 
 
 def blocks(heading, page="guide/recipes.md"):
+    """Those of the whole page, if the heading is None."""
     text = (ROOT / "docs" / page).read_text().replace(INSTALLED, str(MODULE))
-    section = re.search(rf"^#+ {heading}\n(.*?)(?=^## |\Z)", text, re.M | re.S)[1]
-    return re.findall(r"^```\w+\n(.*?)^```", section, re.M | re.S)
+    if heading:
+        text = re.search(rf"^#+ {heading}\n(.*?)(?=^## |\Z)", text, re.M | re.S)[1]
+    return re.findall(r"^```\w+\n(.*?)^```", text, re.M | re.S)
 
 
 def shell_in(folder, daemon, **more):
