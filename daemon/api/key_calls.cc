@@ -235,7 +235,7 @@ std::vector<Method> key_methods() {
       {"CreateKey", kManage, nullptr, Typed<create_key>::answer, lane_of_creation},
       {"ImportKey", kManage, nullptr, Typed<import_key>::answer, lane_of_changes},
       {"UpdateKey", kManage | kAdmin, nullptr, Typed<update_key>::answer, lane_of_changes},
-      {"DisableKey", kManage, nullptr, Typed<set_disabled<true>>::answer, lane_of_changes},
+      {"DisableKey", kManage, nullptr, Typed<set_disabled<true>>::answer, lane_of_stops},
       {"EnableKey", kManage, nullptr, Typed<set_disabled<false>>::answer, lane_of_changes},
       {"DeleteKey", kManage, nullptr, Typed<delete_key>::answer, lane_of_changes},
       {"RestoreKey", kManage, nullptr, Typed<restore_key>::answer, lane_of_changes},

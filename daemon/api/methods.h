@@ -51,8 +51,9 @@ struct UseCall {
 };
 
 // Each has threads of its own, so that slow work holds up nothing else.
-enum class Lane : uint8_t { kLookups, kChanges, kGeneration, kUpkeep };
+enum class Lane : uint8_t { kLookups, kChanges, kStops, kGeneration, kUpkeep };
 
+inline Lane lane_of_stops(std::string_view /*request*/) { return Lane::kStops; }
 inline Lane lane_of_changes(std::string_view /*request*/) { return Lane::kChanges; }
 
 struct Method {

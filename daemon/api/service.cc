@@ -31,6 +31,7 @@ Service::Service(Parts parts)
     : parts_(std::move(parts)),
       lookups_("pudica-lookup", 4, kLaneBytes),
       changes_("pudica-change", 2, kLaneBytes),
+      stops_("pudica-stop", 1, kLaneBytes),
       generation_("pudica-keygen", 1 + std::thread::hardware_concurrency() / 8,
                   kWaitingGenerations),
       upkeep_("pudica-upkeep", 2, kLaneBytes) {}
@@ -130,6 +131,7 @@ void Service::start_other(const Method& method, Call call, std::string request,
   const Lane lane = method.lane(request);
   WorkPool& pool = lane == Lane::kLookups   ? lookups_
                    : lane == Lane::kChanges ? changes_
+                   : lane == Lane::kStops   ? stops_
                    : lane == Lane::kUpkeep  ? upkeep_
                                             : generation_;
   const size_t size = lane == Lane::kGeneration ? 1 : kCallBytes + request.size();

@@ -39,6 +39,7 @@ class Service {
   std::atomic<size_t> unanswered_{0};
   WorkPool lookups_;
   WorkPool changes_;
+  WorkPool stops_;
   WorkPool generation_;
   WorkPool upkeep_;
 };

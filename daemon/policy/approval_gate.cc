@@ -31,7 +31,8 @@ bool goes_first(const Approval& one, const Approval& other) {
 // Returns the ID of the approval, or "" if none is needed.
 Result<std::string> ApprovalGate::charge(const Caller& caller, const keys::Key& key, Action action,
                                          const Fits& fits, const keys::Approvals& all, Tab& tab) {
-  const Cover cover = guarded_.cover_of(key.id, keys::fingerprint_of(key.public_key), bit(action));
+  const Cover cover =
+      PUDICA_TRY(guarded_.cover_of(key.id, keys::fingerprint_of(key.public_key), bit(action)));
   if (cover.rules.empty()) return "";
   const Names names = person_of(caller, 0).names;
   const Approval* best = nullptr;
@@ -98,10 +99,9 @@ void ApprovalGate::spend(const Caller& caller, std::span<Claim> claims, const De
 
 Result<keys::Consent> ApprovalGate::consent_for(const Caller& caller, Spent& spent) {
   if (caller.rules().approvals.empty()) return keys::Consent();
-  PUDICA_TRY(guarded_.update());  // Here, a long read holds up no other change.
+  PUDICA_TRY(guarded_.update());  // A long read must not be made under the lock for changes.
   return [this, &caller, &spent](const keys::Key& key, Action action,
                                  std::vector<store::Change>& changes) -> Result<> {
-    PUDICA_TRY(guarded_.update());
     const keys::Approvals all = PUDICA_TRY(book_.read());
     const auto anything = [](const keys::ApprovalTerms&) { return true; };
     Tab tab;
@@ -110,23 +110,27 @@ Result<keys::Consent> ApprovalGate::consent_for(const Caller& caller, Spent& spe
       changes.push_back(book_.change_to(approval));
       spent[key.id] = {key.uid, id};
     }
-    if (const auto reminder = guarded_.reminder_of(key); reminder && action == Action::kDelete) {
-      changes.push_back(*reminder);
-    }
+    const std::optional<store::Change> reminder = PUDICA_TRY(guarded_.reminder_of(key));
+    if (reminder && action == Action::kDelete) changes.push_back(*reminder);
     return {};
   };
 }
 
 Result<> ApprovalGate::check_arrival(const keys::NewKey& request, const PublicKey& public_key) {
-  PUDICA_TRY(guarded_.update());
-  const std::set<std::string> ids = guarded_.ids_of(keys::fingerprint_of(public_key));
+  const std::set<std::string> ids = PUDICA_TRY(guarded_.ids_of(keys::fingerprint_of(public_key)));
   if (!ids.empty() && !ids.contains(request.id)) return key_guarded();
-  if (!request.source) return {};
-  const Cover cover = guarded_.cover_of(request.source->id, "", keys::kAllActions);
-  for (const ApprovalRule* rule : cover.rules) {
-    if (!any_matches(rule->keys, request.id)) return key_guarded();
-  }
+  if (request.source && sheds_a_rule(request.source->id, request.id)) return key_guarded();
   return {};
+}
+
+bool ApprovalGate::is_guarded_id(std::string_view id) {
+  return !guarded_.cover_so_far(id, "", keys::kAllActions).rules.empty();
+}
+
+bool ApprovalGate::sheds_a_rule(std::string_view old_id, std::string_view new_id) {
+  const Cover cover = guarded_.cover_so_far(old_id, "", keys::kAllActions);
+  return std::ranges::any_of(
+      cover.rules, [&](const ApprovalRule* rule) { return !any_matches(rule->keys, new_id); });
 }
 
 // It does not name the ID, which may be outside the caller's grants.

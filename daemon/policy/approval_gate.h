@@ -55,9 +55,9 @@ class ApprovalGate {
   // an ID that has all its rules.
   Result<> check_arrival(const keys::NewKey& request, const PublicKey& public_key);
   // Whether a rule names it.
-  bool is_guarded_id(std::string_view id) {
-    return !guarded_.cover_of(id, "", keys::kAllActions).rules.empty();
-  }
+  bool is_guarded_id(std::string_view id);
+  // Whether a rule names the first and not the second.
+  bool sheds_a_rule(std::string_view old_id, std::string_view new_id);
 
  private:
   // Copies of the approvals that one commit will have spent from, by ID.

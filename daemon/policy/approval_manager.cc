@@ -50,7 +50,8 @@ store::Room room_for(Action action) {
 }  // namespace
 
 Cover ApprovalManager::cover_of(const Approval& approval) {
-  return guarded_.cover_of(approval.key_id, approval.key_fingerprint, bit(approval.terms.action));
+  return guarded_.cover_so_far(approval.key_id, approval.key_fingerprint,
+                               bit(approval.terms.action));
 }
 
 ApprovalView ApprovalManager::view_of(const Approval& approval) {

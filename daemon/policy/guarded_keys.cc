@@ -1,6 +1,7 @@
 #include "policy/guarded_keys.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "keys/import_rules.h"
 #include "keys/key_row.h"
@@ -79,7 +80,7 @@ void GuardedKeys::note_change(Kind kind, std::string_view name) {
     add(name, true);
   } else if (watches(name)) {
     ++generation_;
-    scans_.push_back({{std::string(name)}});
+    scans_.push_back({.ids = {std::string(name)}, .of_change = true});
   }
 }
 
@@ -94,6 +95,7 @@ Result<bool> GuardedKeys::read_some() {
 
   std::vector<std::pair<std::string, bool>> found;  // as for add()
   bool more = false;
+  bool is_put_off = false;
   if (scan.of_reminders) {
     const std::string prefix = scan.ids.open ? scan.ids.stem : scan.ids.stem + "/";
     for (const store::Row& row : PUDICA_TRY(
@@ -102,8 +104,11 @@ Result<bool> GuardedKeys::read_some() {
     }
     more = found.size() == kAtOnce;
   } else {
-    const std::vector<keys::Key> keys =
-        PUDICA_TRY(catalog_.list(scan.ids.stem, scan.after, scan.ids.open ? kAtOnce : 1));
+    auto listed = catalog_.list(scan.ids.stem, scan.after, scan.ids.open ? kAtOnce : 1);
+    // No change is acknowledged without the anchor, so other keys need not stop for this one.
+    is_put_off = scan.of_change && !listed.ok() && listed.error().reason == "ANCHOR_FAILED";
+    if (is_put_off) listed = std::vector<keys::Key>();
+    const std::vector<keys::Key> keys = PUDICA_TRY(std::move(listed));
     for (const keys::Key& key : keys) {
       scan.after = key.id;
       if (key.state != keys::State::kDamaged) found.emplace_back(reminder_name(key), false);
@@ -117,6 +122,7 @@ Result<bool> GuardedKeys::read_some() {
     add(reminder, is_stored);
     if (scan.of_reminders && !is_stored) unstored_.insert(reminder);
   }
+  if (is_put_off) unanchored_.insert(scan.ids.stem);
   scans_.pop_front();
   if (more) scans_.push_front(std::move(scan));
   return true;
@@ -142,15 +148,31 @@ Cover GuardedKeys::find_cover(std::string_view id, const std::string& fingerprin
   return cover;
 }
 
-Cover GuardedKeys::cover_of(std::string_view id, const std::string& fingerprint,
-                            keys::Actions actions) {
+Result<std::unique_lock<std::mutex>> GuardedKeys::lock_up_to_date() {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    follow_rules();
+    if (scans_.empty()) return lock;
+    lock.unlock();
+    PUDICA_TRY(update());
+  }
+}
+
+Result<Cover> GuardedKeys::cover_of(std::string_view id, const std::string& fingerprint,
+                                    keys::Actions actions) {
+  const auto lock = PUDICA_TRY(lock_up_to_date());
+  return find_cover(id, fingerprint, actions);
+}
+
+Cover GuardedKeys::cover_so_far(std::string_view id, const std::string& fingerprint,
+                                keys::Actions actions) {
   const std::lock_guard lock(mutex_);
   follow_rules();
   return find_cover(id, fingerprint, actions);
 }
 
-std::set<std::string> GuardedKeys::ids_of(const std::string& fingerprint) {
-  const std::lock_guard lock(mutex_);
+Result<std::set<std::string>> GuardedKeys::ids_of(const std::string& fingerprint) {
+  const auto lock = PUDICA_TRY(lock_up_to_date());
   const auto known = ids_.find(fingerprint);
   return known != ids_.end() ? known->second : std::set<std::string>();
 }
@@ -165,9 +187,9 @@ bool GuardedKeys::find_free(const keys::Key& key) {
   return is_free;
 }
 
-std::optional<store::Change> GuardedKeys::reminder_of(const keys::Key& key) {
+Result<std::optional<store::Change>> GuardedKeys::reminder_of(const keys::Key& key) {
   const std::string name = reminder_name(key);
-  const std::lock_guard lock(mutex_);
+  const auto lock = PUDICA_TRY(lock_up_to_date());
   return unstored_.contains(name) ? std::optional(reminder_row(name)) : std::nullopt;
 }
 
@@ -192,6 +214,10 @@ Result<> GuardedKeys::tend() {
   constexpr int kReadsAtOnce = 16;
   const std::unique_lock reading(reading_, std::try_to_lock);
   if (!reading) return {};
+  std::unique_lock lock(mutex_);
+  const std::set<std::string> put_off = std::exchange(unanchored_, {});
+  lock.unlock();
+  for (const std::string& id : put_off) note_change(Kind::kKey, id);
   for (int reads = 0; reads < kReadsAtOnce; ++reads) {
     if (!PUDICA_TRY(read_some())) break;
   }

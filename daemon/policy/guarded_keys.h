@@ -25,7 +25,7 @@ struct Cover {
   std::vector<const ApprovalRule*> rules;
 };
 
-// Safe to call from any thread. Only update() and tend() wait for the store.
+// Safe to call from any thread. Whatever returns a Result may wait for the store.
 class GuardedKeys {
  public:
   // It listens to the store, so make it before other threads use that.
@@ -38,13 +38,16 @@ class GuardedKeys {
     return (&caller.rules() == followed_ && key.found_free.value == generation_) || find_free(key);
   }
 
-  // Reads what has changed. The next three are complete only after it.
+  // Reads what has changed.
   Result<> update();
-  Cover cover_of(std::string_view id, const std::string& fingerprint, keys::Actions actions);
+  Result<Cover> cover_of(std::string_view id, const std::string& fingerprint,
+                         keys::Actions actions);
+  // It may lack the rules of the fingerprint's other IDs, so no action may be allowed by that.
+  Cover cover_so_far(std::string_view id, const std::string& fingerprint, keys::Actions actions);
   // Those that rules name, and under which this private key is or was stored.
-  std::set<std::string> ids_of(const std::string& fingerprint);
+  Result<std::set<std::string>> ids_of(const std::string& fingerprint);
   // The row that remembers the key, if a rule names it and the store may lack that.
-  std::optional<store::Change> reminder_of(const keys::Key& key);
+  Result<std::optional<store::Change>> reminder_of(const keys::Key& key);
 
   // Does some of update()'s work ahead of it, and stores some rows. Call it about once a second.
   Result<> tend();
@@ -55,7 +58,11 @@ class GuardedKeys {
     Pattern ids;
     bool of_reminders = false;
     std::string after;
+    bool of_change = false;
   };
+
+  // Takes `mutex_` at a moment when nothing is left to read. A reload can add more at any other.
+  Result<std::unique_lock<std::mutex>> lock_up_to_date();
 
   bool find_free(const keys::Key& key);
   void note_change(store::Kind kind, std::string_view name);
@@ -83,6 +90,7 @@ class GuardedKeys {
   std::vector<Pattern> watched_;
   uint64_t starts_ = 0;
   std::deque<Scan> scans_;
+  std::set<std::string> unanchored_;  // Changed keys that cannot be read until the anchor works.
   std::map<std::string, std::set<std::string>> ids_;  // by fingerprint
   std::set<std::string> unstored_;                    // names of rows
 };

@@ -38,7 +38,7 @@ def test_an_old_database_brings_no_window_back(daemon, office):
     sign(daemon.start().api, "root")
     daemon.stop()
     put_back()
-    assert "older" in refusal_to_start(daemon)
+    assert "rolled back" in refusal_to_start(daemon)
 
 
 def test_a_restored_backup_brings_no_approval_back(daemon, office):

@@ -59,8 +59,9 @@ def test_the_guide_with_openssl_ca(guided, office, tmp_path):
         exports = " ".join(f"PUDICA_{key.upper()}={value}" for key, value in settings.items())
         by_two += f"(export {exports}\n{grant})\n"
     (tmp_path / "ca.cnf").write_text(recipes.blocks("OpenSSL with the engine")[1])
+    office.allow(guided, "root-1")
     shell("""
-        pudica key chain root-1 -o ca.pem; touch index.txt; echo a release > release.tar
+        pudica key self-sign root-1 --ca -o ca.pem; touch index.txt; echo a release > release.tar
         openssl req -newkey ed25519 -nodes -keyout host.key -subj /CN=host -out host.csr
     """)
 
@@ -70,7 +71,7 @@ def test_the_guide_with_openssl_ca(guided, office, tmp_path):
 
     assert is_refused(issue)
     shell(ask + by_two + issue)
-    shell("openssl verify -partial_chain -CAfile ca.pem issued.pem")
+    shell("openssl verify -CAfile ca.pem issued.pem")
     assert "verify OK" in shell("openssl crl -in crl.pem -CAfile ca.pem -noout")
     assert is_refused(issue.splitlines()[1])
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import grpc
 import pytest
 from support.api import refused
+from support.approvals import rule
 from support.store import (
     assert_signs,
     audited,
@@ -151,8 +152,9 @@ def test_a_tpm_refuses_an_old_disk_and_can_be_replaced(start_daemon, tpm):
     assert "NV index" in audited(daemon, "reanchor")[0]["detail"]
 
 
-def test_a_failing_tpm_stops_changes_and_not_signing(start_daemon, tpm):
-    daemon = start_daemon(config=tpm.config)
+@pytest.mark.parametrize("rules", ["", rule("a")], ids=["plain", "guarded"])
+def test_a_failing_tpm_stops_changes_and_not_signing(start_daemon, tpm, rules):
+    daemon = start_daemon(config=f"{tpm.config}\n{rules}")
     _, other = create(daemon, "a", "other")
     tpm.stop()
     for _ in range(2):

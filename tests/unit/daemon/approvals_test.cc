@@ -1,4 +1,5 @@
 // The time of approvals, under clocks that jump, and what a key without a rule pays.
+#include "keys/import_rules.h"
 #include "policy/approval_manager.h"
 #include "unit/daemon/rig.h"
 
@@ -104,6 +105,17 @@ TEST_F(ApprovalsTest, AKeyWithoutARuleNeitherWaitsNorTouchesTheStore) {
   EXPECT_TRUE(is_ready("free"));
   EXPECT_GT(jobs_for("root"), 1U);
   EXPECT_FALSE(is_ready("root"));
+}
+
+TEST_F(ApprovalsTest, AReloadInTheMiddleOfACallFreesNoTwin) {
+  const std::string fingerprint = keys::fingerprint_of(must(catalog_.by_id("root"))->public_key);
+  must(gate_.guarded().update());
+  policy::Rules rules = *resolver_.settings().rules;
+  rules.approvals[0].keys.push_back({"another"});
+  resolver_.configure({std::make_shared<policy::Rules>(rules)});
+  EXPECT_TRUE(gate_.guarded().cover_so_far("twin", fingerprint, keys::kAllActions).rules.empty());
+  EXPECT_EQ(must(gate_.guarded().cover_of("twin", fingerprint, keys::kAllActions)).rules.size(),
+            1U);
 }
 
 }  // namespace
