@@ -64,6 +64,7 @@ def test_a_fault_at_every_step_of_every_curve():
 
 
 @pytest.mark.long
+@pytest.mark.timeout(4 * 3600)
 def test_the_register_engine_on_an_emulated_cpu(tmp_path):
     if "avx512ifma" in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU runs the register engine's tests itself")
