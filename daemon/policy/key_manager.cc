@@ -87,15 +87,13 @@ std::string describe(const Edit& edit) {
 }
 
 // A recovered key may have less than was asked for, so this tells what it has.
-std::string describe_recovered(const Key& key, const keys::Recovery& recovery) {
-  const Edit has{.label = key.label,
-                 .chain = key.chain,
-                 .allowed = key.allowed,
-                 .rate = key.limits.rate,
-                 .burst = key.limits.burst,
-                 .in_flight = key.limits.in_flight,
-                 .daily = key.limits.daily};
-  return cat(describe(has), key.disabled ? " disabled " : " ", recovery.description);
+std::string describe_recovered(const Key& key, Edit settings) {
+  settings.allowed = key.allowed;
+  settings.rate = key.limits.rate;
+  settings.burst = key.limits.burst;
+  settings.in_flight = key.limits.in_flight;
+  settings.daily = key.limits.daily;
+  return cat(describe(settings), key.disabled ? " disabled" : "");
 }
 
 // Labels are shared by everyone, so taking one needs the same right as taking that ID.
@@ -238,7 +236,9 @@ Result<Key> KeyManager::add(Attempt& attempt, const NewKey& request, std::string
   const auto may_take_key = [&](std::string_view first_id) {
     if (first_id == request.id) return true;
     const Caller& caller = *attempt.caller;
-    was_guarded = approvals_.is_guarded_id(first_id);
+    // A recovery makes no second copy, and keeps the limits.
+    was_guarded = request.recovery ? approvals_.sheds_a_rule(first_id, request.id)
+                                   : approvals_.is_guarded_id(first_id);
     return !was_guarded && caller.may(kManage, first_id) && caller.may(kAdmin, first_id);
   };
   Result<Key> added = approved(attempt, [&](const Consent& consent) {
@@ -250,9 +250,10 @@ Result<Key> KeyManager::add(Attempt& attempt, const NewKey& request, std::string
   if (added.ok()) attempt.concerns(*added);
   Attempt recovery = attempt;
   recovery.method = "recover";
+  const std::string known =
+      added.ok() ? which + describe_recovered(*added, request.settings) : detail;
   record_change(audit_, recovery, added,
-                added.ok() ? which + describe_recovered(*added, *request.recovery)
-                           : cat(which, " ", request.recovery->description));
+                cat(known, " unverified: ", request.recovery->description));
   return added;
 }
 

@@ -4,7 +4,8 @@
 #include <string>
 
 #include "shared/envelope/terms.h"
-#include "unseal/recovery.h"
+#include "unseal/backup_report.h"
+#include "unseal/slot_secret.h"
 
 namespace pudica::unseal {
 

@@ -3,9 +3,9 @@
 
 #include "keys/key.h"
 #include "store/backup/backup.h"
+#include "unseal/backup_report.h"
 #include "unseal/open_header.h"
 #include "unseal/plain_holder.h"
-#include "unseal/recovery.h"
 
 namespace pudica::unseal {
 

@@ -43,7 +43,7 @@ Result<> check_id_is_free(Client& client, const std::string& id) {
   if (found.ok() && found->key().state() == v1::KEY_STATE_DELETED) {
     advice = cat("it is deleted, and `pudica key restore ", id, "` brings it back; ", advice);
   } else if (!found.ok() && found.error().category == Category::kDataLoss) {
-    advice = cat("it is damaged, so first run `pudica key delete ", id, " --now`");
+    advice = cat("it is damaged, so first run `pudica key delete ", id, " --now --yes`");
   } else if (!found.ok()) {
     return {};
   }
@@ -73,6 +73,9 @@ void tell_of_limits(const Terms& backed_up, const v1::Key& key) {
 Result<> recover_into_store(const Globals& globals, const RecoverKeyArguments& arguments,
                             v1::ImportKeyRequest request) {
   Client client = PUDICA_TRY(Client::connect(globals));
+  if (client.store_identity().empty() && !local_socket(globals).ok()) {
+    return usage_error("to recover into another host's store, pin it with store_identity");
+  }
   const ImportOffer offer = PUDICA_TRY(fetch_import_offer(client));
   PUDICA_TRY(check_takes_bound_envelopes(offer));
   PUDICA_TRY(check_id_is_free(client, arguments.target_id()));

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from e2e.approvals.test_programs import settings_of
 from leak.keys import key_of, pem_of
 from leak.records import KEY_TYPES
 from support.api import ROOT, pb, refused
@@ -100,6 +101,8 @@ def test_it_keeps_its_names_chain_and_limits_and_is_recorded(start_daemon):
         "opened_with='slot 'passphrase''",
         f"earlier_uid={key.uid}",
         "daily=9000",
+        "pkcs11_id=0102",
+        " unverified: backup=",
     ):
         assert fact in record["detail"]
     assert lasting(get(daemon, "root")) == lasting(key)
@@ -245,6 +248,10 @@ def test_bad_input_is_named_and_changes_nothing(start_daemon, tmp_path):
     whole = (RELEASED / "backup").read_bytes()
     for damaged, said in ((whole[:-1], "cut short"), (b"text", "not a Pudica backup")):
         assert said in failure(daemon, *command, "p256", "--from", "-", *secret, input=damaged)
+    for at in (len(whole) // 2, -1):
+        flipped = bytearray(whole)
+        flipped[at] ^= 1
+        assert "backup" in failure(daemon, *command, "p256", "--from", "-", *secret, input=flipped)
     assert not states(daemon)
     daemon.cli(*command, "p256", "--from", "-", *secret, input=whole)
     daemon.cli("seal")
@@ -275,3 +282,32 @@ def test_it_is_no_way_round_an_approval_rule(start_daemon, tmp_path):
     recover(daemon, "root", *source)
     with held_back():  # The window was for the old uid.
         sign(daemon.api, "root")
+
+
+@pytest.mark.parametrize("pattern", ["root-*", "*"])
+def test_a_key_that_had_two_ids_before_its_rule_comes_back(start_daemon, pattern):
+    daemon = start_daemon(config="")
+    for key_id in ("root-old", "root-new"):
+        daemon.cli("key", "import", key_id, "-", input=pem_of(key_of("p256")))
+    destroy(daemon, "root-old")
+    source = back_up(daemon)
+    daemon.reload(rule(pattern, actions=["use"]))
+    destroy(daemon, "root-new")
+    recover(daemon, "root-new", *source)
+    with held_back():
+        sign(daemon.api, "root-new")
+
+
+def test_it_goes_only_to_the_store_that_is_meant(start_daemon, tmp_path):
+    network = Network(tmp_path)
+    daemon = start_daemon(config=network.table + grant("dns:m", "*", "manage", "admin"))
+    daemon.env |= {
+        f"PUDICA_{k.upper()}": v for k, v in settings_of("dns:m", daemon, network).items()
+    }
+    command = "key", "recover", "p256", *FROM_RELEASE
+    assert "store_identity" in failure(daemon, *command, status=2)
+    identity = json_of(daemon, "status")["store_identity"]
+    daemon.env["PUDICA_STORE_IDENTITY"] = "0" * 64
+    assert "impostor" in failure(daemon, *command)
+    daemon.env["PUDICA_STORE_IDENTITY"] = identity
+    daemon.cli(*command)
