@@ -126,9 +126,9 @@ Result<> MasterKey::change_header(uint32_t uid, const HeaderChange& change,
   const bool rotates = !change.next_master.empty();
 
   const Result<std::string> slot = consenting_slot(before, after, change.consent);
-  const Result<> outcome = !slot.ok() ? slot.error()
-                           : rotates  ? rotate(change, progress)
-                                      : store_.change_header(change.tagged_header);
+  Result<> outcome = !slot.ok() ? slot.error()
+                     : rotates  ? rotate(change, progress)
+                                : store_.change_header(change.tagged_header);
 
   const std::string with = slot.ok() && !slot->empty()
                                ? cat(", with ", unseal::describe_opening({*slot, change.shares}))

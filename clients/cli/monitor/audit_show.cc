@@ -125,6 +125,7 @@ Result<> show_audit(const Globals& globals, ShowArguments arguments) {
   PUDICA_TRY(query.prepare());
   const AuditTrust trust = PUDICA_TRY(choose_trust(globals, arguments));
   std::vector<std::string> fingerprints;
+  fingerprints.reserve(trust.keys.size());
   for (const std::string& key : trust.keys) fingerprints.push_back(to_hex(sha256(key)));
   arguments.options.public_keys = trust.keys;
   arguments.options.checks_signatures = !trust.keys.empty();

@@ -75,7 +75,7 @@ Result<unseal::NewSplitSlot> NewShares::prepare(const std::string& slot) const {
   if (count_ == 0 || threshold_ == 0 || folder_.empty()) {
     return usage_error("a split slot needs --shares, --threshold and --share-folder");
   }
-  const unseal::NewSplitSlot split{slot, threshold_, count_};
+  unseal::NewSplitSlot split{slot, threshold_, count_};
   if (const Result<> counts = unseal::check_counts(split); !counts.ok()) {
     return usage_error(counts.error().message);
   }
