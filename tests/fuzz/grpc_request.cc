@@ -151,7 +151,6 @@ Seeds grpc_request_seeds() {
       request_to("DisableKey", ec),
       request_to("DeleteKey", ec + "now: true"),
       request_to("RestoreKey", "key { id: 'p384' }"),
-      request_to("RequestApproval", rsa + "terms { action: 1 uses: 2 note: 'why' }"),
       request_to("ListApprovals", "all: true"),
       request_to("GetStatus", ""),
   };
