@@ -124,6 +124,8 @@ Seeds grpc_request_seeds() {
   const std::string ciphertext =
       oaep_ciphertext_for(static_cast<const v1::KeyResponse&>(*updated).key());
   const std::string digest = cat("hash: 3 digest: '", std::string(32, 'd'), "' ");
+  // One flipped bit makes a control character of a digit.
+  const std::string label = cat("label: '", std::string(120, '7'), "' ");
   return {
       request_to("Sign", ec + "data: 'text' ecdsa_encoding: 2"),
       request_to("Sign", rsa + digest + "padding: 2 pss_salt_length: 20 mgf1_hash: 4"),
@@ -139,7 +141,9 @@ Seeds grpc_request_seeds() {
       request_to("CreateKey",
                  "id: 'new' type: 'p256' request_id: 'r' settings { label: 'the new key' "
                  "pkcs11_id: 'id' allowed_operations: 1 limits { rate: 5 burst: 9 daily: 99 } }"),
-      request_to("UpdateKey", "key { id: 'rsa' } label: 'another label for the RSA key'"),
+      request_to("UpdateKey", rsa + label),
+      request_to("UpdateKey", ec + label),
+      request_to("CreateKey", cat("id: 'k' type: 'ed25519' settings { ", label, "}")),
       request_to("UpdateKey", ec + "label: 'rsa' move_label: true rate: 2 certificate_chain {}"),
       request_to("UpdateKey", ec + "pkcs11_label: 'rsa' public_key_names { label: 'a' id: 'b' }"),
       request_to("FindKeys", "pkcs11_label: 'rsa'"),
