@@ -83,7 +83,9 @@ Result<> Node::open_keys() {
   store_->listen(
       {.changed = [](store::Kind, std::string_view) {}, .reset = [this] { publish_health(); }});
   helper_ = PUDICA_TRY(open_backend(config_.backend, config_.helper, config_.required));
-  protection_ = PUDICA_TRY(helper_->state()).protection;
+  const HelperState state = PUDICA_TRY(helper_->state());
+  protection_ = state.protection;
+  engine_ = state.engine;
   signer_.emplace(*helper_, config_.helper.cpus, std::chrono::milliseconds(config_.queue_ms));
   master_key_.emplace(*store_, *helper_, *signer_,
                       [this](const admin::CustodyEvent& event) { return record(event); });
@@ -224,6 +226,7 @@ observe::Snapshot Node::snapshot() {
       .serving = can_serve(),
       .backend = protection_.master_key == MasterKeyHome::kDebugRegisters ? "kernel" : "user",
       .engine = protection_.registers_only ? "registers" : "portable",
+      .register_engine = protection_.registers_only ? pudica_engine_name(engine_) : "",
       .protection = protection_,
       .cores = signer_->cores(),
       .queue_depth = signer_->queue_depth(),

@@ -55,6 +55,7 @@ class Node {
                                          config_.audit.path};
   observe::Metrics metrics_{[this] { return snapshot(); }};
   Protection protection_;
+  uint32_t engine_ = 0;
   std::unique_ptr<store::Store> store_;
   std::optional<keys::Catalog> catalog_;
   std::optional<policy::ApprovalGate> approval_gate_;

@@ -87,6 +87,7 @@ Result<> get_status(Call& call, const v1::GetStatusRequest& /*request*/, v1::Sta
   status.set_version(PUDICA_VERSION);
   status.set_backend(snapshot.backend);
   status.set_engine(snapshot.engine);
+  status.set_register_engine(snapshot.register_engine);
   status.set_store_id(to_hex(snapshot.store.store_id));
   status.set_anchor(snapshot.store.anchor);
   status.set_generation(snapshot.store.generation);

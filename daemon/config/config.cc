@@ -1,6 +1,7 @@
 #include "config/config.h"
 
 #include <algorithm>
+#include <array>
 
 #include "shared/base/cpus.h"
 #include "shared/base/text.h"
@@ -27,6 +28,12 @@ Result<Requirements> parse_requirements(const std::string& list) {
     *facts[fact] = true;
   }
   return required;
+}
+
+Result<uint32_t> parse_engine(const std::string& name) {
+  constexpr std::array<uint32_t, 5> kEngines{kBestEngine, kBestRegisterEngine, PUDICA_ENGINE_AVX512,
+                                             PUDICA_ENGINE_AVX2, PUDICA_ENGINE_PORTABLE};
+  return kEngines.at(PUDICA_TRY(choose(name, {"auto", "registers", "avx512", "avx2", "portable"})));
 }
 
 Result<std::vector<int>> parse_cores(const std::string& list) {
@@ -63,7 +70,7 @@ Result<> set_option(Config& config, std::string_view name, const std::string& va
   if (name == "backend") {
     config.backend = static_cast<Backend>(PUDICA_TRY(choose(value, {"auto", "kernel", "user"})));
   } else if (name == "engine") {
-    config.helper.engine = PUDICA_TRY(choose(value, {"auto", "portable", "registers"}));
+    config.helper.engine = PUDICA_TRY(parse_engine(value));
   } else if (name == "transactions") {
     config.helper.transactions = PUDICA_TRY(choose(value, {"auto", "off"})) == 0;
   } else if (name == "cores") {

@@ -16,7 +16,7 @@ Options:
   --dev DIR            keep everything in DIR, the passphrase too, and unseal at start
   --check-config       check the settings and the TLS files, and exit
   --backend NAME       where the master key lives: auto, kernel or user
-  --engine NAME        auto, registers or portable
+  --engine NAME        auto, registers, avx512, avx2 or portable
   --cores LIST         the CPUs that sign, as in 0,2-3; all of them by default
   --require LIST       refuse to run without these: debug-registers, registers-only,
                        transactional; or none

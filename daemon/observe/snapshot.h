@@ -23,6 +23,7 @@ struct Snapshot {
   bool serving = false;
   std::string backend;  // as in GetStatus
   std::string engine;
+  std::string register_engine;
   Protection protection;
   std::vector<CoreReport> cores;
   uint64_t queue_depth = 0;

@@ -30,6 +30,12 @@ Error unmet(std::string_view requirement, std::string_view why) {
           cat(requirement, " is required, but ", why, "; to run with less, change `require`")};
 }
 
+std::string explain_portable_engine(const HelperOptions& options, uint32_t features) {
+  if (pudica_best_engine(features) == PUDICA_ENGINE_PORTABLE) return "this CPU lacks AVX2 or ADX";
+  if (options.engine == PUDICA_ENGINE_PORTABLE) return "the portable engine was chosen";
+  return require_ability(0, PUDICA_HAS_AVX2_ENGINE).error().message;
+}
+
 Result<> check(const Protection& protection, const Requirements& required,
                const HelperOptions& options, uint32_t features) {
   if (required.debug_registers && protection.master_key != MasterKeyHome::kDebugRegisters) {
@@ -37,9 +43,7 @@ Result<> check(const Protection& protection, const Requirements& required,
                  "the user backend is in use: load the pudica module and use backend \"auto\"");
   }
   if (required.registers_only && !protection.registers_only) {
-    return unmet("registers-only", (features & PUDICA_CPU_REGISTERS) == 0
-                                       ? "this CPU lacks AVX-512 IFMA or VAES"
-                                       : "the portable engine was chosen");
+    return unmet("registers-only", explain_portable_engine(options, features));
   }
   if (required.transactional && !protection.transactional) {
     return unmet("transactional", options.transactions

@@ -23,10 +23,14 @@ struct Protection {
   bool virtualized = false;
 };
 
+// What an operator may name besides a pudica_engine.
+inline constexpr uint32_t kBestEngine = 0;
+inline constexpr uint32_t kBestRegisterEngine = UINT32_MAX;
+
 // What the operator asks of a backend. A backend that cannot give the engine named fails to open.
 struct HelperOptions {
-  std::vector<int> cpus;     // Ascending and not empty. Core i of the helper is cpus[i].
-  uint32_t engine = 0;       // A pudica_engine, or 0 for the best that this host offers.
+  std::vector<int> cpus;  // Ascending and not empty. Core i of the helper is cpus[i].
+  uint32_t engine = kBestEngine;
   bool transactions = true;  // Use them where they work.
   uint32_t step_us = PUDICA_DEFAULT_STEP_US;
   uint32_t abort_limit = PUDICA_DEFAULT_ABORT_LIMIT;
@@ -40,6 +44,7 @@ struct HelperState {
   std::string store_id;         // kStoreIdSize bytes; empty while sealed.
   pudica_master_info master{};  // Zero while sealed.
   Protection protection;
+  uint32_t engine = 0;  // A pudica_engine.
 };
 
 // Every call is safe from any thread, and those for one core take turns.

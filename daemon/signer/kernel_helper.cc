@@ -121,7 +121,8 @@ class KernelHelper final : public Helper {
     const pudica_ioc_state held = PUDICA_TRY(state_of(device_));
     const bool sealed = held.cpus_with_key == 0;
     return HelperState{sealed, std::string(as_view(held.store, sealed ? 0 : sizeof held.store)),
-                       held.master, protection_of(MasterKeyHome::kDebugRegisters, settings_)};
+                       held.master, protection_of(MasterKeyHome::kDebugRegisters, settings_),
+                       settings_.engine};
   }
 
   [[nodiscard]] uint32_t abilities() const override { return abilities_; }
@@ -189,6 +190,11 @@ bool kernel_module_loaded() { return access(PUDICA_DEVICE, F_OK) == 0; }
 Result<std::unique_ptr<Helper>> open_kernel_helper(const HelperOptions& options) {
   Fd device = PUDICA_TRY(open_device());
   const pudica_ioc_state state = PUDICA_TRY(state_of(device));
+  // An older module does not report the features that it has no use for.
+  if (!settings_for(options, state.features).ok() &&
+      settings_for(options, pudica_cpu_features()).ok()) {
+    PUDICA_TRY(require_ability(state.abilities, PUDICA_HAS_AVX2_ENGINE));
+  }
   const pudica_settings settings = PUDICA_TRY(settings_for(options, state.features));
   return std::make_unique<KernelHelper>(std::move(device), options.cpus, settings, state.abilities);
 }

@@ -9,14 +9,16 @@ Result<uint32_t> choose_engine(uint32_t wanted, uint32_t features) {
                  "this CPU lacks AES-NI, which Pudica needs; enable it in the firmware, or give "
                  "the virtual machine the host's CPU model"};
   }
-  const bool has_registers = (features & PUDICA_CPU_REGISTERS) != 0;
-  if (wanted == PUDICA_ENGINE_REGISTERS && !has_registers) {
-    return Error{Category::kFailedPrecondition, "UNSUPPORTED_CPU",
-                 "the register engine needs AVX-512 IFMA and VAES, which this CPU lacks; use "
-                 "--engine auto"};
+  const uint32_t best = pudica_best_engine(features);
+  if (wanted == kBestEngine || (wanted == kBestRegisterEngine && best != PUDICA_ENGINE_PORTABLE)) {
+    return best;
   }
-  if (wanted != 0) return wanted;
-  return has_registers ? PUDICA_ENGINE_REGISTERS : PUDICA_ENGINE_PORTABLE;
+  if (pudica_engine_runs(wanted, features)) return wanted;
+  return Error{
+      Category::kFailedPrecondition, "UNSUPPORTED_CPU",
+      wanted == PUDICA_ENGINE_AVX512
+          ? "that engine needs AVX-512 IFMA and VAES, which this CPU lacks; use --engine auto"
+          : "that engine needs AVX2 and ADX, which this CPU lacks; use --engine auto"};
 }
 
 }  // namespace
@@ -34,7 +36,7 @@ Result<pudica_settings> settings_for(const HelperOptions& options, uint32_t feat
 
 Protection protection_of(MasterKeyHome home, const pudica_settings& settings) {
   return {.master_key = home,
-          .registers_only = settings.engine == PUDICA_ENGINE_REGISTERS,
+          .registers_only = settings.engine != PUDICA_ENGINE_PORTABLE,
           .transactional = settings.transactions != 0,
           .virtualized = (settings.features & PUDICA_CPU_HYPERVISOR) != 0};
 }

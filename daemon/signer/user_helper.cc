@@ -159,6 +159,7 @@ class UserHelper final : public Helper {
       log_warning("cannot lock the engine's memory, so it may be swapped out; raise `ulimit -l`");
     }
     state_.protection = protection_of(MasterKeyHome::kUserRegisters, settings);
+    state_.engine = settings.engine;
     return {};
   }
 
@@ -198,7 +199,7 @@ class UserHelper final : public Helper {
                    "that is not this store's master key"};
     }
     const std::lock_guard state_lock(state_lock_);
-    state_ = {false, std::string(store_id), master, state_.protection};
+    state_ = {false, std::string(store_id), master, state_.protection, state_.engine};
     return {};
   }
 
@@ -241,7 +242,7 @@ class UserHelper final : public Helper {
   void forget_key() {
     for (KeyThread& thread : threads_) thread.wipe();
     const std::lock_guard lock(state_lock_);
-    state_ = {.protection = state_.protection};
+    state_ = {.protection = state_.protection, .engine = state_.engine};
   }
 
   std::vector<KeyThread> threads_;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
+/* What a CPU offers, and which engines that allows. */
 #include "engine.h"
+#include "machine/bytes.h"
 
 struct leaf {
   uint32_t eax, ebx, ecx, edx;
@@ -57,10 +59,35 @@ uint32_t pudica_cpu_features(void) {
   if (has(basic, AES | SSSE3 | SSE4_1)) features |= PUDICA_CPU_AES;
   if (has(extended.ebx, ADX | BMI2)) features |= PUDICA_CPU_ADX;
   if (has(basic, AVX) && has(state, YMM_STATE)) features |= PUDICA_CPU_AVX;
+  if (has(features, PUDICA_CPU_AVX) && has(extended.ebx, AVX2)) features |= PUDICA_CPU_AVX2;
+  if (has(features, PUDICA_CPU_AVX) && has(extended.ecx, VAES)) features |= PUDICA_CPU_VAES;
   if (has(extended.ebx, AVX2 | BMI2 | AVX512_F | AVX512_DQ | AVX512_IFMA | AVX512_BW | AVX512_VL) &&
       has(extended.ecx, VAES) && has(state, ZMM_STATE))
-    features |= PUDICA_CPU_REGISTERS;
+    features |= PUDICA_CPU_AVX512;
   if (has(extended.ebx, RTM) && !has(extended.edx, RTM_ALWAYS_ABORT)) features |= PUDICA_CPU_RTM;
   if (has(basic, HYPERVISOR)) features |= PUDICA_CPU_HYPERVISOR;
   return features;
+}
+
+static const struct {
+  const char *name;
+  uint32_t features;
+} engines[] = {
+    [PUDICA_ENGINE_PORTABLE] = {"portable", PUDICA_CPU_AES},
+    [PUDICA_ENGINE_AVX512] = {"avx512", PUDICA_CPU_AES | PUDICA_CPU_AVX512},
+    [PUDICA_ENGINE_AVX2] = {"avx2", PUDICA_CPU_AES | PUDICA_CPU_ADX | PUDICA_CPU_AVX2},
+};
+
+const char *pudica_engine_name(uint32_t engine) {
+  return engine < COUNT_OF(engines) ? engines[engine].name : NULL;
+}
+
+bool pudica_engine_runs(uint32_t engine, uint32_t features) {
+  return pudica_engine_name(engine) && has(features, engines[engine].features);
+}
+
+uint32_t pudica_best_engine(uint32_t features) {
+  if (pudica_engine_runs(PUDICA_ENGINE_AVX512, features)) return PUDICA_ENGINE_AVX512;
+  if (pudica_engine_runs(PUDICA_ENGINE_AVX2, features)) return PUDICA_ENGINE_AVX2;
+  return PUDICA_ENGINE_PORTABLE;
 }

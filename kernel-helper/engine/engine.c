@@ -2,6 +2,7 @@
 #include "engine.h"
 
 #include "algorithms/catalog.h"
+#include "avx2/interpreter.h"
 #include "avx512/interpreter.h"
 #include "machine/bytes.h"
 #include "machine/pace.h"
@@ -10,7 +11,8 @@
 _Static_assert(PUDICA_GROUP_MAX == GROUP_MAX && GROUP_MAX == VECTOR_LANES, "one job to a column");
 _Static_assert(sizeof(struct pudica_core) <= PUDICA_CORE_SIZE, "core");
 
-static const struct interpreter *const interpreters[] = {&pudica_portable, &pudica_avx512};
+static const struct interpreter *const interpreters[] = {&pudica_portable, &pudica_avx512,
+                                                         &pudica_avx2};
 
 static const struct interpreter *interpreter_of(uint32_t engine) {
   for (size_t i = 0; i < COUNT_OF(interpreters); i++)
@@ -18,9 +20,9 @@ static const struct interpreter *interpreter_of(uint32_t engine) {
   return NULL;
 }
 
-static bool settings_are_valid(const struct pudica_settings *settings, uint32_t needed) {
-  if (settings->transactions) needed |= PUDICA_CPU_RTM;
-  return (settings->features & needed) == needed && settings->step_us >= 1 &&
+static bool settings_are_valid(const struct pudica_settings *settings) {
+  if (settings->transactions && !(settings->features & PUDICA_CPU_RTM)) return false;
+  return pudica_engine_runs(settings->engine, settings->features) && settings->step_us >= 1 &&
          settings->step_us <= 1000000 && settings->abort_limit >= 1;
 }
 
@@ -34,8 +36,7 @@ struct pudica_core *pudica_core_init(void *memory, const struct pudica_settings 
   const struct interpreter *interpreter = interpreter_of(settings->engine);
   struct pudica_core *core = memory;
 
-  if ((uintptr_t)memory % PUDICA_CORE_ALIGNMENT || !interpreter ||
-      !settings_are_valid(settings, interpreter->features))
+  if ((uintptr_t)memory % PUDICA_CORE_ALIGNMENT || !interpreter || !settings_are_valid(settings))
     return NULL;
   clear_bytes(core, PUDICA_CORE_SIZE);
   core->settings = *settings;

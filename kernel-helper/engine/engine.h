@@ -20,6 +20,11 @@ extern "C" {
 
 uint32_t pudica_cpu_features(void);
 
+/* Each takes a pudica_engine, or pudica_cpu_feature bits. */
+bool pudica_engine_runs(uint32_t engine, uint32_t features);
+const char *pudica_engine_name(uint32_t engine); /* NULL for a number that is none */
+uint32_t pudica_best_engine(uint32_t features);  /* by protection, and then by speed */
+
 struct pudica_job {
   uint32_t operation; /* a pudica_operation */
   uint32_t key_size;
@@ -75,7 +80,7 @@ PUDICA_MUST_USE enum pudica_status pudica_run(struct pudica_core *core, struct p
 #define PUDICA_GROUP_MAX 8
 
 /*
- * The same for several jobs. In the register engine, neighbours that sign with keys of one curve
+ * The same for several jobs. In the AVX-512 engine, neighbours that sign with keys of one curve
  * run side by side, at a fraction of the cost. Each gets a status of its own all the same.
  */
 void pudica_run_jobs(struct pudica_core *core, struct pudica_job *jobs,

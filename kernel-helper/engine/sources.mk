@@ -7,6 +7,7 @@ ENGINE_OBJECTS += portable/short.o portable/long.o portable/aes.o
 
 # The order of the rest is free.
 ENGINE_OBJECTS += portable/interpreter.o avx512/machine.o avx512/interpreter.o
+ENGINE_OBJECTS += avx2/machine.o avx2/interpreter.o
 ENGINE_OBJECTS += machine/geometry.o machine/master_key.o machine/offsets.o machine/plan.o
 ENGINE_OBJECTS += machine/program.o machine/sealing.o machine/sha512.o
 ENGINE_OBJECTS += algorithms/catalog.o algorithms/curve_tables.o algorithms/curves.o

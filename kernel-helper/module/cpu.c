@@ -105,8 +105,7 @@ static int configure(struct pudica_cpu *cpu, const struct pudica_settings *setti
 static struct pudica_settings default_settings(void)
 {
 	return (struct pudica_settings){
-		.engine = features & PUDICA_CPU_REGISTERS ? PUDICA_ENGINE_REGISTERS :
-							    PUDICA_ENGINE_PORTABLE,
+		.engine = pudica_best_engine(features),
 		.features = features,
 		.transactions = !!(features & PUDICA_CPU_RTM),
 		.step_us = PUDICA_DEFAULT_STEP_US,
@@ -243,10 +242,11 @@ static int test_engine(struct pudica_cpu *cpu, enum pudica_engine engine)
 	settings.transactions = 0;
 	failed = configure(cpu, &settings) ? "set-up" : pudica_self_test(cpu->core);
 	if (failed) {
-		pr_err("the %s engine failed its %s self-test\n",
-		       engine == PUDICA_ENGINE_PORTABLE ? "portable" : "register", failed);
+		pr_err("the %s engine failed its %s self-test\n", pudica_engine_name(engine),
+		       failed);
 		return -EBADMSG;
 	}
+	pr_info("the %s engine passed its self-tests\n", pudica_engine_name(engine));
 	return 0;
 }
 
@@ -261,13 +261,14 @@ static bool transactions_work(struct pudica_cpu *cpu)
 int pudica_cpu_self_test(void *unused)
 {
 	struct pudica_cpu *cpu = this_cpu_ptr(&cpus);
-	int error;
+	int error = 0;
+	u32 engine;
 
 	/* The tests load a key of their own. */
 	cpu->has_key = true;
-	error = test_engine(cpu, PUDICA_ENGINE_PORTABLE);
-	if (!error && (features & PUDICA_CPU_REGISTERS))
-		error = test_engine(cpu, PUDICA_ENGINE_REGISTERS);
+	for (engine = PUDICA_ENGINE_PORTABLE; !error && pudica_engine_name(engine); engine++)
+		if (pudica_engine_runs(engine, features))
+			error = test_engine(cpu, engine);
 	if (!error && transactions_work(cpu))
 		features |= PUDICA_CPU_RTM;
 	drop_key();

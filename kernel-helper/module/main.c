@@ -102,9 +102,8 @@ static int __init pudica_init(void)
 	if (error)
 		goto unwatch;
 
-	pr_info("self-tests passed: portable engine%s%s\n",
-		pudica_cpus_features() & PUDICA_CPU_REGISTERS ? ", register engine" : "",
-		pudica_cpus_features() & PUDICA_CPU_RTM ? ", transactions" : "");
+	pr_info("self-tests passed%s\n",
+		pudica_cpus_features() & PUDICA_CPU_RTM ? ", and transactions commit" : "");
 	return 0;
 
 unwatch:

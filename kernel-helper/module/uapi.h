@@ -30,11 +30,12 @@ enum pudica_ability {
 	PUDICA_OPENS_BOUND_ENVELOPES = 1 << 2,
 	PUDICA_GUARDS_HOST = 1 << 3, /* against SEV-ES, PEBS and the NMI watchdog */
 	PUDICA_KNOWS_MORE_CURVES = 1 << 4, /* P-521, secp256k1 and Ed25519 */
+	PUDICA_HAS_AVX2_ENGINE = 1 << 5,
 };
 
 #define PUDICA_ABILITIES                                                             \
 	(PUDICA_GENERATES_RSA | PUDICA_CHECKS_ECDSA | PUDICA_OPENS_BOUND_ENVELOPES | \
-	 PUDICA_GUARDS_HOST | PUDICA_KNOWS_MORE_CURVES)
+	 PUDICA_GUARDS_HOST | PUDICA_KNOWS_MORE_CURVES | PUDICA_HAS_AVX2_ENGINE)
 #define PUDICA_ABILITIES_FILE "/sys/class/misc/pudica/abilities"
 
 struct pudica_ioc_state {

@@ -10,7 +10,7 @@ from bench.measure import Plan, describe_host
 
 SECTIONS = {
     "rates": rates.beside_peers,
-    "portable": engines.portable_beside_openssl,
+    "engines": engines.without_avx512,
     "steps": engines.step_lengths,
     "generation": generation.beside_openssl,
     "calls": calls.through_the_daemon,

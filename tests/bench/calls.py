@@ -10,9 +10,10 @@ from pathlib import Path
 
 from leak.keys import pem_of
 from support.daemon import PUDICA
+from support.engines import BEST
 from support.pki import Network, grant, port_of
 
-from bench.engines import ENGINES, RATE, engine, openssl
+from bench.engines import RATE, engine, openssl
 from bench.measure import (
     OTHER_CPU,
     SIGNING_CPU,
@@ -89,7 +90,7 @@ def through_the_daemon(plan):
     )
     plan.chart(
         "calls",
-        f"Through the daemon ({ENGINES[-1]} engine), relative to OpenSSL on one core",
+        f"Through the daemon ({BEST} engine), relative to OpenSSL on one core",
         ["Way", *KEY_TYPES],
         [
             [name.replace(" ", "\\n"), *(of[name] / of["OpenSSL"] for of in rates)]
@@ -111,7 +112,7 @@ def cost_of_a_call(plan):
         for key_type in KEY_TYPES:
             found = plan.medians(
                 {
-                    "engine": partial(engine, plan, ENGINES[-1], key_type),
+                    "engine": partial(engine, plan, BEST, key_type),
                     "call": partial(lone_calls, plan, daemon, key_type),
                 }
             )

@@ -6,11 +6,11 @@ import sys
 from functools import partial
 
 from support.daemon import BUILD
+from support.engines import BEST, RUNNABLE
 
-from bench.measure import HAS_REGISTER_ENGINE, SIGNING_CPU, output_of, pinned, print_table
+from bench.measure import HAS_AVX512, SIGNING_CPU, output_of, pinned, print_table
 
 KEY_TYPES = ["rsa-2048", "rsa-3072", "rsa-4096", "p256", "p384", "p521", "secp256k1", "ed25519"]
-ENGINES = ["portable", "registers"] if HAS_REGISTER_ENGINE else ["portable"]
 DEFAULT_STEP_US = 50
 # Clears AVX-512 F, DQ, IFMA, BW and VL from what OpenSSL sees of CPUID leaf 7.
 WITHOUT_AVX512 = {"OPENSSL_ia32cap": ":~0xc0230000"}
@@ -40,24 +40,25 @@ def openssl(plan, key_type, env=None):
     return {RATE: max(rates)}
 
 
-def portable_beside_openssl(plan):
-    """The peer is OpenSSL on a CPU that would need this engine."""
-    masked = WITHOUT_AVX512 if HAS_REGISTER_ENGINE else None
+def without_avx512(plan):
+    """The peer is OpenSSL on a CPU that would need these engines."""
+    masked = WITHOUT_AVX512 if HAS_AVX512 else None
+    names = ["avx2", "avx2-without-vaes"] * ("avx2" in RUNNABLE) + ["portable"]
     rows = []
     for key_type in KEY_TYPES:
-        turns = {"ours": partial(engine, plan, "portable", key_type)}
+        turns = {name: partial(engine, plan, name, key_type) for name in names}
         found = plan.medians(turns | {"peer": partial(openssl, plan, key_type, masked)})
-        ours, peer = found["ours"], found["peer"][RATE]
-        rows.append([key_type, ours[RATE], peer, ours[RATE] / peer, ours["step_p999_us"]])
-    print_table(["Key", "Signatures/s", "OpenSSL", "Ratio", "Step p99.9 (µs)"], rows)
+        peer = found["peer"][RATE]
+        rows.append([key_type, peer, *(found[name][RATE] / peer for name in names)])
+    print_table(["Key", "OpenSSL/s", *names], rows)
 
 
 def step_lengths(plan):
     lengths = [5, 10, 25, DEFAULT_STEP_US, 200, 1_000_000]
-    found = plan.medians({us: partial(engine, plan, ENGINES[-1], "rsa-2048", us) for us in lengths})
+    found = plan.medians({us: partial(engine, plan, BEST, "rsa-2048", us) for us in lengths})
     unsplit = found[lengths[-1]][RATE]
     print_table(
-        ["step_us", f"RSA-2048/s ({ENGINES[-1]})", "Of one step", "Steps", "Step p50 (µs)"],
+        ["step_us", f"RSA-2048/s ({BEST})", "Of one step", "Steps", "Step p50 (µs)"],
         [
             [us, each[RATE], each[RATE] / unsplit, round(each["steps"]), each["step_p50_us"]]
             for us, each in found.items()

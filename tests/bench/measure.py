@@ -11,11 +11,12 @@ from pathlib import Path
 
 from cryptography.hazmat.backends.openssl import backend
 from support.daemon import Daemon
+from support.engines import RUNNABLE
 
 CPUS = sorted(os.sched_getaffinity(0))
 SIGNING_CPU, OTHER_CPU = CPUS[-1], CPUS[0]
 CPUINFO = Path("/proc/cpuinfo").read_text()
-HAS_REGISTER_ENGINE = "avx512ifma" in CPUINFO and " vaes" in CPUINFO
+HAS_AVX512 = "avx512" in RUNNABLE
 
 
 @dataclass
@@ -119,7 +120,7 @@ def describe_host(plan):
     return (
         f"{fact('model name')} (family {fact('cpu family')}, model {fact('model')}), "
         f"{len(CPUS)} CPUs{', virtual' if 'hypervisor' in CPUINFO else ''}, "
-        f"{'with' if HAS_REGISTER_ENGINE else 'without'} AVX-512 IFMA; "
+        f"{'with' if HAS_AVX512 else 'without'} AVX-512 IFMA; "
         f"{' '.join(output_of(plan.openssl, 'version').split()[:2])} and, in Python, "
         f"{backend.openssl_version_text().split()[1]}; "
         f"medians of {plan.repeats} runs of {plan.seconds} s."

@@ -1,5 +1,5 @@
-"""Proves that the register engine's object code makes public only what its contract allows.
+"""Proves that a register engine's object code makes public only what its contract allows.
 
 It reads objdump's listing of a built file and knows nothing of the generator. contract.py and
-convention.py say what is proved, and flow.py says how.
+conventions.py say what is proved, and flow.py says how.
 """

@@ -15,7 +15,7 @@ from checker.cipher import (
     end_of_blocks,
 )
 from checker.headers import MACHINE
-from checker.memory import CORE, INSTRUCTION, Store, field, load, offset_in_core
+from checker.memory import CORE, SLOT, SPAN_OFFSET, SPAN_SIZE, Store, field, offset_in_core
 from checker.semantics import differing_words, low_ones
 from checker.state import State
 from checker.terms import (
@@ -40,10 +40,6 @@ from checker.terms import (
 # These may reveal one bit about the accumulator.
 TESTS_OF_THE_ACCUMULATOR = {MACHINE.OP_REQUIRE_ZERO, MACHINE.OP_REQUIRE_NONZERO}
 
-OPCODE = load(INSTRUCTION + MACHINE.INSTRUCTION_OPCODE, 8)
-SLOT = load(INSTRUCTION + MACHINE.INSTRUCTION_SLOT, 8)
-SPAN_OFFSET = load(INSTRUCTION + MACHINE.INSTRUCTION_ARGUMENT, 16)
-SPAN_SIZE = load(INSTRUCTION + MACHINE.INSTRUCTION_ARGUMENT + 2, 16)
 # No earlier instruction of the step has used this counter, or any above it.
 FRESH_COUNTER = number_of(unknown(terms.COUNTER, 64))
 RECORD_HEADER_SIZE = 32
@@ -86,9 +82,9 @@ def _place(member: int) -> Number:
 
 
 def _record_key(state: State, which: int) -> Bits:
-    writing = MACHINE.SEALING_OUTPUT in state.slots
-    require(not writing or len(state.slots) == 1, "the root does not depend on the sealing")
-    return derived_key(state.roots[writing], OWN_SEALING, which)
+    roots = {state.roots[slot == MACHINE.SEALING_OUTPUT] for slot in state.possible[SLOT]}
+    require(len(roots) == 1, "the root does not depend on the sealing")
+    return derived_key(roots.pop(), OWN_SEALING, which)
 
 
 def _private_span() -> Number:
@@ -120,14 +116,14 @@ def prove_store(state: State, store: Store) -> str:
     """For a value that depends on a secret. Returns what it is."""
     if state.opcode == MACHINE.OP_RELEASE:
         require_origins(store.value, terms.ACCUMULATOR, "the result")
-        _place_in_span(store, CORE + number_of(SPAN_OFFSET))
+        _place_in_span(state, store, CORE + number_of(SPAN_OFFSET))
         return "result"
     if state.opcode == MACHINE.OP_TAG:
         require((store.value, store.address) == _record_tag(state), "it is not the record's CMAC")
         return "tag"
     blocks = split(store.value, BLOCK, max(store.width, BLOCK))
     if state.opcode == MACHINE.OP_PUT:
-        first = _place_in_span(store, _private_span()) // 16
+        first = _place_in_span(state, store, _private_span()) // 16
         for number, block in enumerate(blocks, first):
             _spend(state, block, _record_pad(state, number), terms.ACCUMULATOR)
         return "private part"
@@ -138,14 +134,15 @@ def prove_store(state: State, store: Store) -> str:
     return "slot"
 
 
-def _place_in_span(store: Store, begin: Number) -> int:
+def _place_in_span(state: State, store: Store, begin: Number) -> int:
     """In bytes from its beginning."""
     place = store.address.beyond(begin)
     require(place in range(0, 512, 16), "it is not where the instruction says")
     words = store.width // 64
     within = part(low_ones(part(SPAN_SIZE, 3, 13)), place // 8, words)
     masked = store.words is not None and part(store.words, 0, words) == within
-    require(masked, "it may be longer than the instruction says")
+    fits = place + 8 * words <= min(state.possible[SPAN_SIZE])
+    require(masked or fits, "it may be longer than the instruction says")
     return place
 
 
@@ -209,7 +206,8 @@ def prove_verdict(state: State, flags: Bits) -> str:
 
 def _require_comparison(state: State, flags: Bits, value: Bits, address: Number) -> None:
     """Of the whole block at once, or a caller could guess it piece by piece."""
-    differences = differing_words(BLOCK, value, state.load(address, BLOCK))
-    test = atom_of(flags, "kortest", 1)
-    is_right = test and test.arguments == (differences, differences)
+    expected = state.load(address, BLOCK)
+    ways = {"kortest": differing_words(BLOCK, value, expected), "vptest": xor(value, expected)}
+    tests = ((atom_of(flags, kind, 1), differences) for kind, differences in ways.items())
+    is_right = any(test and test.arguments == (each, each) for test, each in tests)
     require(is_right, "it does not compare the whole of the right block with the right memory")

@@ -16,6 +16,7 @@ class Effect(NamedTuple):
     reads_flags: bool = False
     writes_flags: bool = False
     keeps_flags: bool = False  # some stay as they were, or may
+    is_mulx: bool = False  # it reads RDX, and writes its second operand too
     keeps_upper: bool = False  # SSE: a vector's bits from 128 on stay as they are
 
 
@@ -34,6 +35,8 @@ _EFFECTS = {
     "add|sub|and|or|xor|neg": UPDATES._replace(writes_flags=True),
     "inc|dec|shl|shr|sar|rol|ror|imul|bzhi": UPDATES._replace(writes_flags=True, keeps_flags=True),
     "adc|sbb": UPDATES._replace(reads_flags=True, writes_flags=True),
+    "adcx|adox": UPDATES._replace(reads_flags=True, writes_flags=True, keeps_flags=True),
+    "mulx": REPLACES._replace(is_mulx=True),
     "shlx|shrx|rorx": REPLACES,
     "cmp|test": COMPARES,
     "bt": COMPARES._replace(keeps_flags=True),
@@ -49,6 +52,7 @@ _EFFECTS = {
     "vp(?:add|sub)[bwdq]|vp(?:and|andn|or|xor)[dq]?|vpmuludq|vpmullq|vpmovmskb": REPLACES,
     "vps(?:ll|rl|ra)v?[wdq]|vps(?:ll|rl)dq|vpro[lr]v?[dq]|vpmultishiftqb": REPLACES,
     "vperm[bwdq]|vpshuf[bd]|valign[dq]|vpalignr|vpunpck[lh]q?dq|vpblendm[bwdq]": REPLACES,
+    "vperm2i128|vpblendd": REPLACES,
     "vpternlog[dq]|vpmadd52[lh]uq|vperm[it]2[bwdq]|vpgather[dq]{2}": UPDATES,
     "vaesenc|vaesenclast": REPLACES,
     # SSE, in which the master key travels

@@ -11,7 +11,7 @@ class Rule(Enum):
     ADDRESS = "an address depends on a secret"
     MEMORY_MASK = "a memory operand's mask depends on a secret"
     BRANCH = "a branch depends on a secret"
-    GENERAL_REGISTER = "a secret is in a general register"
+    GENERAL_REGISTER = "a general register holds a secret that it may not"
     LEFT_BEHIND = "a secret is left at the end of the step"
     STRAY_STORE = "a store may change the stack, the program or a sealing"
     INSTRUCTION = "the checker does not understand this instruction"

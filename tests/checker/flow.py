@@ -1,18 +1,16 @@
 """Runs a step on symbolic values, along every path.
 
 Both ways of a branch are taken, and a routine is followed afresh at each call. Loops go by
-induction: the interpreter's own from convention.py, and the others from loops.py.
+induction: the interpreter's own from conventions.py, and the others from loops.py.
 """
 
 import operator
-from collections import Counter
 from pathlib import Path
 
-from checker import contract, convention
-from checker.convention import ENTRY, FRAME_KEY, INTERPRETER, KEY_CARRIER, KEY_REGISTERS
+from checker import contract, conventions
+from checker.conventions import CONVENTIONS, FRAME_KEY, KEY_CARRIER, KEY_REGISTERS
 from checker.effects import effect_of, is_conditional_jump
 from checker.faults import Fault, Rule
-from checker.headers import MACHINE
 from checker.listing import Instruction, Listing
 from checker.loops import Invariant
 from checker.processor import Processor
@@ -23,8 +21,8 @@ from checker.terms import SECRET, atom_of, constant_of, part
 RETURN = -1
 Paths = list[tuple[int, State]]
 
-# Ten times what the engine takes. It ends a loop that runs through several routines.
-MOST_INSTRUCTIONS = 400_000
+# Several times what either engine takes. It ends a loop that runs through several routines.
+MOST_INSTRUCTIONS = 2_000_000
 COMPARISONS = {
     "je": operator.eq,
     "jne": operator.ne,
@@ -36,12 +34,13 @@ COMPARISONS = {
 
 
 class Checker:
-    def __init__(self, path: Path) -> None:
-        self.listing = Listing(path, ENTRY, INTERPRETER)
+    def __init__(self, path: Path, engine: str) -> None:
+        self.listing = Listing(path, engine)
+        self._convention = CONVENTIONS[engine]
         self.faults: set[Fault] = set()
         self.reached: set[int] = set()
         self._code = self.listing.instructions
-        self._processor = Processor(self.fail)
+        self._processor = Processor(self.fail, self._convention)
         self.revealed = self._processor.revealed
         self._budget = MOST_INSTRUCTIONS
         self._calls: list[Instruction] = []
@@ -49,9 +48,8 @@ class Checker:
         self._assumed: set[tuple[int, ...]] = set()
 
         back = [x for x in self._code.values() if self._goes_back(x)]
-        self._boundaries = self._find_boundaries(back)
         self._loops = {x.target: range(x.target, x.address + 1) for x in back}
-        self._follow([(self.listing.symbols[ENTRY].value, convention.at_entry())])
+        self._follow([(self.listing.symbols[self.listing.entry].value, conventions.at_entry())])
 
     def fail(self, rule: Rule, instruction: Instruction, detail: str = "") -> None:
         self.faults.add(Fault(rule, str(instruction), detail))
@@ -60,21 +58,6 @@ class Checker:
         target = self._code.get(jump.target) if jump.mnemonic != "call" else None
         return bool(target and target.routine == jump.routine and target.address <= jump.address)
 
-    def _find_boundaries(self, back: list[Instruction]) -> set[int]:
-        """Where the convention must hold: where instructions end, and where an opcode is read.
-
-        A wrong choice would make the proof fail, but could not make it unsound.
-        """
-        ends = Counter(jump.target for jump in back if jump.routine == INTERPRETER).most_common(1)
-        opcode = (MACHINE.INSTRUCTION_OPCODE, [convention.INSTRUCTION_POINTER])
-        reads = [
-            each.address
-            for each in self._code.values()
-            if each.routine == INTERPRETER and each.memory
-            if (each.memory.value, [x.name for x, _ in each.memory.address]) == opcode
-        ]
-        return {*(address for address, _ in ends), *reads[:1]}
-
     def _follow(self, pending: Paths, loop: range | None = None) -> Paths:
         """Until each path returns, or within a loop until it leaves or is at the head again."""
         ends = []
@@ -82,7 +65,7 @@ class Checker:
             address, state = pending.pop()
             if address == RETURN or (loop and address not in loop[1:]):
                 ends.append((address, state))
-            elif address in self._boundaries:
+            elif address in self.listing.boundaries:
                 pending += self._cross_boundary(self._code[address], state)
             elif address in self._loops:
                 pending += self._run_loop(self._code[address], state)
@@ -92,7 +75,7 @@ class Checker:
 
     def _cross_boundary(self, instruction: Instruction, state: State) -> Paths:
         try:
-            convention.prove(state)
+            self._convention.prove(state, instruction.routine)
         except contract.Unproven as why:
             self.fail(Rule.CONVENTION, instruction, str(why))
         place = (instruction.address, *(call.address for call in self._calls))
@@ -101,7 +84,7 @@ class Checker:
         if place in self._assumed:
             return []
         self._assumed.add(place)
-        return self._run(instruction, convention.assumed())
+        return self._run(instruction, self._convention.assumed(instruction.routine))
 
     def _run_loop(self, head: Instruction, entry: State) -> Paths:
         def turn(state: State) -> tuple[list[State], Paths]:
@@ -138,7 +121,7 @@ class Checker:
     def _successors(self, instruction: Instruction, state: State) -> list[tuple[int | None, State]]:
         mnemonic = instruction.mnemonic
         if effect := effect_of(mnemonic, len(instruction.operands)):
-            in_frame = not self._calls and instruction.routine == ENTRY
+            in_frame = not self._calls and instruction.routine == self.listing.entry
             if instruction.is_understood and (in_frame or not instruction.uses_stack):
                 self._processor.apply(instruction, effect, state, in_frame)
             else:
@@ -150,14 +133,16 @@ class Checker:
         elif mnemonic == "ret" and not instruction.operands:
             if not self._calls:
                 self._require_wiped(instruction, state, [])
-            elif state.registers[KEY_CARRIER].origins & SECRET:
+            elif not self._convention.admits_to_general_register(
+                state.registers[KEY_CARRIER], state
+            ):
                 self.fail(Rule.GENERAL_REGISTER, instruction, KEY_CARRIER)
             return [(RETURN, state)]
         elif is_conditional_jump(mnemonic):
             return self._branch(instruction, state)
         elif mnemonic == "xbegin":
             # An abort anywhere comes back to its target, with the registers as they were here.
-            return [(instruction.target, convention.after_abort(state)), (instruction.next, state)]
+            return [(instruction.target, conventions.after_abort(state)), (instruction.next, state)]
         elif mnemonic == "xend":
             self._require_wiped(instruction, state, FRAME_KEY)
         elif mnemonic == "vzeroupper":
@@ -176,7 +161,7 @@ class Checker:
         return [(call.next, state) for _, state in returns]
 
     def _branch(self, jump: Instruction, state: State) -> list[tuple[int | None, State]]:
-        """All that a path learns is the machine's opcode and slot, and when a count is zero."""
+        """A path learns of the machine's instruction, what is equal, and when a count is zero."""
         flags, taken = state.registers["flags"], state.copy()
         if flags.origins & SECRET:
             self.fail(Rule.BRANCH, jump)
@@ -184,14 +169,20 @@ class Checker:
             (taken if jump.mnemonic == "je" else state).zero = count.arguments[0]
         if (compared := atom_of(flags, "cmp", 1)) and (holds := COMPARISONS.get(jump.mnemonic)):
             value, bound = compared.arguments[0], constant_of(compared.arguments[1])
-            if bound is not None and value == contract.OPCODE:
-                taken.opcodes = frozenset(x for x in state.opcodes if holds(x, bound))
-                state.opcodes -= taken.opcodes
-            if bound is not None and value == contract.SLOT:
-                taken.slots = frozenset(x for x in state.slots if holds(x, bound))
-                state.slots -= taken.slots
+            if bound is not None and value in state.possible:
+                taken.possible[value] = frozenset(
+                    x for x in state.possible[value] if holds(x, bound)
+                )
+                state.possible[value] -= taken.possible[value]
         paths = [(jump.target, taken), (jump.next, state)]
-        return [(address, each) for address, each in paths if each.opcodes and each.slots]
+        if (asked := compared or atom_of(flags, "test", 1)) and jump.mnemonic in ("je", "jne"):
+            question = (asked.kind, *asked.arguments)
+            for each in (taken, state):
+                is_equal = (each is taken) == (jump.mnemonic == "je")
+                if (question, not is_equal) in each.equalities:
+                    paths = [path for path in paths if path[1] is not each]
+                each.equalities |= {(question, is_equal)}
+        return [(address, each) for address, each in paths if all(each.possible.values())]
 
     def _require_wiped(self, instruction: Instruction, state: State, spared: list[str]) -> None:
         secret = {name for name, value in state.registers.items() if value.origins & SECRET}

@@ -1,4 +1,4 @@
-"""The register engine's instructions, from an object file, a module or a linked program."""
+"""A register engine's instructions, from an object file, a module or a linked program."""
 
 import os
 import re
@@ -8,8 +8,6 @@ from enum import Enum, auto
 from functools import cache, cached_property
 from pathlib import Path
 
-ENGINE = ("pudica_registers_code", "pudica_registers_code_end")
-CONSTANTS = ("pudica_registers_constants", "pudica_registers_constants_end")
 KEY_ROUTINES = ("pudica_master_key_fetch", "pudica_master_key_install")
 # The kernel's RET. It returns, and on some CPUs is patched into a plain return at load.
 RETURN_THUNK = "__x86_return_thunk"
@@ -138,7 +136,7 @@ def _between(section: str, begin: int, end: int) -> list[str]:
 
 
 class Listing:
-    def __init__(self, path: Path, *needed: str) -> None:
+    def __init__(self, path: Path, engine: str) -> None:
         self._path = path
         table = re.findall(
             r"^(\w{16}) .{7} (\S+)\t(\w{16}) +(?:\S+ )?(\S+)$", _objdump(path, "-t"), re.M
@@ -147,18 +145,29 @@ class Listing:
             name: Symbol(section, int(value, 16), int(size, 16))
             for value, section, size, name in table
         }
-        for name in (*ENGINE, *CONSTANTS, *KEY_ROUTINES, *needed):
+        self.entry = f"pudica_{engine}_step"
+        code, constants = (
+            (f"pudica_{engine}_{part}", f"pudica_{engine}_{part}_end")
+            for part in ("code", "constants")
+        )
+        for name in (*code, *constants, *KEY_ROUTINES, self.entry):
             if name not in self.symbols:
                 raise ValueError(f"{path} has no symbol {name}")
-        self._section = self.symbols[ENGINE[0]].section
-        self._constants = self._read_constants()
+        # A wrong mark would make the proof fail, but could not make it unsound.
+        self.boundaries = {
+            symbol.value
+            for name, symbol in self.symbols.items()
+            if name.startswith(f"{engine}_boundary_")
+        }
+        self._section = self.symbols[code[0]].section
+        self._constants_begin = self.symbols[constants[0]]
+        self._constants = self._read_constants(*(self.symbols[name] for name in constants))
         self.instructions: dict[int, Instruction] = {}
-        self._read(*(self.symbols[name].value for name in ENGINE))
+        self._read(*(self.symbols[name].value for name in code))
         for routine in (self.symbols[name] for name in KEY_ROUTINES):
             self._read(routine.value, routine.value + routine.size)
 
-    def _read_constants(self) -> bytes:
-        begin, end = (self.symbols[name] for name in CONSTANTS)
+    def _read_constants(self, begin: Symbol, end: Symbol) -> bytes:
         if not begin.section.startswith(".rodata"):
             raise ValueError(f"the engine's constants in {self._path} are not read-only")
         dump = _objdump(self._path, "-s", *_between(begin.section, begin.value, end.value))
@@ -192,7 +201,7 @@ class Listing:
             name, offset = parts[2], int(parts[3] or "0", 16) + instruction.next - int(parts[1], 16)
         symbol = self.symbols.get(name, Symbol("", 0, 0))
         if instruction.target is None:
-            is_constant = symbol.section == self.symbols[CONSTANTS[0]].section
+            is_constant = symbol.section == self._constants_begin.section
             self._use_constant(instruction, symbol.value + offset if is_constant else -1)
             return
         instruction.text = f"{instruction.mnemonic} {name}"
@@ -202,7 +211,7 @@ class Listing:
 
     def _use_constant(self, instruction: Instruction, address: int) -> None:
         """The engine has no other data that it names by address."""
-        offset = address - self.symbols[CONSTANTS[0]].value
+        offset = address - self._constants_begin.value
         operands = [Operand(Kind.UNKNOWN)] * len(instruction.operands)
         for index, operand in enumerate(instruction.operands[1:], 1):
             content = self._constants[offset : offset + operand.bits // 8] if offset >= 0 else b""

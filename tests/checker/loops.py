@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 from checker.cipher import BLOCK, chain
-from checker.convention import WIDTHS
 from checker.memory import Version
-from checker.state import State
+from checker.state import WIDTHS, State
 from checker.terms import (
     PUBLIC,
     SECRET,

@@ -9,6 +9,10 @@ _CORE, _INSTRUCTION = unknown(PUBLIC, 64), unknown(PUBLIC, 64)
 CORE = number_of(_CORE)
 INSTRUCTION = number_of(_INSTRUCTION)  # the one that the machine is at
 
+# Words at the far end of the stack, where an engine may keep public values. They are followed as
+# registers are.
+CELLS = {MACHINE.CORE_STACK + 8 * number: f"cell{number}" for number in range(21)}
+
 # Stands for the contents of memory between two stores.
 Version = object
 
@@ -25,12 +29,22 @@ def offset_in_core(address: Number) -> int:
     return address.constant if address.factor_of(_CORE) == 1 else -1
 
 
+def cell_at(address: Number, width: int) -> str | None:
+    return CELLS.get(address.beyond(CORE)) if width == 64 else None
+
+
 def load(address: Number, width: int, version: Version = None) -> Bits:
     """The version can be left out for the program and all else that no step may write."""
     if offset_in_core(address) >= MACHINE.CORE_STEP or address.factor_of(_INSTRUCTION) == 1:
         version = None
     array = function("memory", Number(0, address.variables), version, origins=PUBLIC)
     return Bits([(array, -8 * address.constant, ones(width))])
+
+
+OPCODE = load(INSTRUCTION + MACHINE.INSTRUCTION_OPCODE, 8)
+SLOT = load(INSTRUCTION + MACHINE.INSTRUCTION_SLOT, 8)
+SPAN_OFFSET = load(INSTRUCTION + MACHINE.INSTRUCTION_ARGUMENT, 16)
+SPAN_SIZE = load(INSTRUCTION + MACHINE.INSTRUCTION_ARGUMENT + 2, 16)
 
 
 def field(address: Number, width: int) -> Number:

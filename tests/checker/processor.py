@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from checker import contract
-from checker.convention import KEY_CARRIER
+from checker.conventions import KEY_CARRIER, Convention
 from checker.effects import Effect
 from checker.faults import Rule
 from checker.listing import KEY_ROUTINES, Instruction, Kind, Operand
-from checker.memory import Store, Version
+from checker.memory import Store, Version, cell_at
 from checker.semantics import chosen_bytes, semantics_of
 from checker.state import State
 from checker.terms import (
@@ -28,7 +28,10 @@ from checker.terms import (
 
 
 class Processor:
-    def __init__(self, fail: Callable[[Rule, Instruction, str], None]) -> None:
+    def __init__(
+        self, fail: Callable[[Rule, Instruction, str], None], convention: Convention
+    ) -> None:
+        self._convention = convention
         self._fail = fail
         self.revealed: set[str] = set()  # each kind of thing that was proved fit to be public
 
@@ -36,6 +39,8 @@ class Processor:
         first, registers = instruction.operands[0], state.registers
         address = self._address(instruction, state)
         read = instruction.operands if effect.reads_first else instruction.operands[1:]
+        if effect.is_mulx:
+            read = (read[1], Operand(Kind.GENERAL, "rdx", first.bits))
         sources = [_read(operand, instruction, address, state) for operand in read]
         origins = registers["flags"].origins if effect.reads_flags else PUBLIC
         for source in sources:
@@ -59,6 +64,8 @@ class Processor:
             result = self._into_general_register(instruction, result, state)
         if first.bits < 32 or (effect.keeps_upper and first.kind == Kind.VECTOR):
             result = replaced(registers[first.name], 0, first.bits, result)
+        if effect.is_mulx:
+            registers[instruction.operands[1].name] = unknown(origins, first.bits)
         registers[first.name] = result
 
     def _address(self, instruction: Instruction, state: State) -> Number:
@@ -85,8 +92,12 @@ class Processor:
             address, value, target.bits, state.registers[target.mask] if by_words else None
         )
         is_secret = value.origins & SECRET
+        cell = None if target.mask else cell_at(address, target.bits)
         try:
-            if is_secret:
+            if cell:
+                contract.require(not is_secret, "it is in a cell")
+                state.registers[cell] = part(value, 0, target.bits)
+            elif is_secret:
                 self.revealed.add(contract.prove_store(state, store))
             else:
                 contract.prove_public_store(store, in_frame)
@@ -102,7 +113,10 @@ class Processor:
             except contract.Unproven as why:
                 self._fail(Rule.VERDICT, instruction, str(why))
             return unknown(PUBLIC, 1)
-        if instruction.routine not in KEY_ROUTINES or instruction.operands[0].name != KEY_CARRIER:
+        carries_key = (
+            instruction.routine in KEY_ROUTINES and instruction.operands[0].name == KEY_CARRIER
+        )
+        if not carries_key and not self._convention.admits_to_general_register(value, state):
             self._fail(Rule.GENERAL_REGISTER, instruction, "")
         return value
 

@@ -102,6 +102,23 @@ def _shuffle_blocks(width: int, low: Bits, high: Bits, order: int) -> Bits | Non
     return joined(blocks, 128) if width == 512 else None
 
 
+def _choose_halves(width: int, low: Bits, high: Bits, order: int) -> Bits | None:
+    halves = [*split(low, 128, width), *split(high, 128, width)]
+    return None if order & 0x88 else joined([halves[order & 3], halves[order >> 4 & 3]], 128)
+
+
+def _blend_words(width: int, one: Bits, other: Bits, choice: int) -> Bits:
+    taken = sum(ones(32) << 32 * n for n in range(width // 32) if choice >> n & 1)
+    return xor(shifted(one, 0, ones(width) & ~taken), shifted(other, 0, taken))
+
+
+@remembered
+def _bytes_below(width: int, bound: Bits, value: Bits) -> Bits | None:
+    """Below zero, each byte is its top bit eight times."""
+    top_bits = shifted(value, 0, 0x80 * (ones(width) // 0xFF))
+    return None if bound else xor(*(part(top_bits, n, width) for n in range(8)))
+
+
 def _insert(size: int) -> Semantics:
     return _with_immediate(lambda width, x, new, n: replaced(x, n * size % width, size, new))
 
@@ -141,6 +158,7 @@ _SEMANTICS: dict[str, Semantics] = {
     "vmovd": lambda _, value: part(value, 0, 32),
     "xor|kxorq|v?pxor[dq]?": lambda _, one, other: xor(one, other),
     "vpternlog[dq]": _with_immediate(lambda _, *x: xor(*x[:3]) if x[3] == XOR_OF_THREE else None),
+    "vpand": _with_immediate(lambda _, value, kept: shifted(value, 0, kept)),
     "or": lambda _, one, other: None if other else one,
     # Moving bits about
     "shl": _with_immediate(lambda width, x, n: shifted(x, n % max(width, 32), ones(width))),
@@ -154,6 +172,9 @@ _SEMANTICS: dict[str, Semantics] = {
     "vpalignr": _with_immediate(_align_bytes),
     "vpshufd": _with_immediate(_shuffle_words),
     "vshufi(?:32x4|64x2)": _with_immediate(_shuffle_blocks),
+    "vperm2i128": _with_immediate(_choose_halves),
+    "vpblendd": _with_immediate(_blend_words),
+    "vpcmpgtb": _bytes_below,
     "punpcklqdq": lambda _, low, high: joined([low, high], 64),
     "pinsrq": _insert(64),
     "vinserti(?:128|32x4|64x2)": _insert(128),

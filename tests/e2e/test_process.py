@@ -1,5 +1,6 @@
 """pudicad as a process: its flags, its config, its health, and how it starts and stops."""
 
+import json
 import os
 import re
 import signal
@@ -17,6 +18,7 @@ from leak.keys import key_of
 from leak.watched import readable_by_us
 from support.api import ROOT, SERVICE, Stream, pb, refused
 from support.daemon import PUDICAD, wait_for
+from support.engines import BEST, ENGINES, RUNNABLE
 from support.keys import import_key
 from support.threads import stopped_thread
 
@@ -45,7 +47,7 @@ def health(api, service=""):
         (["--dev"], "--dev needs a value"),
         (["--dev", "d", "--fast"], "'--fast' is no option"),
         (["--dev", "d", "extra"], "'extra' is no option"),
-        (["--dev", "d", "--engine", "v8"], "choose from auto, portable, registers"),
+        (["--dev", "d", "--engine", "v8"], "choose from auto, registers, avx512, avx2, portable"),
         (["--dev", "d", "--cores", "3-1"], "--cores must list CPUs"),
         (["--dev", "d", "--cores", "1000"], "CPU 1000"),
         (["--dev", "d", "--require", "everything"], "debug-registers"),
@@ -112,6 +114,20 @@ def test_without_rtm_it_says_so_and_counts_nothing(tmp_path, api):
     status = api.GetStatus()
     assert not status.protection.transactional
     assert all(core.transactions == pb.TransactionCounters() for core in status.cores)
+
+
+@pytest.mark.parametrize("named", ["auto", "registers", *ENGINES])
+def test_it_runs_the_engine_that_is_named_or_says_why_not(start_daemon, tmp_path, named):
+    engine = named if named in ENGINES else BEST
+    if engine not in RUNNABLE or (named, engine) == ("registers", "portable"):
+        assert "which this CPU lacks" in fails("--dev", tmp_path, "--engine", named)
+        return
+    daemon = start_daemon("--engine", named)
+    status = json.loads(daemon.cli("status", "--json").stdout)
+    said = status["engine"], status["register_engine"], status["protection"]["registers_only"]
+    assert said == (
+        ("portable", "", False) if engine == "portable" else ("registers", engine, True)
+    )
 
 
 def test_status_tells_the_truth_about_this_host(api):

@@ -89,7 +89,7 @@ add_objects(objects fuzz_node FLAGS -O0 SOURCES ${PROJECT_SOURCE_DIR}/daemon/nod
 # What runs inside a step has keys in registers and a tiny stack, so it cannot be instrumented.
 instrument(kernel-helper/engine FILES *.c algorithms/*.c machine/*.c)
 set(inside_steps
-    "$<FILTER:$<TARGET_OBJECTS:pudica_engine_parts>,INCLUDE,/portable/|/avx512/|\\.S\\.o$>")
+    "$<FILTER:$<TARGET_OBJECTS:pudica_engine_parts>,INCLUDE,/portable/|/avx512/|/avx2/|\\.S\\.o$>")
 
 # kernel/kernel.h has what the module needs of all the kernel's headers. As in the kernel, a
 # caller's address may be any number.

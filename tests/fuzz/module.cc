@@ -43,16 +43,15 @@ uint64_t Image::add_run(const std::vector<Job>& jobs, const pudica_master_info& 
                                     .output = std::max<uint64_t>(kOutputs, 2 * bytes.size())});
   }
   static const uint32_t features = module_state().features;
-  const bool registers = (features & PUDICA_CPU_REGISTERS) != 0 && step_us % 2 == 1;
-  return add(bytes_of(pudica_ioc_run{
-      .version = PUDICA_ABI_VERSION,
-      .count = static_cast<uint32_t>(jobs.size()),
-      .jobs = add(list),
-      .master = master,
-      .settings = {.engine = registers ? PUDICA_ENGINE_REGISTERS : PUDICA_ENGINE_PORTABLE,
-                   .features = features,
-                   .step_us = step_us,
-                   .abort_limit = PUDICA_DEFAULT_ABORT_LIMIT}}));
+  const uint32_t engine = step_us % 2 == 1 ? pudica_best_engine(features) : PUDICA_ENGINE_PORTABLE;
+  return add(bytes_of(pudica_ioc_run{.version = PUDICA_ABI_VERSION,
+                                     .count = static_cast<uint32_t>(jobs.size()),
+                                     .jobs = add(list),
+                                     .master = master,
+                                     .settings = {.engine = engine,
+                                                  .features = features,
+                                                  .step_us = step_us,
+                                                  .abort_limit = PUDICA_DEFAULT_ABORT_LIMIT}}));
 }
 
 long Image::call(uint32_t command, uint64_t address, unsigned cpu) {

@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 ENGINE = "kernel-helper/engine"
 # From the bottom up: a folder may include those before it, and none after it.
 LAYERS = f"""
-    {ENGINE}/machine {ENGINE}/portable {ENGINE}/avx512 {ENGINE}/algorithms {ENGINE}
-    kernel-helper/module
+    {ENGINE}/machine {ENGINE}/portable {ENGINE}/avx512 {ENGINE}/avx2
+    {ENGINE}/algorithms {ENGINE} kernel-helper/module
     daemon/shared/base daemon/shared/secrets daemon/shared/key_types daemon/shared/envelope
     daemon/shared/key_files daemon/shared/audit
     daemon/signer
@@ -39,7 +39,11 @@ FENCES = [
     ("clients/cli/", "clients/", "clients/(cli|common)/"),
     ("daemon/api/", "daemon/(keys|store)/", "$^"),
     ("(daemon|clients)/", "kernel-helper/", rf"({ENGINE}/(engine|record|host)|.*/uapi)\.h"),
-    (f"{ENGINE}/(portable|avx512)/", f"{ENGINE}/", f"{ENGINE}/(machine|portable|avx512)/"),
+    (
+        f"{ENGINE}/(portable|avx512|avx2)/",
+        f"{ENGINE}/",
+        f"{ENGINE}/(machine|portable|avx512|avx2)/",
+    ),
 ]
 
 ROOTS = ("daemon", "clients", "kernel-helper")

@@ -58,7 +58,7 @@ def significant_bytes(number: int) -> bytes:
 def limb_forms(number: int) -> Iterator[Form]:
     """How the engines hold a number: in 64-bit limbs, and in 52-bit limbs.
 
-    The register engine puts limb j in vector j % 5, next to other numbers' limbs. To be blind to no
+    The AVX-512 engine puts limb j in vector j % 5, next to other numbers' limbs. To be blind to no
     arrangement, one whole limb at an aligned address counts as a fragment.
     """
     limbs = limbs_of(number)
@@ -75,13 +75,13 @@ def number_forms(number: int) -> Iterator[Form]:
 
 
 def radixes(field_size: int) -> tuple[int, int]:
-    """Montgomery's R in the portable engine and in the register engine."""
+    """Montgomery's R in 64-bit limbs, and in the AVX-512 engine."""
     lane_bits = VECTORS * LIMB_BITS
     return 1 << 8 * field_size, 1 << lane_bits * (8 * field_size // lane_bits + 1)
 
 
 def montgomery_forms(number: int, modulus: int, field_size: int) -> Iterator[Form]:
-    """The register engine reduces only to below three times the modulus, so it has three."""
+    """The AVX-512 engine reduces only to below three times the modulus, so it has three."""
     portable, registers = (number * radix % modulus for radix in radixes(field_size))
     yield Form("Montgomery, 64-bit limbs", significant_bytes(portable))
     for value in range(registers, 3 * modulus, modulus):

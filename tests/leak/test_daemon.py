@@ -1,8 +1,8 @@
 """What a reader of pudicad's memory finds, with the user backend."""
 
 import pytest
-from rtm.jobs import ENGINES
 from support.daemon import wait_for
+from support.engines import ENGINES, REGISTER_ENGINES
 
 from leak import records
 from leak.keys import key_of
@@ -133,8 +133,9 @@ def read_under_load(watched, reads):
 
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("reads", [1000, pytest.param(10_000, marks=pytest.mark.long)])
-def test_reads_under_load_find_nothing(start_daemon, tmp_path, reads):
-    watched = Watched(start_daemon, tmp_path, "registers")
+@pytest.mark.parametrize("engine", REGISTER_ENGINES)
+def test_reads_under_load_find_nothing(start_daemon, tmp_path, engine, reads):
+    watched = Watched(start_daemon, tmp_path, engine)
     assert watched.api.GetStatus().protection.registers_only
     watched.import_files()
     findings, _ = read_under_load(watched, reads)

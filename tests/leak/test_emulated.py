@@ -1,4 +1,4 @@
-"""Reads of pudicad's memory under load in Bochs, for hosts that cannot run the register engine.
+"""Reads of pudicad's memory under load in Bochs, for hosts that cannot run the AVX-512 engine.
 
 The guest has one CPU, so a read sees a step where the scheduler has stopped it. A read takes about
 a second there, which is why there are so few.
@@ -10,8 +10,8 @@ import re
 import subprocess
 
 import pytest
-from rtm.jobs import Feature, cpu_features
 from support.daemon import PUDICA, PUDICAD
+from support.engines import skip_if_avx512_runs
 from vm.bochs import Bochs
 from vm.initramfs import write_initramfs
 from vm.kernels import Kernel
@@ -83,8 +83,7 @@ def fetch_results(guest, folder):
 @pytest.fixture
 def watched(start_daemon, tmp_path):
     """A daemon of this machine, which makes the store for the guest's."""
-    if Feature.REGISTERS in cpu_features():
-        pytest.skip("this CPU runs the register engine itself")
+    skip_if_avx512_runs()
     return Watched(start_daemon, tmp_path, "portable")
 
 
@@ -96,7 +95,7 @@ def record_in_guest(watched, engine, script, nice=0):
     recording = Recording(0, watched.daemon.folder / "recording")
     with Bochs(Kernel("6.1"), initramfs, watched.folder, "", 1024, patience=7200) as guest:
         output = guest.run(START.format(engine=engine, nice=nice) + script + STOP)
-        assert f'"engine": "{engine}"' in output
+        assert f'engine": "{engine}"' in output
         fetch_results(guest, watched.daemon.folder)
     return recording, output
 
@@ -114,7 +113,7 @@ def kinds_found(watched, engine, reads):
 
 
 def test_two_hundred_reads_find_nothing(watched):
-    assert not kinds_found(watched, "registers", 200)
+    assert not kinds_found(watched, "avx512", 200)
 
 
 def test_control_thirty_find_the_portable_engines_keys(watched):
@@ -123,7 +122,7 @@ def test_control_thirty_find_the_portable_engines_keys(watched):
 
 def test_the_making_of_an_rsa_key_leaves_no_fragment(watched):
     # At a low priority, the search lasts for more reads.
-    recording, output = record_in_guest(watched, "registers", MAKING_A_KEY, nice=7)
+    recording, output = record_in_guest(watched, "avx512", MAKING_A_KEY, nice=7)
     print(re.search(r"reads: \d+", output)[0])
     primes.learn_search(watched, primes.learn_key(watched, output.encode()), recording)
     assert not watched.search(recording)

@@ -6,8 +6,8 @@ The key is known only afterwards, from its record, so the reads are kept and sea
 import os
 
 import pytest
-from rtm.jobs import ENGINES
 from support.daemon import wait_for
+from support.engines import ENGINES
 
 from leak import primes, records
 from leak.needles import Needles

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
-from rtm.jobs import Feature, cpu_features
 from support.api import ROOT, pb
+from support.engines import skip_unless_it_runs
 from support.keys import import_key
 
 from leak import records
@@ -38,8 +38,7 @@ def readable_by_us() -> list[str]:
 
 def skip_unless_runnable(engine: str) -> None:
     readable_by_us()
-    if engine == "registers" and Feature.REGISTERS not in cpu_features():
-        pytest.skip("the register engine needs AVX-512 IFMA and VAES")
+    skip_unless_it_runs(engine)
 
 
 def arenas_in(recording: Recording) -> list[range]:

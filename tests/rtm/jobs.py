@@ -16,7 +16,6 @@ from leak.needles import Needles
 from support.daemon import BUILD
 
 DRIVER = BUILD / "tests/bin/engine_driver"
-ENGINES = {"portable": 1, "registers": 2}
 CONTENDED = 7
 EXPONENT = 65537
 SMALL_PRIMES = math.factorial(1000)
@@ -24,7 +23,6 @@ TICKET = struct.Struct("<BBBB12xIIII32s")
 
 
 class Feature(IntFlag):
-    REGISTERS = 1 << 3
     RTM = 1 << 4
     HYPERVISOR = 1 << 5
 

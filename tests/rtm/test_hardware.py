@@ -3,8 +3,9 @@
 import os
 
 import pytest
+from support.engines import ENGINES, skip_unless_it_runs
 
-from rtm.jobs import ENGINES, Feature, Jobs, cpu_features
+from rtm.jobs import Feature, Jobs, cpu_features
 from rtm.modelled import Model
 from rtm.validator import NO_RTM, Exposure, Validator, verdict_on
 
@@ -23,8 +24,7 @@ def two_cpus():
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_every_kind_of_job_commits(rtm, tmp_path, engine):
-    if engine == "registers" and Feature.REGISTERS not in cpu_features():
-        pytest.skip("the register engine needs AVX-512 IFMA and VAES")
+    skip_unless_it_runs(engine)
     jobs = Jobs.of_every_kind()
     outcome = jobs.run(tmp_path, engine=ENGINES[engine])
     assert outcome.results == jobs.answers

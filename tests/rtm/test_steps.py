@@ -6,14 +6,15 @@ import os
 import pytest
 from leak import records
 from support.api import ROOT
+from support.engines import ENGINES, skip_if_avx512_runs, skip_unless_it_runs
 
-from rtm.jobs import CONTENDED, DRIVER, ENGINES, Feature, Jobs, Operation, cpu_features
+from rtm.jobs import CONTENDED, DRIVER, Jobs, Operation
 from rtm.modelled import CAUSES, Model
 from rtm.mutants import Frame, mutant
 
 WITH_AVX512 = ROOT / "tests/vm/with-avx512"
 ALL_OPCODES = set(range(28))
-UNUSED_OPCODES = {"portable": {14, 15, 16}, "registers": {27}}
+UNUSED_OPCODES = {"portable": {14, 15, 16}, "avx2": {14, 15, 16, 27}, "avx512": {27}}
 ARENA_STACK_BYTES = 1024
 
 
@@ -52,15 +53,12 @@ class Bench:
     params=[*ENGINES, pytest.param("emulated", marks=[pytest.mark.long, pytest.mark.timeout(3600)])]
 )
 def bench(request, tmp_path):
-    """On a CPU without AVX-512, the long tests run the register engine in Bochs."""
-    native = Feature.REGISTERS in cpu_features()
-    if request.param == "registers" and not native:
-        pytest.skip("the register engine needs AVX-512 IFMA and VAES; --all emulates them")
+    """On a CPU without AVX-512, the long tests run that engine in Bochs."""
     if request.param != "emulated":
+        skip_unless_it_runs(request.param)
         return Bench(request.param, tmp_path, emulated=False)
-    if native:
-        pytest.skip("this CPU runs the register engine itself")
-    return Bench("registers", tmp_path, emulated=True)
+    skip_if_avx512_runs()
+    return Bench("avx512", tmp_path, emulated=True)
 
 
 @pytest.fixture(scope="module")
@@ -162,7 +160,7 @@ def test_control_without_the_wipe(bench):
         assert any(each.startswith(f"at-commit {start}") for each in log.residue), start
     assert "at-commit registers: a vector or mask is not zero" in log.residue
     assert "at-commit memory: the arena is not zero" in log.residue
-    if bench.engine == "portable":
+    if bench.engine != "avx512":
         assert "at-commit registers: a general register holds a wide value" in log.residue
 
 
@@ -182,7 +180,7 @@ def unseen_without_the_wipe(bench, jobs, *names):
 def test_control_without_the_wipe_each_curves_secrets_show(bench, key_type):
     jobs = signatures(key_type)
     jobs.generate(key_type)
-    if bench.engine == "registers":
+    if bench.engine == "avx512":
         jobs.sign_together(key_type, 2)
     assert not unseen_without_the_wipe(bench, jobs, "private key", "nonce")
 
@@ -235,7 +233,7 @@ def test_each_kind_of_step_fits_a_transaction(bench, every_kind, step_us):
 
 @pytest.mark.parametrize("step_us", [5, 50])
 def test_a_group_fits_transactions_and_leaves_no_secret(bench, step_us):
-    if bench.engine == "portable":
+    if bench.engine != "avx512":
         pytest.skip("it runs one job at a time")
     jobs = Jobs()
     for key_type, count in {"p256": 8, "secp256k1": 2, "ed25519": 3, "p384": 4, "p521": 2}.items():

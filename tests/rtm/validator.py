@@ -11,7 +11,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rtm.jobs import ENGINES, Feature, Jobs, cpu_features
+from support.engines import ENGINES, RUNNABLE
+
+from rtm.jobs import Feature, Jobs, cpu_features
 
 CYCLES_PER_US = 3000  # the planner's
 UNSPLIT_US = 1_000_000
@@ -102,8 +104,8 @@ class Validator:
             print(f"{name:<14}{seen.reads:>10}{seen.exposed:>10}{seen.signatures:>12}")
 
         for name, engine in ENGINES.items():
-            if name == "registers" and Feature.REGISTERS not in cpu_features():
-                print("\nThe register engine does not run on this CPU.")
+            if name not in RUNNABLE:
+                print(f"\nThe {name} engine does not run on this CPU.")
                 continue
             print(f"\nRSA-2048, {name} engine")
             print("steps     load       signatures/s  steps each  abort cycles  give-ups")

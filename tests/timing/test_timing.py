@@ -4,12 +4,12 @@ import math
 import subprocess
 
 import pytest
-from rtm.jobs import Feature, cpu_features
 from support.api import ROOT
 from support.daemon import BUILD
+from support.engines import ENGINES, skip_if_avx512_runs, skip_unless_it_runs
 
 PROGRAMS = BUILD / "tests/bin"
-CONTROLS = {"portable": "timing_control", "registers": "timing_control_registers"}
+CONTROLS = {engine: f"timing_control_{engine}" for engine in ENGINES}
 # Chance alone stays under 4.5 nearly always. The margin is for taking the largest of four tests.
 THRESHOLD = 6
 ENGINE_EXPERIMENTS = {
@@ -32,8 +32,8 @@ def run(program, *arguments, **options):
 
 
 def largest_t(program, subject, experiment, samples):
-    if subject == "registers" and Feature.REGISTERS not in cpu_features():
-        pytest.skip("this CPU lacks AVX-512 IFMA, and an emulator's time says nothing")
+    if subject in ENGINES:
+        skip_unless_it_runs(subject)
     result = run(program, subject, experiment, samples)
     assert result.returncode == 0, result.stderr
     print(f"{program} {subject} {experiment}: t = {result.stdout.strip()}")
@@ -65,17 +65,16 @@ def test_one_more_hash_after_a_leading_zero_is_caught():
 
 
 @pytest.mark.long
-def test_in_an_emulator_only_the_register_control_runs_more_instructions(tmp_path, monkeypatch):
+def test_in_an_emulator_only_the_avx512_control_runs_more_instructions(tmp_path, monkeypatch):
     """Bochs's clock counts instructions. So this tries the control, and says nothing of time."""
-    if Feature.REGISTERS in cpu_features():
-        pytest.skip("this CPU runs the register engine itself")
+    skip_if_avx512_runs()
     primes = tmp_path / "primes"
     monkeypatch.setenv("PUDICA_TEST_PRIMES", str(primes))
     largest_t("timing", "portable", "rsa-input", EMULATED_SAMPLES)
 
-    programs = [PROGRAMS / "timing", PROGRAMS / CONTROLS["registers"]]
+    programs = [PROGRAMS / "timing", PROGRAMS / CONTROLS["avx512"]]
     script = "; ".join(
-        f"echo t = $({program} registers {experiment} {EMULATED_SAMPLES})"
+        f"echo t = $({program} avx512 {experiment} {EMULATED_SAMPLES})"
         for experiment in ENGINE_EXPERIMENTS
         for program in programs
     )

@@ -134,8 +134,6 @@ double oaep(bool leaky, size_t samples) {
 
 double measure(const std::string& subject, const std::string& experiment, size_t samples) {
   if (experiment == "oaep") return oaep(subject == "leaky", samples);
-  const std::map<std::string, pudica_engine> engines = {{"portable", PUDICA_ENGINE_PORTABLE},
-                                                        {"registers", PUDICA_ENGINE_REGISTERS}};
   const std::map<std::string, double (*)(Rig&, size_t)> experiments = {
       {"p256-nonce", curve_nonce<PUDICA_SHAPE_P256>},
       {"p256-group", curve_nonce<PUDICA_SHAPE_P256, PUDICA_GROUP_MAX>},
@@ -146,9 +144,8 @@ double measure(const std::string& subject, const std::string& experiment, size_t
       {"rsa-exponent", rsa_exponent},
       {"rsa-input", rsa_input},
       {"damaged-key", damaged_key}};
-  if (!engines.contains(subject) || !experiments.contains(experiment))
-    throw std::runtime_error("there is no such engine or experiment");
-  Rig rig(settings_for(engines.at(subject)));
+  if (!experiments.contains(experiment)) throw std::runtime_error("there is no such experiment");
+  Rig rig(settings_for(engine_named(subject)));
   return experiments.at(experiment)(rig, samples);
 }
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from checker.flow import Checker
+from support.engines import REGISTER_ENGINES
 from vm.debian_packages import cached, output_of
 from vm.kernels import HELPER, fetch_checkpatch
 
@@ -11,7 +12,7 @@ from vm.kernels import HELPER, fetch_checkpatch
 ALLOWED_IMPORTS = r"pudica_\w+|__x86_return_thunk"
 # Between steps it also calls through the pointers of its tables, which takes another thunk.
 ALLOWED_BETWEEN_STEPS = rf"{ALLOWED_IMPORTS}|__x86_indirect_thunk_\w+"
-INSIDE_STEPS = ["portable/*.o", "avx512/*.o", "machine/master_key.o"]
+INSIDE_STEPS = ["portable/*.o", "avx512/*.o", "avx2/*.o", "machine/master_key.o"]
 
 
 def test_no_warnings(kernel):
@@ -34,8 +35,9 @@ def test_the_engine_calls_nothing_of_the_kernel(kernel):
     assert [name for name in imports if not re.fullmatch(ALLOWED_IMPORTS, name)] == []
 
 
-def test_the_register_engine_stores_no_secret_as_it_is_linked_here(kernel):
-    assert not Checker(kernel.pudica.path).faults
+@pytest.mark.parametrize("engine", REGISTER_ENGINES)
+def test_a_register_engine_stores_no_secret_as_it_is_linked_here(kernel, engine):
+    assert not Checker(kernel.pudica.path, engine).faults
 
 
 def test_the_shipped_module_has_no_seam_and_exports_nothing(kernel):

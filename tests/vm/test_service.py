@@ -35,10 +35,11 @@ def test_it_picks_the_module_and_says_what_is_in_force(service):
     assert (status["sealed"], status["backend"]) == (False, "kernel")
     assert status["protection"] == {
         "master_key": "debug-registers",
-        "registers_only": False,
+        "registers_only": True,
         "transactional": False,
         "virtualized": True,
     }
+    assert (status["engine"], status["register_engine"]) == ("registers", "avx2")
     assert status["store_id"] == service.machine.probe("state")["store"]
 
 

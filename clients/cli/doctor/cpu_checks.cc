@@ -27,11 +27,25 @@ Finding check_aes(const Host& host) {
 }
 
 Finding check_avx512(const Host& host) {
-  if ((host.features & PUDICA_CPU_REGISTERS) != 0) {
-    return {"avx512", kOk, "the CPU runs the engine that keeps secrets in registers only"};
+  if (pudica_engine_runs(PUDICA_ENGINE_AVX512, host.features)) {
+    return {"avx512", kOk, "--engine avx512, the fastest, keeps secrets in vector registers only"};
   }
-  return {"avx512", kLimit, "without AVX-512 IFMA and VAES, secrets lie in memory during a step",
+  return {"avx512", kLimit,
+          "--engine avx512, which is the fastest and keeps secrets out of general registers too, "
+          "needs AVX-512 IFMA and VAES",
           other_cpu(host, "an Ice Lake or later Xeon, or an AMD Zen 4 or later")};
+}
+
+Finding check_avx2(const Host& host) {
+  if (pudica_engine_runs(PUDICA_ENGINE_AVX2, host.features)) {
+    return {"avx2", kOk,
+            "--engine avx2 keeps secrets in vector and general registers only; --engine portable "
+            "is faster, but puts them in memory during a step"};
+  }
+  return {
+      "avx2", kLimit,
+      "without AVX2 and ADX only --engine portable runs, and secrets lie in memory during a step",
+      other_cpu(host, "an Intel Broadwell or later, or any AMD Zen")};
 }
 
 // TSX is advised only where the kernel can see the real CPU and calls it free of TAA.
@@ -172,6 +186,7 @@ Finding check_hypervisor(const Host& host) {
 std::vector<Finding> check_cpu(const Host& host) {
   return {check_aes(host),
           check_avx512(host),
+          check_avx2(host),
           check_tsx(host),
           check_intel_flaw(host, "gds", "gather_data_sampling"),
           check_intel_flaw(host, "mds", "mds"),

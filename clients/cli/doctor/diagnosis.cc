@@ -4,6 +4,7 @@
 #include <array>
 
 #include "engine/engine.h"
+#include "shared/base/abilities.h"
 #include "shared/base/text.h"
 
 namespace pudica::cli::doctor {
@@ -15,10 +16,12 @@ Diagnosis diagnose(const Host& host) {
     return std::ranges::find(findings, check, &Finding::check)->level != Level::kLimit;
   };
   const bool can_run = passes("aes");
+  const bool has_avx2_engine =
+      (host.module_abilities().value_or(PUDICA_ABILITIES) & PUDICA_HAS_AVX2_ENGINE) != 0;
   return {.can_run = can_run,
           .debug_registers = can_run && passes("module") && passes("ftrace") && passes("sev_es") &&
                              passes("nmi_watchdog"),
-          .registers_only = can_run && passes("avx512"),
+          .registers_only = can_run && (passes("avx512") || (passes("avx2") && has_avx2_engine)),
           .transactional = can_run && (host.features & PUDICA_CPU_RTM) != 0,
           .virtualized = host.is_virtual(),
           .findings = findings};

@@ -51,6 +51,7 @@ Json json_of(const v1::Status& status) {
           {"version", status.version()},
           {"backend", status.backend()},
           {"engine", status.engine()},
+          {"register_engine", status.register_engine()},
           {"store_id", status.store_id()},
           {"store_identity", identity_of(status)},
           {"master_key_epoch", status.master_key_epoch()},
@@ -99,6 +100,8 @@ Result<> print_status(const Globals& globals, const v1::Status& status) {
   Table table{{"State", state_of(status)},
               {"Daemon", cat("pudicad ", status.version(), ", ", status.backend(), " backend, ",
                              status.engine(), " engine")}};
+  if (!status.register_engine().empty())
+    table.back().back() += cat(" (", status.register_engine(), ")");
   add_protection(status.protection(), table);
   if (status.initialized()) {
     table.push_back({"Store", cat(status.store_id(), ", generation ", status.generation())});

@@ -15,7 +15,8 @@ constexpr auto kAbilityNames = std::to_array<std::pair<uint32_t, std::string_vie
      {PUDICA_CHECKS_ECDSA, "the fault check of ECDSA signatures"},
      {PUDICA_OPENS_BOUND_ENVELOPES, "the import of bound envelopes"},
      {PUDICA_GUARDS_HOST, "the defences against SEV-ES, PEBS and the NMI watchdog"},
-     {PUDICA_KNOWS_MORE_CURVES, "P-521, secp256k1 and Ed25519 keys"}});
+     {PUDICA_KNOWS_MORE_CURVES, "P-521, secp256k1 and Ed25519 keys"},
+     {PUDICA_HAS_AVX2_ENGINE, "the AVX2 register engine"}});
 static_assert(std::ssize(kAbilityNames) == std::popcount(uint32_t{PUDICA_ABILITIES}));
 
 }  // namespace

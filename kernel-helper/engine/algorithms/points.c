@@ -189,13 +189,49 @@ static void invert_by_ladder(struct pudica_core *core, uint32_t modulo_n) {
   }
 }
 
+/*
+ * The same at width 1. The exponent is read from the left, in windows that begin and end with a
+ * one.
+ */
+static void invert_by_windows(struct pudica_core *core, const uint64_t *prime) {
+  static const uint8_t odd_powers[] = {SLOT_HELD_0, SLOT_SCALAR_AFRESH, SLOT_RISE, SLOT_HELD_1};
+  uint8_t exponent[SHORT_FIELD_MAX];
+  const uint32_t bits = two_less(exponent, prime);
+  uint32_t squares = 0;
+
+  store(core, odd_powers[0]);
+  square(core);
+  store(core, SLOT_SCRATCH);
+  load(core, odd_powers[0]);
+  for (size_t i = 1; i < COUNT_OF(odd_powers); i++) {
+    multiply(core, SLOT_SCRATCH);
+    store(core, odd_powers[i]);
+  }
+  load(core, odd_powers[0]);
+  for (uint32_t left = bits - 1; left > 0;) {
+    uint32_t window = 0;
+
+    for (; !bit_is_set(exponent, left - 1); left--) squares++;
+    for (; left > 0 && window < COUNT_OF(odd_powers); squares++)
+      window = (2 * window) + bit_is_set(exponent, --left);
+    for (; window % 2 == 0; window /= 2, left++) squares--;
+    pudica_emit(core, OP_SQUARE, 0, 0, squares);
+    multiply(core, odd_powers[window / 2]);
+    squares = 0;
+  }
+}
+
 /* `slot` = 1 / `slot` modulo the present modulus, which is `which`. */
 static void invert_one(struct pudica_core *core, uint32_t slot, enum curve_modulus which) {
+  const struct curve *curve = pudica_curve_of(core);
+
   multiply_jobs_together(core, slot);
   if (is_wide(core))
     invert_by_ladder(core, which == MODULO_N ? EVERY_COLUMN : 0);
-  else
+  else if (core->interpreter->inverts)
     invert(core, SLOT_R_SQUARED);
+  else
+    invert_by_windows(core, which == MODULO_N ? curve->n : curve->p);
   take_own_inverse(core, slot, 0);
 }
 

@@ -11,14 +11,15 @@
 #include "../machine/program.h"
 #include "curve_tables.h"
 
+/* The busiest come last, where an engine may hold them in registers. */
 enum {
-  SLOT_SCALAR = SLOT_FIRST_FREE,
-  SLOT_SCALAR_INVERSE, /* in Montgomery form; the scalar itself until it is inverted */
-  SLOT_X,              /* the running point, in Jacobian coordinates */
+  SLOT_SCALAR_INVERSE = SLOT_FIRST_FREE, /* in Montgomery form; the scalar itself until then */
+  SLOT_SCALAR_AFRESH,
+  SLOT_SCALAR,
+  SLOT_X, /* the running point, in Jacobian coordinates */
   SLOT_Y,
   SLOT_Z,
   SLOT_RISE, /* of the chord */
-  SLOT_SCALAR_AFRESH,
   SLOTS_USED,
   /* Once the point is complete, these take the place of what it needs no more. */
   SLOT_R = SLOT_Z,

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "interpreter.h"
 
-extern const uint8_t pudica_registers_code[], pudica_registers_code_end[];
-extern const uint8_t pudica_registers_constants[], pudica_registers_constants_end[];
-uint32_t pudica_registers_step(struct pudica_core *core);
+extern const uint8_t pudica_avx512_code[], pudica_avx512_code_end[];
+extern const uint8_t pudica_avx512_constants[], pudica_avx512_constants_end[];
+uint32_t pudica_avx512_step(struct pudica_core *core);
 
 static struct costs costs(const struct pudica_core *core) {
   const struct geometry *geometry = &core->geometry;
@@ -25,18 +25,17 @@ static struct costs costs(const struct pudica_core *core) {
 }
 
 static void list_own_lines(struct pudica_core *core) {
-  add_read(&core->step, pudica_registers_code, pudica_registers_code_end);
-  add_read(&core->step, pudica_registers_constants, pudica_registers_constants_end);
+  add_read(&core->step, pudica_avx512_code, pudica_avx512_code_end);
+  add_read(&core->step, pudica_avx512_constants, pudica_avx512_constants_end);
   core->step.writes = whole_lines(
       core->arena.stack, core->checkpoint + (slots_in_use(&core->geometry) * VECTOR_SLOT_SIZE));
 }
 
 /* The assembly is marked as no target of indirect calls. */
-static uint32_t step(struct pudica_core *core) { return pudica_registers_step(core); }
+static uint32_t step(struct pudica_core *core) { return pudica_avx512_step(core); }
 
 const struct interpreter pudica_avx512 = {
-    .engine = PUDICA_ENGINE_REGISTERS,
-    .features = PUDICA_CPU_AES | PUDICA_CPU_REGISTERS,
+    .engine = PUDICA_ENGINE_AVX512,
     .layout = LAYOUT_VECTORS,
     .costs = costs,
     .list_own_lines = list_own_lines,

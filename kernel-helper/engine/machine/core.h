@@ -11,14 +11,13 @@
 #define CACHE_LINE 64
 #define LINE_ALIGNED __attribute__((__aligned__(CACHE_LINE)))
 
-/* The register engine holds a value in five vectors of eight 52-bit limbs. */
+/* The AVX-512 engine holds a value in five vectors of eight 52-bit limbs. */
 #define VECTOR_LANES 8
 #define VECTORS 5
 #define LIMB_BITS 52
 #define VECTOR_SLOT_SIZE 320
 
 #define LIMBS_MAX (PUDICA_FIELD_MAX / 8)
-#define WIDEST_VARIABLES 10 /* as many of the widest fields as a program may use */
 #define PROGRAM_MAX 5632
 #define READ_RANGES_MAX 8
 #define KNOWN_PLANS_MAX 8
@@ -63,13 +62,14 @@ struct public_modulus {
   uint64_t fold[VECTORS][VECTOR_LANES];   /* 2^-52 mod M for one lane, and else 2^-104 */
   uint64_t negated_inverse[VECTOR_LANES]; /* -1 / M mod 2^52 */
   uint64_t words[SHORT_FIELD_MAX / 8];
+  uint64_t negated_word_inverse; /* -1 / M mod 2^64 */
   uint32_t form;
   uint8_t parity; /* makes that of the whole zero */
 } LINE_ALIGNED;
 
 #define PUBLIC_MODULI 3
 
-/* How the job's numbers lie in the engine. The arrays serve the register engine, lane by lane. */
+/* How the job's numbers lie in the engine. The arrays serve the AVX-512 engine, lane by lane. */
 struct geometry {
   uint64_t nth_lane[VECTOR_LANES][VECTOR_LANES]; /* [n] is lane n of the lane's column */
   uint64_t limb_masks[VECTORS][VECTOR_LANES];    /* the bits that lie within F bytes */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The frame around every step of either engine: key, stack, transaction and wipe. */
+/* The frame around every step of each engine: key, stack, transaction and wipe. */
 #ifndef PUDICA_ENGINE_MACHINE_FRAME_H
 #define PUDICA_ENGINE_MACHINE_FRAME_H
 

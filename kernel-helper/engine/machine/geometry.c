@@ -105,6 +105,7 @@ void pudica_geometry_write_modulus(const struct geometry *vectors, struct public
   drop_limb(fold, &odd);
   if (vectors->lanes > 1) drop_limb(fold, &odd);
   copy_bytes(modulus->words, value, vectors->field_size);
+  modulus->negated_word_inverse = odd.negated_inverse;
   for (uint32_t lane = 0; lane < VECTOR_LANES; lane++) {
     if (!(columns >> vectors->column[lane] & 1)) continue;
     modulus->negated_inverse[lane] = odd.negated_inverse & LIMB_MASK;

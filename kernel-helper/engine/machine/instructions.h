@@ -11,7 +11,7 @@
  * as its shares. Any that are left over repeat the last job.
  *
  * With F the field size in bytes, R is a power of two, at least 2^(8F), that the engine chooses.
- * A value is "small" if it is below M in the portable engine, or below 3M in the register engine.
+ * A value is "small" if it is below M, or below 3M in the AVX-512 engine.
  * Arithmetic takes small values and gives small values, unless stated otherwise.
  */
 #ifndef PUDICA_ENGINE_MACHINE_INSTRUCTIONS_H
@@ -67,7 +67,7 @@
 #define OP_TRANSPORT 25   /* the reading root = the transport key of z in S, S + 1; loses A and M */
 #define OP_NEXT_MASTER 26 /* the writing root = the key in S, which must match its check value */
 
-#define OP_INVERT 27 /* A = S / A mod M, where S is R^2; only at width 1, and for a short F */
+#define OP_INVERT 27 /* A = S / A mod M, where S is R^2; for a short F, in some interpreters */
 #define OPCODES 28
 
 /* The largest short F. */
@@ -81,12 +81,16 @@
 #define CHUNK_ENTRIES 16
 #define LONGEST_POWER_DIGIT 5
 
-/* The register engine holds two slots in registers: they cost no AES. A secret M lies in them. */
+/*
+ * A slot that is held in registers costs no AES. The AVX-512 engine holds these two, and a secret M
+ * lies in them. The AVX2 engine holds as many as fit: these, and then those just below the second.
+ */
 #define SLOT_ACCUMULATOR 0
 #define SLOT_HELD_0 1
 #define SLOT_MODULUS SLOT_HELD_0
 #define SLOT_HELD_1 12
-#define SLOT_POWERS 13 /* from here on only OP_SECRET_POWER reads them; below are variables */
+#define SLOT_POWERS 13      /* from here on only OP_SECRET_POWER reads them; below are variables */
+#define WIDEST_VARIABLES 10 /* a program for a long F uses no more */
 #define SLOTS (SLOT_POWERS + (1 << LONGEST_POWER_DIGIT))
 
 #define SEALING_CHECKPOINT 0
@@ -98,7 +102,7 @@
 #define SEALINGS (SEALING_KEY + GROUP_MAX)
 
 /*
- * The register engine has a multiplication for each form of M. A form says where M is, and has the
+ * The AVX-512 engine has a multiplication for each form of M. A form says where M is, and has the
  * lanes of a column added. Those of two primes leave out the vectors in which the fold has only
  * zeros; a mask names the others.
  */
@@ -125,5 +129,6 @@
 #define FLAG_TRANSACTION 8
 #define FLAG_AVX 16
 #define FLAG_ADX 32
+#define FLAG_VAES 64
 
 #endif

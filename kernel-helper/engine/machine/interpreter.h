@@ -18,8 +18,8 @@ struct costs {
 
 struct interpreter {
   enum pudica_engine engine;
-  uint32_t features; /* that it needs of the CPU */
   enum layout layout;
+  bool inverts; /* it has OP_INVERT */
   /* For the core's geometry. */
   struct costs (*costs)(const struct pudica_core *core);
   /* For a transaction: sets core->step.writes, and adds its code and constants to the reads. */

@@ -22,6 +22,8 @@ AT(modulus, limbs, MODULUS_LIMBS);
 AT(public_modulus, limbs, PUBLIC_MODULUS_LIMBS);
 AT(public_modulus, fold, PUBLIC_MODULUS_FOLD);
 AT(public_modulus, negated_inverse, PUBLIC_MODULUS_NEGATED_INVERSE);
+AT(public_modulus, words, PUBLIC_MODULUS_WORDS);
+AT(public_modulus, negated_word_inverse, PUBLIC_MODULUS_NEGATED_WORD_INVERSE);
 AT(public_modulus, form, PUBLIC_MODULUS_FORM);
 AT(pudica_core, arena, CORE_ARENA);
 AT(pudica_core, arena.stack, CORE_STACK);

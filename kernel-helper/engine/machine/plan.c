@@ -75,6 +75,7 @@ static uint32_t step_flags(const struct pudica_core *core, struct cursor start, 
   if (core->settings.transactions) flags |= FLAG_TRANSACTION;
   if (core->settings.features & PUDICA_CPU_AVX) flags |= FLAG_AVX;
   if (core->settings.features & PUDICA_CPU_ADX) flags |= FLAG_ADX;
+  if (core->settings.features & PUDICA_CPU_VAES) flags |= FLAG_VAES;
   return flags;
 }
 

@@ -7,17 +7,20 @@
 
 enum pudica_engine {
   PUDICA_ENGINE_PORTABLE = 1,
-  PUDICA_ENGINE_REGISTERS = 2,
+  PUDICA_ENGINE_AVX512 = 2, /* these two are the register engines */
+  PUDICA_ENGINE_AVX2 = 3,
 };
 
 /* What this CPU and its operating system offer. */
 enum pudica_cpu_feature {
-  PUDICA_CPU_AES = 1 << 0,       /* AES-NI and SSE4.1: both engines need them */
-  PUDICA_CPU_ADX = 1 << 1,       /* MULX and ADX: they speed up the portable engine */
-  PUDICA_CPU_AVX = 1 << 2,       /* there are upper register halves to clear */
-  PUDICA_CPU_REGISTERS = 1 << 3, /* AVX-512 IFMA, VAES and the rest that the register engine uses */
-  PUDICA_CPU_RTM = 1 << 4,       /* RTM, without RTM_ALWAYS_ABORT */
+  PUDICA_CPU_AES = 1 << 0,    /* AES-NI and SSE4.1: every engine needs them */
+  PUDICA_CPU_ADX = 1 << 1,    /* MULX and ADX: they speed up the portable engine */
+  PUDICA_CPU_AVX = 1 << 2,    /* there are upper register halves to clear */
+  PUDICA_CPU_AVX512 = 1 << 3, /* AVX-512 IFMA, VAES and the rest that that engine uses */
+  PUDICA_CPU_RTM = 1 << 4,    /* RTM, without RTM_ALWAYS_ABORT */
   PUDICA_CPU_HYPERVISOR = 1 << 5,
+  PUDICA_CPU_AVX2 = 1 << 6,
+  PUDICA_CPU_VAES = 1 << 7, /* it speeds up the AVX2 engine */
 };
 
 #define PUDICA_DEFAULT_STEP_US 50

@@ -35,8 +35,8 @@ static uint32_t step(struct pudica_core *core) { return pudica_portable_step(cor
 
 const struct interpreter pudica_portable = {
     .engine = PUDICA_ENGINE_PORTABLE,
-    .features = PUDICA_CPU_AES,
     .layout = LAYOUT_WORDS,
+    .inverts = true,
     .costs = costs,
     .list_own_lines = list_own_lines,
     .step = step,

@@ -1,4 +1,4 @@
-// Usage: engine_bench portable|registers KEY_TYPE SECONDS STEP_US [JOBS_AT_ONCE]
+// Usage: engine_bench portable|avx512|avx2[-without-vaes] KEY_TYPE SECONDS STEP_US [JOBS_AT_ONCE]
 // Signs on the calling thread and prints one JSON object. Rates are per second of CPU time.
 #include <x86intrin.h>
 
@@ -56,9 +56,9 @@ double wall_us() {
 
 int main(int argc, char** argv) {
   if (argc != 5 && argc != 6) return 2;
-  const bool registers = std::string(argv[1]) == "registers";
-  pudica_settings settings =
-      settings_for(registers ? PUDICA_ENGINE_REGISTERS : PUDICA_ENGINE_PORTABLE);
+  const std::string name = argv[1];
+  pudica_settings settings = settings_for(engine_named(name.substr(0, name.find('-'))));
+  if (name.ends_with("-without-vaes")) settings.features &= ~PUDICA_CPU_VAES;
   settings.step_us = std::stoi(argv[4]);
   Rig rig(settings);
   const Workload work = workload_for(argv[2], rig);

@@ -32,7 +32,8 @@ Code::Code(pid_t pid, const leak::ProcessMemory& memory) : memory_(memory) {
   load_bias_ = first->begin;
   read_symbols(link);
 
-  for (const std::string name : {"pudica_portable_code", "pudica_registers_code"}) {
+  for (const std::string name :
+       {"pudica_portable_code", "pudica_avx512_code", "pudica_avx2_code"}) {
     std::vector<uint64_t>& engine = engines_.emplace_back();
     const uint64_t end = symbol(name + "_end");
     for (uint64_t address = symbol(name); address < end; address = at(address).next()) {

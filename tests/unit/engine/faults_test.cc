@@ -79,9 +79,11 @@ class Injector {
   // The checkpoint's slots, then the records, the digests or challenges, and the curve's numbers.
   [[nodiscard]] std::vector<std::span<uint8_t>> targets() const {
     const size_t slot_size = geometry_.width > 1 ? VECTOR_SLOT_SIZE : curve_.field_size();
+    const size_t stride =
+        core_.settings.engine == PUDICA_ENGINE_AVX2 ? PUDICA_FIELD_MAX : slot_size;
     std::vector<std::span<uint8_t>> all(geometry_.variables);
     for (size_t slot = 0; slot < all.size(); slot++)
-      all[slot] = {core_.checkpoint + (slot * slot_size), slot_size};
+      all[slot] = {core_.checkpoint + (slot * stride), slot_size};
     all.emplace_back(core_.key, jobs_.size() * jobs_[0].key.size());
     all.emplace_back(core_.numbers.operand, 4 * jobs_.size() * curve_.field_size());
     all.emplace_back(core_.numbers.constants, 7 * SHORT_FIELD_MAX);
@@ -98,6 +100,8 @@ class Injector {
         all.emplace_back(bytes, offsetof(public_modulus, words));
       else
         all.emplace_back(bytes + offsetof(public_modulus, words), curve_.field_size());
+      if (core_.settings.engine == PUDICA_ENGINE_AVX2)
+        all.emplace_back(bytes + offsetof(public_modulus, negated_word_inverse), sizeof(uint64_t));
     }
     return all;
   }
@@ -188,7 +192,7 @@ FOR_EACH_ENGINE(Faults);
 // A full sweep takes minutes, so the usual run makes one only of the two programs' commonest
 // curves.
 TEST_P(Faults, NoBitFlippedInAnySlotAtAnyStepGivesAWrongSignature) {
-  if (GetParam() == "PortableWithoutAdx") GTEST_SKIP() << "it runs the same program as with ADX";
+  if (kEngineVariants.at(GetParam()).without != 0) GTEST_SKIP() << "its programs are the same";
   const bool full = std::getenv("PUDICA_TEST_EVERY_STEP") != nullptr;
   for (const Curve& curve : kCurves) {
     Injector injector(*rig, curve);
@@ -205,7 +209,7 @@ TEST_P(Faults, NoBitFlippedInAnySlotAtAnyStepGivesAWrongSignature) {
 }
 
 TEST_P(Faults, ABitFlippedInAGroupFailsOneJobAtMostAndSpoilsNone) {
-  if (settings.engine != PUDICA_ENGINE_REGISTERS) GTEST_SKIP() << "it runs one job at a time";
+  if (settings.engine != PUDICA_ENGINE_AVX512) GTEST_SKIP() << "it runs one job at a time";
   const bool full = std::getenv("PUDICA_TEST_EVERY_STEP") != nullptr;
   for (const Curve& curve : kCurves) {
     const size_t width = VECTOR_COLUMNS(curve.field_size());

@@ -43,14 +43,26 @@ inline void rewrite(program& cached, instruction& place, const instruction& with
     cached.parities[i + 1] ^= change;
 }
 
+struct Variant {
+  pudica_engine engine;
+  uint32_t without = 0;  // A feature that the engine would use.
+};
+
+inline const std::map<std::string, Variant> kEngineVariants{
+    {"Portable", {PUDICA_ENGINE_PORTABLE}},
+    {"PortableWithoutAdx", {PUDICA_ENGINE_PORTABLE, PUDICA_CPU_ADX}},
+    {"Avx512", {PUDICA_ENGINE_AVX512}},
+    {"Avx2", {PUDICA_ENGINE_AVX2}},
+    {"Avx2WithoutVaes", {PUDICA_ENGINE_AVX2, PUDICA_CPU_VAES}}};
+
 class EachEngine : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    const bool registers = GetParam() == "Registers";
-    if (registers && (pudica_cpu_features() & PUDICA_CPU_REGISTERS) == 0)
-      GTEST_SKIP() << "this CPU lacks AVX-512 IFMA or VAES";
-    settings = settings_for(registers ? PUDICA_ENGINE_REGISTERS : PUDICA_ENGINE_PORTABLE);
-    if (GetParam() == "PortableWithoutAdx") settings.features &= ~PUDICA_CPU_ADX;
+    const Variant variant = kEngineVariants.at(GetParam());
+    if (!pudica_engine_runs(variant.engine, pudica_cpu_features()))
+      GTEST_SKIP() << "this CPU cannot run the " << pudica_engine_name(variant.engine) << " engine";
+    settings = settings_for(variant.engine);
+    settings.features &= ~variant.without;
     restart();
   }
 
@@ -87,7 +99,8 @@ class EachEngine : public testing::TestWithParam<std::string> {
   std::unique_ptr<Rig> rig;
 };
 
-#define FOR_EACH_ENGINE(suite)                                                             \
-  INSTANTIATE_TEST_SUITE_P(, suite,                                                        \
-                           testing::Values("Portable", "PortableWithoutAdx", "Registers"), \
-                           [](const auto& variant) { return variant.param; })
+#define FOR_EACH_ENGINE(suite)                                                                \
+  INSTANTIATE_TEST_SUITE_P(                                                                   \
+      , suite,                                                                                \
+      testing::Values("Portable", "PortableWithoutAdx", "Avx512", "Avx2", "Avx2WithoutVaes"), \
+      [](const auto& variant) { return variant.param; })

@@ -40,8 +40,8 @@ struct Signing {
 
 // The sizes of the groups that the register engine forms. No step runs, so any CPU will do.
 std::vector<uint32_t> groups_of(const std::function<void(Rig&, Signing&)>& fill) {
-  pudica_settings settings = settings_for(PUDICA_ENGINE_REGISTERS);
-  settings.features |= PUDICA_CPU_REGISTERS;
+  pudica_settings settings = settings_for(PUDICA_ENGINE_AVX512);
+  settings.features |= PUDICA_CPU_AVX512;
   Rig rig(settings);
   Signing signing;
   fill(rig, signing);
@@ -101,7 +101,7 @@ TEST_P(Groups, OfEverySizeSignAtAnyStepLength) {
 }
 
 TEST_P(Groups, GiveEachJobItsOwnNonceAndDigest) {
-  if (settings.engine != PUDICA_ENGINE_REGISTERS) GTEST_SKIP() << "it runs one job at a time";
+  if (settings.engine != PUDICA_ENGINE_AVX512) GTEST_SKIP() << "it runs one job at a time";
   for (const Curve& curve : kCurves) {
     const size_t size = curve.size();
     std::vector<Number> nonces{curve.order() - 1, 1, 2, curve.order() - 2, 63, 64};
@@ -169,7 +169,7 @@ TEST_P(Groups, ABadKeyOrInputFailsThatJobAlone) {
 TEST_P(Groups, AMessageThatChangesFailsThatJobAlone) {
   Signing signing;
   signing.add(*rig, reference::kEd25519, 5);
-  const uint32_t before_its_first = settings.engine == PUDICA_ENGINE_REGISTERS ? 0 : 3;
+  const uint32_t before_its_first = settings.engine == PUDICA_ENGINE_AVX512 ? 0 : 3;
   uint32_t started = 0;
   rig->before_step = [&] {
     const bool starts = rig->core()->step.next == rig->core()->program.instructions;

@@ -1,6 +1,7 @@
 // No keystream is used twice, whatever the system's generator does.
 #include <openssl/sha.h>
 
+#include <algorithm>
 #include <set>
 #include <vector>
 
@@ -19,7 +20,7 @@ namespace {
 
 // Counts the blocks of keystream that encrypted during `work`, and the distinct ones among them.
 std::pair<size_t, size_t> count_pads(const std::function<void()>& work) {
-  std::vector<std::array<uint8_t, 16>> log(1 << 19);
+  std::vector<std::array<uint8_t, 16>> log(1 << 21);
   pudica_test_hooks.pad_log = log[0].data();
   work();
   log.resize((pudica_test_hooks.pad_log - log[0].data()) / 16);
@@ -60,6 +61,24 @@ TEST_P(Repeats, NoKeystreamBlockEncryptsTwice) {
   });
   EXPECT_GT(blocks, 10000);
   EXPECT_EQ(distinct, blocks);
+}
+
+// A right result says nothing of the checkpoint's cipher, since whatever it seals it also unseals.
+TEST(Checkpoints, AreTheSameWithAndWithoutVaes) {
+  pudica_settings settings = settings_for(PUDICA_ENGINE_AVX2);
+  if (!pudica_engine_runs(settings.engine, settings.features) ||
+      (settings.features & PUDICA_CPU_VAES) == 0)
+    GTEST_SKIP() << "this CPU lacks AVX2, ADX or VAES";
+  const auto last_checkpoint = [&] {
+    Rig rig(settings);
+    EXPECT_EQ(rig.run(PUDICA_RSA, rig.seal(rsa_key(3072).plain()), Bytes(384, 7)).status,
+              PUDICA_OK);
+    return std::to_array(rig.core()->checkpoint);
+  };
+  const auto with_vaes = last_checkpoint();
+  settings.features &= ~PUDICA_CPU_VAES;
+  EXPECT_EQ(last_checkpoint(), with_vaes);
+  EXPECT_LT(std::ranges::count(with_vaes, 0), std::ssize(with_vaes) / 2);
 }
 
 // A long RSA key has one program with transactions, and another without.

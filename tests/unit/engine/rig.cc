@@ -14,6 +14,12 @@ pudica_settings settings_for(pudica_engine engine) {
           .abort_limit = PUDICA_DEFAULT_ABORT_LIMIT};
 }
 
+pudica_engine engine_named(const std::string& name) {
+  for (uint32_t engine = PUDICA_ENGINE_PORTABLE; pudica_engine_name(engine) != nullptr; engine++)
+    if (name == pudica_engine_name(engine)) return static_cast<pudica_engine>(engine);
+  throw std::invalid_argument("there is no engine " + name);
+}
+
 Rig::Rig(const pudica_settings& settings)
     : core_(pudica_core_init(memory_.get(), &settings, this)) {
   static bool initialised = false;

@@ -26,6 +26,9 @@ struct Job {
 // Every feature that this CPU has, the default step length, and no transactions.
 pudica_settings settings_for(pudica_engine engine);
 
+// Throws unless it is "portable", "avx512" or "avx2".
+pudica_engine engine_named(const std::string& name);
+
 class Rig {
  public:
   explicit Rig(const pudica_settings& settings);

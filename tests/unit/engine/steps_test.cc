@@ -162,7 +162,9 @@ TEST(Settings, AreRefusedOutOfRangeOrWithoutTheirFeatures) {
     EXPECT_THROW(Rig{settings}, std::invalid_argument);
   };
   refused([](pudica_settings& s) { s.features = 0; });
-  refused([](pudica_settings& s) { s.engine = PUDICA_ENGINE_REGISTERS; });
+  refused([](pudica_settings& s) { s.engine = PUDICA_ENGINE_AVX512; });
+  refused([](pudica_settings& s) { s.engine = PUDICA_ENGINE_AVX2; });
+  refused([](pudica_settings& s) { s.engine = PUDICA_ENGINE_AVX2 + 1; });
   refused([](pudica_settings& s) { s.transactions = 1; });
   refused([](pudica_settings& s) { s.step_us = 0; });
   refused([](pudica_settings& s) { s.abort_limit = 0; });

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 from support.daemon import BUILD
+from support.engines import REGISTER_ENGINES, skip_if_avx512_runs
 
 ROOT = Path(__file__).resolve().parents[3]
 PROGRAMS = BUILD / "tests/bin"
-AVX512 = ROOT / "kernel-helper/engine/avx512"
+ENGINE = ROOT / "kernel-helper/engine"
 SHIPPED = BUILD / "kernel-helper/engine/pudica_engine.o"
 
 
@@ -38,10 +39,11 @@ def test_valgrind_catches_a_leaky_branch_and_a_leaky_address():
     assert "leaky_multiply" in result.stderr
 
 
-def test_the_generated_assembly_is_current():
-    generated = run(sys.executable, "-B", AVX512 / "generate.py").stdout
-    is_current = generated == (AVX512 / "machine.S").read_text()
-    assert is_current, f"in {AVX512}, run: ./generate.py > machine.S"
+@pytest.mark.parametrize("engine", REGISTER_ENGINES)
+def test_the_generated_assembly_is_current(engine):
+    generated = run(sys.executable, "-B", ENGINE / "generate.py", engine).stdout
+    is_current = generated == (ENGINE / engine / "machine.S").read_text()
+    assert is_current, f"in {ENGINE}, run: ./generate.py {engine} > {engine}/machine.S"
 
 
 def test_the_engine_calls_nothing_but_its_host():
@@ -65,9 +67,8 @@ def test_a_fault_at_every_step_of_every_curve():
 
 @pytest.mark.long
 @pytest.mark.timeout(4 * 3600)
-def test_the_register_engine_on_an_emulated_cpu(tmp_path):
-    if "avx512ifma" in Path("/proc/cpuinfo").read_text():
-        pytest.skip("this CPU runs the register engine's tests itself")
+def test_the_avx512_engine_on_an_emulated_cpu(tmp_path):
+    skip_if_avx512_runs()
     vectors = ROOT / "../shared/vectors/ecdsa-sign.txt"
     primes = f"PUDICA_TEST_PRIMES={tmp_path}/primes"
     program = PROGRAMS / "engine_test"
@@ -76,6 +77,6 @@ def test_the_register_engine_on_an_emulated_cpu(tmp_path):
     options = ["--env", primes, "--file", tmp_path / "primes"]
     if vectors.exists():
         options += ["--file", vectors]
-    result = run(ROOT / "tests/vm/with-avx512", *options, program, "--gtest_filter=*/Registers")
+    result = run(ROOT / "tests/vm/with-avx512", *options, program, "--gtest_filter=*/Avx512")
     assert result.returncode == 0, result.stdout
-    assert "lacks AVX-512" not in result.stdout
+    assert "cannot run" not in result.stdout

@@ -57,7 +57,8 @@ TEST_P(Unknown, OperationsAreRefusedWithOrWithoutAKey) {
 
 TEST_P(Unknown, OpcodesAreFaults) {
   std::set<int> opcodes{OP_SHUFFLE, OP_MERGE, OP_LADDER};
-  if (settings.engine == PUDICA_ENGINE_REGISTERS) opcodes = {OP_INVERT};
+  if (settings.engine == PUDICA_ENGINE_AVX512) opcodes = {OP_INVERT};
+  if (settings.engine == PUDICA_ENGINE_AVX2) opcodes.insert(OP_INVERT);
   for (int opcode = OPCODES; opcode < 256; opcode++) opcodes.insert(opcode);
 
   const Bytes message(PUDICA_MAC_INPUT_SIZE, 1);

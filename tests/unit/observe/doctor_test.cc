@@ -17,7 +17,8 @@ namespace {
 using enum Level;
 using Files = std::map<std::string, std::optional<std::string>>;  // nullopt: there is none
 
-constexpr uint32_t kBest = PUDICA_CPU_AES | PUDICA_CPU_REGISTERS | PUDICA_CPU_RTM;
+constexpr uint32_t kWithAvx2 = PUDICA_CPU_AES | PUDICA_CPU_ADX | PUDICA_CPU_AVX2;
+constexpr uint32_t kBest = kWithAvx2 | PUDICA_CPU_AVX512 | PUDICA_CPU_RTM;
 constexpr uint32_t kNoRtm = kBest & ~PUDICA_CPU_RTM;
 const std::string kCpus = "/sys/devices/system/cpu/";
 const std::string kFlaws = kCpus + "vulnerabilities/";
@@ -198,6 +199,15 @@ TEST(Doctor, PromisesNoMoreThanTheHostHas) {
   EXPECT_TRUE(plain.can_run && plain.virtualized);
   EXPECT_FALSE(plain.registers_only || plain.transactional);
   EXPECT_FALSE(examine({}, 0).can_run);
+}
+
+TEST(Doctor, CountsOnTheAvx2EngineOnlyWhereTheLoadedModuleHasIt) {
+  const Files older{{PUDICA_ABILITIES_FILE, "31\n"}};
+  EXPECT_TRUE(examine({}, kWithAvx2).registers_only);
+  EXPECT_TRUE(examine({{"/dev/pudica", {}}}, kWithAvx2).registers_only);
+  EXPECT_FALSE(examine({}, kWithAvx2 & ~PUDICA_CPU_ADX).registers_only);
+  EXPECT_FALSE(examine(older, kWithAvx2).registers_only);
+  EXPECT_TRUE(examine(older, kBest).registers_only);
 }
 
 }  // namespace

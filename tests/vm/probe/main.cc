@@ -36,12 +36,11 @@ pudica_ioc_state state_of(int device) {
 
 pudica_ioc_run batch_for(int device, pudica_ioc_job& job) {
   const pudica_ioc_state state = state_of(device);
-  const bool registers = (state.features & PUDICA_CPU_REGISTERS) != 0;
   return {.version = PUDICA_ABI_VERSION,
           .count = 1,
           .jobs = reinterpret_cast<uintptr_t>(&job),
           .master = state.master,
-          .settings = {.engine = registers ? PUDICA_ENGINE_REGISTERS : PUDICA_ENGINE_PORTABLE,
+          .settings = {.engine = pudica_best_engine(state.features),
                        .features = state.features,
                        .step_us = PUDICA_DEFAULT_STEP_US,
                        .abort_limit = PUDICA_DEFAULT_ABORT_LIMIT}};

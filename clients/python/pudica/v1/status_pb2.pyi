@@ -75,7 +75,7 @@ class Sample(_message.Message):
     def __init__(self, name: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., value: _Optional[float] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ["anchor", "audit_public_key", "backend", "caller", "cores", "engine", "generation", "initialized", "master_key_epoch", "open_approvals", "pending_approvals", "protection", "root", "sealed", "serving", "store_id", "version", "warnings"]
+    __slots__ = ["anchor", "audit_public_key", "backend", "caller", "cores", "engine", "generation", "initialized", "master_key_epoch", "open_approvals", "pending_approvals", "protection", "register_engine", "root", "sealed", "serving", "store_id", "version", "warnings"]
     ANCHOR_FIELD_NUMBER: _ClassVar[int]
     AUDIT_PUBLIC_KEY_FIELD_NUMBER: _ClassVar[int]
     BACKEND_FIELD_NUMBER: _ClassVar[int]
@@ -88,6 +88,7 @@ class Status(_message.Message):
     OPEN_APPROVALS_FIELD_NUMBER: _ClassVar[int]
     PENDING_APPROVALS_FIELD_NUMBER: _ClassVar[int]
     PROTECTION_FIELD_NUMBER: _ClassVar[int]
+    REGISTER_ENGINE_FIELD_NUMBER: _ClassVar[int]
     ROOT_FIELD_NUMBER: _ClassVar[int]
     SEALED_FIELD_NUMBER: _ClassVar[int]
     SERVING_FIELD_NUMBER: _ClassVar[int]
@@ -106,13 +107,14 @@ class Status(_message.Message):
     open_approvals: _containers.RepeatedScalarFieldContainer[str]
     pending_approvals: _containers.RepeatedScalarFieldContainer[str]
     protection: Protection
+    register_engine: str
     root: str
     sealed: bool
     serving: bool
     store_id: str
     version: str
     warnings: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, sealed: bool = ..., initialized: bool = ..., protection: _Optional[_Union[Protection, _Mapping]] = ..., version: _Optional[str] = ..., backend: _Optional[str] = ..., engine: _Optional[str] = ..., store_id: _Optional[str] = ..., master_key_epoch: _Optional[int] = ..., cores: _Optional[_Iterable[_Union[Core, _Mapping]]] = ..., caller: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., audit_public_key: _Optional[bytes] = ..., serving: bool = ..., anchor: _Optional[str] = ..., generation: _Optional[int] = ..., root: _Optional[str] = ..., pending_approvals: _Optional[_Iterable[str]] = ..., open_approvals: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, sealed: bool = ..., initialized: bool = ..., protection: _Optional[_Union[Protection, _Mapping]] = ..., version: _Optional[str] = ..., backend: _Optional[str] = ..., engine: _Optional[str] = ..., register_engine: _Optional[str] = ..., store_id: _Optional[str] = ..., master_key_epoch: _Optional[int] = ..., cores: _Optional[_Iterable[_Union[Core, _Mapping]]] = ..., caller: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., audit_public_key: _Optional[bytes] = ..., serving: bool = ..., anchor: _Optional[str] = ..., generation: _Optional[int] = ..., root: _Optional[str] = ..., pending_approvals: _Optional[_Iterable[str]] = ..., open_approvals: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class TransactionCounters(_message.Message):
     __slots__ = ["aborts_capacity", "aborts_conflict", "aborts_explicit", "aborts_other", "backoffs", "commits", "committed_cycles", "give_ups", "starts", "wasted_cycles"]

@@ -1,21 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Sums modulo M on values below 3M, a secret modulus's constants, and the whole product."""
 
-from .assembler import (
-    at,
-    call,
-    clear,
-    either,
-    else_zero,
-    go_on_with,
-    move,
-    only,
-    repeat,
-    routine,
-    splat,
-    word,
-    x86,
-)
+from generator.assembler import at, call, either, go_on_with, repeat, routine, word, x86
+
 from .carries import SPARE, carry, keep_low_bits, lane_down, lane_up, spread_first_lane, spread_lane
 from .names import (
     CHOSEN_COLUMNS,
@@ -39,6 +26,7 @@ from .names import (
     B,
     core,
 )
+from .operands import clear, else_zero, move, only, splat
 from .products import PUBLIC_LIMBS, add_high, add_low, compute_fold
 
 

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT
 """Moving limbs between lanes, and bringing them back to 52 bits."""
 
-from .assembler import else_zero, only, splat, word, x86, xmm
+from generator.assembler import word, x86, xmm
+
 from .names import AND_OF_THREE, K1, K2, K3, LIMB_BITS, LIMB_MASK, NOT_FIRST, NOT_LAST, TEMP, core
+from .operands import else_zero, only, splat
 
 SPARE, ALL_ONES = TEMP[:2]
 GREATER, EQUAL = 6, 0

@@ -1,25 +1,11 @@
 # SPDX-License-Identifier: MIT
-"""AES-256 in the modes of record_format.h.
+"""AES-256 in the modes of record_format.h."""
 
-No register can be spared for a key's schedule, so each encryption expands its key as it goes.
-"""
+from generator.aes import Aes, subkey_feedback
+from generator.assembler import at, call, listing, repeat, routine, word, x86, xmm, ymm
 
-from .assembler import (
-    at,
-    call,
-    clear,
-    else_zero,
-    listing,
-    repeat,
-    routine,
-    word,
-    x86,
-    xmm,
-    ymm,
-)
 from .names import ECX, EDX, K1, RDI, ROOTS, RSI, SUM, TEMP, XOR_OF_THREE, B
-
-ROUNDS = 14
+from .operands import clear, else_zero
 
 # The key of `encrypt` and of a record's keystream, in the lower half.
 CURRENT_KEY = B[0]
@@ -28,8 +14,12 @@ CHAIN, ENCRYPTED_ZERO = SUM[:2]
 # Where keystream takes its first counter block, in each of the four places.
 COUNTER_BLOCK = SUM[-1]
 
-# The number of the KDF's first block of each.
-CIPHER_KEY, MAC_KEY = 1, 3
+
+def xor_with_round_constant(key: str, other: str, value: int) -> None:
+    x86.vpternlogd(key, other, word(value) + "{1to16}", XOR_OF_THREE)
+
+
+AES = Aes(TEMP[:2], TEMP[2], TEMP[3], x86.vpxorq, xor_with_round_constant)
 
 
 def take_key(key: str) -> None:
@@ -38,35 +28,10 @@ def take_key(key: str) -> None:
         x86.vshufi64x2(half, key, key, 0x55 * index)
 
 
-def next_round_key(older: str, newer: str, index: int) -> None:
-    """In a block of four equal words ShiftRows changes nothing, so AESENCLAST is SubWord."""
-    mixed, shifted = TEMP[2:]
-    x86.vpslldq(shifted, older, 4)
-    x86.vpxorq(older, older, shifted)
-    x86.vpslldq(shifted, older, 8)
-    if index % 2:
-        x86.vpxorq(older, older, shifted)
-        x86.vpshufd(mixed, newer, 0xFF)
-    else:
-        x86.vpternlogd(older, shifted, word(1 << (index // 2 - 1)) + "{1to16}", XOR_OF_THREE)
-        x86.vpshufb(mixed, newer, listing.constant("last_word_rotated", [0x0C0F0E0D0C0F0E0D] * 8))
-    x86.vaesenclast(older, mixed, older)
-
-
-def rounds(vectors: list[str]) -> None:
-    for index, mix in enumerate([x86.vpxorq, *[x86.vaesenc] * (ROUNDS - 1), x86.vaesenclast]):
-        key, other = TEMP[index % 2], TEMP[(index + 1) % 2]
-        # The keys are the longer chain, so they go first.
-        if 0 < index < ROUNDS:
-            next_round_key(other, key, index + 1)
-        for blocks in vectors:
-            mix(blocks, blocks, key)
-
-
 def emit_encrypt() -> None:
     with routine("encrypt", "Encrypts CHAIN and ENCRYPTED_ZERO under the current key"):
         take_key(CURRENT_KEY)
-        rounds([CHAIN, ENCRYPTED_ZERO])
+        AES.encrypt([CHAIN, ENCRYPTED_ZERO])
 
 
 def emit_keystream() -> None:
@@ -75,7 +40,7 @@ def emit_keystream() -> None:
         for index, blocks in enumerate(SUM):
             steps = [half for block in range(4) for half in (0, (4 * index + block) << 56)]
             x86.vpaddq(blocks, COUNTER_BLOCK, listing.constant(f"block_numbers_{index}", steps))
-        rounds(SUM)
+        AES.encrypt(SUM)
 
 
 def absorb(block: str) -> None:
@@ -88,11 +53,10 @@ def absorb(block: str) -> None:
 def emit_finish_cmac() -> None:
     """The subkey is ENCRYPTED_ZERO doubled in GF(2^128): each byte takes the next one's top bit."""
     carries = TEMP[1]
-    feedback = listing.constant("feedback", [0x0101010101010101, 0x8701010101010101])
     with routine("finish_cmac", "CHAIN = the tags, given the last block in TEMP[0]", "encrypt"):
         x86.vpalignr(carries, ENCRYPTED_ZERO, ENCRYPTED_ZERO, 1)
         x86.vpmovb2m(K1, carries)
-        x86.vbroadcasti64x2(carries, feedback)
+        x86.vbroadcasti64x2(carries, subkey_feedback())
         x86.vmovdqu8(else_zero(K1, carries), carries)
         x86.vpaddb(ENCRYPTED_ZERO, ENCRYPTED_ZERO, ENCRYPTED_ZERO)
         x86.vpternlogq(CHAIN, ENCRYPTED_ZERO, carries, XOR_OF_THREE)

@@ -3,7 +3,8 @@
 
 from collections.abc import Iterator
 
-from .assembler import at, clear, move, only, routine, splat, unless, word, x86
+from generator.assembler import at, routine, unless, word, x86
+
 from .names import (
     ARGUMENT_HIGH,
     CORE,
@@ -22,6 +23,7 @@ from .names import (
     core,
     vectors_at,
 )
+from .operands import clear, move, only, splat
 
 BYTES = A[:4]
 PLACE, SHIFT, PART, OTHER, BIT = B

@@ -1,28 +1,23 @@
 # SPDX-License-Identifier: MIT
 """One step: take the keys, run the machine's instructions, seal, and wipe."""
 
-from collections.abc import Callable
-
-from . import products, records, slots, tables
-from .assembler import (
-    PREFIX,
+from generator.assembler import (
     at,
     call,
-    clear,
     either,
     listing,
-    move,
-    only,
     place,
     repeat,
     routine,
-    splat,
     unless,
     word,
     x86,
     xmm,
     ymm,
 )
+from generator.interpreter import Handlers, dispatch, emit_frame, fail_if_set
+
+from . import arithmetic, cipher, limbs, products, records, slots, tables
 from .cipher import CURRENT_KEY
 from .names import (
     ALL_VECTORS,
@@ -58,15 +53,9 @@ from .names import (
     B,
     core,
 )
+from .operands import clear, move, only, splat
 
 NEXT, LEAVE = ".Lnext_unit", ".Lleave_machine"
-
-
-def fail_if_set(status: str) -> None:
-    """Ends the step with this status unless EAX is zero."""
-    x86.test(EAX, EAX)
-    x86.mov(EAX, status)
-    x86.jnz(LEAVE)
 
 
 def load() -> None:
@@ -106,9 +95,9 @@ def power_of_two() -> None:
     x86.vpbroadcastq(shift, RAX)
     x86.vpsubq(shift, shift, core("LANE_BIT"))
     x86.vpbroadcastq(one, word(1))
-    for limbs in A:
-        x86.vpsllvq(limbs, one, shift)
-        x86.vpandq(limbs, limbs, splat(LIMB_MASK))
+    for vector in A:
+        x86.vpsllvq(vector, one, shift)
+        x86.vpandq(vector, vector, splat(LIMB_MASK))
         x86.vpsubq(shift, shift, splat(LIMB_BITS))
 
 
@@ -155,8 +144,8 @@ def shuffle() -> None:
     columns_in_lanes(flipped, 0)
     x86.vpandnq(source, source, LANE_NUMBERS)
     x86.vpxorq(source, source, flipped)
-    for limbs in A:
-        x86.vpermq(limbs, source, limbs)
+    for vector in A:
+        x86.vpermq(vector, source, vector)
 
 
 def choose_columns() -> None:
@@ -170,7 +159,7 @@ def merge() -> None:
     call("read_slot")
     x86.mov(EAX, ARGUMENT)
     choose_columns()
-    move([only(CHOSEN_COLUMNS, limbs) for limbs in A], B)
+    move([only(CHOSEN_COLUMNS, vector) for vector in A], B)
 
 
 def ladder() -> None:
@@ -179,8 +168,8 @@ def ladder() -> None:
     x86.mov(EAX, core("LANES"))
     x86.vpbroadcastq(TEMP[0], RAX)
     x86.vporq(TEMP[0], TEMP[0], LANE_NUMBERS)
-    for other, limbs in zip(B, A, strict=True):
-        x86.vpermq(other, TEMP[0], limbs)
+    for other, vector in zip(B, A, strict=True):
+        x86.vpermq(other, TEMP[0], vector)
     call("multiply")
 
 
@@ -189,8 +178,8 @@ def require(*, zero: bool) -> None:
     x86.movzbl(EAX, SLOT)
     choose_columns()
     x86.vporq(any_bit, A[0], A[1])
-    for limbs in A[2:]:
-        x86.vporq(any_bit, any_bit, limbs)
+    for vector in A[2:]:
+        x86.vporq(any_bit, any_bit, vector)
     tables.or_within_columns(any_bit)
     (x86.vptestmq if zero else x86.vptestnmq)(only(CHOSEN_COLUMNS, K1), any_bit, any_bit)
     checked("verdict", ARGUMENT)
@@ -198,11 +187,10 @@ def require(*, zero: bool) -> None:
 
 def checked(name: str, status: str) -> None:
     call(name)
-    fail_if_set(status)
+    fail_if_set(status, LEAVE)
 
 
-# In the order of their numbers.
-INSTRUCTIONS: dict[str, Callable[[], None]] = {
+INSTRUCTIONS: Handlers = {
     "LOAD": load,
     "STORE": lambda: call("write_slot"),
     "MULTIPLY": multiply,
@@ -233,31 +221,9 @@ INSTRUCTIONS: dict[str, Callable[[], None]] = {
 }
 
 
-def refuse_unknown_opcode() -> None:
-    """The search would take any higher opcode in ECX for the last one."""
-    x86.mov(EAX, "$STEP_FAULT")
-    x86.cmp(ECX, len(INSTRUCTIONS))
-    x86.jae(LEAVE)
-
-
-def dispatch(names: list[str]) -> None:
-    """A binary search for the opcode in ECX, so that every jump has a fixed target."""
-    if len(names) == 1:
-        place(f".LOP_{names[0]}")
-        INSTRUCTIONS[names[0]]()
-        x86.jmp(NEXT)
-        return
-    # The commonest come first, and get a short search of their own.
-    middle = names.index("REDUCE") if names == list(INSTRUCTIONS) else len(names) // 2
-    x86.cmp(ECX, f"$OP_{names[middle]}")
-    with unless("ae"):
-        dispatch(names[:middle])
-    dispatch(names[middle:])
-
-
 def start_afresh() -> None:
     """So that a checkpoint has nothing in it but what the job put there."""
-    clear(*(limbs for slot in slots.IN_REGISTERS.values() for limbs in slot))
+    clear(*(vector for slot in slots.IN_REGISTERS.values() for vector in slot))
     x86.movq(core("MODULUS"), 0)
 
 
@@ -297,6 +263,7 @@ def emit_machine() -> None:
         x86.mov(UNITS, core("UNITS"))
         x86.mov(COUNTER, core("COUNTER"))
         place(NEXT)
+        listing.boundary()
         x86.sub(UNITS, 1)
         with unless("b"):
             x86.test(REPEATS, REPEATS)
@@ -304,9 +271,9 @@ def emit_machine() -> None:
                 x86.add(INSTRUCTION, "$INSTRUCTION_SIZE")
                 x86.movzwl(REPEATS, at("INSTRUCTION_COUNT", INSTRUCTION))
             x86.dec(REPEATS)
+            listing.boundary()
             x86.movzbl(ECX, at("INSTRUCTION_OPCODE", INSTRUCTION))
-            refuse_unknown_opcode()
-            dispatch(list(INSTRUCTIONS))
+            dispatch(INSTRUCTIONS, NEXT, LEAVE)
         x86.testb(core("FLAGS"), "$FLAG_SUSPEND")
         with unless("z"):
             slots.suspend()
@@ -316,26 +283,19 @@ def emit_machine() -> None:
             x86.vextracti64x2(xmm(half), ROOTS, 2 + index)
 
 
-def emit_frame() -> None:
+def wipe() -> None:
     """Not VZEROALL: it misses half the registers, and may abort a transaction."""
-    listing.text("\n.macro WIPE_REGISTERS")
     clear(*(xmm(vector) for vector in ALL_VECTORS if vector not in FRAME_KEY))
     for number in range(8):
         x86.kxorq(*[f"%k{number}"] * 3)
     x86.xor(COUNTER, COUNTER)
     # The stack held return addresses only, but the arena is all zero between steps.
     x86.vmovdqa64(core("ARENA_END - 64"), ALL_VECTORS[0])
-    listing.text(".endm\n\n.macro CLEAR_KEY_REGISTERS")
-    clear(*map(xmm, FRAME_KEY))
-    listing.text(".endm\n")
-    listing.text(
-        f"STEP pudica_registers_step, {PREFIX}machine, WIPE_REGISTERS, CLEAR_KEY_REGISTERS"
-    )
 
 
-def emit_routines() -> None:
-    for number, name in enumerate(INSTRUCTIONS):
-        listing.require(f"OP_{name}", number)
-    emit_frame()
+def emit_engine() -> None:
+    emit_frame(wipe, clear_key=lambda: clear(*map(xmm, FRAME_KEY)))
     emit_machine()
     emit_find_modulus()
+    for part in (records, slots, tables, limbs, products, arithmetic, cipher):
+        part.emit_routines()

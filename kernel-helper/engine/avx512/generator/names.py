@@ -8,7 +8,7 @@ Vector registers, masks K1 to K3 and the flags after a test of those may be secr
 the general registers and all memory are public.
 """
 
-from .assembler import at, listing
+from generator.assembler import at, listing
 
 LIMB_BITS = 52
 LIMB_MASK = (1 << LIMB_BITS) - 1

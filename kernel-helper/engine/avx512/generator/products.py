@@ -11,19 +11,8 @@ which have no such row, take quotients. The price is a result below 3M, and not 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from .assembler import (
-    at,
-    clear,
-    else_zero,
-    go_on_with,
-    listing,
-    only,
-    place,
-    routine,
-    splat,
-    word,
-    x86,
-)
+from generator.assembler import at, go_on_with, listing, place, routine, word, x86
+
 from .carries import carry, keep_low_bits, lane_down, spread_first_lane, spread_lane
 from .names import (
     CHOSEN_COLUMNS,
@@ -46,6 +35,7 @@ from .names import (
     core,
     vectors_at,
 )
+from .operands import clear, else_zero, only, splat
 
 # FOLDED is the dropped limb that this row makes up for, and WAITING the next row's.
 LIMB, FOLDED, WAITING, ASIDE = TEMP

@@ -1,15 +1,11 @@
 # SPDX-License-Identifier: MIT
 """The instructions that move bytes, work on records or change a root key."""
 
-from . import slots
-from .assembler import (
+from generator.aes import CIPHER_KEY, MAC_KEY
+from generator.assembler import (
     at,
     call,
-    clear,
-    else_zero,
     listing,
-    move,
-    only,
     repeat,
     routine,
     testing_only,
@@ -18,12 +14,13 @@ from .assembler import (
     xmm,
     ymm,
 )
+from generator.interpreter import RECORD_HEADER_SIZE
+
+from . import slots
 from .cipher import (
     CHAIN,
-    CIPHER_KEY,
     COUNTER_BLOCK,
     CURRENT_KEY,
-    MAC_KEY,
     absorb,
     derive,
     take_key,
@@ -52,9 +49,9 @@ from .names import (
     A,
     core,
 )
+from .operands import clear, else_zero, move, only
 
 NOT_EQUAL = 4
-RECORD_HEADER_SIZE = 32
 KEM_BLOCKS = 24
 
 

@@ -3,7 +3,8 @@
 
 from collections.abc import Callable
 
-from .assembler import at, call, move, routine, testing_only, unless, x86
+from generator.assembler import at, call, routine, testing_only, unless, x86
+
 from .cipher import COUNTER_BLOCK, take_key
 from .names import (
     CHECKPOINT_KEY,
@@ -22,6 +23,7 @@ from .names import (
     B,
     vectors_at,
 )
+from .operands import move
 
 SLOT_COUNTER = at("CORE_SLOT_COUNTERS", CORE, RAX, 8)
 PAD_LOG = "pudica_test_hooks(%rip)"

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Tables that are read at a secret index. Every entry is loaded whole, whichever is wanted."""
 
-from .assembler import at, call, clear, listing, only, place, repeat, routine, splat, unless, x86
+from generator.assembler import at, call, listing, place, repeat, routine, unless, x86
+
 from .carries import keep_low_bits
 from .cipher import COUNTER_BLOCK, take_key
 from .names import (
@@ -37,6 +38,7 @@ from .names import (
     core,
     vectors_at,
 )
+from .operands import clear, only, splat
 
 INDEX, SPARE, DOWN, UP = TEMP
 LESS = 1

@@ -1,4 +1,4 @@
-"""Leaks that go out through the routines which are meant to make things public.
+"""Leaks through those routines of the AVX-512 engine which are meant to make things public.
 
 The accumulator is ZMM5-9, the modulus ZMM0-4, the blocks of AES ZMM21-25 and its round keys
 ZMM10-11. The roots are in ZMM14, the checkpoint's key in ZMM15 and a record's key in ZMM16.
@@ -10,14 +10,14 @@ from checker.faults import Rule
 from checker.flow import Checker
 from checker.planting import assemble, at_end, at_start, change, require_caught
 
-PACK, KEYSTREAM = "call registers_pack", "call registers_keystream"
+PACK, KEYSTREAM = "call avx512_pack", "call avx512_keystream"
 SEAL = "vpxorq %zmm5, %zmm21, %zmm21"
 NEXT_ROUND_KEY = "vaesenclast %zmm11, %zmm12, %zmm11"
 TAKE_CHECKPOINT_KEY = "vshufi64x2 $0, %zmm15, %zmm15, %zmm10"
 TAKE_WRITING_ROOT = "vextracti64x4 $1, %zmm14, %ymm16"
 STORE_TAG = "vmovdqu64 %xmm21, 0(%rsi)"
 COMPARE_TAG = "vpcmpuq $4, 0(%rsi), %xmm21, %k1"
-VERDICT = "vptestmq %zmm5, %zmm5, %k1; call registers_verdict"
+VERDICT = "vptestmq %zmm5, %zmm5, %k1; call avx512_verdict"
 
 
 def zero(number):
@@ -52,7 +52,7 @@ LEAKS = {
             "tag", STORE_TAG, "vaesenclast %xmm16, %xmm21, %xmm21; {}"
         ),
         "tag is under the cipher key": change("tag", "mov $3, %edx", "mov $1, %edx"),
-        "tag leaves out a block": change("tag", "call registers_cmac", "sub $16, %ecx; {}"),
+        "tag leaves out a block": change("tag", "call avx512_cmac", "sub $16, %ecx; {}"),
         "tag is the CMAC's subkey": change("tag", STORE_TAG, copy(22, 21) + "; {}"),
         "the CMAC has no subkey": at_start("finish_cmac", zero(22)),
     },
@@ -63,10 +63,10 @@ LEAKS = {
         "put has one pad for every offset": change("put", KEYSTREAM, zero(25) + "; {}"),
         "put is under the MAC key": change("put", "mov $1, %edx", "mov $3, %edx"),
         "put is under the reading root": change("put", TAKE_WRITING_ROOT, ""),
-        "put is under a root of zero": change("put", "call registers_derive", zero(16) + "; {}"),
+        "put is under a root of zero": change("put", "call avx512_derive", zero(16) + "; {}"),
         "put is under the check value": change(
             "put",
-            "call registers_derive",
+            "call avx512_derive",
             "lea CORE_SEALINGS + 4 * SEALING_SIZE(%rbx), %rdi; {}; "
             "movzbl 1(%r12), %edi; imul $SEALING_SIZE, %edi; lea CORE_SEALINGS(%rbx, %rdi), %rdi",
         ),
@@ -143,7 +143,7 @@ LEAKS = {
         "a record's key waits in a held slot": change("tag", STORE_TAG, copy(16, 26) + "; {}"),
         "AES under the master key is taken for keystream": change(
             "fetch",
-            "call registers_derive",
+            "call avx512_derive",
             "{}; " + TAKE_WRITING_ROOT,
         ),
     },
@@ -154,7 +154,7 @@ LEAKS = {
     },
     (Rule.CONVENTION, "the key that is kept is not the checkpoint's"): {
         "a record's key stays": change("tag", STORE_TAG, copy(16, 15) + "; {}"),
-        "the KDF ignores its context": change("derive", "call registers_cmac", "mov $32, %ecx; {}"),
+        "the KDF ignores its context": change("derive", "call avx512_cmac", "mov $32, %ecx; {}"),
         "the KDF reads one block again and again": change("cmac", "add $16, %rsi", ""),
         "both halves of a key are equal": change("derive", "inc %edx", ""),
         "the schedule has no S-box": change("encrypt", "vaesenclast", "vpxorq"),
@@ -180,7 +180,7 @@ LEAKS = {
     ],
 )
 def test_a_planted_leak_is_caught(tmp_path, edit, expected):
-    require_caught(assemble(tmp_path, edit), *expected)
+    require_caught(tmp_path, "avx512", edit, *expected)
 
 
 def test_other_code_with_the_same_meaning_passes(tmp_path):
@@ -198,4 +198,4 @@ def test_other_code_with_the_same_meaning_passes(tmp_path):
         change("cmac", "add $16, %rsi", "lea 16(%rsi), %rsi", times=-1),
         change("encrypt", "%zmm13", "%zmm20", times=-1),
     ]
-    assert not Checker(assemble(tmp_path, *edits)).faults
+    assert not Checker(assemble(tmp_path, "avx512", *edits), "avx512").faults

@@ -1,5 +1,5 @@
 /*
- * The control: the build puts this at the start of the register engine's multiplications. It takes
+ * The control: the build puts this at the start of the AVX-512 engine's multiplications. It takes
  * longer if the first column of the accumulator is odd, and much longer if it is short.
  */
 	vpsllq	$63, %zmm5, %zmm10

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from functools import partial
 
 Operand = str | int
-PREFIX = "registers_"
 
 
 class Listing:
     def __init__(self) -> None:
+        self.engine = ""  # begins the name of each routine
         self._lines: list[str] = []
         self._constants: dict[str, Sequence[int]] = {}
         self._labels = 0
@@ -22,6 +22,10 @@ class Listing:
         words = (f"${each}" if isinstance(each, int) else each for each in reversed(operands))
         self.text(f"\t{mnemonic}\t{', '.join(words)}".rstrip())
 
+    def jump_unless_unreachable(self, label: str) -> None:
+        if not self._lines[-1].startswith("\tjmp\t"):
+            self.instruction("jmp", label)
+
     def require(self, name: str, value: int) -> None:
         """A number that the generator must know too."""
         self.text(f'.if {name} != {value}; .error "{name} has changed"; .endif')
@@ -29,6 +33,11 @@ class Listing:
     def new_label(self, name: str) -> str:
         self._labels += 1
         return f".L{name}_{self._labels}"
+
+    def boundary(self) -> None:
+        """Tells the checker that the registers are as between two instructions of the machine."""
+        self._labels += 1
+        self.text(f"{self.engine}_boundary_{self._labels}:")
 
     def constant(self, name: str, words: Sequence[int]) -> str:
         """The address of read-only 64-bit words."""
@@ -65,62 +74,45 @@ def at(offset: Operand, *base_index_scale: Operand) -> str:
     return f"{offset}({', '.join(map(str, base_index_scale))})"
 
 
-def only(mask: str, register: str) -> str:
-    """A destination whose other lanes keep their value."""
-    return f"{register}{{{mask}}}"
-
-
-def else_zero(mask: str, register: str) -> str:
-    """A destination whose other lanes become zero."""
-    return f"{register}{{{mask}}}{{z}}"
-
-
 def xmm(register: str) -> str:
-    return register.replace("zmm", "xmm")
+    return "%xmm" + register[4:]
 
 
 def ymm(register: str) -> str:
-    return register.replace("zmm", "ymm")
+    return "%ymm" + register[4:]
+
+
+def words_in(register: str) -> int:
+    return {"%xmm": 2, "%ymm": 4, "%zmm": 8}[register[:4]]
 
 
 def word(value: int) -> str:
     return listing.constant(f"word_{value:x}", [value])
 
 
-def splat(value: int) -> str:
-    """A last operand with this value in every lane."""
-    return word(value) + "{1to8}"
-
-
-def clear(*registers: str) -> None:
-    for register in registers:
-        x86.vpxorq(register, register, register)
-
-
-def move(targets: Sequence[str], sources: Sequence[str]) -> None:
-    for target, source in zip(targets, sources, strict=True):
-        x86.vmovdqa64(target, source)
+def symbol(name: str) -> str:
+    return f"{listing.engine}_{name}"
 
 
 def call(name: str) -> None:
-    x86.call(PREFIX + name)
+    x86.call(symbol(name))
 
 
 def go_on_with(name: str, condition: str = "mp") -> None:
     """Jumps to another routine, which then returns in this one's place."""
-    listing.instruction(f"j{condition}", PREFIX + name)
+    listing.instruction(f"j{condition}", symbol(name))
 
 
 @contextmanager
 def routine(name: str, formula: str, then: str | None = None) -> Iterator[None]:
     """A routine that returns, or that ends by going on with the routine `then`."""
-    listing.text(f"\n/* {formula} */\nROUTINE {PREFIX}{name}")
+    listing.text(f"\n/* {formula} */\nROUTINE {symbol(name)}")
     yield
     if then:
-        go_on_with(then)
+        listing.jump_unless_unreachable(symbol(then))
     else:
         x86.RET()
-    listing.text(f"END_ROUTINE {PREFIX}{name}")
+    listing.text(f"END_ROUTINE {symbol(name)}")
 
 
 @contextmanager
