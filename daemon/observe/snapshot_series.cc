@@ -38,6 +38,10 @@ class Families {
 void add_daemon(Families& out, const Snapshot& now) {
   out.add("build_info", "The daemon's version, backend and engine.", 1,
           {{"version", PUDICA_VERSION}, {"backend", now.backend}, {"engine", now.engine}});
+  for (const char* name : {"avx512", "avx2"}) {
+    out.add("register_engine", "1 for the register engine in use.", now.register_engine == name,
+            {{"name", name}});
+  }
   out.add("start_time_seconds", "When the daemon started.", kStartTime);
   out.add("sealed", "1 while the daemon does not hold the master key.", now.sealed);
   out.add("serving", "1 while the daemon can sign.", now.serving);

@@ -31,11 +31,13 @@ enum pudica_ability {
 	PUDICA_GUARDS_HOST = 1 << 3, /* against SEV-ES, PEBS and the NMI watchdog */
 	PUDICA_KNOWS_MORE_CURVES = 1 << 4, /* P-521, secp256k1 and Ed25519 */
 	PUDICA_HAS_AVX2_ENGINE = 1 << 5,
+	PUDICA_RECHECKS_RSA = 1 << 6, /* in the step that releases the result */
 };
 
 #define PUDICA_ABILITIES                                                             \
 	(PUDICA_GENERATES_RSA | PUDICA_CHECKS_ECDSA | PUDICA_OPENS_BOUND_ENVELOPES | \
-	 PUDICA_GUARDS_HOST | PUDICA_KNOWS_MORE_CURVES | PUDICA_HAS_AVX2_ENGINE)
+	 PUDICA_GUARDS_HOST | PUDICA_KNOWS_MORE_CURVES | PUDICA_HAS_AVX2_ENGINE |    \
+	 PUDICA_RECHECKS_RSA)
 #define PUDICA_ABILITIES_FILE "/sys/class/misc/pudica/abilities"
 
 struct pudica_ioc_state {

@@ -140,8 +140,8 @@ def _place_in_span(state: State, store: Store, begin: Number) -> int:
     require(place in range(0, 512, 16), "it is not where the instruction says")
     words = store.width // 64
     within = part(low_ones(part(SPAN_SIZE, 3, 13)), place // 8, words)
-    masked = store.words is not None and part(store.words, 0, words) == within
-    fits = place + 8 * words <= min(state.possible[SPAN_SIZE])
+    masked = words and store.words is not None and part(store.words, 0, words) == within
+    fits = place + store.width // 8 <= min(state.possible[SPAN_SIZE])
     require(masked or fits, "it may be longer than the instruction says")
     return place
 

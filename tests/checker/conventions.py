@@ -161,7 +161,11 @@ class Avx2(Convention):
         )
 
     def admits_to_general_register(self, value: Bits, state: State) -> bool:
-        return not value.origins & terms.SECRET & ~contract.data_origins(state)
+        # A transport key is made of data alone, so its origins would not give it away.
+        allowed = (
+            terms.PUBLIC if state.opcode == MACHINE.OP_TRANSPORT else contract.data_origins(state)
+        )
+        return not value.origins & terms.SECRET & ~allowed
 
     def assume_keys(self, registers: dict[str, Bits], routine: str) -> tuple[Bits, Bits]:
         if routine == self.two_roots:

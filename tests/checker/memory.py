@@ -33,6 +33,11 @@ def cell_at(address: Number, width: int) -> str | None:
     return CELLS.get(address.beyond(CORE)) if width == 64 else None
 
 
+def overlaps_a_cell(address: Number, width: int) -> bool:
+    offset = address.beyond(CORE)
+    return offset is not None and min(CELLS) - width // 8 < offset < max(CELLS) + 8
+
+
 def load(address: Number, width: int, version: Version = None) -> Bits:
     """The version can be left out for the program and all else that no step may write."""
     if offset_in_core(address) >= MACHINE.CORE_STEP or address.factor_of(_INSTRUCTION) == 1:

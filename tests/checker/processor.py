@@ -146,7 +146,7 @@ def _result(instruction: Instruction, sources: list[Bits], origins: int, state: 
             origins |= part(state.registers[first.name], 0, first.bits).origins
         elif instruction.mnemonic == "vmovdqu8":
             result = chosen_bytes(first.bits, mask, *sources)
-    elif semantics := semantics_of(instruction.mnemonic):
+    elif semantics := semantics_of(instruction.mnemonic, into_mask=first.kind == Kind.MASK):
         result = semantics(instruction.width, *sources)
     return unknown(origins, first.bits) if result is None else result
 

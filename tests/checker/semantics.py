@@ -156,14 +156,13 @@ _SEMANTICS: dict[str, Semantics] = {
     "mov|movabs|movzx|lea|kmovq|vmovdq[au](?:8|16|32|64)?": lambda _, value: value,
     "v?movq|movq2dq|movdq2q": lambda _, value: part(value, 0, 64),
     "vmovd": lambda _, value: part(value, 0, 32),
-    "xor|kxorq|v?pxor[dq]?": lambda _, one, other: xor(one, other),
+    "xor|v?pxor[dq]?": lambda _, one, other: xor(one, other),
     "vpternlog[dq]": _with_immediate(lambda _, *x: xor(*x[:3]) if x[3] == XOR_OF_THREE else None),
     "vpand": _with_immediate(lambda _, value, kept: shifted(value, 0, kept)),
     "or": lambda _, one, other: None if other else one,
     # Moving bits about
     "shl": _with_immediate(lambda width, x, n: shifted(x, n % max(width, 32), ones(width))),
     "shr": _with_immediate(lambda width, x, n: part(x, n % max(width, 32), width)),
-    "kshiftrq": _shift(64, -1),
     "vpslld": _shift(32, 1),
     "vpslldq": _shift(128, 8),
     "v?psrldq": _shift(128, -8),
@@ -185,7 +184,6 @@ _SEMANTICS: dict[str, Semantics] = {
     "vpbroadcastd": _broadcast(32),
     "vpbroadcastq": _broadcast(64),
     "vbroadcasti(?:128|32x4|64x2)": _broadcast(128),
-    "vpmovb2m": remembered(lambda w, x: joined((part(x, n, 1) for n in range(7, w, 8)), 1)),
     # Numbers
     "add": _add,
     "sub": partial(_add, sign=-1),
@@ -197,10 +195,19 @@ _SEMANTICS: dict[str, Semantics] = {
     # The cipher
     "vaesenc": cipher.middle_round,
     "vaesenclast": cipher.last_round,
+}
+
+_INTO_MASKS: dict[str, Semantics] = {
+    "kmovq": lambda _, value: value,
+    "kxorq": lambda _, one, other: xor(one, other),
+    "kshiftrq": _shift(64, -1),
+    "vpmovb2m": remembered(lambda w, x: joined((part(x, n, 1) for n in range(7, w, 8)), 1)),
     "vpcmpnequ?q": differing_words,
 }
 
 
 @cache
-def semantics_of(mnemonic: str) -> Semantics | None:
-    return next((each for names, each in _SEMANTICS.items() if re.fullmatch(names, mnemonic)), None)
+def semantics_of(mnemonic: str, *, into_mask: bool) -> Semantics | None:
+    """One mnemonic can mean two things: a comparison gives a vector, or a mask."""
+    table = _INTO_MASKS if into_mask else _SEMANTICS
+    return next((each for names, each in table.items() if re.fullmatch(names, mnemonic)), None)

@@ -3,8 +3,18 @@
 from dataclasses import dataclass, field, replace
 
 from checker.listing import REGISTERS
-from checker.memory import CELLS, OPCODE, SLOT, SPAN_SIZE, Store, Version, cell_at, load
-from checker.terms import Bits, Number
+from checker.memory import (
+    CELLS,
+    OPCODE,
+    SLOT,
+    SPAN_SIZE,
+    Store,
+    Version,
+    cell_at,
+    load,
+    overlaps_a_cell,
+)
+from checker.terms import COUNTER, Bits, Number, unknown
 
 WIDTHS = {name: bits for text, (_, name, bits) in REGISTERS.items() if text == name}
 WIDTHS |= dict.fromkeys(CELLS.values(), 64) | {"flags": 1}
@@ -44,6 +54,8 @@ class State:
     def load(self, address: Number, width: int) -> Bits:
         if cell := cell_at(address, width):
             return self.registers[cell]
+        if overlaps_a_cell(address, width):
+            return unknown(COUNTER, width)
         last = self.last_store
         if last and (last.address, last.width) == (address, width):
             return last.value

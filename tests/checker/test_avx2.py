@@ -79,6 +79,10 @@ LEAKS = {
     },
     (Rule.STORE, "longer than the instruction says"): {
         "release ignores the size": (32, change("machine_32", SIZE_CHECK, "cmp %eax, %eax", -1)),
+        "release adds four bytes": (
+            32,
+            change("machine_32", RELEASE, "{}; vmovd %xmm0, 32(%rbx, %rax)"),
+        ),
         "put ends a block late": (256, change("put", "cmp $32, %ecx", "cmp $16, %ecx")),
     },
     (Rule.STORE, "the plaintext depends on data"): {
@@ -110,6 +114,7 @@ LEAKS = {
         "the master key": in_product("vmovq %xmm14, %rax"),
         "the checkpoint's key": in_product("vpextrq $1, %xmm15, %rax"),
         "a round key": (32, at_end("keystream", "vmovq %xmm12, %rcx")),
+        "the transport key": (192, at_end("transport", "vmovq %xmm14, %rcx")),
         "the next master key": (256, at_end("next_master", "vmovq %xmm15, %rcx")),
     },
     (Rule.VERDICT, "has no verdict"): {
@@ -122,6 +127,14 @@ LEAKS = {
         "spills leave the counter": (192, change("square_192", f"mov %rdx, {COUNTER}", "")),
     },
     (Rule.CONVENTION, "depends on a key"): {
+        "a fresh pad is taken for data": (
+            32,
+            at_end(
+                "add_32",
+                f"vmovdqu {COUNTER}, %ymm8; xor %edx, %edx; call avx2_keystream; "
+                "vmovdqa %ymm8, %ymm1",
+            ),
+        ),
         "a round key waits in a held slot": (32, at_end("open", "vmovdqa %ymm13, %ymm3")),
     },
     (Rule.CONVENTION, "root"): {

@@ -14,6 +14,8 @@ PLANTED = {
         "plain": "vmovdqu64 %zmm5, (%rbx)",
         "one word": "vpextrq $1, %xmm5, (%rbx)",
         "a mask": SECRET_MASK + "kmovb %k1, (%rbx)",
+        "signs in a mask": ZERO
+        + "vpslldq $8, %xmm5, %xmm11; vpcmpgtb %xmm11, %xmm10, %k1; kmovq %k1, (%rbx)",
         "through a mask": SECRET_MASK + "vpbroadcastq %rbx, %zmm10{%k1}{z}; " + STORE,
         "under a merge": "vmovdqa64 %zmm5, %zmm10; vpbroadcastq %rbx, %zmm10{%k7}; " + STORE,
         "an accumulator": "vmovdqa64 %zmm5, %zmm10; vpternlogq $0, (%rbx), %zmm10, %zmm10; "

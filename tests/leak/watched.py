@@ -137,9 +137,9 @@ class Watched:
         passphrase = self.passphrase_file.read_bytes().strip()
         return add_store(self.needles, self.daemon.folder / "keys.db", passphrase)
 
-    def learn_from(self, recording: Recording) -> None:
+    def learn_from(self, recording: Recording, needles: Needles | None = None) -> None:
         with mapped(recording.path) as memory:
-            self.needles.add_all_named_in(memory)
+            (needles or self.needles).add_all_named_in(memory)
 
     def search(self, recording: Recording) -> list[Finding]:
         """For all that has been learnt, and for the nonce of every signature so far."""

@@ -56,6 +56,7 @@ SLOW = [
 # beside them. `tests/run quick` leaves them out too.
 ALONE = [
     r"timing/",
+    r"leak/test_each_key_type",
     r"callers/test_siege",
     r"test_a_quiet_run_fires_nothing",
     r"test_a_second_core_never_sees_into_the_arena",

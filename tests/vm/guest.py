@@ -190,6 +190,19 @@ class Qemu(Guest):
         assert len(data) == 64
         return [data[:32], data[32:]]
 
+    def stop_within(self, code):
+        """Leaves it stopped with a CPU in one of these ranges of addresses."""
+
+        def is_there():
+            self.qmp("stop")
+            places = re.findall(r"RIP=(\w+)", self.human_monitor("info registers -a"))
+            if any(int(place, 16) in each for place in places for each in code):
+                return True
+            self.qmp("cont")
+            return False
+
+        wait_for(is_there, "a CPU to be in that code")
+
     def dump_ram(self):
         path = self.folder / "ram"
         self.qmp("stop")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from leak import records
 from support.daemon import BUILD
-from vm.guest import wait_for
+from vm.guest import Qemu, wait_for
 
 PROBE = BUILD / "tests/bin/vm_probe"
 NO_KEY = bytes(32)
@@ -70,6 +70,13 @@ class Machine:
         before = self.steps()
         self.run("sleep 1")
         return self.steps() == before
+
+    def dump_ram_while_signing(self):
+        if isinstance(self.guest, Qemu):
+            text = self.run("grep -E ' pudica_(avx2|portable)_code' /proc/kallsyms | sort")
+            marks = [int(line.split()[0], 16) for line in text.splitlines()]
+            self.guest.stop_within([range(*marks[:2]), range(*marks[2:])])
+        return self.guest.dump_ram()
 
     def order(self, hazard, cpu=0):
         return self.attempt(f"taskset -c {cpu} sh -c 'echo {hazard} > {HAZARDS}/order'")

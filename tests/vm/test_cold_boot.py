@@ -11,7 +11,7 @@ from leak.scan import mapped, search_dump
 from leak.store import add_store
 from vm.bochs import Bochs
 from vm.debian_packages import output_of
-from vm.guest import wait_for
+from vm.guest import Qemu, wait_for
 from vm.service import PASSPHRASE
 
 
@@ -27,7 +27,7 @@ def needles_for(store, dump):
 def test_ram_holds_no_secret_after_signing_under_a_rain_of_nmis(boot_service, store):
     with boot_service() as service:
         machine, guest = service.machine, service.machine.guest
-        service.start()
+        service.start("--engine avx2")
         machine.order("rain")
         service.unseal()
         service.pudica("key create made-here --type p384")
@@ -35,8 +35,9 @@ def test_ram_holds_no_secret_after_signing_under_a_rain_of_nmis(boot_service, st
         signatures = {key: service.sign(key) for key in records.KEY_TYPES}
         service.keep_busy("rsa-2048")
         wait_for(lambda: machine.hazard_count("nmis_in_steps") > 300, "NMIs to land in steps")
+        assert machine.hazard_count("registers_seen") == 0
         machine.stop_jobs()
-        # The portable engine's arena is readable during a step, so wait for the last one.
+        # What an NMI has saved is readable until its step ends, so wait for the last one.
         service.sign("rsa-4096")
         machine.order("dry")
         wait_for(machine.is_at_rest, "the last step")
@@ -66,7 +67,7 @@ def test_ram_holds_no_secret_after_signing_under_a_rain_of_nmis(boot_service, st
 
 
 def findings_while_signing(service, store, key, dumps):
-    """Each dump stops the machine wherever it is, which under this load is mostly in a step."""
+    """QEMU is stopped within a step. Bochs stops anywhere, which under this load is mostly one."""
     machine = service.machine
     service.sign(key)
     steps = machine.steps()
@@ -75,22 +76,32 @@ def findings_while_signing(service, store, key, dumps):
     for _ in range(dumps):
         before = machine.steps()
         time.sleep(1)
-        dump = machine.guest.dump_ram()
+        dump = machine.dump_ram_while_signing()
         yield from search_dump(needles_for(store, dump), dump)
         assert machine.steps() > before
     machine.stop_jobs()
 
 
-@pytest.mark.long
-@pytest.mark.timeout(3600)
-def test_ram_holds_no_secret_while_the_register_engine_signs(boot_service, kernel, store):
-    if kernel.series != "6.1":
-        pytest.skip("Bochs boots kernel 6.1 only")
-    with boot_service(emulator=Bochs) as service:
-        service.start("--require debug-registers,registers-only")
+LONG = [pytest.mark.long, pytest.mark.timeout(3600)]
+
+
+@pytest.mark.parametrize("kernel", ["6.1"], indirect=True)  # Bochs boots no other.
+@pytest.mark.parametrize(
+    ("engine", "emulator", "keys", "dumps"),
+    [
+        pytest.param("avx2", Qemu, ["rsa-2048", "p256"], 1, id="avx2"),
+        pytest.param("avx2", Qemu, records.KEY_TYPES, 5, id="avx2-each-type", marks=LONG),
+        pytest.param("avx512", Bochs, records.KEY_TYPES, 2, id="avx512-each-type", marks=LONG),
+    ],
+)
+def test_ram_holds_no_secret_while_a_register_engine_signs(
+    boot_service, kernel, store, engine, emulator, keys, dumps
+):
+    with boot_service(emulator=emulator) as service:
+        service.start(f"--engine {engine} --require debug-registers,registers-only")
         service.unseal()
-        for key in records.KEY_TYPES:
-            assert list(findings_while_signing(service, store, key, dumps=2)) == []
+        for key in keys:
+            assert list(findings_while_signing(service, store, key, dumps)) == []
             print(f"{key} signs, and leaves nothing")
 
         # The control: as many dumps catch the portable engine's arena.

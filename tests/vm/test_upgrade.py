@@ -6,9 +6,10 @@ import pytest
 from leak.keys import key_of
 from support.release import require_its_commit
 from vm.machine import complaints_in
-from vm.service import RELEASE, TYPES_SINCE_RELEASE, UNSEAL_RELEASED
+from vm.service import FOLDER, RELEASE, TYPES_SINCE_RELEASE, UNSEAL_RELEASED
 
-LACKING = ["RSA key generation", "ECDSA", "bound envelopes", "SEV-ES", "Ed25519", "rmmod pudica"]
+LACKING = ["RSA key generation", "ECDSA", "bound envelopes", "SEV-ES", "Ed25519", "AVX2"]
+LACKING += ["RSA results", "rmmod pudica"]
 
 pytestmark = pytest.mark.parametrize("kernel", ["6.1"], indirect=True)
 
@@ -58,6 +59,18 @@ def test_it_goes_on_signing_with_the_keys_it_had(upgraded):
     upgraded.assert_signs("brought")
 
 
+def test_it_claims_no_register_engine_until_the_module_has_one(upgraded):
+    assert upgraded.status()["engine"] == "portable"
+    assert not upgraded.status()["protection"]["registers_only"]
+    assert not json.loads(upgraded.pudica("doctor --json"))["protection"]["registers_only"]
+    upgraded.stop()
+    for flags in ["--engine avx2", "--engine registers", "--require registers-only"]:
+        refusal = upgraded.machine.attempt(f"pudicad --config {FOLDER}/pudicad.toml {flags}")
+        assert refusal.status == 1
+        assert "lacks the AVX2 register engine; to load the new one" in refusal.text
+    upgraded.start()
+
+
 def test_it_says_what_needs_the_new_module_until_that_is_loaded(upgraded):
     for said in what_is_said_of_the_module(upgraded):
         assert [words for words in LACKING if words not in said] == []
@@ -70,6 +83,7 @@ def test_it_says_what_needs_the_new_module_until_that_is_loaded(upgraded):
 
     load_module(upgraded, "/pudica.ko")
     assert what_is_said_of_the_module(upgraded) == ("", "")
+    assert upgraded.status()["register_engine"] == "avx2"
     upgraded.assert_signs("p256")
     for key_type in TYPES_SINCE_RELEASE:
         assert upgraded.attempt_import(key_type, key_of(key_type)).status == 0

@@ -72,13 +72,15 @@ std::string state_of(const v1::Status& status) {
   return status.serving() ? "unsealed and serving" : "unsealed, but not serving";
 }
 
-void add_protection(const v1::Protection& protection, Table& table) {
+void add_protection(const v1::Status& status, Table& table) {
+  const v1::Protection& protection = status.protection();
   table.push_back({"Master key", protection.master_key() == v1::MASTER_KEY_HOME_DEBUG_REGISTERS
                                      ? "debug-registers: in the CPUs, and nowhere in RAM"
                                      : "user-registers: out of the daemon's memory, but the kernel "
                                        "saves them in its own"});
   std::string exposure = "no: a step keeps secrets in a small arena, and then wipes it";
   if (protection.registers_only()) exposure = "yes: no secret is stored in the clear";
+  if (status.register_engine() == "avx2") exposure += ", unless an NMI saves the general registers";
   table.push_back({"Registers only", exposure});
   table.push_back({"Transactional",
                    protection.transactional() ? "yes: a read from outside aborts the step" : "no"});
@@ -102,7 +104,7 @@ Result<> print_status(const Globals& globals, const v1::Status& status) {
                              status.engine(), " engine")}};
   if (!status.register_engine().empty())
     table.back().back() += cat(" (", status.register_engine(), ")");
-  add_protection(status.protection(), table);
+  add_protection(status, table);
   if (status.initialized()) {
     table.push_back({"Store", cat(status.store_id(), ", generation ", status.generation())});
   }

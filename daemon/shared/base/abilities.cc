@@ -16,7 +16,8 @@ constexpr auto kAbilityNames = std::to_array<std::pair<uint32_t, std::string_vie
      {PUDICA_OPENS_BOUND_ENVELOPES, "the import of bound envelopes"},
      {PUDICA_GUARDS_HOST, "the defences against SEV-ES, PEBS and the NMI watchdog"},
      {PUDICA_KNOWS_MORE_CURVES, "P-521, secp256k1 and Ed25519 keys"},
-     {PUDICA_HAS_AVX2_ENGINE, "the AVX2 register engine"}});
+     {PUDICA_HAS_AVX2_ENGINE, "the AVX2 register engine"},
+     {PUDICA_RECHECKS_RSA, "the last fault check of RSA results"}});
 static_assert(std::ssize(kAbilityNames) == std::popcount(uint32_t{PUDICA_ABILITIES}));
 
 }  // namespace

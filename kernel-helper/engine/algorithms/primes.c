@@ -303,6 +303,7 @@ static void release_modulus(struct pudica_core *core) {
   recombine(core, halves);
   for (uint32_t is_q = 0; is_q < 2; is_q++) {
     enter_candidate(core, is_q ? SEALING_OF_Q : SEALING_OF_P);
+    if (is_q) cut_no_more(core);
     pudica_emit_reduce_wide(core, loader(OP_LOAD, halves, 0), loader(OP_LOAD, halves + 1, 0));
     require_multiple(core, PUDICA_FAULT);
   }

@@ -6,6 +6,7 @@
  * passes.
  */
 #include "../machine/bytes.h"
+#include "../machine/interpreter.h"
 #include "../machine/program.h"
 #include "envelope.h"
 #include "primes.h"
@@ -106,16 +107,33 @@ static void join_halves(struct pudica_core *core) {
   recombine(core, SLOT_LOW);
 }
 
+/* A = the Montgomery form of s modulo the prime. */
+static void load_result(struct pudica_core *core) {
+  pudica_emit_reduce_wide(core, loader(OP_LOAD, SLOT_LOW, 0), loader(OP_LOAD, SLOT_HIGH, 0));
+}
+
 /*
  * Requires s^e = m modulo the prime; both primes together make that modulo n. It starts again from
  * the sealed key and the input, so that no one fault can spoil the result and the check alike.
  */
 static void check_result(struct pudica_core *core, uint32_t pass) {
   enter_prime(core, pass);
-  pudica_emit_reduce_wide(core, loader(OP_LOAD, SLOT_LOW, 0), loader(OP_LOAD, SLOT_HIGH, 0));
+  load_result(core);
   raise_to_e_minus_one(core);
   multiply(core, SLOT_BASE);
   subtract(core, SLOT_MESSAGE);
+  require_multiple(core, PUDICA_FAULT);
+}
+
+/*
+ * Requires that the result is still the one that passed, whose residue is in SLOT_BASE. The check
+ * can take many steps, and what follows is in this one: a flipped bit of a slot's counter would
+ * otherwise release the pad of another slot.
+ */
+static void check_result_unchanged(struct pudica_core *core) {
+  cut_no_more(core);
+  load_result(core);
+  subtract(core, SLOT_BASE);
   require_multiple(core, PUDICA_FAULT);
 }
 
@@ -136,6 +154,7 @@ static void emit_private_power(struct pudica_core *core) {
   }
   join_halves(core);
   for (uint32_t pass = 0; pass < passes; pass++) check_result(core, pass);
+  check_result_unchanged(core);
 }
 
 static const uint8_t *modulus_of_key(const struct pudica_core *core) {
@@ -148,9 +167,8 @@ static bool accept_exponent(struct pudica_core *core, struct recipe *recipe) {
   const uint8_t *exponent = modulus_of_key(core) + size;
 
   recipe->variables = SLOTS_USED;
-  /* Longer digits save a few percent of a long key's time, but a transaction has no room to spare.
-   */
-  if (recipe->field_size > PUDICA_SHAPE_RSA_2048_FIELD_SIZE && !core->settings.transactions)
+  /* Longer digits save a few percent at width 1, but a transaction has no room for their table. */
+  if (width_of(core->interpreter->layout, recipe->field_size) == 1 && !core->settings.transactions)
     recipe->digit_bits = LONGEST_POWER_DIGIT;
   recipe->exponent_bits = bit_length(exponent, size);
   if (recipe->exponent_bits < 2 || !(exponent[0] & 1)) return false;

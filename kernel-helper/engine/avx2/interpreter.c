@@ -14,8 +14,8 @@ static struct costs costs(const struct pudica_core *core) {
   const uint32_t limbs = size / 8;
   const uint32_t blocks = (size + 63) / 64;
   const uint32_t keystream = core->settings.features & PUDICA_CPU_VAES ? 70 : 110;
-  const uint32_t streaming = size > RESIDENT_FIELD_MAX ? 3 * blocks * blocks * keystream : 0;
-  const uint32_t multiply = (4 * limbs * limbs) + streaming;
+  const uint32_t streaming = size > RESIDENT_FIELD_MAX ? 2 * blocks * blocks * keystream : 0;
+  const uint32_t multiply = ((size > SHORT_FIELD_MAX ? 5 : 4) * limbs * limbs) + streaming;
   const uint32_t scan = (limbs << geometry->digit_bits) / 3;
 
   return (struct costs){

@@ -120,6 +120,7 @@ END_ROUTINE avx2_machine
 /* Returns to the frame, with the status in EAX */
 ROUTINE avx2_leave
 	vextracti128	$1, %ymm14, %xmm15
+	vmovdqa	%xmm14, %xmm14
 	RET
 END_ROUTINE avx2_leave
 
@@ -11926,144 +11927,121 @@ END_ROUTINE avx2_block_square
 
 /* STREAM = 2 * STREAM, carrying through MASK */
 ROUTINE avx2_block_double
-	neg	%rdi
-	vmovq	%xmm8, %rcx
-	adc	%rcx, %rcx
-	vmovq	%rcx, %xmm12
-	vpextrq	$1, %xmm8, %rcx
-	vperm2i128	$1, %ymm8, %ymm8, %ymm8
-	adc	%rcx, %rcx
-	vpinsrq	$1, %rcx, %xmm12, %xmm12
-	vmovq	%xmm8, %rcx
-	vinserti128	$1, %xmm12, %ymm8, %ymm8
-	adc	%rcx, %rcx
-	vmovq	%rcx, %xmm12
-	vpextrq	$1, %xmm8, %rcx
-	adc	%rcx, %rcx
-	vpinsrq	$1, %rcx, %xmm12, %xmm12
-	vperm2i128	$33, %ymm12, %ymm8, %ymm8
-	vmovq	%xmm9, %rcx
-	adc	%rcx, %rcx
-	vmovq	%rcx, %xmm12
-	vpextrq	$1, %xmm9, %rcx
-	vperm2i128	$1, %ymm9, %ymm9, %ymm9
-	adc	%rcx, %rcx
-	vpinsrq	$1, %rcx, %xmm12, %xmm12
-	vmovq	%xmm9, %rcx
-	vinserti128	$1, %xmm12, %ymm9, %ymm9
-	adc	%rcx, %rcx
-	vmovq	%rcx, %xmm12
-	vpextrq	$1, %xmm9, %rcx
-	adc	%rcx, %rcx
-	vpinsrq	$1, %rcx, %xmm12, %xmm12
-	vperm2i128	$33, %ymm12, %ymm9, %ymm9
-	sbb	%rdi, %rdi
+	vmovq	%rdi, %xmm12
+	vpermq	$147, %ymm8, %ymm13
+	vpblendd	$3, %ymm12, %ymm13, %ymm12
+	vpsrlq	$63, %ymm12, %ymm12
+	vpaddq	%ymm8, %ymm8, %ymm8
+	vpor	%ymm12, %ymm8, %ymm8
+	vpermq	$147, %ymm9, %ymm12
+	vpblendd	$3, %ymm13, %ymm12, %ymm13
+	vpsrlq	$63, %ymm13, %ymm13
+	vpaddq	%ymm9, %ymm9, %ymm9
+	vpor	%ymm13, %ymm9, %ymm9
+	vmovq	%xmm12, %rdi
+	sar	$63, %rdi
 	RET
 END_ROUTINE avx2_block_double
 
-/* SUM = SUM + (STREAM & MASK), carrying through CARRY */
+/* SUM = SUM + (STREAM & MASK), through CARRY and window */
 ROUTINE avx2_block_add
+	vmovq	%xmm10, %r8
+	vpextrq	$1, %xmm10, %r9
+	vextracti128	$1, %ymm10, %xmm13
+	vmovq	%xmm13, %r10
+	vpextrq	$1, %xmm13, %r11
+	vmovq	%xmm11, %r12
+	vpextrq	$1, %xmm11, %r13
+	vextracti128	$1, %ymm11, %xmm13
+	vmovq	%xmm13, %r14
+	vpextrq	$1, %xmm13, %r15
 	neg	%rsi
-	vmovq	%xmm10, %rcx
 	vmovq	%rdi, %xmm13
 	vpbroadcastq	%xmm13, %ymm13
 	vpand	%ymm8, %ymm13, %ymm13
 	vmovq	%xmm13, %rax
-	adc	%rax, %rcx
-	vmovq	%rcx, %xmm12
-	vpextrq	$1, %xmm10, %rcx
-	vperm2i128	$1, %ymm10, %ymm10, %ymm10
+	adc	%rax, %r8
 	vpextrq	$1, %xmm13, %rax
-	adc	%rax, %rcx
-	vpinsrq	$1, %rcx, %xmm12, %xmm12
-	vmovq	%xmm10, %rcx
-	vinserti128	$1, %xmm12, %ymm10, %ymm10
+	adc	%rax, %r9
 	vextracti128	$1, %ymm13, %xmm13
 	vmovq	%xmm13, %rax
-	adc	%rax, %rcx
-	vmovq	%rcx, %xmm12
-	vpextrq	$1, %xmm10, %rcx
+	adc	%rax, %r10
 	vpextrq	$1, %xmm13, %rax
-	adc	%rax, %rcx
-	vpinsrq	$1, %rcx, %xmm12, %xmm12
-	vperm2i128	$33, %ymm12, %ymm10, %ymm10
-	vmovq	%xmm11, %rcx
+	adc	%rax, %r11
 	vmovq	%rdi, %xmm13
 	vpbroadcastq	%xmm13, %ymm13
 	vpand	%ymm9, %ymm13, %ymm13
 	vmovq	%xmm13, %rax
-	adc	%rax, %rcx
-	vmovq	%rcx, %xmm12
-	vpextrq	$1, %xmm11, %rcx
-	vperm2i128	$1, %ymm11, %ymm11, %ymm11
+	adc	%rax, %r12
 	vpextrq	$1, %xmm13, %rax
-	adc	%rax, %rcx
-	vpinsrq	$1, %rcx, %xmm12, %xmm12
-	vmovq	%xmm11, %rcx
-	vinserti128	$1, %xmm12, %ymm11, %ymm11
+	adc	%rax, %r13
 	vextracti128	$1, %ymm13, %xmm13
 	vmovq	%xmm13, %rax
-	adc	%rax, %rcx
-	vmovq	%rcx, %xmm12
-	vpextrq	$1, %xmm11, %rcx
+	adc	%rax, %r14
 	vpextrq	$1, %xmm13, %rax
-	adc	%rax, %rcx
-	vpinsrq	$1, %rcx, %xmm12, %xmm12
-	vperm2i128	$33, %ymm12, %ymm11, %ymm11
+	adc	%rax, %r15
 	sbb	%rsi, %rsi
+	vmovq	%r8, %xmm10
+	vpinsrq	$1, %r9, %xmm10, %xmm10
+	vmovq	%r10, %xmm12
+	vpinsrq	$1, %r11, %xmm12, %xmm12
+	vinserti128	$1, %xmm12, %ymm10, %ymm10
+	vmovq	%r12, %xmm11
+	vpinsrq	$1, %r13, %xmm11, %xmm11
+	vmovq	%r14, %xmm12
+	vpinsrq	$1, %r15, %xmm12, %xmm12
+	vinserti128	$1, %xmm12, %ymm11, %ymm11
 	RET
 END_ROUTINE avx2_block_add
 
-/* SUM = SUM - (STREAM & MASK), carrying through CARRY */
+/* SUM = SUM - (STREAM & MASK), through CARRY and window */
 ROUTINE avx2_block_subtract
+	vmovq	%xmm10, %r8
+	vpextrq	$1, %xmm10, %r9
+	vextracti128	$1, %ymm10, %xmm13
+	vmovq	%xmm13, %r10
+	vpextrq	$1, %xmm13, %r11
+	vmovq	%xmm11, %r12
+	vpextrq	$1, %xmm11, %r13
+	vextracti128	$1, %ymm11, %xmm13
+	vmovq	%xmm13, %r14
+	vpextrq	$1, %xmm13, %r15
 	neg	%rsi
-	vmovq	%xmm10, %rcx
 	vmovq	%rdi, %xmm13
 	vpbroadcastq	%xmm13, %ymm13
 	vpand	%ymm8, %ymm13, %ymm13
 	vmovq	%xmm13, %rax
-	sbb	%rax, %rcx
-	vmovq	%rcx, %xmm12
-	vpextrq	$1, %xmm10, %rcx
-	vperm2i128	$1, %ymm10, %ymm10, %ymm10
+	sbb	%rax, %r8
 	vpextrq	$1, %xmm13, %rax
-	sbb	%rax, %rcx
-	vpinsrq	$1, %rcx, %xmm12, %xmm12
-	vmovq	%xmm10, %rcx
-	vinserti128	$1, %xmm12, %ymm10, %ymm10
+	sbb	%rax, %r9
 	vextracti128	$1, %ymm13, %xmm13
 	vmovq	%xmm13, %rax
-	sbb	%rax, %rcx
-	vmovq	%rcx, %xmm12
-	vpextrq	$1, %xmm10, %rcx
+	sbb	%rax, %r10
 	vpextrq	$1, %xmm13, %rax
-	sbb	%rax, %rcx
-	vpinsrq	$1, %rcx, %xmm12, %xmm12
-	vperm2i128	$33, %ymm12, %ymm10, %ymm10
-	vmovq	%xmm11, %rcx
+	sbb	%rax, %r11
 	vmovq	%rdi, %xmm13
 	vpbroadcastq	%xmm13, %ymm13
 	vpand	%ymm9, %ymm13, %ymm13
 	vmovq	%xmm13, %rax
-	sbb	%rax, %rcx
-	vmovq	%rcx, %xmm12
-	vpextrq	$1, %xmm11, %rcx
-	vperm2i128	$1, %ymm11, %ymm11, %ymm11
+	sbb	%rax, %r12
 	vpextrq	$1, %xmm13, %rax
-	sbb	%rax, %rcx
-	vpinsrq	$1, %rcx, %xmm12, %xmm12
-	vmovq	%xmm11, %rcx
-	vinserti128	$1, %xmm12, %ymm11, %ymm11
+	sbb	%rax, %r13
 	vextracti128	$1, %ymm13, %xmm13
 	vmovq	%xmm13, %rax
-	sbb	%rax, %rcx
-	vmovq	%rcx, %xmm12
-	vpextrq	$1, %xmm11, %rcx
+	sbb	%rax, %r14
 	vpextrq	$1, %xmm13, %rax
-	sbb	%rax, %rcx
-	vpinsrq	$1, %rcx, %xmm12, %xmm12
-	vperm2i128	$33, %ymm12, %ymm11, %ymm11
+	sbb	%rax, %r15
 	sbb	%rsi, %rsi
+	vmovq	%r8, %xmm10
+	vpinsrq	$1, %r9, %xmm10, %xmm10
+	vmovq	%r10, %xmm12
+	vpinsrq	$1, %r11, %xmm12, %xmm12
+	vinserti128	$1, %xmm12, %ymm10, %ymm10
+	vmovq	%r12, %xmm11
+	vpinsrq	$1, %r13, %xmm11, %xmm11
+	vmovq	%r14, %xmm12
+	vpinsrq	$1, %r15, %xmm12, %xmm12
+	vinserti128	$1, %xmm12, %ymm11, %ymm11
 	RET
 END_ROUTINE avx2_block_subtract
 

@@ -33,9 +33,11 @@ constexpr std::string_view kUsage =
 
 using PieceHeader = std::array<uint64_t, 2>;
 
+// The pause lets a process that shares this CPU move on between two reads.
 bool input_has_ended() {
+  constexpr timespec kPause{.tv_nsec = 150'000};
   pollfd input{STDIN_FILENO, POLLIN, 0};
-  return poll(&input, 1, 0) != 0;
+  return ppoll(&input, 1, &kPause, nullptr) != 0;
 }
 
 void record(pid_t pid, const std::string& path) {

@@ -99,29 +99,32 @@ size_t ProcessMemory::read_some(uint64_t address, std::span<uint8_t> out) {
 }
 
 size_t ProcessMemory::sweep_run(uint64_t begin, uint64_t end, const Changed& changed) {
-  if (buffer_.size() < end - begin) buffer_.resize(end - begin);
-  const size_t size = read_some(begin, std::span(buffer_).first(end - begin));
+  // Some CPUs copy several times slower to a place just past the start of a page.
+  buffer_.resize(std::max(buffer_.size(), end - begin + kPageSize));
+  const size_t skipped = -reinterpret_cast<uintptr_t>(buffer_.data()) % kPageSize;
+  const std::span<uint8_t> bytes = std::span(buffer_).subspan(skipped, end - begin);
+  const size_t size = read_some(begin, bytes);
   size_t new_begin = 0;
   size_t new_end = 0;
   const auto report = [&] {
     if (new_begin == new_end) return;
     const size_t from = new_begin - std::min(new_begin, kMargin);
     const size_t to = std::min(new_end + kMargin, size);
-    changed(begin + from, std::span(buffer_).subspan(from, to - from));
+    changed(begin + from, bytes.subspan(from, to - from));
   };
 
   for (size_t page = 0; page < size; page += kPageSize) {
     uint8_t* before = last_seen_[begin + page].data();
-    if (std::memcmp(before, &buffer_[page], kPageSize) == 0) continue;
+    if (std::memcmp(before, &bytes[page], kPageSize) == 0) continue;
     for (size_t line = page; line < page + kPageSize; line += kLineSize) {
-      if (std::memcmp(before + (line - page), &buffer_[line], kLineSize) == 0) continue;
+      if (std::memcmp(before + (line - page), &bytes[line], kLineSize) == 0) continue;
       if (line != new_end) {
         report();
         new_begin = line;
       }
       new_end = line + kLineSize;
     }
-    std::memcpy(before, &buffer_[page], kPageSize);
+    std::memcpy(before, &bytes[page], kPageSize);
   }
   report();
   return size;

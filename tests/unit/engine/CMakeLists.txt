@@ -3,8 +3,9 @@ target_include_directories(engine_rig PUBLIC . ${PROJECT_SOURCE_DIR}/kernel-help
 target_link_libraries(engine_rig PUBLIC OpenSSL::Crypto)
 
 pudica_unit_test(engine_test
-  SOURCES bignum_test.cc curves_test.cc eddsa_test.cc faults_test.cc groups_test.cc
-          repeats_test.cc rsa_search_test.cc rsa_test.cc sealing_test.cc steps_test.cc unknown_test.cc
+  SOURCES arithmetic_test.cc bignum_test.cc curves_test.cc eddsa_test.cc faults_test.cc
+          groups_test.cc repeats_test.cc rsa_search_test.cc rsa_test.cc sealing_test.cc
+          steps_test.cc unknown_test.cc
   LIBRARIES engine_rig pudica_engine_testing)
 
 add_executable(constant_time constant_time.cc)

@@ -54,6 +54,31 @@ bool expect_checks_first(Program act) {
   return true;
 }
 
+// What an act releases must not lie in a checkpoint after the checks have last read it.
+void expect_releases_what_its_last_step_checked(Program uncut) {
+  const auto checks_end = std::find_if(uncut.rbegin(), uncut.rend(), is_check).base();
+  std::set<uint8_t> in_this_step;
+  for (auto each = uncut.begin(); each != uncut.end(); ++each) {
+    if (each->opcode == OP_LOAD && each >= checks_end)
+      EXPECT_TRUE(in_this_step.contains(each->slot)) << int{each->slot};
+    else if (std::set{OP_LOAD, OP_STORE, OP_MULTIPLY, OP_SUBTRACT, OP_ADD}.contains(each->opcode))
+      in_this_step.insert(each->slot);
+  }
+}
+
+void expect_no_cut_before_a_release(pudica_core& core) {
+  uint32_t begin = 0;
+  for (const act& each : std::span(core.program.acts, core.program.act_count)) {
+    const Program whole = program_of(core).first(each.end);
+    if (std::ranges::count(whole.subspan(begin), OP_RELEASE, &instruction::opcode) > 0) {
+      ASSERT_LT(each.last_cut, each.end);
+      EXPECT_TRUE(std::ranges::any_of(whole.subspan(each.last_cut), is_check));
+      expect_releases_what_its_last_step_checked(whole.subspan(each.last_cut));
+    }
+    begin = each.end;
+  }
+}
+
 struct Tally {
   int withheld = 0;
   int harmless = 0;
@@ -76,14 +101,14 @@ class Injector {
     geometry_ = core_.geometry;
   }
 
-  // The checkpoint's slots, then the records, the digests or challenges, and the curve's numbers.
+  // The slots and their counters, the records, the digests or challenges, and the curve's numbers.
   [[nodiscard]] std::vector<std::span<uint8_t>> targets() const {
     const size_t slot_size = geometry_.width > 1 ? VECTOR_SLOT_SIZE : curve_.field_size();
-    const size_t stride =
-        core_.settings.engine == PUDICA_ENGINE_AVX2 ? PUDICA_FIELD_MAX : slot_size;
     std::vector<std::span<uint8_t>> all(geometry_.variables);
     for (size_t slot = 0; slot < all.size(); slot++)
-      all[slot] = {core_.checkpoint + (slot * stride), slot_size};
+      all[slot] = {core_.checkpoint + (slot * slot_stride(core_)), slot_size};
+    all.emplace_back(reinterpret_cast<uint8_t*>(core_.slot_counters),
+                     sizeof(uint64_t) * all.size());
     all.emplace_back(core_.key, jobs_.size() * jobs_[0].key.size());
     all.emplace_back(core_.numbers.operand, 4 * jobs_.size() * curve_.field_size());
     all.emplace_back(core_.numbers.constants, 7 * SHORT_FIELD_MAX);
@@ -285,6 +310,7 @@ TEST_P(Faults, NoProgramReleasesBeforeItsLastCheck) {
         SCOPED_TRACE(testing::Message() << type->shape << ", " << (*each)->number);
         EXPECT_LT(core.program.length, PROGRAM_MAX);
         releasing += std::ranges::count_if(acts_of(core), expect_checks_first);
+        expect_no_cut_before_a_release(core);
       }
     }
   }

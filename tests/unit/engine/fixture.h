@@ -43,6 +43,12 @@ inline void rewrite(program& cached, instruction& place, const instruction& with
     cached.parities[i + 1] ^= change;
 }
 
+// From one slot of the checkpoint to the next, in bytes.
+inline size_t slot_stride(const pudica_core& core) {
+  if (core.settings.engine == PUDICA_ENGINE_AVX512) return VECTOR_SLOT_SIZE;
+  return core.settings.engine == PUDICA_ENGINE_AVX2 ? PUDICA_FIELD_MAX : core.geometry.field_size;
+}
+
 struct Variant {
   pudica_engine engine;
   uint32_t without = 0;  // A feature that the engine would use.

@@ -69,6 +69,7 @@ TEST(Checkpoints, AreTheSameWithAndWithoutVaes) {
   if (!pudica_engine_runs(settings.engine, settings.features) ||
       (settings.features & PUDICA_CPU_VAES) == 0)
     GTEST_SKIP() << "this CPU lacks AVX2, ADX or VAES";
+  settings.step_us = 1000000;  // Shorter steps would end in other places.
   const auto last_checkpoint = [&] {
     Rig rig(settings);
     EXPECT_EQ(rig.run(PUDICA_RSA, rig.seal(rsa_key(3072).plain()), Bytes(384, 7)).status,
@@ -79,6 +80,18 @@ TEST(Checkpoints, AreTheSameWithAndWithoutVaes) {
   settings.features &= ~PUDICA_CPU_VAES;
   EXPECT_EQ(last_checkpoint(), with_vaes);
   EXPECT_LT(std::ranges::count(with_vaes, 0), std::ssize(with_vaes) / 2);
+}
+
+// first_counter() gives a step 2^16 counters. No step can take more of them than this one.
+TEST_P(Repeats, TheLongestStepStaysWithinItsCounters) {
+  reference::RsaKey key = rsa_key(4096);
+  key.e = reference::Number::power_of_two(4096) - 1;
+  while (key.e.inverse((key.p - 1) * (key.q - 1)) == 0) key.e = key.e - 2;
+  settings.step_us = 1000000;
+  restart();
+  expect_signs(key);
+  ASSERT_EQ(rig->counters().steps, 1);
+  EXPECT_LT(std::ranges::max(rig->core()->slot_counters) - rig->core()->step.counter, 1 << 16);
 }
 
 // A long RSA key has one program with transactions, and another without.

@@ -107,3 +107,33 @@ TEST_P(Rsa, NoFlippedCheckpointBitGivesAWrongSignature) {
   }
   EXPECT_GT(withheld, 5);
 }
+
+// A slot that is unsealed under another's counter, and then released, would give away that pad.
+TEST_P(Rsa, NoFlippedBitOfTheResultOrItsCounterGetsPastTheCheck) {
+  constexpr uint32_t kVariables = WIDEST_VARIABLES;
+  settings.step_us = 1;
+  restart();
+  pudica_core& core = *rig->core();
+  const Bytes record = rig->seal(rsa_key(2048).plain());
+  const Outcome right = rig->run(PUDICA_RSA, record, Bytes(256, 7));
+  const uint64_t steps = rig->counters().steps;
+  int withheld = 0;
+  for (const uint64_t steps_left : {1, 2, 5}) {
+    for (uint32_t target = 0; target < 2 * kVariables; target++) {
+      uint64_t countdown = steps - steps_left;
+      rig->before_step = [&] {
+        if (countdown-- != 0) return true;
+        if (target < kVariables)
+          core.slot_counters[target] ^= 2;
+        else
+          core.checkpoint[(target - kVariables) * slot_stride(core)] ^= 2;
+        return true;
+      };
+      const Outcome outcome = rig->run(PUDICA_RSA, record, Bytes(256, 7));
+      EXPECT_TRUE(outcome == right || outcome == fails(PUDICA_FAULT))
+          << steps_left << ", " << target;
+      withheld += static_cast<int>(outcome.status == PUDICA_FAULT);
+    }
+  }
+  EXPECT_GT(withheld, 10);
+}

@@ -32,7 +32,7 @@ PAIRS = [ALL_VECTORS[first : first + 2] for first in range(0, 12, 2)]
 ROWS, STREAM, SUM = 2, 4, 5
 WINDOW = LIMBS
 
-# These two last from one routine to the next.
+# These two last from one routine to the next. A carry through either is all ones.
 CARRY, MASK = RSI, RDI
 
 ALL_ONES = 2**64 - 1
@@ -175,21 +175,33 @@ def masked_lanes(pair: int) -> Iterator[Lane]:
         yield from lanes([temp])
 
 
-def emit_chains() -> None:
-    """Between two of these, CARRY or MASK is all ones for a carry and zero for none."""
+def emit_double() -> None:
+    """Each limb takes the top bit of the one below."""
+    below, rotated = TEMP
     with routine("block_double", "STREAM = 2 * STREAM, carrying through MASK"):
-        x86.neg(MASK)
-        for _ in each_limb(PAIRS[STREAM], RCX):
-            x86.adc(RCX, RCX)
-        x86.sbb(MASK, MASK)
+        x86.vmovq(xmm(below), MASK)
+        for vector in PAIRS[STREAM]:
+            x86.vpermq(rotated, vector, 0x93)
+            x86.vpblendd(below, rotated, below, 0b11)
+            x86.vpsrlq(below, below, 63)
+            x86.vpaddq(vector, vector, vector)
+            x86.vpor(vector, vector, below)
+            below, rotated = rotated, below
+        x86.vmovq(MASK, xmm(below))
+        x86.sar(MASK, 63)
 
+
+def emit_chains() -> None:
     for name, sign, step in (("add", "+", x86.adc), ("subtract", "-", x86.sbb)):
-        with routine(f"block_{name}", f"SUM = SUM {sign} (STREAM & MASK), carrying through CARRY"):
+        with routine(
+            f"block_{name}", f"SUM = SUM {sign} (STREAM & MASK), through CARRY and window"
+        ):
+            unpack(WINDOW, PAIRS[SUM])
             x86.neg(CARRY)
-            others = masked_lanes(STREAM)
-            for _ in each_limb(PAIRS[SUM], RCX):
-                step(RCX, operand(next(others), RAX))
+            for limb, other in zip(WINDOW, masked_lanes(STREAM), strict=True):
+                step(limb, operand(other, RAX))
             x86.sbb(CARRY, CARRY)
+            pack(PAIRS[SUM], WINDOW)
 
     with routine("block_compare", "CARRY = the borrow of SUM - STREAM, borrowing through CARRY"):
         x86.neg(CARRY)
@@ -242,6 +254,7 @@ def emit_routines() -> None:
     emit_product()
     emit_quotient()
     emit_square()
+    emit_double()
     emit_chains()
     for name in sorted(_wanted):
         _wanted[name]()

@@ -319,6 +319,7 @@ def emit_machine() -> None:
 
     with routine("leave", "Returns to the frame, with the status in EAX"):
         x86.vextracti128(FRAME_KEY[1], ROOT, 1)
+        x86.vmovdqa(FRAME_KEY[0], FRAME_KEY[0])  # clears the upper half
 
 
 def wipe() -> None:
