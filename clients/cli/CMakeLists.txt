@@ -1,4 +1,4 @@
-foreach(folder core ca doctor softhsm keys approvals monitor store tls agent)
+foreach(folder core ca doctor softhsm bench keys approvals monitor store tls agent)
   add_subdirectory(${folder})
 endforeach()
 

@@ -21,7 +21,7 @@ set_target_properties(pudica-pkcs11 PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOUR
 # pudica_base brings, which --as-needed then drops.
 target_link_libraries(
   pudica-pkcs11
-  PRIVATE pudica_pkcs11_entry pudica_pkcs11_token pudica_pkcs11_rpc pudica_client_common
+  PRIVATE pudica_pkcs11_entry pudica_pkcs11_token pudica_pkcs11_rpc pudica_http2 pudica_client_common
           pudica_envelope pudica_key_types pudica_secrets pudica_base ${STATIC_SSL} ${STATIC_CRYPTO}
           ${LIBCRYPTO_STATIC_LIBRARIES})
 # nodelete: exit and fork handlers, the host's and the module's, may run after dlclose.

@@ -11,6 +11,7 @@
 #include "api/upload_slots.h"
 #include "shared/base/request_limit.h"
 #include "shared/base/text.h"
+#include "signer/signer.h"
 
 namespace pudica::api {
 namespace {
@@ -63,6 +64,8 @@ struct CallQueue {
   grpc::ServerCompletionQueue& queue;
   UploadSlots uploads;
   std::list<GrpcCall*> calls;
+  std::weak_ptr<const void> last_connection;
+  bool has_several_callers = false;  // The last two calls came over different connections.
 };
 
 // Reads, answers and writes at once, as far as gRPC allows: one read and one write at a time. Its
@@ -152,6 +155,8 @@ class GrpcCall final : public Exchange {
     connection_ = shared_.connections.find(context_.peer());
     if (!connection_)
       return Error{Category::kUnavailable, "UNREACHABLE", "the connection is closed"};
+    queue_.has_several_callers =
+        std::exchange(queue_.last_connection, connection_).lock() != connection_;
     credential_ = credential();
     caller_ = shared_.resolver.identify(credential_);
     holder_ = holder_of(*caller_);
@@ -271,7 +276,10 @@ class GrpcCall final : public Exchange {
     if (!finishing_) {
       writing_ = true;
       ++events_left_;
-      stream_.Write(unsent_.front(), &sent_);
+      // Answers that are ready together leave in one write.
+      grpc::WriteOptions options;
+      if (unsent_.size() > 1) options.set_buffer_hint();
+      stream_.Write(unsent_.front(), options, &sent_);
       return;
     }
     lock.unlock();
@@ -372,6 +380,8 @@ void serve_calls(CallContext& context, grpc::ServerCompletionQueue& queue,
   CallQueue own{context, queue, UploadSlots(context.upload_slots)};
   new GrpcCall(own);
   ready();
+  Signer::Gathering gathering;
+  bool was_empty = false;
   for (Clock::time_point next_check;;) {
     if (const Clock::time_point now = Clock::now(); now >= next_check) {
       for (GrpcCall* call : own.calls) call->enforce_deadline(now);
@@ -381,14 +391,21 @@ void serve_calls(CallContext& context, grpc::ServerCompletionQueue& queue,
     void* tag = nullptr;
     bool ok = false;
     ReadMeter::begin_turn();
-    const auto status =
-        queue.AsyncNext(&tag, &ok,
-                        gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
-                                     gpr_time_from_seconds(kPeriod.count(), GPR_TIMESPAN)));
+    const gpr_timespec until =
+        gathering.holds_work() ? gpr_inf_past(GPR_CLOCK_MONOTONIC)
+                               : gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                                              gpr_time_from_seconds(kPeriod.count(), GPR_TIMESPAN));
+    const auto status = queue.AsyncNext(&tag, &ok, until);
     if (status == grpc::CompletionQueue::SHUTDOWN) return;
-    if (status == grpc::CompletionQueue::TIMEOUT) continue;
+    if (status == grpc::CompletionQueue::TIMEOUT) {
+      // Straight after an event, gRPC says so without a look at its sockets.
+      if (std::exchange(was_empty, true) || !own.has_several_callers) gathering.finish();
+      continue;
+    }
+    was_empty = false;
     const Event event = *static_cast<Event*>(tag);  // A copy, because it may delete its owner.
     event(ok);
+    gathering.carry_on();
   }
 }
 

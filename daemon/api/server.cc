@@ -82,7 +82,9 @@ void set_limits(grpc::ServerBuilder& builder, const ServerOptions& options) {
       {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000},
       {GRPC_ARG_HTTP2_BDP_PROBE, 0},
       {GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 32 << 10},  // One read of bare headers is 30 MiB of calls.
+      {GRPC_ARG_HTTP2_WRITE_BUFFER_SIZE, 4 << 10},   // What waits there is not counted as unsent.
       {GRPC_ARG_ENABLE_CHANNELZ, 0},
+      {GRPC_ARG_ENABLE_PER_MESSAGE_COMPRESSION, 0},
   };
   for (const auto& [name, value] : arguments) {
     builder.AddChannelArgument(name, static_cast<int>(value));

@@ -97,21 +97,40 @@ Result<UseCall> read_single(const Protection& protection, std::string_view bytes
   return UseCall{request, {to_use(*request)}, answer};
 }
 
+// One block has room for an ordinary batch.
+google::protobuf::ArenaOptions arena_for(std::string_view request) {
+  google::protobuf::ArenaOptions options;
+  options.max_block_size = size_t{64} << 10;
+  options.start_block_size = std::min(1024 + 4 * request.size(), options.max_block_size);
+  return options;
+}
+
 Result<UseCall> read_batch(const Protection& protection, std::string_view bytes) {
-  const auto request = std::make_shared<v1::SignBatchRequest>();
+  const auto arena = std::make_shared<google::protobuf::Arena>(arena_for(bytes));
+  auto* request = google::protobuf::Arena::CreateMessage<v1::SignBatchRequest>(arena.get());
   PUDICA_TRY(parse(bytes, *request));
   if (request->requests().empty() || request->requests_size() > kMaxBatch) {
     return Error{Category::kInvalidArgument, "BAD_BATCH",
                  cat("a batch has 1 to ", kMaxBatch, " items; split a longer one")};
   }
-  UseCall call{request};
+  UseCall call{arena};
   call.uses.reserve(request->requests_size());
   for (const v1::SignRequest& item : request->requests()) call.uses.push_back(to_use(item));
   call.answer = [protection](Answers answers) -> Result<std::string> {
     if (!answers.ok()) return answers.error();
-    v1::SignBatchResponse response;
-    for (const Answer& answer : *answers) describe_item(answer, *response.add_results());
-    return finish(response, protection);
+    // Messages that follow each other are read as one, so one result's memory serves for all.
+    v1::SignBatchResponse part;
+    v1::SignResult& result = *part.add_results();
+    std::string encoded;
+    for (const Answer& answer : *answers) {
+      if (!answer.output.ok()) result.Clear();
+      describe_item(answer, result);
+      if (encoded.empty()) encoded.reserve((answers->size() + 1) * (part.ByteSizeLong() + 2));
+      part.AppendToString(&encoded);
+    }
+    part.Clear();
+    encoded += finish(part, protection);
+    return encoded;
   };
   return call;
 }

@@ -126,6 +126,7 @@ Result<> Catalog::check_standing(const Key& key) const {
 // News of the very row that is wanted must come before the count, or that row would not be cached.
 Result<uint64_t> Catalog::begin_read(std::unique_lock<std::mutex>& lock) {
   lock.unlock();
+  Signer::Gathering::let_go();
   PUDICA_TRY(store_.catch_up());
   const std::lock_guard again(mutex_);
   return changes_;

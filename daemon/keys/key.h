@@ -60,6 +60,8 @@ struct KeyRef {
   std::string name;
   bool by_label = false;
   std::string uid;  // If not empty, the key must have it.
+
+  bool operator==(const KeyRef&) const = default;
 };
 
 // A number that can be noted on a key which threads share. A copy of the key starts without it.

@@ -88,9 +88,9 @@ class FolderLog final : public AuditLog {
 
   Result<> record_uses(std::span<const audit::Event> events) override {
     std::vector<audit::RecordBody> bodies;
-    bodies.reserve(events.size());
     UseSummaries summed;
     uint64_t kept = 0;
+    const audit::Event* last = nullptr;
     for (const audit::Event& event : events) {
       if (!event.approval.empty() || names_key(options_.keep_uses, event.key)) {
         ++kept;
@@ -98,7 +98,8 @@ class FolderLog final : public AuditLog {
         summed.add(event);
         continue;
       }
-      bodies.emplace_back("use", event);
+      if (last == nullptr || !bodies.back().repeat(*last, event)) bodies.emplace_back("use", event);
+      last = &event;
     }
 
     const Lock lock(mutex_);

@@ -54,7 +54,9 @@ Result<> AuditWriter::write(std::span<const audit::RecordBody> bodies) {
   PUDICA_TRY(writable());
   if (bodies.empty()) return {};
   uint64_t bytes = 0;
-  for (const audit::RecordBody& body : bodies) bytes += body.json().size() + kLineOverhead;
+  for (const audit::RecordBody& body : bodies) {
+    bytes += body.records() * (body.json().size() + kLineOverhead);
+  }
   PUDICA_TRY(fail_on(make_room(bytes)));
   return fail_on(chain_.append(bodies, audit::record_time_now()));
 }

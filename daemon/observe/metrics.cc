@@ -138,13 +138,14 @@ Metrics::~Metrics() = default;
 void Metrics::count(const Outcome& outcome) {
   const std::string_view identity = outcome.identity.empty() ? kNoIdentity : outcome.identity;
   const bool failed = outcome.error != nullptr;
+  const auto items = static_cast<double>(failed ? 1 : outcome.successes);
   const std::lock_guard lock(state_->mutex);
-  state_->requests.add({outcome.method, failed ? name_of(outcome.error->category) : "OK"});
-  state_->client_requests.add({identity});
+  state_->requests.add({outcome.method, failed ? name_of(outcome.error->category) : "OK"}, items);
+  state_->client_requests.add({identity}, items);
   if (failed) state_->count_failure(outcome, identity);
   if (outcome.busy.count() > 0) {
     state_->client_busy.add({identity}, to_seconds(outcome.busy));
-    if (!failed && !outcome.key.empty()) state_->key_operations.add({outcome.key});
+    if (!failed && !outcome.key.empty()) state_->key_operations.add({outcome.key}, items);
   }
 }
 

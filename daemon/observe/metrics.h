@@ -24,6 +24,7 @@ struct Outcome {
   const Error* error = nullptr;
   std::string_view quota;            // the kind of quota that refused it, such as "key_rate"
   std::chrono::nanoseconds busy{0};  // the signing core's time that it took
+  size_t successes = 1;  // Without an error it may stand for many items, and their time together.
 };
 
 // One line of the Prometheus text format.

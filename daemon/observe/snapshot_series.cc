@@ -77,6 +77,7 @@ void add_core(Families& out, const CoreReport& core) {
   out.add("core_key_lost", "1 if the core no longer has the master key.", core.key_lost, {id});
   out.add("core_busy_seconds_total", "Time spent computing.", to_seconds(core.busy), {id});
   out.add("core_operations_total", "Engine operations run.", core.operations, {id});
+  out.add("core_groups_total", "Groups of operations given to the engine.", core.groups, {id});
   out.add("core_steps_total", "Sealed steps completed.", counted.steps, {id});
   out.add("step_slowdown_ratio", "The time of recent steps over that of the quickest seen.",
           core.step_slowdown, {id});

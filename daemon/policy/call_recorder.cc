@@ -13,13 +13,14 @@ audit::Event CallRecorder::event_of(const Attempt& attempt) {
           .approval = attempt.approval};
 }
 
-void CallRecorder::count(const Attempt& attempt, const Error* error) {
+void CallRecorder::count(const Attempt& attempt, const Error* error, size_t successes) {
   metrics_.count({.method = attempt.method,
                   .identity = attempt.caller->name(),
                   .key = attempt.key_uid.empty() ? std::string_view() : attempt.key,
                   .error = error,
                   .quota = attempt.quota,
-                  .busy = attempt.busy});
+                  .busy = attempt.busy,
+                  .successes = successes});
 }
 
 void CallRecorder::refuse(const Attempt& attempt, const Error& error) {

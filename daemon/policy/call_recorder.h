@@ -37,8 +37,9 @@ class CallRecorder {
 
   static audit::Event event_of(const Attempt& attempt);
 
-  // Counts an attempt that has ended; `error` is null if it succeeded.
-  void count(const Attempt& attempt, const Error* error);
+  // Counts an attempt that has ended; `error` is null if it succeeded. Several `successes` share
+  // it.
+  void count(const Attempt& attempt, const Error* error, size_t successes = 1);
 
   // Counts a failure, and logs it as a refusal.
   void refuse(const Attempt& attempt, const Error& error);

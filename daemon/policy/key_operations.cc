@@ -21,12 +21,17 @@ bool KeyOperations::is_ready(const Caller& caller, std::span<const Use> uses) {
   return true;
 }
 
-Result<> KeyOperations::accept(const Use& use, Accepted& item, Answer& answer) {
-  keys::KeyPointer key = PUDICA_TRY(look_up_for_use(catalog_, item.attempt, use.key));
-  PUDICA_TRY(signer_.require(*key->public_key.type));
-  item.prepared = PUDICA_TRY(keys::prepare(*key, use.request, strict_digest_info_));
-  item.lease = PUDICA_TRY(quotas_.charge(item.attempt, *key));
-  answer.key = std::move(key);
+Result<> KeyOperations::accept(const Use& use, Series& series, Accepted& item) {
+  if (!series.key) {
+    keys::KeyPointer key = PUDICA_TRY(look_up_for_use(catalog_, series.attempt, use.key));
+    PUDICA_TRY(signer_.require(*key->public_key.type));
+    series.key = std::move(key);
+  }
+  item.prepared = PUDICA_TRY(keys::prepare(*series.key, use.request, strict_digest_info_));
+  item.lease = PUDICA_TRY(
+      series.first_lease ? quotas_.charge_again(series.attempt, *series.key, *series.first_lease)
+                         : quotas_.charge(series.attempt, *series.key));
+  if (!series.first_lease) series.first_lease = item.lease;
   return {};
 }
 
@@ -42,13 +47,19 @@ void KeyOperations::perform(const Attempt& call, std::span<const Use> uses,
   batch->tasks.reserve(uses.size());
 
   for (size_t place = 0; place < uses.size(); ++place) {
-    Accepted item{place, call};
+    if (place == 0 || !work->series.back().key || uses[place].key != uses[place - 1].key) {
+      work->series.push_back({call});
+    }
+    Series& series = work->series.back();
+    Accepted item{place, work->series.size() - 1};
     Answer& answer = work->answers[place];
-    if (const Result<> accepted = accept(uses[place], item, answer); !accepted.ok()) {
-      recorder_.refuse(item.attempt, accepted.error());
+    if (const Result<> accepted = accept(uses[place], series, item); !accepted.ok()) {
+      recorder_.refuse(series.attempt, accepted.error());
+      series.attempt.quota = {};
       answer.output = accepted.error();
       continue;
     }
+    answer.key = series.key;
     batch->tasks.push_back({answer.key->public_key.type->algorithm.operation, answer.key->sealed,
                             std::move(item.prepared.input)});
     work->accepted.push_back(std::move(item));
@@ -64,7 +75,7 @@ void KeyOperations::perform(const Attempt& call, std::span<const Use> uses,
   if (queued.ok()) return;
   for (const Accepted& item : work->accepted) {
     quotas_.refund(item.lease);
-    recorder_.refuse(item.attempt, queued.error());
+    recorder_.refuse(work->series[item.series].attempt, queued.error());
   }
   work->done(queued.error());
 }
@@ -82,6 +93,7 @@ void KeyOperations::spend_approvals(const Caller& caller, std::span<const Use> u
     claimants.push_back(i);
   }
   if (claims.empty()) return;
+  Signer::Gathering::let_go();
   approvals_.spend(caller, claims, deadline);
 
   for (size_t n = claims.size(); n-- > 0;) {
@@ -92,7 +104,7 @@ void KeyOperations::spend_approvals(const Caller& caller, std::span<const Use> u
       continue;
     }
     quotas_.refund(item.lease);
-    recorder_.refuse(item.attempt, claims[n].outcome.error());
+    recorder_.refuse(work.series[item.series].attempt, claims[n].outcome.error());
     work.answers[item.place] = {claims[n].outcome.error()};
     work.accepted.erase(work.accepted.begin() + at);
     batch.tasks.erase(batch.tasks.begin() + at);
@@ -104,16 +116,19 @@ void KeyOperations::conclude(Work& work, Batch& batch) {
     recorder_.metrics().time_queue_wait(batch.started - batch.submitted);
   }
   std::vector<audit::Event> events;
-  std::vector<const Accepted*> computed;
+  std::vector<size_t> computed;
+  events.reserve(batch.tasks.size());
+  computed.reserve(batch.tasks.size());
   for (size_t i = 0; i < batch.tasks.size(); ++i) {
     Task& task = batch.tasks[i];
     Accepted& item = work.accepted[i];
     Answer& answer = work.answers[item.place];
-    item.attempt.busy = task.busy;
+    Attempt& attempt = work.series[item.series].attempt;
+    attempt.busy = task.busy;
     task.busy == Clock::duration::zero() && !task.output.ok() ? quotas_.refund(item.lease)
                                                               : quotas_.finish(item.lease);
     if (!task.output.ok()) {
-      recorder_.refuse(item.attempt, task.output.error());
+      recorder_.refuse(attempt, task.output.error());
       answer = {task.output.error()};
       continue;
     }
@@ -121,8 +136,8 @@ void KeyOperations::conclude(Work& work, Batch& batch) {
     const Result<> standing = catalog_.check_standing(*answer.key);
     answer.output =
         standing.ok() ? item.prepared.finish(*std::move(task.output)) : standing.error();
-    computed.push_back(&item);
-    events.push_back(CallRecorder::event_of(item.attempt));
+    computed.push_back(i);
+    events.push_back(CallRecorder::event_of(attempt));
     events.back().digest = item.prepared.digest;
     events.back().approval = item.approval;
     events.back().detail = item.prepared.scheme;
@@ -130,12 +145,29 @@ void KeyOperations::conclude(Work& work, Batch& batch) {
   }
 
   const Result<> logged = events.empty() ? Result<>() : recorder_.audit().record_uses(events);
-  for (const Accepted* item : computed) {
-    Result<std::string>& output = work.answers[item->place].output;
-    if (!logged.ok()) output = logged.error();
-    recorder_.count(item->attempt, output.ok() ? nullptr : &output.error());
+  if (!logged.ok()) {
+    for (const size_t i : computed) work.answers[work.accepted[i].place].output = logged.error();
   }
+  count(work, batch, computed);
   logged.ok() ? work.done(std::move(work.answers)) : work.done(logged.error());
+}
+
+void KeyOperations::count(Work& work, const Batch& batch, std::span<const size_t> computed) {
+  for (const size_t i : computed) {
+    const Result<std::string>& output = work.answers[work.accepted[i].place].output;
+    Series& series = work.series[work.accepted[i].series];
+    if (output.ok()) {
+      ++series.successes;
+      series.busy += batch.tasks[i].busy;
+    } else {
+      series.attempt.busy = batch.tasks[i].busy;
+      recorder_.count(series.attempt, &output.error());
+    }
+  }
+  for (Series& series : work.series) {
+    series.attempt.busy = series.busy;
+    if (series.successes > 0) recorder_.count(series.attempt, nullptr, series.successes);
+  }
 }
 
 }  // namespace pudica::policy

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -46,25 +47,35 @@ class KeyOperations {
   void perform(const Attempt& call, std::span<const Use> uses, const Deadline& deadline, Done done);
 
  private:
+  // Adjacent uses that name one key. They share its look-up, and are counted together.
+  struct Series {
+    Attempt attempt;
+    keys::KeyPointer key;  // Null if the look-up failed.
+    std::optional<Quotas::Lease> first_lease;
+    size_t successes = 0;
+    Clock::duration busy{0};  // for those
+  };
   // A use that has passed its checks and has a task in the batch.
   struct Accepted {
     size_t place;  // among the answers
-    Attempt attempt;
+    size_t series;
     keys::Prepared prepared;
     Quotas::Lease lease;
     std::string approval;  // that it has spent
   };
   struct Work {
     std::vector<Answer> answers;
+    std::vector<Series> series;
     std::vector<Accepted> accepted;
     Done done;
   };
 
-  Result<> accept(const Use& use, Accepted& item, Answer& answer);
+  Result<> accept(const Use& use, Series& series, Accepted& item);
   // Takes the uses that lack one out of `work` and `batch`.
   void spend_approvals(const Caller& caller, std::span<const Use> uses, const Deadline& deadline,
                        Work& work, Batch& batch);
   void conclude(Work& work, Batch& batch);
+  void count(Work& work, const Batch& batch, std::span<const size_t> computed);
 
   keys::Catalog& catalog_;
   Quotas& quotas_;

@@ -8,6 +8,7 @@
 #include "shared/base/duration.h"
 #include "shared/base/log.h"
 #include "shared/base/text.h"
+#include "signer/signer.h"
 #include "store/replication/conflict_backoff.h"
 
 namespace pudica::policy {
@@ -117,9 +118,16 @@ bool Quotas::is_ready(const Caller& caller, const keys::Key& key, size_t count) 
 
 Result<Quotas::Lease> Quotas::charge(Attempt& attempt, const keys::Key& key) {
   std::unique_lock lock(mutex_);
-  Lease lease{meters_for(*attempt.caller, key)};
-  if (lease.meters.empty()) return lease;
-  lease.day = PUDICA_TRY(take(attempt, lease.meters, key.create_time / kDaySeconds, lock));
+  Meters meters = meters_for(*attempt.caller, key);
+  lock.unlock();
+  if (meters.empty()) return Lease();
+  return charge_again(attempt, key, {std::make_shared<const Meters>(std::move(meters))});
+}
+
+Result<Quotas::Lease> Quotas::charge_again(Attempt& attempt, const keys::Key& key, Lease lease) {
+  if (!lease.meters) return lease;
+  std::unique_lock lock(mutex_);
+  lease.day = PUDICA_TRY(take(attempt, *lease.meters, key.create_time / kDaySeconds, lock));
   return lease;
 }
 
@@ -152,6 +160,7 @@ Result<int64_t> Quotas::take(Attempt& attempt, const Meters& meters, int64_t fir
     const auto lacking = std::ranges::find_if(meters, needs_reserve);
     if (lacking == meters.end()) break;
     lock.unlock();
+    Signer::Gathering::let_go();
     PUDICA_TRY(reserve(**lacking, first_day));
     lock.lock();
   }
@@ -240,16 +249,16 @@ Result<QuotaUse> Quotas::use_of(const Caller& caller, const keys::Key& key) {
 }
 
 void Quotas::finish(const Lease& lease) {
-  if (lease.meters.empty()) return;
+  if (!lease.meters) return;
   const std::lock_guard lock(mutex_);
-  for (const auto& meter : lease.meters) --meter->in_flight;
+  for (const auto& meter : *lease.meters) --meter->in_flight;
 }
 
 // A day's allowance stays spent if the day has turned since the charge.
 void Quotas::refund(const Lease& lease) {
-  if (lease.meters.empty()) return;
+  if (!lease.meters) return;
   const std::lock_guard lock(mutex_);
-  for (const auto& meter : lease.meters) {
+  for (const auto& meter : *lease.meters) {
     --meter->in_flight;
     meter->tokens += 1;
     if (meter->limits.daily != 0 && meter->day == lease.day && meter->used > 0) {

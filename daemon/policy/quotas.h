@@ -31,7 +31,7 @@ class Quotas {
  public:
   // What one operation was charged. Hand it back once, to finish() or to refund().
   struct Lease {
-    Meters meters;
+    std::shared_ptr<const Meters> meters;  // Null if no quota applies.
     int64_t day = 0;
   };
 
@@ -42,6 +42,8 @@ class Quotas {
 
   // Charges every quota that applies, or none. A refusal names its kind in `attempt`.
   Result<Lease> charge(Attempt& attempt, const keys::Key& key);
+  // The same for another item of one call with the same key, without looking for the quotas.
+  Result<Lease> charge_again(Attempt& attempt, const keys::Key& key, Lease lease);
   // A creation is a change too.
   Result<> charge_creation(Attempt& attempt) {
     return charge_call(attempt, {Kind::kCreation, Kind::kChange});

@@ -47,16 +47,24 @@ struct HelperState {
   uint32_t engine = 0;  // A pudica_engine.
 };
 
+// What the signer may count on.
+struct HelperTraits {
+  size_t columns = 1;  // So many adjacent signatures on one curve take little longer than one.
+  // run() needs no pinned caller, and never waits out another program's use of the cache.
+  bool suits_any_thread = false;
+};
+
 // Every call is safe from any thread, and those for one core take turns.
 class Helper {
  public:
   // The most jobs that one call of run() takes.
-  static constexpr size_t kMaxJobs = 16;
+  static constexpr size_t kMaxJobs = 32;
 
   virtual ~Helper() = default;
 
   // Runs the jobs in order on `core`, and gives each its status. The calling thread is pinned to
-  // that core's CPU. An error (SEALED, or a failure of the helper itself) stands for all the jobs.
+  // that core's CPU, unless traits() lets it off. An error (SEALED, or a failure of the helper
+  // itself) stands for all the jobs.
   virtual Result<> run(size_t core, std::span<pudica_job> jobs,
                        std::span<pudica_status> statuses) = 0;
 
@@ -73,6 +81,8 @@ class Helper {
   virtual Result<> wipe() = 0;
 
   virtual Result<HelperState> state() = 0;
+
+  [[nodiscard]] virtual HelperTraits traits() const { return {}; }
 
   // pudica_ability bits. Only a module that was loaded before an upgrade lacks any.
   [[nodiscard]] virtual uint32_t abilities() const { return PUDICA_ABILITIES; }

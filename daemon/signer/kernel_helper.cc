@@ -125,6 +125,10 @@ class KernelHelper final : public Helper {
                        settings_.engine};
   }
 
+  [[nodiscard]] HelperTraits traits() const override {
+    return traits_of(MasterKeyHome::kDebugRegisters, settings_);
+  }
+
   [[nodiscard]] uint32_t abilities() const override { return abilities_; }
 
   void expect(const pudica_master_info& master) override {

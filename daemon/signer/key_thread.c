@@ -41,6 +41,9 @@ static void block_all_signals(void) {
 }
 
 static void carry_out(struct pudica_mailbox* mailbox) {
+  mailbox->random_left = 0;
+  mailbox->random_wanted =
+      mailbox->command == PUDICA_COMMAND_RUN ? mailbox->count * PUDICA_RANDOM_PER_JOB : 0;
   switch (mailbox->command) {
     case PUDICA_COMMAND_SELF_TEST:
       mailbox->failed_test = pudica_self_test(mailbox->core);
@@ -82,8 +85,7 @@ void pudica_key_thread_call(struct pudica_mailbox* mailbox, enum pudica_command 
   wait_for(mailbox, 0);
 }
 
-bool pudica_host_random(void* host, uint8_t* out, size_t size) {
-  (void)host;
+static bool fetch_random(uint8_t* out, size_t size) {
   while (size > 0) {
     const long got = system_call(__NR_getrandom, (long)out, (long)size, 0, 0);
 
@@ -91,6 +93,25 @@ bool pudica_host_random(void* host, uint8_t* out, size_t size) {
     if (got <= 0) return false;
     out += got;
     size -= (size_t)got;
+  }
+  return true;
+}
+
+bool pudica_host_random(void* host, uint8_t* out, size_t size) {
+  struct pudica_mailbox* box = host;
+  const size_t wanted =
+      box->random_wanted < sizeof box->random ? box->random_wanted : sizeof box->random;
+
+  box->random_wanted = 0;
+  if (wanted > size) {
+    if (!fetch_random(box->random, wanted)) return false;
+    box->random_left = wanted;
+  }
+  if (box->random_left < size) return fetch_random(out, size);
+  box->random_left -= size;
+  for (size_t i = 0; i < size; i++) {
+    out[i] = box->random[box->random_left + i];
+    box->random[box->random_left + i] = 0;
   }
   return true;
 }

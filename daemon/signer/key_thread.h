@@ -22,7 +22,12 @@ enum pudica_command {
   PUDICA_COMMAND_EXIT, /* wipes too */
 };
 
-/* Starts out zero. Between calls, all of it belongs to the one thread that may call next. */
+#define PUDICA_RANDOM_PER_JOB 32
+
+/*
+ * Starts out zero. Between calls, all of it belongs to the one thread that may call next. It is the
+ * `host` of its core.
+ */
 struct pudica_mailbox {
   uint32_t busy;
   enum pudica_command command;
@@ -33,6 +38,11 @@ struct pudica_mailbox {
   size_t count;
   const char* failed_test;
   bool transactions_work;
+  /* The jobs of one command share a system call for their random bytes, and leave none to the next.
+   */
+  size_t random_wanted;
+  size_t random_left;
+  uint8_t random[32 * PUDICA_RANDOM_PER_JOB];
 };
 
 /* The thread's start routine; `mailbox` is a struct pudica_mailbox. */

@@ -34,6 +34,12 @@ Result<pudica_settings> settings_for(const HelperOptions& options, uint32_t feat
                          .fixed_steps = options.fixed_steps ? 1U : 0U};
 }
 
+HelperTraits traits_of(MasterKeyHome home, const pudica_settings& settings) {
+  constexpr size_t kColumns = PUDICA_GROUP_MAX;
+  return {.columns = settings.engine == PUDICA_ENGINE_AVX512 ? kColumns : 1,
+          .suits_any_thread = home == MasterKeyHome::kUserRegisters && settings.transactions == 0};
+}
+
 Protection protection_of(MasterKeyHome home, const pudica_settings& settings) {
   return {.master_key = home,
           .registers_only = settings.engine != PUDICA_ENGINE_PORTABLE,

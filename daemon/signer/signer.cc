@@ -11,42 +11,12 @@
 #include "shared/base/text.h"
 #include "shared/key_types/table.h"
 #include "signer/errors.h"
+#include "signer/grouping.h"
 
 namespace pudica {
 namespace {
 
 using std::chrono::nanoseconds;
-
-// A group saves hand-overs, but a newcomer waits for all of it.
-constexpr uint64_t kGroupCostNs = 250'000;
-
-// Only a start: each operation corrects it.
-uint64_t first_cost_ns(const KeyType* type) {
-  constexpr std::chrono::microseconds kOtherJob(40);
-  return nanoseconds(type != nullptr ? type->cost : kOtherJob).count();
-}
-
-// The engine hashes a whole message four times, which can take far longer than signing it.
-uint64_t hashing_ns(const Task& task) {
-  constexpr uint64_t kNsPerByte = 10;
-  return task.operation == PUDICA_EDDSA ? kNsPerByte * task.input.size() : 0;
-}
-
-uint64_t cost_ns(const Task& task) { return task.key->cost_ns + hashing_ns(task); }
-
-// A moving average that one stall cannot run away with.
-void learn_cost(const Task& task) {
-  const SealedKey& key = *task.key;
-  const uint64_t cost = key.cost_ns.load(std::memory_order_relaxed);
-  if (hashing_ns(task) > cost / 4) return;
-  const auto sample = std::clamp<uint64_t>(nanoseconds(task.busy).count(), 1000, 4 * cost);
-  key.cost_ns.store((7 * cost + sample) / 8, std::memory_order_relaxed);
-}
-
-int kind_of(const Task& task) {
-  return (static_cast<int>(task.operation) << 8) +
-         (task.key->type != nullptr ? task.key->type->shape : 0);
-}
 
 Error queue_full(nanoseconds retry_after) {
   const auto retry = std::max(std::chrono::ceil<std::chrono::milliseconds>(retry_after),
@@ -72,13 +42,8 @@ pudica_job job_for(const Task& task, const Deadline& deadline, std::span<uint8_t
 
 }  // namespace
 
-SealedKey::SealedKey(std::string sealed_record)
-    : record(std::move(sealed_record)),
-      type(key_type_of_record(record)),
-      cost_ns(first_cost_ns(type)) {}
-
 Signer::Signer(Helper& helper, const std::vector<int>& cpus, Clock::duration longest_wait)
-    : helper_(helper), longest_wait_(longest_wait), cores_(cpus.size()) {
+    : helper_(helper), traits_(helper.traits()), longest_wait_(longest_wait), cores_(cpus.size()) {
   for (size_t core = 0; core < cpus.size(); ++core) cores_[core].report.cpu = cpus[core];
   for (size_t core = 0; core < cpus.size(); ++core) {
     cores_[core].worker = std::thread([this, core] { work(core); });
@@ -90,29 +55,25 @@ Signer::~Signer() {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
-  work_arrived_.notify_all();
-  key_returned_.notify_all();
+  for (Core& core : cores_) core.woken.notify_one();
   for (Core& core : cores_) core.worker.join();
   fail_queued(stopping_error());
 }
 
 Result<> Signer::submit(const std::shared_ptr<Batch>& batch) {
-  const size_t count = batch->tasks.size();
   batch->submitted = Clock::now();
-  batch->unfinished = count;
-  {
-    const std::lock_guard lock(mutex_);
-    if (stopping_) return stopping_error();
-    if (working_cores() == 0) return engine_error(PUDICA_KEY_LOST);
-    if (batch->client.empty()) {
-      for (Task& task : batch->tasks) urgent_.push_back({batch, &task});
-    } else {
-      PUDICA_TRY(admit(*batch));
-      for (Task& task : batch->tasks) queue_.push(batch->client, {batch, &task}, cost_ns(task));
-    }
+  batch->unfinished = batch->tasks.size();
+  Lock lock(mutex_);
+  if (stopping_) return stopping_error();
+  if (working_cores() == 0) return engine_error(PUDICA_KEY_LOST);
+  if (batch->client.empty()) {
+    for (Task& task : batch->tasks) urgent_.push_back({batch, &task});
+  } else {
+    PUDICA_TRY(admit(*batch));
+    for (Task& task : batch->tasks) queue_.push(batch->client, {batch, &task}, cost_ns(task));
   }
-  // All, because the worker that one wake-up picks may be on a CPU that is busy with other work.
-  work_arrived_.notify_all();
+  Gathering* const gathering = batch->client.empty() ? nullptr : Gathering::current_;
+  if (gathering == nullptr || !gathering->holds(*this, *batch)) wake_workers(std::move(lock));
   return {};
 }
 
@@ -173,21 +134,37 @@ void Signer::work(size_t core) {
   if (const auto pinned = pin_thread(pthread_self(), cpu); !pinned.ok()) {
     log_error(pinned.error().message);
   }
-  std::vector<uint8_t> scratch(Helper::kMaxJobs * PUDICA_OUTPUT_MAX);
-  for (Group group; take(core, group); group.clear()) {
-    // What nobody will wait for is not computed.
-    const Clock::time_point now = Clock::now();
-    std::erase_if(group, [now](Ticket& ticket) {
-      // An estimate alone never drops a task, or one that is too high could not be corrected.
-      const auto needed =
-          std::min(nanoseconds(cost_ns(*ticket.task)), now - ticket.batch->submitted);
-      const auto wanted = ticket.batch->deadline.check(now + needed);
-      if (!wanted.ok()) finish(ticket, wanted.error());
-      return !wanted.ok();
-    });
-    if (!group.empty()) compute(core, group, scratch);
-    shed_overtaken(Clock::now());
+  Core& own = cores_[core];
+  Lock lock(mutex_);
+  for (Group group;;) {
+    while (!stopping_ && !has_work_for_worker(own)) {
+      own.asleep = true;
+      own.woken.wait(lock);
+    }
+    own.asleep = false;
+    if (stopping_) return;
+    take(core, group);
+    wake_workers(std::move(lock));
+    serve(core, group);
+    group.clear();
+    lock = Lock(mutex_);
+    own.busy_since = Clock::time_point::max();
+    if (own.lent) own.vacated.notify_one();
   }
+}
+
+void Signer::serve(size_t core, Group& group) {
+  // What nobody will wait for is not computed.
+  const Clock::time_point now = Clock::now();
+  std::erase_if(group, [now](Ticket& ticket) {
+    // An estimate alone never drops a task, or one that is too high could not be corrected.
+    const auto needed = std::min(nanoseconds(cost_ns(*ticket.task)), now - ticket.batch->submitted);
+    const auto wanted = ticket.batch->deadline.check(now + needed);
+    if (!wanted.ok()) finish(ticket, wanted.error());
+    return !wanted.ok();
+  });
+  if (!group.empty()) compute(core, group);
+  shed_overtaken(Clock::now());
 }
 
 // Callers who come later may go first, so admission cannot promise a turn. A batch that has waited
@@ -211,41 +188,33 @@ void Signer::shed_overtaken(Clock::time_point now) {
   }
 }
 
-// Waits for tasks of one kind. False means that the signer is stopping.
-bool Signer::take(size_t core, Group& group) {
-  std::unique_lock lock(mutex_);
-  cores_[core].busy_since = Clock::time_point::max();
-  const bool& key_lost = cores_[core].report.key_lost;
-  while (!stopping_ && (key_lost || (urgent_.empty() && queue_.empty()))) {
-    (key_lost ? key_returned_ : work_arrived_).wait(lock);
+// The task whose turn it is, which must exist, and others of its kind. The caller holds the lock.
+void Signer::take(size_t core, Group& group) {
+  const Task& first = *(urgent_.empty() ? queue_.front() : urgent_.front()).task;
+  const size_t waiting = urgent_.empty() ? queue_.size() : urgent_.size();
+  const size_t takers = std::ranges::count_if(
+      cores_, [](const Core& other) { return !other.is_busy() && !other.report.key_lost; });
+  GroupRule rule(first, run_width(first, traits_.columns), (waiting + takers - 1) / takers);
+  const auto joins = [&rule](const Ticket& ticket) { return rule.lets_in(*ticket.task); };
+  if (urgent_.empty()) queue_.pop_group(group, rule.most(), kGroupCostNs, joins);
+  for (; !urgent_.empty() && group.size() < rule.most() && joins(urgent_.front());
+       urgent_.pop_front()) {
+    group.push_back(std::move(urgent_.front()));
   }
-  if (stopping_) return false;
 
-  const Clock::time_point now = Clock::now();
-  cores_[core].busy_since = now;
-  uint64_t cost = 0;
-  while (group.size() < Helper::kMaxJobs && !(urgent_.empty() && queue_.empty())) {
-    const Task& next = *(urgent_.empty() ? queue_.front() : urgent_.front()).task;
-    cost += cost_ns(next);
-    if (!group.empty() && (cost > kGroupCostNs || kind_of(next) != kind_of(*group[0].task))) break;
-    if (urgent_.empty()) {
-      group.push_back(queue_.pop());
-    } else {
-      group.push_back(std::move(urgent_.front()));
-      urgent_.pop_front();
-    }
-    Batch& batch = *group.back().batch;
-    if (batch.started == Clock::time_point()) batch.started = now;
+  const Clock::time_point now = cores_[core].busy_since = Clock::now();
+  for (const Ticket& ticket : group) {
+    if (ticket.batch->started == Clock::time_point()) ticket.batch->started = now;
   }
-  return true;
 }
 
-void Signer::compute(size_t core, Group& group, std::span<uint8_t> scratch) {
+void Signer::compute(size_t core, Group& group) {
+  const std::span<uint8_t> outputs = cores_[core].outputs;
   std::array<pudica_job, Helper::kMaxJobs> jobs{};
   std::array<pudica_status, Helper::kMaxJobs> statuses{};
   for (size_t i = 0; i < group.size(); ++i) {
     jobs[i] = job_for(*group[i].task, group[i].batch->deadline,
-                      scratch.subspan(i * PUDICA_OUTPUT_MAX, PUDICA_OUTPUT_MAX));
+                      outputs.subspan(i * PUDICA_OUTPUT_MAX, PUDICA_OUTPUT_MAX));
   }
   const Clock::time_point start = Clock::now();
   const Result<> ran =
@@ -273,15 +242,19 @@ void Signer::compute(size_t core, Group& group, std::span<uint8_t> scratch) {
 }
 
 void Signer::account(size_t core, const Group& group, Clock::duration busy) {
-  for (const Ticket& ticket : group) {
-    ticket.task->busy = busy / group.size();
-    learn_cost(*ticket.task);
+  std::array<const Task*, Helper::kMaxJobs> tasks{};
+  for (size_t i = 0; i < group.size(); ++i) {
+    group[i].task->busy = busy / group.size();
+    tasks[i] = group[i].task;
   }
+  const size_t width = run_width(*tasks[0], traits_.columns);
+  learn_costs({tasks.data(), group.size()}, busy);
   const auto counters = helper_.counters(core);
 
   const std::lock_guard lock(mutex_);
   CoreReport& report = cores_[core].report;
   report.operations += group.size();
+  ++report.groups;
   report.busy += busy;
   if (!counters.ok()) return;
   const uint64_t taken = counters->step_cycles - report.counters.step_cycles;
@@ -289,7 +262,9 @@ void Signer::account(size_t core, const Group& group, Clock::duration busy) {
   report.counters = *counters;
   // The jobs of a search for primes differ too much to be compared.
   if (taken == 0 || planned == 0 || group[0].task->operation == PUDICA_GENERATE) return;
-  cores_[core].meter.add(kind_of(*group[0].task),
+  // Nor is a run like one with more or fewer jobs.
+  const int last_run = static_cast<int>((group.size() - 1) % width);
+  cores_[core].meter.add(kind_of(*tasks[0]) << 8 | last_run,
                          static_cast<double>(taken) / static_cast<double>(planned));
   report.step_slowdown = cores_[core].meter.slowdown();
 }
@@ -301,9 +276,8 @@ void Signer::lose_key(size_t core, Group& unfinished) {
   cores_[core].report.key_lost = true;
   urgent_.insert(urgent_.begin(), unfinished.begin(), unfinished.end());
   const bool last = working_cores() == 0;
-  lock.unlock();
+  wake_workers(std::move(lock));
   if (last) fail_queued(engine_error(PUDICA_KEY_LOST));
-  work_arrived_.notify_all();
 }
 
 void Signer::fail_queued(const Error& error) {
@@ -327,9 +301,9 @@ Result<> Signer::require(const KeyType& type) const {
 }
 
 void Signer::forget_lost_keys() {
-  const std::lock_guard lock(mutex_);
+  Lock lock(mutex_);
   for (Core& core : cores_) core.report.key_lost = false;
-  key_returned_.notify_all();
+  wake_workers(std::move(lock));
 }
 
 size_t Signer::working_cores() const {

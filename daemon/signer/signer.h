@@ -4,9 +4,9 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
-#include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -15,48 +15,15 @@
 #include "shared/base/fair_queue.h"
 #include "signer/helper.h"
 #include "signer/slowdown.h"
+#include "signer/task.h"
 
 namespace pudica {
-
-struct KeyType;
-
-// An engine record, and what an operation with it has lately cost.
-struct SealedKey {
-  explicit SealedKey(std::string sealed_record);
-
-  const std::string record;
-  const KeyType* const type;  // Null if the record is no signing or import key.
-  mutable std::atomic<uint64_t> cost_ns;
-};
-
-struct Task {
-  pudica_operation operation{};
-  std::shared_ptr<const SealedKey> key;
-  std::string input;
-  Result<std::string> output = std::string();
-  pudica_status status = PUDICA_OK;  // The engine's verdict, if it is behind an error in `output`.
-  Clock::duration busy{0};           // The core's time that it took; zero if it never ran.
-};
-
-// Tasks that one client wants done together.
-struct Batch {
-  std::string client;  // Empty for the daemon itself, which goes first.
-  Deadline deadline;
-  std::vector<Task> tasks;
-  // Called once, on a worker, when every task has its output. It must not wait for the signer or
-  // the store.
-  std::function<void(Batch&)> done;
-
-  // The signer's own.
-  Clock::time_point submitted;
-  Clock::time_point started;  // When the first task left the queue.
-  std::atomic<size_t> unfinished{0};
-};
 
 struct CoreReport {
   int cpu = 0;
   bool key_lost = false;
   uint64_t operations = 0;
+  uint64_t groups = 0;
   Clock::duration busy{0};
   double step_slowdown = 1;
   pudica_counters counters{};
@@ -66,6 +33,45 @@ struct CoreReport {
 class Signer {
  public:
   static constexpr size_t kQueueCapacity = 16384;  // tasks
+
+  // For a thread that reads requests, so that those that have arrived together reach a core
+  // together. While this exists, cheap work that the thread submits is queued but wakes no worker,
+  // who would take the first request alone. The thread must then read only what has arrived
+  // already, and never wait for more.
+  class Gathering {
+   public:
+    Gathering();
+    Gathering(const Gathering&) = delete;
+    Gathering& operator=(const Gathering&) = delete;
+    ~Gathering();
+
+    [[nodiscard]] bool holds_work() const { return signer_ != nullptr; }
+
+    // Call it after each piece of other work. It acts if that has gone on for long.
+    void carry_on();
+
+    // Call it when nothing more has arrived. If this thread's CPU is a signing core, the thread may
+    // compute a short group itself, which saves the way to a worker and back. It may hold more
+    // then.
+    void finish();
+
+    // Any thread calls this before it waits for the store, so that no core waits with it.
+    static void let_go();
+
+   private:
+    friend class Signer;
+
+    // For a batch that was just queued. It and its caller have the signer's lock.
+    bool holds(Signer& signer, const Batch& batch);
+    void borrow(size_t core);
+    void give_back();
+    void hand_over(std::unique_lock<std::mutex> lock);
+
+    static inline thread_local Gathering* current_ = nullptr;
+    Signer* signer_ = nullptr;
+    std::optional<size_t> borrowed_;
+    Clock::time_point since_;
+  };
 
   // Core i of `helper` is cpus[i]. A client whose next batch would wait longer than `longest_wait`
   // is turned away.
@@ -105,18 +111,35 @@ class Signer {
     Task* task;
   };
   using Group = std::vector<Ticket>;
+  using Lock = std::unique_lock<std::mutex>;
   struct Core {
+    [[nodiscard]] bool is_busy() const { return busy_since != Clock::time_point::max(); }
+    [[nodiscard]] bool is_idle() const { return asleep && !lent && !report.key_lost; }
+
     CoreReport report;
     SlowdownMeter meter;
     Clock::time_point busy_since = Clock::time_point::max();
+    bool asleep = false;  // Its worker waits, and nobody has woken it.
+    bool lent = false;    // A gathering thread serves the fair queue in its worker's place.
+    std::condition_variable woken;
+    std::condition_variable vacated;  // by its worker, while it is lent
+    std::vector<uint8_t> outputs = std::vector<uint8_t>(Helper::kMaxJobs * PUDICA_OUTPUT_MAX);
     std::thread worker;
   };
 
   Result<> submit_and_wait(const std::shared_ptr<Batch>& batch);
+  [[nodiscard]] bool has_work_for_worker(const Core& core) const;
+  [[nodiscard]] bool suits_a_reader() const;
+  [[nodiscard]] bool is_brief() const;
+  [[nodiscard]] bool is_best_left_to_reader() const;
+  [[nodiscard]] size_t core_of_this_cpu() const;
+  // Lets go of the lock.
+  void wake_workers(Lock lock);
   void work(size_t core);
   void shed_overtaken(Clock::time_point now);
-  bool take(size_t core, Group& group);
-  void compute(size_t core, Group& group, std::span<uint8_t> scratch);
+  void take(size_t core, Group& group);
+  void serve(size_t core, Group& group);
+  void compute(size_t core, Group& group);
   void account(size_t core, const Group& group, Clock::duration busy);
   void lose_key(size_t core, Group& unfinished);
   void fail_queued(const Error& error);
@@ -125,10 +148,9 @@ class Signer {
   static void finish(Ticket& ticket, Result<std::string> output);
 
   Helper& helper_;
+  const HelperTraits traits_;
   const Clock::duration longest_wait_;
   mutable std::mutex mutex_;
-  std::condition_variable work_arrived_;
-  std::condition_variable key_returned_;
   std::vector<Core> cores_;
   std::deque<Ticket> urgent_;  // The daemon's own jobs, and those that a core handed back.
   FairQueue<Ticket> queue_{kQueueCapacity};

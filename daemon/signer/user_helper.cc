@@ -53,7 +53,7 @@ class KeyThread {
   }
 
   Result<> configure(const pudica_settings& settings) {
-    mailbox_.core = pudica_core_init(memory_, &settings, nullptr);
+    mailbox_.core = pudica_core_init(memory_, &settings, &mailbox_);
     if (mailbox_.core != nullptr) return {};
     return Error{Category::kInvalidArgument, "BAD_CONFIG",
                  "the engine refuses these settings; check step_us and abort_limit"};
@@ -160,6 +160,7 @@ class UserHelper final : public Helper {
     }
     state_.protection = protection_of(MasterKeyHome::kUserRegisters, settings);
     state_.engine = settings.engine;
+    traits_ = traits_of(MasterKeyHome::kUserRegisters, settings);
     return {};
   }
 
@@ -236,6 +237,8 @@ class UserHelper final : public Helper {
     return state_;
   }
 
+  [[nodiscard]] HelperTraits traits() const override { return traits_; }
+
   Result<pudica_counters> counters(size_t core) override { return threads_[core].counters(); }
 
  private:
@@ -249,6 +252,7 @@ class UserHelper final : public Helper {
   WriterFirstLock key_lock_;  // Shared by running jobs; held alone to change the key.
   std::mutex state_lock_;     // Writing state_ takes both locks, so reading it takes either.
   HelperState state_;
+  HelperTraits traits_;
 };
 
 }  // namespace

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import calls, engines, generation, https, rates
+from bench import calls, engines, generation, https, outside, rates
 from bench.measure import Plan, describe_host
 
 SECTIONS = {
@@ -15,6 +15,7 @@ SECTIONS = {
     "generation": generation.beside_openssl,
     "calls": calls.through_the_daemon,
     "latency": calls.cost_of_a_call,
+    "outside": outside.beside_the_release,
     "neighbours": calls.with_neighbours,
     "idle": calls.idle,
     "https": https.handshakes,

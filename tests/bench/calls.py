@@ -34,8 +34,8 @@ WAYS = {"unary": UNARY, "streamed": [*UNARY, "--stream"], "batched": BATCHED}
 
 
 @contextlib.contextmanager
-def daemon_with_keys(*cpus, config="", key_types=KEY_TYPES):
-    with daemon_on(*cpus, config=config + QUOTA) as daemon:
+def daemon_with_keys(*cpus, config="", key_types=KEY_TYPES, **options):
+    with daemon_on(*cpus, config=config + QUOTA, **options) as daemon:
         for key_type in key_types:
             daemon.api.CreateKey(id=key_type, type=key_type)
         yield daemon

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cryptography.hazmat.backends.openssl import backend
-from support.daemon import Daemon
+from support.daemon import BUILD, Daemon
 from support.engines import RUNNABLE
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -72,11 +72,11 @@ def cpu_ns(*processes):
 
 
 @contextlib.contextmanager
-def daemon_on(*cpus, config=None):
+def daemon_on(*cpus, config=None, build=BUILD, engine="auto"):
     """A daemon as it is deployed, with its audit log and metrics, and every thread on `cpus`."""
-    flags = ["--cores", ",".join(map(str, cpus)), "--metrics", "127.0.0.1:0"]
+    flags = ["--cores", ",".join(map(str, cpus)), "--metrics", "127.0.0.1:0", "--engine", engine]
     with tempfile.TemporaryDirectory(prefix="pudica-") as folder:
-        daemon = Daemon(folder, *flags, config=config, prefix=pinned(*cpus)).start()
+        daemon = Daemon(folder, *flags, config=config, prefix=pinned(*cpus), build=build).start()
         try:
             yield daemon
         finally:

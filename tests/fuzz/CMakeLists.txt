@@ -65,7 +65,8 @@ target_compile_definitions(fuzz_harness PRIVATE OPENSSL_SUPPRESS_DEPRECATED
 # For clang-tidy.
 set_target_properties(fuzz_harness PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 
-foreach(folder clients/common clients/pkcs11/entry clients/pkcs11/rpc clients/pkcs11/token
+foreach(folder clients/common clients/common/http2
+               clients/pkcs11/entry clients/pkcs11/rpc clients/pkcs11/token
                daemon/config daemon/keys/schemes daemon/shared/audit daemon/shared/key_files
                daemon/shared/key_types
                daemon/store/backup daemon/store/core daemon/store/tree)

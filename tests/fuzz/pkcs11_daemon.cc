@@ -5,7 +5,7 @@
 #include <array>
 #include <protozero/pbf_writer.hpp>
 
-#include "pkcs11/rpc/stream.h"
+#include "common/http2/stream.h"
 #include "samples.h"
 
 // The module pauses before it repeats a call.
@@ -208,14 +208,14 @@ void start_daemon(Spoiler& spoil) { scripted_daemon.emplace(spoil); }
 
 }  // namespace pudica::fuzz
 
-namespace pudica::pkcs11 {
+namespace pudica::client {
 
 Error unreachable(std::string message) {
   return {Category::kUnavailable, "UNREACHABLE", std::move(message)};
 }
 
 // One thread has one connection at a time.
-Result<Stream> Stream::open(const client::Endpoint& /*endpoint*/, Credentials& /*credentials*/,
+Result<Stream> Stream::open(const Endpoint& /*endpoint*/, Credentials& /*credentials*/,
                             Clock::time_point /*deadline*/) {
   fuzz::scripted_daemon->accept();
   return Stream(Fd());
@@ -232,4 +232,4 @@ Result<size_t> Stream::read(std::span<char> buffer, Clock::time_point /*deadline
   return size;
 }
 
-}  // namespace pudica::pkcs11
+}  // namespace pudica::client

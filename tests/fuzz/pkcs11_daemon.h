@@ -1,4 +1,4 @@
-// A daemon for the PKCS#11 module, in memory. It takes the place of rpc/stream.cc at link time.
+// A daemon for the PKCS#11 module, in memory. It takes the place of http2/stream.cc at link time.
 // It has the keys "rsa", with a chain, and "ec", and a certificate apart. It signs with filler of
 // the right length.
 #pragma once

@@ -19,10 +19,10 @@ LAYERS = f"""
     daemon/keys/schemes daemon/keys daemon/observe daemon/policy
     daemon/api/connections daemon/api
     daemon/config daemon/unseal daemon/admin daemon
-    clients/common clients/pkcs11/rpc clients/pkcs11/token clients/pkcs11/entry
-    clients/cli/core clients/cli/ca clients/cli/doctor clients/cli/softhsm clients/cli/keys
-    clients/cli/approvals
-    clients/cli/monitor clients/cli/store clients/cli/tls clients/cli/agent clients/cli
+    clients/common clients/common/http2 clients/pkcs11/rpc clients/pkcs11/token clients/pkcs11/entry
+    clients/cli/core clients/cli/ca clients/cli/doctor clients/cli/softhsm clients/cli/bench
+    clients/cli/keys clients/cli/approvals clients/cli/monitor clients/cli/store clients/cli/tls
+    clients/cli/agent clients/cli
 """.split()
 
 # If a file that matches the first includes one that matches the second, that must match the third.

@@ -1,1 +1,1 @@
-pudica_library(pudica_cli_keys PUBLIC pudica_cli_ca pudica_cli_softhsm pudica_envelope)
+pudica_library(pudica_cli_keys PUBLIC pudica_cli_bench pudica_cli_ca pudica_cli_softhsm pudica_envelope)

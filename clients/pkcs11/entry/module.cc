@@ -24,7 +24,7 @@ struct State {
   bool inherited = false;
   // These outlast C_Finalize, since the process may by then have lost what they came from.
   Settings settings;
-  std::shared_ptr<Credentials> credentials;
+  std::shared_ptr<client::Credentials> credentials;
 };
 
 State& state();
@@ -93,9 +93,9 @@ CK_RV translate(const std::string& log, std::string_view function, const Body& b
 
 Result<> make_token() {
   const client::Config config = PUDICA_TRY(state().settings.load());
-  std::shared_ptr<Credentials>& credentials = state().credentials;
+  std::shared_ptr<client::Credentials>& credentials = state().credentials;
   if (!credentials || credentials->settings() != config.tls) {
-    credentials = std::make_shared<Credentials>(config.tls);
+    credentials = std::make_shared<client::Credentials>(config.tls);
   }
   // Now, while a server's master process is still root.
   if (!std::ranges::all_of(config.endpoints, &client::Endpoint::is_unix)) {

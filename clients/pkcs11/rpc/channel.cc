@@ -45,7 +45,7 @@ WithoutWaiting::~WithoutWaiting() { may_wait = true; }
 
 bool has_been_served() { return served; }
 
-Channel::Channel(const client::Config& config, std::shared_ptr<Credentials> credentials)
+Channel::Channel(const client::Config& config, std::shared_ptr<client::Credentials> credentials)
     : timeout_(config.timeout), log_(config.log), credentials_(std::move(credentials)) {
   for (const client::Endpoint& endpoint : config.endpoints) nodes_.push_back({endpoint});
   turn_ = getpid();  // Programs that sign once must not all pick the same node.
@@ -71,23 +71,23 @@ std::vector<Channel::Node*> Channel::nodes_to_try(bool spread) {
   return order;
 }
 
-std::unique_ptr<Connection> Channel::take_idle(Node& node) {
+std::unique_ptr<client::Connection> Channel::take_idle(Node& node) {
   const std::scoped_lock lock(mutex_);
   if (node.idle.empty()) return nullptr;
-  std::unique_ptr<Connection> connection = std::move(node.idle.back());
+  std::unique_ptr<client::Connection> connection = std::move(node.idle.back());
   node.idle.pop_back();
   return connection;
 }
 
 Result<std::string> Channel::exchange(Node& node, std::string_view method, std::string_view request,
                                       Clock::duration share, Clock::time_point deadline) {
-  std::unique_ptr<Connection> connection = take_idle(node);
+  std::unique_ptr<client::Connection> connection = take_idle(node);
   if (connection || nodes_.size() > 1) deadline = std::min(deadline, Clock::now() + share);
   if (!connection) {
     const Clock::time_point limit =
         may_wait ? deadline : std::min(deadline, Clock::now() + kTimeToConnectWithoutWaiting);
-    connection = std::make_unique<Connection>(
-        PUDICA_TRY(Stream::open(node.endpoint, *credentials_, limit)), node.endpoint);
+    connection = std::make_unique<client::Connection>(
+        PUDICA_TRY(client::Stream::open(node.endpoint, *credentials_, limit)), node.endpoint);
   }
   Result<std::string> answer = connection->call(method, request, deadline);
 
@@ -116,7 +116,7 @@ Result<std::string> Channel::call(std::string_view method, std::string_view requ
   const Clock::duration share = timeout / std::max<int64_t>(2, std::ssize(nodes_));
 
   for (milliseconds pause{0};; pause = std::clamp(2 * pause, kFirstPause, kLongestPause)) {
-    Error last = unreachable("every endpoint has failed a moment ago");
+    Error last = client::unreachable("every endpoint has failed a moment ago");
     // A refusal gets a second round, since only a new connection shows a renewed certificate.
     bool hopeful = pause.count() == 0;
     for (Node* node : nodes_to_try(options.spread)) {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "pkcs11/rpc/connection.h"
+#include "common/http2/connection.h"
 
 namespace pudica::pkcs11 {
 
@@ -31,7 +31,7 @@ bool has_been_served();
 // Thread-safe: each call in flight has a connection of its own, which is kept for later calls.
 class Channel {
  public:
-  Channel(const client::Config& config, std::shared_ptr<Credentials> credentials);
+  Channel(const client::Config& config, std::shared_ptr<client::Credentials> credentials);
 
   // Repeats the call, from one endpoint to the next, until it has a final answer or its time is up.
   // So the request must be safe to repeat.
@@ -43,12 +43,12 @@ class Channel {
  private:
   struct Node {
     client::Endpoint endpoint;
-    std::vector<std::unique_ptr<Connection>> idle;
+    std::vector<std::unique_ptr<client::Connection>> idle;
     Clock::time_point resting_until;  // After a failure it is tried last, until then.
   };
 
   std::vector<Node*> nodes_to_try(bool spread);
-  std::unique_ptr<Connection> take_idle(Node& node);
+  std::unique_ptr<client::Connection> take_idle(Node& node);
   // `share` is how long the node may stay silent if there is something else to try.
   Result<std::string> exchange(Node& node, std::string_view method, std::string_view request,
                                Clock::duration share, Clock::time_point deadline);
@@ -56,7 +56,7 @@ class Channel {
 
   const std::chrono::milliseconds timeout_;
   const std::string log_;
-  const std::shared_ptr<Credentials> credentials_;
+  const std::shared_ptr<client::Credentials> credentials_;
   std::mutex mutex_;
   std::vector<Node> nodes_;
   size_t turn_ = 0;

@@ -109,7 +109,8 @@ Result<> removed(const Result<std::string>& answer) {
 
 }  // namespace
 
-Service::Service(const client::Config& config, const std::shared_ptr<Credentials>& credentials)
+Service::Service(const client::Config& config,
+                 const std::shared_ptr<client::Credentials>& credentials)
     : timeout_(config.timeout),
       channel_(config, credentials),
       store_identity_(config.store_identity),

@@ -61,7 +61,7 @@ struct SignOptions {
 // UNIMPLEMENTED.
 class Service {
  public:
-  Service(const client::Config& config, const std::shared_ptr<Credentials>& credentials);
+  Service(const client::Config& config, const std::shared_ptr<client::Credentials>& credentials);
 
   void drop_connections();
 

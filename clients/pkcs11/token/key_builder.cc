@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pkcs11/rpc/credentials.h"
+#include "common/http2/credentials.h"
 #include "shared/base/text.h"
 
 namespace pudica::pkcs11 {
@@ -32,7 +32,8 @@ Result<Pkey> KeyBuilder::build(const char* algorithm, bool is_private) {
   EVP_PKEY* key = nullptr;
   if (!context || EVP_PKEY_fromdata_init(context.get()) != 1 ||
       EVP_PKEY_fromdata(context.get(), &key, parts, list_.data()) != 1) {
-    return failure(CKR_ATTRIBUTE_VALUE_INVALID, "the key is not valid: " + openssl_reason());
+    return failure(CKR_ATTRIBUTE_VALUE_INVALID,
+                   "the key is not valid: " + client::openssl_reason());
   }
   return Pkey(key);
 }

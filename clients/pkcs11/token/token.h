@@ -24,7 +24,7 @@ struct Session {
 // Thread-safe.
 class Token {
  public:
-  Token(const client::Config& settings, const std::shared_ptr<Credentials>& credentials)
+  Token(const client::Config& settings, const std::shared_ptr<client::Credentials>& credentials)
       : config(settings), service(settings, credentials), catalog(service, settings) {}
   Token(const Token&) = delete;
   Token& operator=(const Token&) = delete;

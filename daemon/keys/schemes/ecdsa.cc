@@ -9,9 +9,9 @@ Result<Prepared> prepare_ecdsa(const PublicKey& key, const SignRequest& request)
   if (request.padding != Padding::kDefault || request.kind == InputKind::kDigestInfo) {
     return bad_parameters("an EC key takes neither a padding nor a DigestInfo");
   }
-  const std::string digest = PUDICA_TRY(digest_of(request));
+  std::string digest = PUDICA_TRY(digest_of(request));
   Prepared prepared{
-      .input = ecdsa_input(key, digest), .digest = for_audit(digest), .scheme = "ecdsa"};
+      .input = ecdsa_input(key, digest), .digest = for_audit(std::move(digest)), .scheme = "ecdsa"};
   if (request.encoding != EcdsaEncoding::kRaw) prepared.decode = der::ecdsa_signature;
   return prepared;
 }

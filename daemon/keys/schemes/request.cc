@@ -33,8 +33,8 @@ Result<std::string> digest_of(const SignRequest& request) {
   return std::string(request.input);
 }
 
-std::string for_audit(std::string_view input) {
-  return input.size() <= kLongestDigest ? std::string(input) : sha256(input);
+std::string for_audit(std::string input) {
+  return input.size() <= kLongestDigest ? std::move(input) : sha256(input);
 }
 
 }  // namespace pudica::keys

@@ -59,6 +59,6 @@ const Digest& digest_or(Hash hash, Hash fallback = Hash::kSha256);
 Result<std::string> digest_of(const SignRequest& request);
 
 // What the audit log keeps of a digest or DigestInfo: itself, or the SHA-256 of a long one.
-std::string for_audit(std::string_view input);
+std::string for_audit(std::string input);
 
 }  // namespace pudica::keys

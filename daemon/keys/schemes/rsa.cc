@@ -43,7 +43,7 @@ Result<Prepared> prepare_rsa(const PublicKey& key, const SignRequest& request) {
       return bad_parameters("a DigestInfo goes with PKCS#1 v1.5 padding and no hash");
     }
     std::string block = PUDICA_TRY(pad_pkcs1(request.input, key.bytes()));
-    return Prepared{std::move(block), for_audit(request.input), "pkcs1"};
+    return Prepared{std::move(block), for_audit(std::string(request.input)), "pkcs1"};
   }
   if (request.kind == InputKind::kDigest && request.hash == Hash::kNone) {
     return bad_parameters("an RSA key needs to know the digest's hash; name it");

@@ -7,6 +7,8 @@ namespace pudica::audit {
 
 // Any field may hold any bytes, and empty ones are left out of the record.
 struct Event {
+  bool operator==(const Event&) const = default;
+
   std::string_view who;             // "uid:1000" or "uri:spiffe://..."; empty for the daemon itself
   std::string_view action;          // the call's name, "Sign", or the control socket's, "unseal"
   std::string_view key;             // the ID, or what the caller asked for if there is no such key

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "shared/audit/decompressor.h"
+#include "shared/base/hex.h"
 #include "shared/base/text.h"
 
 namespace pudica::audit {
@@ -37,7 +38,8 @@ bool is_ascii(char letter) { return static_cast<uint8_t>(letter) < 0x80; }
 // JSON cannot hold invalid UTF-8, so such bytes appear as the four characters \xNN.
 void append_escaped(std::string& out, std::string_view text) {
   while (!text.empty()) {
-    size_t taken = std::ranges::find_if_not(text, is_plain) - text.begin();
+    size_t taken =
+        std::ranges::find_if_not(text, [](char letter) { return is_plain(letter); }) - text.begin();
     if (taken > 0) {
       out += text.substr(0, taken);
     } else if (is_ascii(text[0])) {
@@ -57,7 +59,7 @@ void append_escaped(std::string& out, std::string_view text) {
 }  // namespace
 
 RecordBody::RecordBody(std::string_view event) {
-  json_.reserve(256);
+  json_.reserve(320);
   add("event", event);
 }
 
@@ -67,6 +69,10 @@ RecordBody::RecordBody(std::string_view event, const Event& fields) : RecordBody
   add("key", fields.key, kLongestKeyName);
   add("key_uid", fields.key_uid, kLongestKeyName);
   add("digest", to_hex(fields.digest), kLongestKeyName);
+  if (2 * fields.digest.size() <= kLongestKeyName) {
+    digest_size_ = fields.digest.size();
+    digest_start_ = json_.size() - 1 - 2 * digest_size_;
+  }
   add("detail", fields.detail);
   add("approval", fields.approval);
   add("outcome", fields.outcome);
@@ -75,6 +81,14 @@ RecordBody::RecordBody(std::string_view event, const Event& fields) : RecordBody
 }
 
 RecordBody::RecordBody(const RecordView& original) : json_(original.body()) {}
+
+bool RecordBody::repeat(const Event& own, const Event& next) {
+  Event alike = own;
+  alike.digest = next.digest;
+  if (digest_size_ == 0 || next.digest.size() != digest_size_ || alike != next) return false;
+  more_digests_ += next.digest;
+  return true;
+}
 
 RecordBody& RecordBody::add(std::string_view name, std::string_view text, size_t longest) {
   if (text.empty()) return *this;
@@ -89,15 +103,28 @@ RecordBody& RecordBody::add(std::string_view name, uint64_t number) {
   return *this;
 }
 
+void RecordBody::append_members(std::string& line, size_t index) const {
+  const size_t start = line.size();
+  line += json_;
+  if (index == 0) return;
+  write_hex(std::string_view(more_digests_).substr((index - 1) * digest_size_, digest_size_),
+            &line[start + digest_start_]);
+}
+
 void append_record(std::string& lines, ChainHead& head, std::string_view time,
                    const RecordBody& body) {
-  const size_t start = lines.size();
-  lines.append(R"({"v":)").append(std::to_string(kVersion));
-  lines.append(R"(,"seq":)").append(std::to_string(++head.sequence));
-  lines.append(R"(,"time":")").append(time).append("\"").append(body.json());
-  lines.append(R"(,"prev":")").append(head.hash).append("\"}");
-  head.hash = to_hex(sha256(std::string_view(lines).substr(start)));
-  lines += '\n';
+  static_assert(kVersion == 1);
+  for (size_t index = 0; index < body.records(); ++index) {
+    const size_t start = lines.size();
+    lines.append(R"({"v":1,"seq":)").append(std::to_string(++head.sequence));
+    lines.append(R"(,"time":")").append(time).push_back('"');
+    body.append_members(lines, index);
+    lines.append(R"(,"prev":")").append(head.hash).append("\"}");
+    const std::string hash = sha256(std::string_view(lines).substr(start));
+    head.hash.resize(2 * hash.size());
+    write_hex(hash, head.hash.data());
+    lines += '\n';
+  }
 }
 
 std::string record_time_now() {

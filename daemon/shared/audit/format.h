@@ -35,17 +35,28 @@ class RecordBody {
   RecordBody(std::string_view event, const Event& fields);
   explicit RecordBody(const RecordView& original);
 
+  // If `next` differs only in its digest from `own`, of which this was made, it stands for one more
+  // record from now on. So the items of a batch share their text.
+  bool repeat(const Event& own, const Event& next);
+
   // Cuts a long text short, and leaves an empty one out.
   RecordBody& add(std::string_view name, std::string_view text, size_t longest = 2048);
   RecordBody& add(std::string_view name, uint64_t number);
 
   [[nodiscard]] const std::string& json() const { return json_; }
+  [[nodiscard]] size_t records() const {
+    return 1 + (more_digests_.empty() ? 0 : more_digests_.size() / digest_size_);
+  }
+  void append_members(std::string& line, size_t index) const;
 
  private:
   std::string json_;
+  size_t digest_size_ = 0;  // In bytes; zero unless `json_` has an Event's whole digest.
+  size_t digest_start_ = 0;
+  std::string more_digests_;
 };
 
-// Appends to `lines` the record that follows `head`, and moves `head` on to it.
+// Appends to `lines` the records that follow `head`, and moves `head` on to the last.
 void append_record(std::string& lines, ChainHead& head, std::string_view time,
                    const RecordBody& body);
 

@@ -12,8 +12,8 @@
 
 namespace pudica {
 
-// Each client's items leave in order, and the client that has been served least goes next. A client
-// gains no credit while it is idle. Not thread-safe.
+// Each client's items leave in order, unless they leave in a group, and the client that has been
+// served least goes next. A client gains no credit while it is idle. Not thread-safe.
 template <typename Item>
 class FairQueue {
  public:
@@ -21,6 +21,7 @@ class FairQueue {
 
   [[nodiscard]] bool empty() const { return waiting_.empty(); }
   [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] uint64_t cost() const { return cost_; }
 
   // A client may hold as much as stays free, so that there is always room for a newcomer.
   [[nodiscard]] bool has_room(const std::string& name, size_t size) const {
@@ -59,25 +60,46 @@ class FairQueue {
     size_ += size;
   }
 
-  // These two need a queue that is not empty.
+  // These three need a queue that is not empty.
   [[nodiscard]] const Item& front() const { return waiting_.begin()->second->entries.front().item; }
 
   Item pop() {
-    auto place = waiting_.extract(waiting_.begin());
-    Client& client = *place.mapped();
-    Entry entry = std::move(client.entries.front());
-    client.entries.pop_front();
-    release(client, entry);
+    Item item = serve(waiting_.begin(), 0);
+    forget_idle_clients();
+    return item;
+  }
 
-    // The clock runs on, or a stream of newcomers would starve whoever has been served once.
-    clock_ = std::max(clock_, client.served) + entry.cost / (waiting_.size() + 2);
-    client.served += entry.cost;
-    if (!client.entries.empty()) {
-      place.key() = client.served;
-      waiting_.insert(std::move(place));
+  // Appends up to `most` items that `joins` accepts, which must include front(). Clients still take
+  // turns and pay for each item. One takes part only if its oldest item does, and only until it has
+  // been served `lead` more than the first, so that groups starve neither an item nor a client.
+  template <typename Predicate>
+  void pop_group(std::vector<Item>& group, size_t most, uint64_t lead, Predicate joins) {
+    const uint64_t horizon = waiting_.begin()->first + lead;
+    ++groups_;
+    size_t misses = 0;
+    Waiting passed_over;
+    while (most > 0 && misses < kMostMisses && !empty()) {
+      Client& client = *waiting_.begin()->second;
+      if (client.served > horizon && !passed_over.empty()) break;
+      const bool takes_part = client.group == groups_;
+      if (!takes_part) client.skipped = 0;
+      if (client.skipped < client.entries.size() && joins(client.entries[client.skipped].item)) {
+        client.group = groups_;
+        group.push_back(serve(waiting_.begin(), client.skipped));
+        --most;
+        continue;
+      }
+      ++misses;
+      if (!takes_part || ++client.skipped >= std::min(client.entries.size(), kMostMisses / 2)) {
+        passed_over.insert(waiting_.extract(waiting_.begin()));
+      }
+    }
+    // Back in front of their equals, as they were.
+    while (!passed_over.empty()) {
+      auto place = passed_over.extract(std::prev(passed_over.end()));
+      waiting_.insert(waiting_.lower_bound(place.key()), std::move(place));
     }
     forget_idle_clients();
-    return std::move(entry.item);
   }
 
   // Takes out the items that match. Their clients are not charged for them.
@@ -108,7 +130,34 @@ class FairQueue {
     uint64_t served = 0;  // On clock_'s scale.
     uint64_t cost = 0;
     size_t size = 0;
+    uint64_t group = 0;  // The last one that it had an item in.
+    size_t skipped = 0;  // Its oldest entries that did not suit that group.
   };
+  using Waiting = std::multimap<uint64_t, Client*>;
+
+  // It bounds the search for a group.
+  static constexpr size_t kMostMisses = 128;
+
+  Item serve(typename Waiting::iterator turn, size_t index) {
+    auto place = waiting_.extract(turn);
+    Client& client = *place.mapped();
+    Entry entry = std::move(client.entries[index]);
+    if (index == 0) {
+      client.entries.pop_front();
+    } else {
+      client.entries.erase(client.entries.begin() + static_cast<ptrdiff_t>(index));
+    }
+    release(client, entry);
+
+    // The clock runs on, or a stream of newcomers would starve whoever has been served once.
+    clock_ = std::max(clock_, client.served) + entry.cost / (waiting_.size() + 2);
+    client.served += entry.cost;
+    if (!client.entries.empty()) {
+      place.key() = client.served;
+      waiting_.insert(std::move(place));
+    }
+    return std::move(entry.item);
+  }
 
   void release(Client& client, const Entry& entry) {
     client.cost -= entry.cost;
@@ -128,8 +177,9 @@ class FairQueue {
 
   size_t capacity_;
   std::unordered_map<std::string, Client> clients_;
-  std::multimap<uint64_t, Client*> waiting_;  // Clients with entries, by `served`.
+  Waiting waiting_;  // Clients with entries, by `served`.
   uint64_t clock_ = 0;
+  uint64_t groups_ = 0;
   uint64_t cost_ = 0;
   size_t size_ = 0;
 };

@@ -1,12 +1,15 @@
 #include "shared/base/text.h"
 
-#include <openssl/evp.h>
+#include <openssl/crypto.h>
 #include <openssl/rand.h>
+#include <openssl/sha.h>
 
 #include <array>
 #include <charconv>
 #include <cstdlib>
 #include <ctime>
+
+#include "shared/base/hex.h"
 
 namespace pudica {
 namespace {
@@ -36,12 +39,8 @@ size_t printable_length(std::string_view text) {
 }  // namespace
 
 std::string to_hex(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
   std::string hex(2 * bytes.size(), '\0');
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    hex[2 * i] = kDigits[static_cast<uint8_t>(bytes[i]) >> 4];
-    hex[2 * i + 1] = kDigits[bytes[i] & 0xf];
-  }
+  write_hex(bytes, hex.data());
   return hex;
 }
 
@@ -63,15 +62,19 @@ std::string random_bytes(size_t size) {
   return bytes;
 }
 
+// The EVP interface allocates twice for each digest, and the audit log takes one for each use.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 std::string sha256(std::string_view bytes) {
-  static const EVP_MD* const kSha256 = EVP_MD_fetch(nullptr, "SHA256", nullptr);
-  std::string digest(32, '\0');
-  if (EVP_Digest(bytes.data(), bytes.size(), writable_data(digest), nullptr, kSha256, nullptr) !=
-      1) {
-    std::abort();
-  }
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  SHA256_CTX context;
+  SHA256_Init(&context);
+  SHA256_Update(&context, bytes.data(), bytes.size());
+  SHA256_Final(writable_data(digest), &context);
+  OPENSSL_cleanse(&context, sizeof context);
   return digest;
 }
+#pragma GCC diagnostic pop
 
 bool is_printable(std::string_view text) {
   while (!text.empty()) {

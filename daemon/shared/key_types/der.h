@@ -13,7 +13,7 @@ std::string integer(std::string_view number);
 std::string bit_string(std::string_view bytes);
 std::string sequence(std::string_view contents);
 
-// The Ecdsa-Sig-Value of r and s, which have half of the bytes each.
+// The Ecdsa-Sig-Value of r and s, which have half of the bytes each, and at most 126.
 std::string ecdsa_signature(std::string_view r_and_s);
 
 }  // namespace pudica::der

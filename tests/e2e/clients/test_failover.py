@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +13,7 @@ from cryptography import x509
 from e2e.clients.cryptoki import Session, fails, initialized
 from e2e.clients.pki import CLIENT, ROOT, Authority, pem, requests_to, start_twins, start_with_tls
 from e2e.clients.signers import ECDSA, FAILURES, through_module, through_python
+from support.daemon import PUDICA, wait_for
 
 
 @pytest.fixture(params=[through_module, through_python])
@@ -88,6 +90,33 @@ def test_the_commands_bench_gives_a_silent_endpoint_only_its_share(start_daemon)
         endpoints = f"{first.endpoint},{second.endpoint}"
         figures = json.loads(first.cli("--endpoint", endpoints, "--timeout", "4", *bench).stdout)
     assert figures["operations"] > 0 and figures["errors"] == 0
+
+
+def test_the_commands_bench_streams_to_an_endpoint_that_answers(start_daemon):
+    first, second = start_twins(start_daemon)
+    bench = ["bench", "--key", "key", "--seconds", "0.1", "--stream", "--json"]
+    with frozen(first):
+        endpoints = f"{first.endpoint},{second.endpoint}"
+        figures = json.loads(second.cli("--endpoint", endpoints, "--timeout", "8", *bench).stdout)
+    assert figures["operations"] > 0 and figures["errors"] == 0 and figures["seconds"] < 4
+
+
+def test_the_commands_bench_goes_on_after_a_restart(start_daemon):
+    daemon = start_daemon()
+    daemon.api.CreateKey(id="key", type="p256")
+
+    def is_busy():
+        return sum(core.operations for core in daemon.api.GetStatus().cores) > 200
+
+    command = [PUDICA, "bench", "--key", "key", "--seconds", "600", "--json"]
+    with subprocess.Popen(command, env=daemon.env) as bench:
+        try:
+            wait_for(is_busy, "the first signatures")
+            daemon.stop()
+            daemon.start()
+            wait_for(is_busy, "signatures after the restart", seconds=30)
+        finally:
+            bench.kill()
 
 
 def test_a_quota_is_waited_for_only_within_the_deadline(served, signer):

@@ -1,6 +1,7 @@
 """The everyday commands, checked with the openssl program."""
 
 import hashlib
+import json
 import os
 import resource
 import subprocess
@@ -160,6 +161,17 @@ def test_bench_counts_real_signatures(daemon, folder, batch):
     assert 0 < result["operations"] <= operations() - before
     assert result["errors"] == 0 and 0 < result["p50_us"] <= result["p99_us"]
     assert min(result["operations"], 64) <= result["verified"] <= 128
+
+
+@pytest.mark.parametrize("way", ["--batch=1", "--batch=8", "--stream"])
+def test_bench_counts_what_a_quota_refuses(daemon, way):
+    name = f"rationed{way}".replace("=", "")
+    daemon.api.CreateKey(id=name, type="p256")
+    daemon.api.UpdateKey(key={"id": name}, rate=0.001, burst=4)
+    result = daemon.cli("bench", "--key", name, "--seconds", "0.1", "--json", way, text=True)
+    figures = json.loads(result.stdout)
+    assert figures["operations"] == 3 and figures["errors"] >= 13
+    assert "the quota key_rate" in result.stderr
 
 
 def test_bench_fails_when_a_relay_spoils_later_signatures(daemon, folder):

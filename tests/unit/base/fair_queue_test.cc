@@ -16,6 +16,42 @@ TEST(FairQueue, SharesByCostAndNotByCount) {
   EXPECT_NEAR(costly, 50, 1);
 }
 
+// Items of one letter make a group.
+std::string pop_group(FairQueue<char>& queue, size_t most, uint64_t lead) {
+  std::vector<char> group;
+  queue.pop_group(group, most, lead, [first = queue.front()](char item) { return item == first; });
+  return {group.begin(), group.end()};
+}
+
+TEST(FairQueue, AGroupPassesOnlyItemsOfClientsWhoseOldestItHas) {
+  FairQueue<char> queue(1000);
+  for (const char item : std::string("xyxzx")) queue.push("a", item, 10);
+  for (const char item : std::string("zx")) queue.push("b", item, 10);
+  queue.push("c", 'x', 10);
+  EXPECT_EQ(pop_group(queue, 8, 100), "xxxx");
+  EXPECT_EQ(pop_group(queue, 8, 100), "z");
+  EXPECT_EQ(pop_group(queue, 8, 100), "x");
+  EXPECT_EQ(pop_group(queue, 8, 100), "y");
+  EXPECT_EQ(pop_group(queue, 8, 100), "z");
+  EXPECT_TRUE(queue.empty());
+  EXPECT_EQ(queue.cost(), 0U);
+}
+
+TEST(FairQueue, JoiningOthersGroupsGainsNoMoreThanTheLead) {
+  FairQueue<char> queue(100000);
+  for (int i = 0; i < 10000; ++i) {
+    queue.push("joiner", 'x', 100);
+    queue.push("costly", 'c', 2000);
+  }
+  int64_t lead = 0;
+  for (int round = 0; round < 200; ++round) {
+    queue.push("newcomer " + std::to_string(round), 'x', 1);
+    const std::string group = pop_group(queue, queue.front() == 'c' ? 1 : 32, 2500);
+    lead += group[0] == 'c' ? -2000 : 100 * (std::ssize(group) - 1);
+    ASSERT_LT(lead, 2 * 32 * 100);
+  }
+}
+
 TEST(FairQueue, ServesANewcomerAheadOfABacklog) {
   FairQueue<int> queue(1000);
   for (int i = 0; i < 100; ++i) queue.push("flood", i, 5);

@@ -34,6 +34,27 @@ TEST_F(AuditLogTest, AUseIsInTheFileWhenTheCallReturns) {
             std::string::npos);
 }
 
+TEST_F(AuditLogTest, UsesThatShareTheirTextAreRecordedAsTheyWouldBeAlone) {
+  const std::string long_one(200, 'a');
+  const std::string long_other(200, 'b');
+  std::vector<audit::Event> events;
+  for (const std::string_view digest : std::initializer_list<std::string_view>{
+           "ab", "cd", "ef", "ghi", "jkl", "", "", long_one, long_other, "mn"}) {
+    events.emplace_back(kSign).digest = digest;
+  }
+  events.emplace_back(kSign).outcome = "KEY_DISABLED";
+  events.emplace_back(kSign).key = "other";
+  open();
+  ASSERT_TRUE(log->record_uses(events).ok());
+  const std::vector<std::string> written = lines("use");
+  ASSERT_EQ(written.size(), events.size());
+  for (size_t i = 0; i < events.size(); ++i) {
+    EXPECT_EQ(audit::RecordView(written[i]).body(), audit::RecordBody("use", events[i]).json());
+  }
+  ASSERT_TRUE(log->checkpoint().ok());
+  EXPECT_EQ(problems(), "");
+}
+
 TEST_F(AuditLogTest, CheckpointsComeByThemselvesAndStopWhenIdle) {
   options.checkpoint_seconds = 1;
   open();

@@ -1,4 +1,4 @@
-#include "pkcs11/rpc/stream.h"
+#include "common/http2/stream.h"
 
 #include <netdb.h>
 #include <netinet/in.h>
@@ -12,7 +12,7 @@
 
 #include "shared/base/text.h"
 
-namespace pudica::pkcs11 {
+namespace pudica::client {
 namespace {
 
 Error refused(std::string message) {
@@ -53,7 +53,7 @@ Result<Fd> connect_unix(const std::string& path, Clock::time_point deadline) {
   return connect_to(reinterpret_cast<const sockaddr*>(&address), sizeof address, deadline);
 }
 
-Result<Fd> connect_tcp(const client::Endpoint& endpoint, Clock::time_point deadline) {
+Result<Fd> connect_tcp(const Endpoint& endpoint, Clock::time_point deadline) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
   const int failure = getaddrinfo(endpoint.host.c_str(), endpoint.port.c_str(), &hints, &first);
@@ -145,7 +145,7 @@ Result<> Stream::start_tls(Ssl ssl, Clock::time_point deadline) {
   return {};
 }
 
-Result<Stream> Stream::open(const client::Endpoint& endpoint, Credentials& credentials,
+Result<Stream> Stream::open(const Endpoint& endpoint, Credentials& credentials,
                             Clock::time_point deadline) {
   if (endpoint.is_unix()) return Stream(PUDICA_TRY(connect_unix(endpoint.path, deadline)));
   Stream stream(PUDICA_TRY(connect_tcp(endpoint, deadline)));
@@ -172,4 +172,4 @@ Result<size_t> Stream::read(std::span<char> buffer, Clock::time_point deadline) 
   return got;
 }
 
-}  // namespace pudica::pkcs11
+}  // namespace pudica::client

@@ -4,11 +4,11 @@
 #include <span>
 #include <string_view>
 
-#include "pkcs11/rpc/credentials.h"
+#include "common/http2/credentials.h"
 #include "shared/base/deadline.h"
 #include "shared/base/file.h"
 
-namespace pudica::pkcs11 {
+namespace pudica::client {
 
 // A failure on the way to the daemon that another try may not meet.
 Error unreachable(std::string message);
@@ -17,7 +17,7 @@ Error unreachable(std::string message);
 class Stream {
  public:
   // A refusal that waiting will not cure, such as a bad certificate, is UNAUTHENTICATED.
-  static Result<Stream> open(const client::Endpoint& endpoint, Credentials& credentials,
+  static Result<Stream> open(const Endpoint& endpoint, Credentials& credentials,
                              Clock::time_point deadline);
 
   Result<> write(std::string_view bytes, Clock::time_point deadline);
@@ -39,4 +39,4 @@ class Stream {
   bool has_read_ = false;
 };
 
-}  // namespace pudica::pkcs11
+}  // namespace pudica::client

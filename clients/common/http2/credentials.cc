@@ -1,4 +1,4 @@
-#include "pkcs11/rpc/credentials.h"
+#include "common/http2/credentials.h"
 
 #include <openssl/x509v3.h>
 #include <sys/stat.h>
@@ -7,7 +7,7 @@
 
 #include "shared/base/text.h"
 
-namespace pudica::pkcs11 {
+namespace pudica::client {
 namespace {
 
 using Context = Owned<SSL_CTX, SSL_CTX_free>;
@@ -24,7 +24,7 @@ Result<> check_loaded(int result, std::string_view setting, const std::string& p
                cat("cannot use ", quote(path), " as ", setting, ": ", openssl_reason())};
 }
 
-Result<Context> load(const client::TlsSettings& files) {
+Result<Context> load(const TlsSettings& files) {
   ERR_clear_error();
   Context owner(SSL_CTX_new(TLS_client_method()));
   SSL_CTX* context = owner.get();
@@ -68,7 +68,7 @@ Result<> Credentials::refresh() {
   return {};
 }
 
-Result<Ssl> Credentials::new_client(const client::Endpoint& endpoint) {
+Result<Ssl> Credentials::new_client(const Endpoint& endpoint) {
   PUDICA_TRY(refresh());
   const std::scoped_lock lock(mutex_);
   Ssl ssl(SSL_new(context_.get()));
@@ -84,4 +84,4 @@ Result<Ssl> Credentials::new_client(const client::Endpoint& endpoint) {
   return ssl;
 }
 
-}  // namespace pudica::pkcs11
+}  // namespace pudica::client

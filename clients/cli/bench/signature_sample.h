@@ -13,7 +13,7 @@ namespace pudica::cli {
 // The sample is spread evenly over the run, however long that is.
 class SignatureSample {
  public:
-  void offer(const std::string& signature);
+  void offer(std::string_view signature);
 
   [[nodiscard]] size_t size() const { return kept_.size(); }
 

@@ -1,4 +1,4 @@
-#include "cli/keys/signature_sample.h"
+#include "cli/bench/signature_sample.h"
 
 #include "shared/base/openssl.h"
 #include "shared/base/text.h"
@@ -11,14 +11,14 @@ constexpr size_t kMostKept = 128;
 
 }  // namespace
 
-void SignatureSample::offer(const std::string& signature) {
+void SignatureSample::offer(std::string_view signature) {
   if (offered_++ % stride_ != 0) return;
   if (kept_.size() == kMostKept) {
     for (size_t i = 1; i < kMostKept / 2; ++i) kept_[i] = std::move(kept_[2 * i]);
     kept_.resize(kMostKept / 2);
     stride_ *= 2;
   }
-  kept_.push_back(signature);
+  kept_.emplace_back(signature);
 }
 
 Result<> SignatureSample::verify(std::string_view public_key, const char* hash,
