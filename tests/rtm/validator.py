@@ -61,15 +61,12 @@ class Validator:
         return Exposure(totals.get("reads", 0), totals.get("exposed_reads", 0), totals["jobs_done"])
 
     def step_length(self, engine: int, steps: int) -> int:
-        """The shortest step, in microseconds, that cuts a signature into so many."""
+        """A step, in microseconds, that cuts a signature into up to three of about equal length.
 
-        def plan(step_us: int) -> dict[str, int]:
-            return self._run(0, engine=engine, transactions=0, step_us=step_us)
-
-        step_us = math.ceil(plan(UNSPLIT_US)["planned_cycles"] / CYCLES_PER_US / steps)
-        while plan(step_us)["steps"] > steps:
-            step_us += 1
-        return step_us
+        With transactions the program has shorter digits, and so takes a little longer.
+        """
+        whole = self._run(0, engine=engine, transactions=0, step_us=UNSPLIT_US)["planned_cycles"]
+        return math.ceil(1.15 * whole / CYCLES_PER_US / steps)
 
     def speed(self, engine: int, steps: int | str, loaded: bool) -> str:
         options = {"engine": engine, "streamer_cpu": self.other if loaded else -1}

@@ -13,7 +13,9 @@ from vm.guest import Qemu, wait_for
 PROBE = BUILD / "tests/bin/vm_probe"
 NO_KEY = bytes(32)
 OK, BAD_REQUEST, KEY_LOST, CONTENDED = 0, 1, 6, 7
-HARMLESS = "taint|no longer affine|hrtimer: interrupt took|clocksource|RT throttling"
+HARMLESS = (
+    "taint|no longer affine|hrtimer: interrupt took|clocksource|TSC found unstable|RT throttling"
+)
 HAZARDS = "/sys/kernel/debug/hazards"
 
 

@@ -71,7 +71,9 @@ def test_a_proxy_that_has_lost_its_daemon_is_waited_for(daemon, chains, capfd):
     ):
         search = pool.submit(session.pair, "ec")
         try:
-            wait_for(lambda: "HTTP status 502" in capfd.readouterr().err, "a failed try", 30)
+            # capfd.readouterr() can lose what another thread writes meanwhile.
+            captured = Path("/proc/self/fd/2")
+            wait_for(lambda: "HTTP status 502" in captured.read_text(), "a failed try", 30)
             time.sleep(0.3)
         finally:
             link.symlink_to(daemon.socket)

@@ -22,6 +22,7 @@ void kernel_require(bool holds, const char* property);
 #define min_t(type, a, b) ((type)(a) < (type)(b) ? (type)(a) : (type)(b))
 #define DIV_ROUND_UP_ULL(a, b) (((a) + (b)-1) / (b))
 #define pr_err(...) ((void)0)
+#define pr_info(...) ((void)0)
 #define pr_notice(...) ((void)0)
 
 /* Scheduling and time. */

@@ -46,8 +46,10 @@ TEST(FairQueue, JoiningOthersGroupsGainsNoMoreThanTheLead) {
   int64_t lead = 0;
   for (int round = 0; round < 200; ++round) {
     queue.push("newcomer " + std::to_string(round), 'x', 1);
+    const uint64_t before = queue.cost();
     const std::string group = pop_group(queue, queue.front() == 'c' ? 1 : 32, 2500);
-    lead += group[0] == 'c' ? -2000 : 100 * (std::ssize(group) - 1);
+    const auto served = static_cast<int64_t>((before - queue.cost()) / 100 * 100);
+    lead += group[0] == 'c' ? -served : served;
     ASSERT_LT(lead, 2 * 32 * 100);
   }
 }

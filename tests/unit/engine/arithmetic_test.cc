@@ -119,7 +119,8 @@ void expect_powers(Calculator& machine, const Number& modulus, uint32_t digit_bi
     enter_secret_modulus(core);
     load_operand(core, 2);
     store(core, kSlot);
-    for (uint32_t power = 0; power < 1U << digit_bits; power++) store(core, SLOT_POWERS + power);
+    const uint32_t end = SLOT_POWERS + (1U << digit_bits);
+    for (uint32_t power = SLOT_POWERS; power < end; power++) store(core, power);
     load_operand(core, 1);
     pudica_emit(core, OP_SECRET_POWER, kSlot, 0, 2);
     reduce(core);

@@ -229,7 +229,8 @@ def long_instructions(field: Field) -> Handlers:
         x86.test(EAX, 1)
         x86.jnz(multiply_by_operand)
 
-    handlers = common_instructions(field) | {
+    handlers: dict[str, Callable[[], None]] = {
+        **common_instructions(field),
         **{name.upper(): partial(with_slot, name) for name in ("add", "subtract", "recombine")},
         "MULTIPLY": multiply,
         "SQUARE": square,
