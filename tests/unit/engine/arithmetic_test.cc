@@ -115,7 +115,7 @@ void expect_powers(Calculator& machine, const Number& modulus, uint32_t digit_bi
       expected = expected * expected * inverse % modulus;
     expected = expected * b * inverse % modulus;
   }
-  EXPECT_TRUE(expected == machine.run({modulus, a, b}, [&](pudica_core* core) {
+  const Number result = machine.run({modulus, a, b}, [&](pudica_core* core) {
     enter_secret_modulus(core);
     load_operand(core, 2);
     store(core, kSlot);
@@ -124,7 +124,8 @@ void expect_powers(Calculator& machine, const Number& modulus, uint32_t digit_bi
     load_operand(core, 1);
     pudica_emit(core, OP_SECRET_POWER, kSlot, 0, 2);
     reduce(core);
-  }));
+  });
+  EXPECT_TRUE(result == expected);
 }
 
 void expect_recombines(Calculator& machine, const Number& modulus) {
