@@ -47,6 +47,9 @@ if(PUDICA_SANITIZE)
   add_link_options(-fsanitize=${PUDICA_SANITIZE})
 endif()
 
+# A key thread may neither touch a vector register nor call into a library.
+set(PUDICA_KEY_THREAD_FLAGS -ffreestanding -mgeneral-regs-only -fno-stack-protector)
+
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(OpenSSL 3 REQUIRED)

@@ -16,7 +16,7 @@
 #include "shared/base/log.h"
 #include "shared/base/text.h"
 #include "signer/errors.h"
-#include "signer/key_thread.h"
+#include "signer/key_commands.h"
 #include "signer/settings.h"
 
 namespace pudica {
@@ -30,10 +30,7 @@ class KeyThread {
   KeyThread& operator=(const KeyThread&) = delete;
 
   ~KeyThread() {
-    if (thread_) {
-      pudica_key_thread_call(&mailbox_, PUDICA_COMMAND_EXIT);
-      pthread_join(*thread_, nullptr);
-    }
+    if (started_) pudica_key_thread_stop(&mailbox_);
     if (memory_ != MAP_FAILED) munmap(memory_, PUDICA_CORE_SIZE);
   }
 
@@ -44,40 +41,39 @@ class KeyThread {
     madvise(memory_, PUDICA_CORE_SIZE, MADV_DONTFORK);
     locked_ = mlock(memory_, PUDICA_CORE_SIZE) == 0;
 
-    pthread_t thread{};
-    const int failure = pthread_create(&thread, nullptr, pudica_key_thread, &mailbox_);
+    const int failure = pudica_key_thread_start(&mailbox_);
     if (failure != 0) return system_error("cannot start a key thread", failure);
-    thread_ = thread;
-    pthread_setname_np(thread, cat("pudica-key-", cpu).c_str());
-    return pin_thread(thread, cpu);
+    started_ = true;
+    pthread_setname_np(mailbox_.thread, cat("pudica-key-", cpu).c_str());
+    return pin_thread(mailbox_.thread, cpu);
   }
 
   Result<> configure(const pudica_settings& settings) {
-    mailbox_.core = pudica_core_init(memory_, &settings, &mailbox_);
-    if (mailbox_.core != nullptr) return {};
+    command_.core = pudica_core_init(memory_, &settings, &mailbox_);
+    if (command_.core != nullptr) return {};
     return Error{Category::kInvalidArgument, "BAD_CONFIG",
                  "the engine refuses these settings; check step_us and abort_limit"};
   }
 
   bool transactions_work() {
-    pudica_key_thread_call(&mailbox_, PUDICA_COMMAND_PROBE);
-    return mailbox_.transactions_work;
+    call(pudica_command_probe);
+    return command_.transactions_work;
   }
 
   Result<> self_test() {
-    pudica_key_thread_call(&mailbox_, PUDICA_COMMAND_SELF_TEST);
-    if (mailbox_.failed_test == nullptr) return {};
+    call(pudica_command_self_test);
+    if (command_.failed_test == nullptr) return {};
     return Error{Category::kInternal, "SELF_TEST_FAILED",
-                 cat("the engine failed its self-test (", mailbox_.failed_test,
+                 cat("the engine failed its self-test (", command_.failed_test,
                      "); suspect the CPU, the memory or the build")};
   }
 
   void run(std::span<pudica_job> jobs, std::span<pudica_status> statuses) {
     const std::lock_guard turn(turn_);
-    mailbox_.jobs = jobs.data();
-    mailbox_.statuses = statuses.data();
-    mailbox_.count = jobs.size();
-    pudica_key_thread_call(&mailbox_, PUDICA_COMMAND_RUN);
+    command_.jobs = jobs.data();
+    command_.statuses = statuses.data();
+    command_.count = jobs.size();
+    call(pudica_command_run);
   }
 
   pudica_status run_one(pudica_operation operation, std::string_view key, std::string_view input) {
@@ -99,30 +95,33 @@ class KeyThread {
     return run_one(PUDICA_MAC, "", std::string(PUDICA_MAC_INPUT_SIZE, '\0'));
   }
 
-  void expect(const pudica_master_info& master) { pudica_core_expect(mailbox_.core, &master); }
+  void expect(const pudica_master_info& master) { pudica_core_expect(command_.core, &master); }
 
   void load(const uint8_t* master_key) {
-    mailbox_.master_key = master_key;
-    pudica_key_thread_call(&mailbox_, PUDICA_COMMAND_LOAD);
+    command_.master_key = master_key;
+    call(pudica_command_load);
   }
 
-  void wipe() { pudica_key_thread_call(&mailbox_, PUDICA_COMMAND_WIPE); }
+  void wipe() { call(pudica_command_wipe); }
 
   [[nodiscard]] bool locked() const { return locked_; }
 
   [[nodiscard]] pudica_counters counters() const {
     std::array<uint64_t, sizeof(pudica_counters) / sizeof(uint64_t)> words{};
-    const auto* live = reinterpret_cast<const uint64_t*>(pudica_core_counters(mailbox_.core));
+    const auto* live = reinterpret_cast<const uint64_t*>(pudica_core_counters(command_.core));
     for (uint64_t& word : words) word = __atomic_load_n(live++, __ATOMIC_RELAXED);
     return std::bit_cast<pudica_counters>(words);
   }
 
  private:
+  void call(void (*work)(void*)) { pudica_key_thread_call(&mailbox_, work, &command_); }
+
   void* memory_ = MAP_FAILED;
   bool locked_ = false;
-  std::optional<pthread_t> thread_;
+  bool started_ = false;
   std::mutex turn_;
   pudica_mailbox mailbox_{};
+  pudica_command command_{.mailbox = &mailbox_};
 };
 
 // A lock that many may share, and that a steady flow of them cannot keep from a writer.

@@ -13,7 +13,7 @@ ENGINE_OBJECTS += machine/program.o machine/sealing.o machine/sha512.o
 ENGINE_OBJECTS += algorithms/catalog.o algorithms/curve_tables.o algorithms/curves.o
 ENGINE_OBJECTS += algorithms/ecdsa.o algorithms/eddsa.o algorithms/master_keys.o algorithms/points.o
 ENGINE_OBJECTS += algorithms/primes.o algorithms/records.o algorithms/rsa.o algorithms/rsa_search.o
-ENGINE_OBJECTS += cpu.o engine.o request.o run.o self_test.o
+ENGINE_OBJECTS += attempt.o cpu.o engine.o request.o run.o self_test.o
 
 # Keys stay in vector registers across C code, which calls nothing foreign and stays in its range.
 ENGINE_FLAGS := -O2 -ffreestanding -fno-builtin -mgeneral-regs-only -mno-red-zone

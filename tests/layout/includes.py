@@ -12,7 +12,7 @@ LAYERS = f"""
     {ENGINE}/machine {ENGINE}/portable {ENGINE}/avx512 {ENGINE}/avx2
     {ENGINE}/algorithms {ENGINE} kernel-helper/module
     daemon/shared/base daemon/shared/secrets daemon/shared/key_types daemon/shared/envelope
-    daemon/shared/key_files daemon/shared/audit
+    daemon/shared/key_files daemon/shared/audit daemon/shared/key_thread
     daemon/signer
     daemon/store/core daemon/store/tree daemon/store/backends daemon/store/anchors
     daemon/store/replication daemon/store daemon/store/backup

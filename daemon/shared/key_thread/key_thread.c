@@ -1,14 +1,18 @@
-#include "signer/key_thread.h"
+#include "shared/key_thread/key_thread.h"
 
 #include <asm/unistd.h>
-#include <linux/errno.h>
+#include <errno.h>
 #include <linux/futex.h>
-#include <linux/signal.h>
-#include <linux/time.h>
+#include <signal.h>
+#include <time.h>
 
 #include "engine/host.h"
 
 #define NS_PER_SECOND 1000000000U
+
+/* The two signals that the C library keeps for itself. Nobody cancels a key thread. */
+#define SIGNAL_DOORBELL 32
+#define SIGNAL_SET_IDS 33
 
 static long system_call(long number, long first, long second, long third, long fourth) {
   register long r10 __asm__("r10") = fourth;
@@ -40,49 +44,72 @@ static void block_all_signals(void) {
   }
 }
 
-static void carry_out(struct pudica_mailbox* mailbox) {
-  mailbox->random_left = 0;
-  mailbox->random_wanted =
-      mailbox->command == PUDICA_COMMAND_RUN ? mailbox->count * PUDICA_RANDOM_PER_JOB : 0;
-  switch (mailbox->command) {
-    case PUDICA_COMMAND_SELF_TEST:
-      mailbox->failed_test = pudica_self_test(mailbox->core);
-      pudica_master_key_wipe();
-      break;
-    case PUDICA_COMMAND_PROBE:
-      mailbox->transactions_work = pudica_probe_transactions(mailbox->core);
-      break;
-    case PUDICA_COMMAND_LOAD:
-      pudica_master_key_load(mailbox->master_key);
-      break;
-    case PUDICA_COMMAND_RUN:
-      pudica_run_jobs(mailbox->core, mailbox->jobs, mailbox->statuses, mailbox->count);
-      break;
-    case PUDICA_COMMAND_WIPE:
-    case PUDICA_COMMAND_EXIT:
-      pudica_master_key_wipe();
-      break;
+/*
+ * To change the user, the C library signals each thread and waits until its handler has made the
+ * system call. Here the handler is called like a function, so no signal frame is written.
+ */
+static void follow_user_ids_until_rung(void) {
+  const uint64_t awaited = 1ULL << (SIGNAL_DOORBELL - 1) | 1ULL << (SIGNAL_SET_IDS - 1);
+  struct {
+    void (*handler)(int, siginfo_t*, void*);
+    uint64_t flags, restorer, mask;
+  } action;
+  siginfo_t info;
+  long signal;
+
+  do {
+    signal = system_call(__NR_rt_sigtimedwait, (long)&awaited, (long)&info, 0, sizeof awaited);
+    if (signal == SIGNAL_SET_IDS &&
+        system_call(__NR_rt_sigaction, signal, 0, (long)&action, sizeof awaited) == 0) {
+      action.handler(SIGNAL_SET_IDS, &info, NULL);
+    }
+  } while (signal != SIGNAL_DOORBELL);
+}
+
+static void ring(const struct pudica_mailbox* box) {
+  while (system_call(__NR_tgkill, box->process_id, box->thread_id, SIGNAL_DOORBELL, 0) == -EAGAIN) {
+    pudica_host_sleep_ns(NULL, NS_PER_SECOND / 1000);
   }
 }
 
-void* pudica_key_thread(void* mailbox) {
+static void* serve(void* mailbox) {
   struct pudica_mailbox* box = mailbox;
-  bool last = false;
 
   block_all_signals();
-  while (!last) {
-    wait_for(box, 1);
-    carry_out(box);
-    last = box->command == PUDICA_COMMAND_EXIT;
+  box->process_id = system_call(__NR_getpid, 0, 0, 0, 0);
+  box->thread_id = system_call(__NR_gettid, 0, 0, 0, 0);
+  for (;;) {
     announce(box, 0);
+    if (box->follows_user_ids) follow_user_ids_until_rung();
+    wait_for(box, 1);
+    if (box->work == NULL) break;
+    box->random_wanted = box->random_left = 0;
+    box->work(box->argument);
   }
+  pudica_master_key_wipe();
+  announce(box, 0);
   return NULL;
 }
 
-void pudica_key_thread_call(struct pudica_mailbox* mailbox, enum pudica_command command) {
-  mailbox->command = command;
+int pudica_key_thread_start(struct pudica_mailbox* mailbox) {
+  mailbox->busy = 1;
+  const int failure = pthread_create(&mailbox->thread, NULL, serve, mailbox);
+
+  if (failure == 0) wait_for(mailbox, 0);
+  return failure;
+}
+
+void pudica_key_thread_call(struct pudica_mailbox* mailbox, void (*work)(void*), void* argument) {
+  mailbox->work = work;
+  mailbox->argument = argument;
   announce(mailbox, 1);
+  if (mailbox->follows_user_ids) ring(mailbox);
   wait_for(mailbox, 0);
+}
+
+void pudica_key_thread_stop(struct pudica_mailbox* mailbox) {
+  pudica_key_thread_call(mailbox, NULL, NULL);
+  pthread_join(mailbox->thread, NULL);
 }
 
 static bool fetch_random(uint8_t* out, size_t size) {
@@ -125,7 +152,7 @@ bool pudica_host_step_begin(void* host) {
 void pudica_host_step_end(void* host) { (void)host; }
 
 uint64_t pudica_host_now_ns(void* host) {
-  struct __kernel_timespec now = {0, 0};
+  struct timespec now = {0, 0};
 
   (void)host;
   system_call(__NR_clock_gettime, CLOCK_MONOTONIC, (long)&now, 0, 0);
@@ -133,8 +160,8 @@ uint64_t pudica_host_now_ns(void* host) {
 }
 
 void pudica_host_sleep_ns(void* host, uint64_t duration) {
-  const struct __kernel_timespec pause = {(long)(duration / NS_PER_SECOND),
-                                          (long)(duration % NS_PER_SECOND)};
+  const struct timespec pause = {(long)(duration / NS_PER_SECOND),
+                                 (long)(duration % NS_PER_SECOND)};
 
   (void)host;
   system_call(__NR_nanosleep, (long)&pause, 0, 0, 0);
