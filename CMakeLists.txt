@@ -89,10 +89,10 @@ function(pudica_library name)
   target_link_libraries(${name} ${arg_UNPARSED_ARGUMENTS})
 endfunction()
 
-foreach(folder proto kernel-helper/engine daemon clients/common clients/cli clients/pkcs11)
+foreach(folder proto kernel-helper/engine daemon clients/common clients/cli clients/pkcs11 deploy
+        clients/peapods)
   add_subdirectory(${folder})
 endforeach()
-add_subdirectory(deploy)
 if(PUDICA_TESTS)
   add_subdirectory(tests)
 endif()

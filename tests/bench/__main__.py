@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import calls, engines, generation, https, outside, rates
+from bench import calls, engines, generation, https, outside, pods, rates
 from bench.measure import Plan, describe_host
 
 SECTIONS = {
@@ -19,6 +19,7 @@ SECTIONS = {
     "neighbours": calls.with_neighbours,
     "idle": calls.idle,
     "https": https.handshakes,
+    "pods": pods.beside_plain_clang,
 }
 # These are programs of their own, with options of their own.
 PROGRAMS = ["pkcs11", "store", "overload", "cluster"]

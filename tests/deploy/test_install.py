@@ -43,6 +43,16 @@ def assert_signs(prefix):
         output_of("openssl", "dgst", "-verify", "k.pem", "-signature", "sig", "k.pem", cwd=folder)
 
 
+def assert_compiles_a_pod(prefix, folder):
+    (folder / "a.c").write_text(
+        "#include <pudica/pod.h>\nPUDICA_SECRET int k; PUDICA_POD int f(void) { return ++k; }\n"
+        "int main(void) { f(); return f() != 2 || !pudica_pod_status().sealed; }"
+    )
+    libraries = prefix / "lib/x86_64-linux-gnu"
+    output_of(prefix / "bin/pudica-cc", "a.c", f"-L{libraries}", cwd=folder)
+    output_of(folder / "a.out", env={"LD_LIBRARY_PATH": libraries})
+
+
 def test_the_installed_programs_sign(prefix):
     assert_signs(prefix)
 
@@ -125,9 +135,13 @@ def test_packages_from_a_fresh_clone_pass_lintian_and_sign(tmp_path):
     environment = {name: value for name, value in os.environ.items() if name != "PUDICA_BUILD"}
     output_of(tmp_path / "clone/deploy/package", tmp_path / "out", env=environment)
     output_of("rm", "-rf", tmp_path / "clone")
-    packages = list((tmp_path / "out").glob("*.deb"))
-    assert len(packages) == 3
+    packages = list((tmp_path / "out").rglob("*.deb"))
+    pods = {"pudica-cc", "libpudica-pod1"} if (BUILD / "bin/pudica-cc").exists() else set()
+    names = {package.name.partition("_")[0] for package in packages}
+    assert names == {"pudica", "pudica-clients", "pudica-dkms"} | pods
     output_of("lintian", "--fail-on", "error", *packages)
     for package in packages:
         output_of("dpkg-deb", "--extract", package, tmp_path / "root")
     assert_signs(tmp_path / "root/usr")
+    if pods:
+        assert_compiles_a_pod(tmp_path / "root/usr", tmp_path)

@@ -23,6 +23,8 @@ LAYERS = f"""
     clients/cli/core clients/cli/ca clients/cli/doctor clients/cli/softhsm clients/cli/bench
     clients/cli/keys clients/cli/approvals clients/cli/monitor clients/cli/store clients/cli/tls
     clients/cli/agent clients/cli
+    clients/peapods/include/pudica clients/peapods/runtime clients/peapods/module
+    clients/peapods/facts clients/peapods/compiler clients/peapods/linker clients/peapods/examples
 """.split()
 
 # If a file that matches the first includes one that matches the second, that must match the third.
@@ -38,7 +40,14 @@ FENCES = [
     ),
     ("clients/cli/", "clients/", "clients/(cli|common)/"),
     ("daemon/api/", "daemon/(keys|store)/", "$^"),
-    ("(daemon|clients)/", "kernel-helper/", rf"({ENGINE}/(engine|record|host)|.*/uapi)\.h"),
+    ("clients/peapods/", "clients/", "clients/peapods/"),
+    # A pod's step runs in the engine's frame, and is sealed with its cipher.
+    ("clients/peapods/runtime/", "kernel-helper/", rf"{ENGINE}/(machine/|portable/aes|\w+\.h)"),
+    (
+        "daemon/|clients/(?!peapods/runtime/)",
+        "kernel-helper/",
+        rf"({ENGINE}/(engine|record|host)|.*/uapi)\.h",
+    ),
     (
         f"{ENGINE}/(portable|avx512|avx2)/",
         f"{ENGINE}/",

@@ -26,6 +26,7 @@ class Log:
     abort_points: Counter[str] = field(default_factory=Counter)
     inspections: Counter[str] = field(default_factory=Counter)
     residue: set[str] = field(default_factory=set)
+    page_faults: int = 0  # counted only for pods
     traces: list[dict[str, str]] = field(default_factory=list)
 
     def add(self, line: str) -> None:
@@ -40,6 +41,8 @@ class Log:
             self.abort_points[words[1]] += 1
         elif event == "inspected":
             self.inspections[words[0]] += 1
+        elif event == "fault":
+            self.page_faults += 1
         elif event == "residue":
             self.residue.add(" ".join(words))
         else:

@@ -26,19 +26,20 @@ def mirror(label):
     return found.split()[0]
 
 
-def sources_of(release):
+def sources_of(release, kind="deb"):
     suites = {"Debian": release, "Debian-Security": f"{release}-security"}
     return "".join(
-        f"deb [signed-by={KEYRING}] {mirror(label)} {suite} main\n"
+        f"{kind} [signed-by={KEYRING}] {mirror(label)} {suite} main\n"
         for label, suite in suites.items()
     )
 
 
 class Archive:
-    """A private apt state for one release."""
+    """A private apt state for one release's packages, or with "deb-src" for their sources."""
 
-    def __init__(self, release):
-        self.state = CACHE / f"apt-{release}"
+    def __init__(self, release, kind="deb"):
+        self.kind = kind
+        self.state = CACHE / f"apt-{kind}-{release}"
         self.updated = False
         self.release = release
 
@@ -58,7 +59,7 @@ class Archive:
             (self.state / partial).mkdir(parents=True, exist_ok=True)
         with locked(self.state):
             if not self.updated:
-                (self.state / "sources.list").write_text(sources_of(self.release))
+                (self.state / "sources.list").write_text(sources_of(self.release, self.kind))
                 output_of("apt-get", *flags, "update")
                 self.updated = True
             return output_of(program, *flags, *arguments, **options)

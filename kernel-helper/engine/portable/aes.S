@@ -128,6 +128,20 @@ GLOBAL_ROUTINE pudica_aes_keep_checkpoint_key
 	RET
 END_ROUTINE pudica_aes_keep_checkpoint_key
 
+#ifdef PUDICA_PEAPODS
+GLOBAL_ROUTINE pudica_aes_store_key
+	movdqu	KEY_LOW, (%rdi)
+	movdqu	KEY_HIGH, 16(%rdi)
+	RET
+END_ROUTINE pudica_aes_store_key
+
+GLOBAL_ROUTINE pudica_aes_load_key
+	movdqu	(%rdi), KEY_LOW
+	movdqu	16(%rdi), KEY_HIGH
+	RET
+END_ROUTINE pudica_aes_load_key
+#endif
+
 /* XMM0-XMM3 = the keystream of counter RCX from block R8D on, which it advances. */
 ROUTINE keystream
 	.irp block, %xmm0, %xmm1, %xmm2, %xmm3

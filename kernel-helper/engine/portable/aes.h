@@ -21,6 +21,12 @@ void pudica_aes_use_checkpoint_key(void);
 
 void pudica_aes_keep_checkpoint_key(void);
 
+#ifdef PUDICA_PEAPODS
+/* A pod's code may use every register, so its step's key waits in memory. No engine's key does. */
+void pudica_aes_store_key(uint8_t key[32]);
+void pudica_aes_load_key(const uint8_t key[32]);
+#endif
+
 /* Counter mode, from the block le64(counter) | be64(first_block); the last is below 256. */
 void pudica_aes_ctr(void *out, const void *in, size_t size, uint64_t counter, uint32_t first_block);
 

@@ -29,11 +29,19 @@ Code::Code(pid_t pid, const leak::ProcessMemory& memory) : memory_(memory) {
   const auto first = std::ranges::find(mappings, std::filesystem::read_symlink(link).string(),
                                        &leak::Mapping::file);
   if (first == mappings.end()) throw std::runtime_error("cannot find the program in its memory");
-  load_bias_ = first->begin;
-  read_symbols(link);
+  std::tie(load_bias_, entry_point_) = read_symbols(*first);
+}
 
-  for (const std::string name :
-       {"pudica_portable_code", "pudica_avx512_code", "pudica_avx2_code"}) {
+void Code::find_engines() {
+  const std::vector<leak::Mapping> mappings = memory_.mappings();
+  const auto runtime = std::ranges::find_if(mappings, [](const leak::Mapping& mapping) {
+    return mapping.file.find("/libpudica-pod.so") != std::string::npos;
+  });
+  if (runtime != mappings.end()) read_symbols(*runtime);
+
+  std::vector<std::string> names{"pudica_portable_code", "pudica_avx512_code", "pudica_avx2_code"};
+  if (runs_pods()) names = {"pudica_pod_code"};
+  for (const std::string& name : names) {
     std::vector<uint64_t>& engine = engines_.emplace_back();
     const uint64_t end = symbol(name + "_end");
     for (uint64_t address = symbol(name); address < end; address = at(address).next()) {
@@ -43,10 +51,10 @@ Code::Code(pid_t pid, const leak::ProcessMemory& memory) : memory_(memory) {
   }
 }
 
-void Code::read_symbols(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
+std::pair<uint64_t, uint64_t> Code::read_symbols(const leak::Mapping& first) {
+  std::ifstream file(first.file, std::ios::binary);
   const Elf64_Ehdr header = read_array<Elf64_Ehdr>(file, 0, sizeof(Elf64_Ehdr)).front();
-  if (header.e_type == ET_EXEC) load_bias_ = 0;
+  const uint64_t bias = header.e_type == ET_EXEC ? 0 : first.begin;
   const auto sections =
       read_array<Elf64_Shdr>(file, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
   for (const Elf64_Shdr& table : sections) {
@@ -55,9 +63,12 @@ void Code::read_symbols(const std::string& path) {
     const auto names = read_array<char>(file, strings.sh_offset, strings.sh_size);
     for (const Elf64_Sym& entry : read_array<Elf64_Sym>(file, table.sh_offset, table.sh_size)) {
       const std::string_view name = &names.at(entry.st_name);
-      if (name.starts_with("pudica_")) symbols_.emplace(name, load_bias_ + entry.st_value);
+      if (name.starts_with("pudica_") && entry.st_shndx != SHN_UNDEF) {
+        symbols_.emplace(name, bias + entry.st_value);
+      }
     }
   }
+  return {bias, bias + header.e_entry};
 }
 
 uint64_t Code::symbol(const std::string& name) const {

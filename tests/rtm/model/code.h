@@ -33,6 +33,11 @@ class Code {
   // Call it while the program is stopped before its first instruction.
   Code(pid_t pid, const leak::ProcessMemory& memory);
 
+  // Call it at the entry point, when the shared libraries are there.
+  void find_engines();
+
+  [[nodiscard]] uint64_t entry_point() const { return entry_point_; }
+  [[nodiscard]] bool runs_pods() const { return symbols_.contains("pudica_pod_code"); }
   [[nodiscard]] uint64_t symbol(const std::string& name) const;
   // An address as objdump shows it.
   [[nodiscard]] uint64_t in_file(uint64_t address) const { return address - load_bias_; }
@@ -51,10 +56,12 @@ class Code {
   }
 
  private:
-  void read_symbols(const std::string& path);
+  // Returns what was added to the file's addresses, and its entry point.
+  std::pair<uint64_t, uint64_t> read_symbols(const leak::Mapping& first);
 
   const leak::ProcessMemory& memory_;
   uint64_t load_bias_ = 0;
+  uint64_t entry_point_ = 0;
   std::unordered_map<std::string, uint64_t> symbols_;
   std::unordered_map<uint64_t, Instruction> instructions_;
   std::vector<std::vector<uint64_t>> engines_;

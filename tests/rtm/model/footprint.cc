@@ -52,7 +52,7 @@ bool may_abort(const Instruction& instruction) {
       ZYDIS_CATEGORY_XSAVEOPT};
   const std::string_view name = ZydisMnemonicGetString(instruction.decoded.mnemonic);
   const auto is_named = [&](std::string_view start) { return name.starts_with(start); };
-  static constexpr std::array kNames{"cpuid",  "pause",       "vzero",      "clflush", "movnt",
+  static constexpr std::array kNames{"cpuid",  "pause",       "vzeroupper", "clflush", "movnt",
                                      "vmovnt", "vmaskmovdqu", "maskmovdqu", "popf",    "cli",
                                      "sti",    "fxsave",      "fxrstor",    "ud2"};
   return categories.contains(instruction.decoded.meta.category) ||

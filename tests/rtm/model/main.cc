@@ -1,4 +1,4 @@
-// rtm_model: runs a program that holds the engine as if the CPU had RTM.
+// rtm_model: runs a program that holds the engine, or runs pods, as if the CPU had RTM.
 //
 // The program takes over this process, so its caller can signal it and wait for it as usual. The
 // tracer is a process apart, which ends when the program does and kills it if it fails itself.
@@ -22,7 +22,7 @@ namespace {
 constexpr std::string_view kUsage =
     "usage: rtm_model --log FILE --aborts FILE [--seed N] [--needles FILE] [--trace 1] -- "
     "PROGRAM...\n"
-    "  --log      gets a line for each commit, abort, trace and residue\n"
+    "  --log      gets a line for each commit, abort, fault, trace and residue\n"
     "  --aborts   holds \"PERCENT any|conflict|capacity|explicit|other\", and may change\n"
     "  --needles  look for residue at each commit and after each step\n"
     "  --trace    follow one step of each kind, instruction by instruction\n";

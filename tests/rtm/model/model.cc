@@ -1,12 +1,15 @@
 #include "rtm/model/model.h"
 
+#include <bit>
 #include <csignal>
 #include <cstddef>
 #include <map>
+#include <memory>
 #include <stdexcept>
 
 #include "engine/engine.h"
 #include "engine/machine/core.h"
+#include "rtm/model/rollback.h"
 
 namespace pudica::rtm {
 namespace {
@@ -20,10 +23,6 @@ constexpr uint32_t kOther = 0;
 
 constexpr uint64_t kZeroFlag = 0x40;
 constexpr uint64_t kStatusFlags = 0x8d5;
-
-// All that a step may write lies in front of this. A write elsewhere survives an abort, where the
-// search for residue finds it, and shows in a trace as a line that was not preloaded.
-using Undo = std::array<uint8_t, offsetof(pudica_core, step)>;
 
 const std::map<std::string, uint32_t>& causes() {
   static const std::map<std::string, uint32_t> all{{"conflict", kConflict | kRetry},
@@ -53,7 +52,7 @@ Model::Model(pid_t pid, Events& events, Options options)
       log_(options_.log, std::ios::app) {
   if (!log_) throw std::runtime_error("cannot write " + options_.log);
   if (!options_.needles.empty()) needles_.emplace(options_.needles);
-  code_.plant(code_.symbol("pudica_cpu_features"));
+  code_.plant(code_.entry_point());
 }
 
 void Model::log(const std::string& line) { log_ << line << '\n' << std::flush; }
@@ -64,6 +63,12 @@ void Model::on_trap(pid_t id) {
   if (!code_.ever_planted(registers.rip - 1)) return thread.release(SIGTRAP);
   const Instruction& instruction = code_.at(--registers.rip);
 
+  if (instruction.address == code_.entry_point()) {
+    code_.remove(instruction.address);
+    code_.find_engines();
+    code_.plant(code_.symbol("pudica_cpu_features"));
+    return thread.release();
+  }
   if (instruction.address == code_.symbol("pudica_cpu_features")) {
     registers.rax = pudica_cpu_features() | PUDICA_CPU_RTM;
     registers.rip = memory_.get<uint64_t>(registers.rsp);
@@ -102,8 +107,12 @@ std::optional<Model::Abort> Model::choose_abort(uint64_t begin) {
 }
 
 // A step is of a new kind if it has a new place in its operation, or does something new to numbers
-// of its shape.
+// of its shape. Pods' steps have no kinds, so ever fewer of them are taken as samples.
 std::optional<std::string> Model::new_kind_of_step(uint64_t core) {
+  if (code_.runs_pods()) {
+    const std::string number = "step=" + std::to_string(++pod_steps_);
+    return std::has_single_bit(pod_steps_) ? std::optional(number) : std::nullopt;
+  }
   const auto planned = memory_.get<step>(core + offsetof(pudica_core, step));
   const auto job = memory_.get<recipe>(core + offsetof(pudica_core, program.recipe));
   const std::string shape =
@@ -175,7 +184,12 @@ void Model::transact(Thread& thread) {
   const Instruction& xbegin = code_.at(registers.rip);
   const Beginning beginning{registers, thread.vector_state()};
   const uint64_t core = beginning.core();
-  const auto undo = memory_.get<Undo>(core);
+  std::unique_ptr<Rollback> rollback;
+  if (code_.runs_pods()) {
+    rollback = std::make_unique<ProcessRollback>(memory_, thread.id());
+  } else {
+    rollback = std::make_unique<CoreRollback>(memory_, core);
+  }
   const auto caller = memory_.get<uint64_t>(registers.rbp + sizeof(uint64_t));
 
   const std::optional<Abort> abort = choose_abort(xbegin.address);
@@ -184,12 +198,17 @@ void Model::transact(Thread& thread) {
   registers.rip = xbegin.next();
   Ending ending = run_to_end(thread, abort, kind ? &footprint : nullptr);
   if (kind) log("trace " + *kind + ' ' + footprint.describe());
+  if (rollback->has_faulted()) {
+    log("fault");
+    ending.abort_status = kOther;
+  }
 
   if (ending.abort_status) {
     const bool at_end = code_.at(registers.rip).decoded.mnemonic == ZYDIS_MNEMONIC_XEND;
     log("abort " + std::to_string(*ending.abort_status) + ' ' +
         (at_end ? "xend" : std::to_string(code_.in_file(registers.rip))));
-    memory_.write(core, undo.data(), undo.size());
+    registers = beginning.registers;
+    rollback->undo(thread);
     thread.set_vector_state(beginning.vector_state);
     registers = beginning.registers;
     registers.rax = *ending.abort_status;

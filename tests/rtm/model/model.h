@@ -55,6 +55,7 @@ class Model {
   std::optional<leak::Needles> needles_;
   std::mt19937_64 random_;
   std::set<std::string> seen_in_steps_;
+  uint64_t pod_steps_ = 0;
   std::set<std::string> residue_logged_;
   std::ofstream log_;
 };

@@ -52,6 +52,7 @@ class Thread {
   // Lets it go its own way.
   void release(int signal = 0);
 
+  [[nodiscard]] pid_t id() const { return id_; }
   [[nodiscard]] VectorState vector_state() const;
   void set_vector_state(VectorState state) const;
 

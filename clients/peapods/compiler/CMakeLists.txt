@@ -1,0 +1,6 @@
+add_library(peapods MODULE)
+pudica_folder_sources(peapods)
+target_compile_definitions(peapods PRIVATE PUDICA_VERSION="${PROJECT_VERSION}")
+target_link_libraries(peapods PRIVATE peapods_facts)
+set_target_properties(peapods PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${home})
+install(TARGETS peapods LIBRARY DESTINATION ${home})

@@ -1,0 +1,1 @@
+pudica_library(peapods_facts PUBLIC peapods_llvm)

@@ -1,0 +1,48 @@
+/* pudica-cc links this last into each executable and shared library, to show it to the runtime. */
+#include "peapods/runtime/abi.h"
+
+/* Declares a symbol that must be this module's own. GCC drops the visibility of a renamed one. */
+#define OWN(declaration, symbol)      \
+  extern declaration __asm__(symbol); \
+  __asm__(".hidden " symbol)
+
+/* Two empty pieces end the secrets: one marks where they stop, and one gives them whole pages. */
+__asm__(".pushsection " PUDICA_SECRETS_SECTION
+        ", \"awR\", @progbits, unique, 1\n"
+        ".balign 16\n"
+        "pudica_secrets_end:\n"
+        ".section " PUDICA_SECRETS_SECTION
+        ", \"awR\", @progbits, unique, 2\n"
+        ".balign 4096\n"
+        ".section " PUDICA_PAIRS_SECTION
+        ", \"awR\", @progbits\n"
+        ".section " PUDICA_SPLIT_PAIRS_SECTION
+        ", \"awR\", @progbits\n"
+        ".popsection");
+
+OWN(const uint8_t module_begin[], "__ehdr_start");
+OWN(const uint8_t module_end[], "_end");
+OWN(uint8_t secrets[], "__start_" PUDICA_SECRETS_SECTION);
+OWN(uint8_t secrets_end[], "pudica_secrets_end");
+OWN(uint8_t secret_pages_end[], "__stop_" PUDICA_SECRETS_SECTION);
+OWN(const struct pudica_pod_pair pairs[], "__start_" PUDICA_PAIRS_SECTION);
+OWN(const struct pudica_pod_pair pairs_end[], "__stop_" PUDICA_PAIRS_SECTION);
+OWN(const struct pudica_pod_pair split_pairs[], "__start_" PUDICA_SPLIT_PAIRS_SECTION);
+OWN(const struct pudica_pod_pair split_pairs_end[], "__stop_" PUDICA_SPLIT_PAIRS_SECTION);
+
+/* Each object with a secret or a pod names this, so another linker fails with the way out. */
+OWN(const struct pudica_pod_module module, "pods_must_be_linked_by_pudica_cc");
+const struct pudica_pod_module module = {
+    .begin = module_begin,
+    .end = module_end,
+    .secrets = secrets,
+    .secrets_end = secrets_end,
+    .secret_pages_end = secret_pages_end,
+    .pairs = {{pairs, pairs_end}, {split_pairs, split_pairs_end}},
+};
+
+static void register_module(void) { pudica_pod_register(&module); }
+
+/* Before any constructor that a program may ask for, since that could call a pod. */
+__attribute__((used,
+               section(".init_array.00001"))) static void (*registration)(void) = register_module;
