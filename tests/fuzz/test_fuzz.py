@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 
@@ -49,6 +50,8 @@ pytestmark = pytest.mark.timeout(3600)
 
 @pytest.fixture(scope="module", autouse=True)
 def fuzzers():
+    if not shutil.which("clang++-22"):
+        pytest.skip("libFuzzer needs Clang 22")
     jobs = str(len(os.sched_getaffinity(0)))
     with locked(BUILD):
         subprocess.run(["cmake", "--build", BUILD, "-j", jobs, "--target", "fuzzers"], check=True)

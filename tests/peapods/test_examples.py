@@ -58,4 +58,4 @@ def test_the_guide_shows_the_token_example_as_it_is():
 @pytest.mark.parametrize("env", [{}, {"PUDICA_POD_STEP_US": "20"}], ids=["whole", "split"])
 def test_the_librarys_own_known_answers_hold_in_a_pod(built, env):
     done = run(built["self_tests"], env=env)
-    assert done.stdout.split() == ["aes", "chachapoly", "ctr_drbg", "ecp", "gcm", "mpi", "sha256", "sha512"], done
+    assert done.stdout == "aes\nchachapoly\nctr_drbg\necp\ngcm\nmpi\nsha256\nsha512\n", done

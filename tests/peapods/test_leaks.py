@@ -1,4 +1,4 @@
-"""Without RTM, no fragment is to be found between operations. Plain Clang's build is the control."""
+"""Without RTM, no fragment is found between operations. Plain Clang's build is the control."""
 
 import ctypes
 import os

@@ -1,9 +1,9 @@
 /* pudica-cc links this last into each executable and shared library, to show it to the runtime. */
 #include "peapods/runtime/abi.h"
 
-/* Declares a symbol that must be this module's own. GCC drops the visibility of a renamed one. */
-#define OWN(declaration, symbol)      \
-  extern declaration __asm__(symbol); \
+/* Names a symbol that must be this module's own. GCC drops the visibility of a renamed one. */
+#define OWN(symbol) \
+  __asm__(symbol);  \
   __asm__(".hidden " symbol)
 
 /* Two empty pieces end the secrets: one marks where they stop, and one gives them whole pages. */
@@ -20,18 +20,18 @@ __asm__(".pushsection " PUDICA_SECRETS_SECTION
         ", \"awR\", @progbits\n"
         ".popsection");
 
-OWN(const uint8_t module_begin[], "__ehdr_start");
-OWN(const uint8_t module_end[], "_end");
-OWN(uint8_t secrets[], "__start_" PUDICA_SECRETS_SECTION);
-OWN(uint8_t secrets_end[], "pudica_secrets_end");
-OWN(uint8_t secret_pages_end[], "__stop_" PUDICA_SECRETS_SECTION);
-OWN(const struct pudica_pod_pair pairs[], "__start_" PUDICA_PAIRS_SECTION);
-OWN(const struct pudica_pod_pair pairs_end[], "__stop_" PUDICA_PAIRS_SECTION);
-OWN(const struct pudica_pod_pair split_pairs[], "__start_" PUDICA_SPLIT_PAIRS_SECTION);
-OWN(const struct pudica_pod_pair split_pairs_end[], "__stop_" PUDICA_SPLIT_PAIRS_SECTION);
+extern const uint8_t module_begin[] OWN("__ehdr_start");
+extern const uint8_t module_end[] OWN("_end");
+extern uint8_t secrets[] OWN("__start_" PUDICA_SECRETS_SECTION);
+extern uint8_t secrets_end[] OWN("pudica_secrets_end");
+extern uint8_t secret_pages_end[] OWN("__stop_" PUDICA_SECRETS_SECTION);
+extern const struct pudica_pod_pair pairs[] OWN("__start_" PUDICA_PAIRS_SECTION);
+extern const struct pudica_pod_pair pairs_end[] OWN("__stop_" PUDICA_PAIRS_SECTION);
+extern const struct pudica_pod_pair split_pairs[] OWN("__start_" PUDICA_SPLIT_PAIRS_SECTION);
+extern const struct pudica_pod_pair split_pairs_end[] OWN("__stop_" PUDICA_SPLIT_PAIRS_SECTION);
 
 /* Each object with a secret or a pod names this, so another linker fails with the way out. */
-OWN(const struct pudica_pod_module module, "pods_must_be_linked_by_pudica_cc");
+extern const struct pudica_pod_module module OWN("pods_must_be_linked_by_pudica_cc");
 const struct pudica_pod_module module = {
     .begin = module_begin,
     .end = module_end,
