@@ -5,12 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import calls, engines, generation, https, outside, pods, rates
+from bench import calls, engines, generation, https, outside, pods, prediction, rates
 from bench.measure import Plan, describe_host
 
 SECTIONS = {
     "rates": rates.beside_peers,
     "engines": engines.without_avx512,
+    "prediction": prediction.avx512_on_zen5,
     "steps": engines.step_lengths,
     "generation": generation.beside_openssl,
     "calls": calls.through_the_daemon,

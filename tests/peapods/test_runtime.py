@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import subprocess
 
 import pytest
 from rtm.jobs import Feature, cpu_features
@@ -47,6 +48,25 @@ def test_a_later_child_is_told_that_it_has_no_secrets(process):
 
 def test_a_child_finds_zeros_and_may_free_them(process):
     assert run(process, "child_tidies").stdout == "0\nchild 0, parent 6\n"
+
+
+def test_a_child_may_exec(process):
+    assert run(process, "exec_after_fork").stdout == "another program\nchild 0, parent 6\n"
+
+
+def test_a_fault_in_a_pod_reaches_no_handler(process):
+    """Its frame would hold the key's registers."""
+    assert run(process, "fault").returncode == -signal.SIGSEGV
+
+
+def test_the_key_thread_outlives_the_last_of_the_programs_own(process):
+    with subprocess.Popen([process, "end_main_thread"], stdout=subprocess.PIPE) as lingering:
+        try:
+            assert lingering.stdout.readline() == b"ending\n"
+            with pytest.raises(subprocess.TimeoutExpired):
+                lingering.wait(0.3)
+        finally:
+            lingering.kill()
 
 
 def test_the_key_thread_follows_a_change_of_user(process):

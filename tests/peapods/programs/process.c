@@ -118,6 +118,29 @@ static void change_user(void) {
   if (system("grep -h ^Uid: /proc/$PPID/task/*/status") != 0) exit(1);
 }
 
+static void exec_echo(void) { execlp("echo", "echo", "another program", NULL); }
+
+static void exec_after_fork(void) {
+  add(5);
+  in_child(fork(), exec_echo);
+}
+
+PUDICA_POD static int fetch(const volatile int* from) { return *from; }
+
+static void say_handled(int number) { _exit(number); }
+
+static void fault(void) {
+  signal(SIGSEGV, say_handled);
+  fetch(NULL);
+}
+
+static void end_main_thread(void) {
+  add(1);
+  puts("ending");
+  fflush(stdout);
+  pthread_exit(NULL);
+}
+
 static void overwrite(void) {
   add(5);
   *(unsigned long*)address_of_total() = 9;
@@ -183,6 +206,9 @@ int main(int argc, char** argv) {
   CASE(fork_later);
   CASE(child_tidies);
   CASE(change_user);
+  CASE(exec_after_fork);
+  CASE(fault);
+  CASE(end_main_thread);
   CASE(overwrite);
   CASE(status);
   CASE(require);
