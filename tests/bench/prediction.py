@@ -23,7 +23,7 @@ from bench.measure import output_of, print_table
 # llvm-mca's models of Zen are further from a Zen 5 than this one is.
 MODEL = "icelake-server"
 GROUP = 8
-# llvm-mca is given a long path in pieces, and a sample of those. Each begins with an empty pipeline.
+# llvm-mca gets a sample of pieces of a long path. Each begins with an empty pipeline.
 PIECE = 20_000
 MOST_PIECES = 60
 
