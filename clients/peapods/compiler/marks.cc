@@ -15,8 +15,7 @@ namespace {
 constexpr llvm::StringRef kPodMark = "pudica.pod";
 constexpr llvm::StringRef kAllowMark = "pudica.allow=";
 
-// A call or an entry of llvm.global.annotations. Both have the marked thing, the mark, a file and a
-// line.
+// A call, or an entry of llvm.global.annotations: the marked thing, the mark, a file and a line.
 struct Annotation {
   llvm::Value* target;
   llvm::StringRef mark;

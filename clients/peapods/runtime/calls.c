@@ -3,11 +3,12 @@
 
 #include "peapods/runtime/failure.h"
 #include "peapods/runtime/heap.h"
-#include "peapods/runtime/inside.h"
 #include "peapods/runtime/library.h"
 #include "peapods/runtime/modules.h"
+#include "peapods/runtime/pairs.h"
 #include "peapods/runtime/preload.h"
 #include "peapods/runtime/requests.h"
+#include "peapods/runtime/sources.h"
 #include "peapods/runtime/start.h"
 #include "pudica/pod.h"
 
@@ -76,8 +77,9 @@ static _Noreturn void give_up(const char* name) {
 }
 
 /* The entry is a function of the program, whose clone is run, or else of the runtime. */
-static void run(struct pod_call call, bool is_cloned) {
-  struct caller caller = enter(call.name);
+static void run(const char* name, void (*entry)(void*), void* frame, size_t size, bool is_cloned) {
+  struct pod_call call = {.entry = entry, .frame = frame, .frame_size = size, .name = name};
+  struct caller caller = enter(name);
 
   __atomic_store_n(&holds_secrets, true, __ATOMIC_RELEASE);
   if (pudica_pod_adopt_modules() && pudica_pods.core->settings.transactions) {
@@ -93,8 +95,7 @@ static void run(struct pod_call call, bool is_cloned) {
 }
 
 void pudica_pod_call(void (*entry)(void*), void* frame, size_t frame_size, const char* name) {
-  run((struct pod_call){.entry = entry, .frame = frame, .frame_size = frame_size, .name = name},
-      true);
+  run(name, entry, frame, frame_size, true);
 }
 
 /* The runtime's own pods share one frame. */
@@ -107,10 +108,7 @@ struct errand {
 };
 
 static struct errand run_errand(const char* name, void (*entry)(void*), struct errand errand) {
-  run(
-      (struct pod_call){
-          .entry = entry, .frame = &errand, .frame_size = sizeof errand, .name = name},
-      false);
+  run(name, entry, &errand, sizeof errand, false);
   return errand;
 }
 

@@ -7,7 +7,7 @@
 
 #include <errno.h>
 
-#include "peapods/runtime/inside.h"
+#include "peapods/runtime/pausing.h"
 #include "peapods/runtime/strings.h"
 
 #define CYCLES_PER_VISIT 6

@@ -2,7 +2,9 @@
 
 #include "engine/machine/bytes.h"
 #include "peapods/runtime/heap.h"
-#include "peapods/runtime/inside.h"
+#include "peapods/runtime/pairs.h"
+#include "peapods/runtime/pausing.h"
+#include "peapods/runtime/sources.h"
 #include "peapods/runtime/strings.h"
 
 static void zero(void* to, size_t size) { pudica_pod_memset(to, 0, size); }

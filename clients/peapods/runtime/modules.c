@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "peapods/runtime/failure.h"
-#include "peapods/runtime/inside.h"
 #include "peapods/runtime/library.h"
 #include "peapods/runtime/memory.h"
+#include "peapods/runtime/pairs.h"
 
 struct registered {
   const struct pudica_pod_module* module;

@@ -5,8 +5,7 @@
 /* Each takes in those before it. */
 enum preload {
   PRELOAD_MODULES,   /* all code and static data of the runtime and of what pudica-cc has linked */
-  PRELOAD_ARGUMENTS, /* what follows each pointer among the pod's arguments, twice as far each time
-                      */
+  PRELOAD_ARGUMENTS, /* a stretch behind each pointer argument, twice as long each time */
   PRELOAD_ALL,       /* every mapping but the very large */
 };
 

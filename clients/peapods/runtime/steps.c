@@ -12,7 +12,7 @@
 #include "engine/machine/sealing.h"
 #include "engine/portable/aes.h"
 #include "peapods/runtime/frame.h"
-#include "peapods/runtime/inside.h"
+#include "peapods/runtime/pausing.h"
 
 #define LABEL "peapods"
 #define CANARY 0x73646f7061657021
@@ -28,8 +28,7 @@ struct pudica_pod_meter pudica_pod_meter;
 /* At the far end of the frame's stack, so the frame hides and wipes it. */
 static uint8_t* step_key(void) { return pudica_pods.core->arena.stack; }
 
-/* A new region goes to the end of the list, so each page has the same counter in both directions.
- */
+/* New regions come last, so each page has the same counter in both directions. */
 static size_t encipher_regions(bool sealing) {
   uint64_t counter = 0;
   size_t total = 0;
@@ -144,8 +143,7 @@ static uint32_t attempt(struct pudica_core* core) {
   pudica_sealing_draw(core, CLOSING, LABEL, &pudica_pods.context, sizeof pudica_pods.context);
   core->step.flags &= ~FLAG_TRANSACTION;
   if (core->settings.transactions) core->step.flags |= FLAG_TRANSACTION;
-  /* Even the engine's shortest step may write more than the cache holds, so this goes on to none.
-   */
+  /* Even the shortest budget may write more than the cache holds, so the fuel sinks further. */
   const uint32_t halvings = pudica_pods.aborts / ABORTS_PER_HALVING;
   const uint32_t fuel = halvings < 32 ? core->budget >> halvings : 0;
   pudica_pod_meter.fuel = pudica_pods.splits ? fuel : INT64_MAX;

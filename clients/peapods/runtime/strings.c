@@ -1,6 +1,6 @@
 #include "peapods/runtime/strings.h"
 
-#include "peapods/runtime/inside.h"
+#include "peapods/runtime/pausing.h"
 
 #define CYCLES_PER_BYTE 2
 /* Copies and fills may be split once in so many bytes. */

@@ -1,5 +1,4 @@
-/* process CASE [FILE]: pods beside threads, signals, forks and files. Each case prints what it saw.
- */
+/* process CASE [FILE]: pods beside threads, signals, forks and files. It prints what it saw. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <pthread.h>
