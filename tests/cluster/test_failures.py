@@ -150,7 +150,7 @@ def test_a_change_without_an_answer_is_audited_and_signing_goes_on(start_node, e
         cable.mute_after = b"/muted/past/"
         with refused("UNAVAILABLE", "STORE_UNREACHABLE", "may or may not hold"):
             node.api.UpdateKey(key={"id": "other"}, label="landed")
-        (record,) = (each for each in audited(node, "UpdateKey") if each["event"] == "management")
+        (record,) = audited(node, "UpdateKey")
         assert (record["key"], record["outcome"]) == ("other", "STORE_UNREACHABLE")
         assert record["detail"] == "label='landed'"
 

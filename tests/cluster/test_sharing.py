@@ -9,7 +9,7 @@ from observe.prometheus import Prometheus
 from support import openssl
 from support.api import ROOT, metric
 from support.daemon import wait_for
-from support.store import assert_signs
+from support.store import assert_signs, audited
 
 
 @pytest.fixture
@@ -42,11 +42,11 @@ def test_a_session_key_that_loses_its_id_is_in_the_audit_log(nodes):
     second.api.CreateKey(id="k", type="p256")
 
     def destructions():
-        log = "".join(path.read_text() for path in (first.folder / "audit").glob("audit-*.jsonl"))
-        return [line for line in log.splitlines() if "whose ID a stored key has taken" in line]
+        records = audited(first, "destroy")
+        return [each for each in records if "whose ID a stored key has taken" in each["detail"]]
 
-    [line] = wait_for(destructions, "the record")
-    assert lost.uid in line and not first.api.ListKeys(session=True).keys
+    [record] = wait_for(destructions, "the record")
+    assert record["key_uid"] == lost.uid and not first.api.ListKeys(session=True).keys
 
 
 def test_a_race_for_an_id_or_a_label_has_one_winner(nodes):

@@ -1,7 +1,6 @@
 """Session keys, PKCS#11 names and certificates are no way round a limit, or into another team."""
 
 import itertools
-import json
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -9,6 +8,7 @@ from e2e.clients.pki import ISSUER, der
 from support.api import refused
 from support.keys import import_key, verify
 from support.pki import Network, grant
+from support.store import audited
 
 SESSION = {"session": True}
 RANGES = {
@@ -67,9 +67,8 @@ def test_storing_a_session_key_again_needs_admin(daemon, caller):
     for name in ("first", "second"):
         daemon.api.StoreSessionKey(key=owners, id=name)
 
-    log = "".join(path.read_text() for path in (daemon.folder / "audit").glob("audit-*.jsonl"))
-    first = next(line for line in log.splitlines() if '"a-first"' in line)
-    assert f"source={source.id} source_uid={source.uid}" in json.loads(first)["detail"]
+    first = next(each for each in audited(daemon, "StoreSessionKey") if each["key"] == "a-first")
+    assert f"source={source.id} source_uid={source.uid}" in first["detail"]
 
 
 @pytest.mark.parametrize("way", ["copy", "twin", "import"])

@@ -15,18 +15,14 @@ from e2e.clients.pki import ISSUER, der
 from support.api import SERVICE, pb, refused
 from support.daemon import PUDICA, wait_for
 from support.keys import import_key
+from support.store import audit_lines, audit_records
 
 ME = f"uid:{os.geteuid()}"
 KEY = {"id": "k"}
 
 
-def lines(daemon):
-    files = sorted((daemon.folder / "audit").glob("audit-*.jsonl"))
-    return b"".join(path.read_bytes() for path in files).split(b"\n")[:-1]
-
-
 def records(daemon, event):
-    return [record for record in map(json.loads, lines(daemon)) if record["event"] == event]
+    return [record for record in audit_records(daemon) if record["event"] == event]
 
 
 def save_key(daemon):
@@ -136,7 +132,7 @@ def test_the_documented_format_is_enough_to_verify_it(start_daemon):
     daemon.stop()
 
     hashes_so_far = ["0" * 64]
-    for line in lines(daemon):
+    for line in audit_lines(daemon):
         record = json.loads(line)
         assert (record["seq"], record["prev"]) == (len(hashes_so_far), hashes_so_far[-1])
         hashes_so_far.append(hashlib.sha256(line).hexdigest())
@@ -167,7 +163,7 @@ def test_a_flood_of_refusals_is_counted_in_a_few_lines(start_daemon):
         daemon.api.SignBatch(requests=requests)
     daemon.stop()
     assert sum(record["count"] for record in records(daemon, "refusal")) == 5000
-    assert len(lines(daemon)) < 60
+    assert len(audit_lines(daemon)) < 60
 
 
 def test_signing_stops_while_the_log_cannot_be_written(start_daemon):
@@ -206,7 +202,7 @@ def test_verify_names_what_a_crash_left_unsigned(start_daemon):
     daemon.api.CreateKey(id="k", type="p256")
     daemon.api.Sign(key=KEY, data=b"")
     daemon.stop(signal.SIGKILL)
-    last = len(lines(daemon))
+    last = len(audit_lines(daemon))
     assert f"No checkpoint covers yet: records {last - 1} to {last}" in verify(key, folder).stdout
     assert verify(key, "--strict", folder).returncode == 1
     daemon.start().stop()

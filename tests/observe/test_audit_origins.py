@@ -1,13 +1,13 @@
 """What the audit log says of where a caller was, and of the config and its rules."""
 
 import hashlib
-import json
 import shutil
 import signal
 
-from observe.test_audit import ME, lines, records, save_key, verify
+from observe.test_audit import ME, records, save_key, verify
 from support.api import refused
 from support.pki import Network, grant
+from support.store import audit_records
 
 SIGN = {"key": {"id": "k"}, "data": b""}
 
@@ -15,7 +15,7 @@ SIGN = {"key": {"id": "k"}, "data": b""}
 def changes(daemon):
     """The rules that the latest start or reload names."""
     found = []
-    for record in map(json.loads, lines(daemon)):
+    for record in audit_records(daemon):
         if record["event"] == "start" or record.get("action") == "reload":
             found = []
         elif record["event"] == "rule":

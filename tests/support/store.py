@@ -83,13 +83,25 @@ def states(daemon):
     return {key["id"]: key["state"] for key in json_of(daemon, "key", "list")}
 
 
+def audit_lines(daemon):
+    """Only whole lines: the daemon may be writing the last."""
+    files = sorted((daemon.folder / "audit").glob("audit-*.jsonl"))
+    return b"".join(path.read_bytes() for path in files).split(b"\n")[:-1]
+
+
 def audit_records(daemon):
-    files = sorted((daemon.folder / "audit").glob("*.jsonl"))
-    return [json.loads(line) for file in files for line in file.read_text().splitlines()]
+    return [json.loads(line) for line in audit_lines(daemon)]
 
 
 def audited(daemon, action):
-    return [record for record in audit_records(daemon) if record.get("action") == action]
+    """Without refusals: the sum of repeated ones comes later, between any two records."""
+    records = (each for each in audit_records(daemon) if each["event"] != "refusal")
+    return [each for each in records if each.get("action") == action]
+
+
+def refusals(daemon, action):
+    records = (each for each in audit_records(daemon) if each["event"] == "refusal")
+    return [each["outcome"] for each in records if each["action"] == action]
 
 
 def save_disk(daemon, *names):

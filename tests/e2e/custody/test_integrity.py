@@ -171,7 +171,7 @@ def test_a_failing_tpm_stops_changes_and_not_signing(start_daemon, tpm, rules):
     tpm.start()
     assert states(daemon.restart(signal.SIGKILL)) == {"a": "disabled", "other": "disabled"}
     # That last call failed, but took effect, so it must be among the changes in the audit log.
-    last = [each for each in audited(daemon, "DisableKey") if each["event"] == "management"][-1]
+    last = audited(daemon, "DisableKey")[-1]
     assert (last["key"], last["outcome"]) == ("other", "ANCHOR_FAILED")
 
 

@@ -25,6 +25,7 @@ from support.store import (
     init,
     json_of,
     lines,
+    refusals,
     unseal,
 )
 
@@ -79,8 +80,8 @@ def test_from_init_through_seal_and_restart(blank, tmp_path):
     with file.open() as opened:
         blank.cli("unseal", "--passphrase-fd", str(opened.fileno()), pass_fds=[opened.fileno()])
     assert_signs(blank, key)
-    outcomes = [record["outcome"] for record in audited(blank, "unseal")]
-    assert outcomes.count("OK") == 2 and "WRONG_SECRET" in outcomes
+    assert [record["outcome"] for record in audited(blank, "unseal")] == ["OK", "OK"]
+    assert "WRONG_SECRET" in refusals(blank, "unseal")
     assert len(audited(blank, "init")) == len(audited(blank, "seal")) == 1
 
 

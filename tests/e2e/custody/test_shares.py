@@ -40,6 +40,7 @@ from support.store import (
     json_of,
     lines,
     offline,
+    refusals,
     unseal,
 )
 
@@ -101,10 +102,10 @@ def test_every_three_of_five_unseal_and_no_two_do(sealed):
     for some in [*itertools.combinations(sealed.files, 3), (1, 2, 3, 4, 5)]:
         sealed.cli("unseal", *giving(sealed.files, *reversed(some)))
         assert_signs(sealed, sealed.key)
-        record = [each for each in audited(sealed, "unseal") if each["outcome"] == "OK"][-1]
+        record = audited(sealed, "unseal")[-1]
         assert record["detail"] == f"slot 'shares', shares {', '.join(map(str, sorted(some)))}"
         sealed.cli("seal")
-    assert "WRONG_SECRET" in [each["outcome"] for each in audited(sealed, "unseal")]
+    assert "WRONG_SECRET" in refusals(sealed, "unseal")
 
 
 def test_the_mathematics_and_not_a_count_keeps_two_shares_out(split):
@@ -358,7 +359,7 @@ def test_the_daemon_takes_no_change_without_shares(blank, tmp_path):
     for wrong in b"", consent(master_key, changed), consent(combine(points), stored):
         assert refusal(wrong) == refusal(wrong, b"a next master key") == b"SHARES_NEEDED"
     assert entries(blank.folder)[b"header"] == stored
-    assert audited(blank, "slot-remove")[0]["outcome"] == "SHARES_NEEDED"
+    assert refusals(blank, "slot-remove")[0] == "SHARES_NEEDED"
     # The control: nothing but the holders' signature was missing, and it serves once.
     assert refusal(consent(combine(points), changed)) is None
     assert [slot["name"] for slot in json_of(blank, "slot", "list")] == ["passphrase"]
