@@ -167,9 +167,8 @@ static bool accept_exponent(struct pudica_core *core, struct recipe *recipe) {
   const uint8_t *exponent = modulus_of_key(core) + size;
 
   recipe->variables = SLOTS_USED;
-  /* Longer digits save a few percent at width 1, but a transaction has no room for their table. */
-  if (width_of(core->interpreter->layout, recipe->field_size) == 1 && !core->settings.transactions)
-    recipe->digit_bits = LONGEST_POWER_DIGIT;
+  /* Longer digits save a few percent, but a transaction has no room for their table. */
+  if (!core->settings.transactions) recipe->digit_bits = LONGEST_POWER_DIGIT;
   recipe->exponent_bits = bit_length(exponent, size);
   if (recipe->exponent_bits < 2 || !(exponent[0] & 1)) return false;
   copy_bytes(core->numbers.constants, exponent, size);

@@ -16,7 +16,7 @@ static struct costs costs(const struct pudica_core *core) {
       .square = one_lane ? 60 : (10 * rows) + 60,
       .add = one_lane ? 10 : 50,
       .slot = is_short ? 30 : 100, /* most of a curve's are held */
-      .scan = 100 + (4U << geometry->digit_bits),
+      .scan = 20 + (4U << geometry->digit_bits),
       .select = geometry->block_size / 64,
       .cipher = 450,
       .mac = 300 + ((is_short ? 14 : 48) * geometry->field_size),

@@ -993,44 +993,72 @@ ROUTINE avx512_digit
 .Lskip_49:
 	RET
 END_ROUTINE avx512_digit
+.if LONGEST_POWER_DIGIT != 5; .error "LONGEST_POWER_DIGIT has changed"; .endif
 
 /* B = the power that the repeat's digit names, column by column */
 ROUTINE avx512_read_power
+	mov	$8, %edx
+	dec	%edx
+	or	%r13d, %edx
+	inc	%edx
+	cmp	%r8d, %edx
+	je	.Lskip_50
+	mov	%edx, %r8d
+	sub	$8, %edx
 	call	avx512_read_slot
 	mov	CORE_DIGIT_BITS(%rbx), %ecx
-	mov	%r13d, %eax
-	imul	%ecx, %eax
-	vpbroadcastq	%rax, %zmm12
+	imul	%ecx, %edx
+	vpbroadcastq	%rdx, %zmm12
+	imul	$8, %ecx, %ecx
 	call	avx512_digit
+	vmovdqa64	%zmm10, %zmm31{%k5}
+.Lskip_50:
+	test	%r13d, %r13d
+	cmovz	%r13d, %r8d
+	vmovdqa64	CORE_LAST_LANE(%rbx), %zmm10
+	vpermq	%zmm31, %zmm10, %zmm10
+	mov	CORE_DIGIT_BITS(%rbx), %ecx
+	mov	%r13d, %eax
+	and	$7, %eax
+	imul	%ecx, %eax
+	vpbroadcastq	%rax, %zmm11
+	vpsrlvq	%zmm11, %zmm10, %zmm10
+	mov	$-1, %rax
+	bzhi	%rcx, %rax, %rax
+	vpbroadcastq	%rax, %zmm11
+	vpandq	%zmm11, %zmm10, %zmm10
+	vmovdqu64	CORE_SLOT_COUNTERS + 8 * (SLOT_POWERS + 0)(%rbx), %zmm25
+	vpermt2q	CORE_SLOT_COUNTERS + 8 * (SLOT_POWERS + 8)(%rbx), %zmm10, %zmm25
+	vmovdqu64	CORE_SLOT_COUNTERS + 8 * (SLOT_POWERS + 16)(%rbx), %zmm11
+	vpermt2q	CORE_SLOT_COUNTERS + 8 * (SLOT_POWERS + 24)(%rbx), %zmm10, %zmm11
+	vptestmq	.Lword_10(%rip){1to8}, %zmm10, %k1
+	vmovdqa64	%zmm11, %zmm25{%k1}
+	vpsrldq	$8, %zmm25, %zmm25
+	vmovdqa64	%zmm10, %zmm16
+	vshufi64x2	$0, %zmm15, %zmm15, %zmm10
+	vshufi64x2	$85, %zmm15, %zmm15, %zmm11
+	call	avx512_keystream
+	vpbroadcastq	.Lword_8000000000000000(%rip), %zmm10
+	vpsrlvq	%zmm16, %zmm10, %zmm10
 	vpxorq	%zmm16, %zmm16, %zmm16
 	vpxorq	%zmm17, %zmm17, %zmm17
 	vpxorq	%zmm18, %zmm18, %zmm18
 	vpxorq	%zmm19, %zmm19, %zmm19
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpxorq	%zmm25, %zmm25, %zmm25
 	lea	CORE_CHECKPOINT + SLOT_POWERS * 320(%rbx), %rdi
-	lea	CORE_SLOT_COUNTERS + 8 * SLOT_POWERS(%rbx), %rdx
-	mov	CORE_DIGIT_BITS(%rbx), %ecx
 	mov	$1, %eax
 	shlx	%ecx, %eax, %ecx
-.Lagain_50:
-	vptestnmq	%zmm10, %zmm10, %k1
-	vpmovm2q	%k1, %zmm11
+.Lagain_51:
+	vpsraq	$63, %zmm10, %zmm11
+	vpaddq	%zmm10, %zmm10, %zmm10
 	vpternlogq	$248, 0(%rdi), %zmm11, %zmm16
 	vpternlogq	$248, 64(%rdi), %zmm11, %zmm17
 	vpternlogq	$248, 128(%rdi), %zmm11, %zmm18
 	vpternlogq	$248, 192(%rdi), %zmm11, %zmm19
 	vpternlogq	$248, 256(%rdi), %zmm11, %zmm20
-	vpternlogq	$248, 0(%rdx){1to8}, %zmm11, %zmm25
-	vpsubq	.Lword_1(%rip){1to8}, %zmm10, %zmm10
 	add	$320, %rdi
-	add	$8, %rdx
 	dec	%ecx
-	jnz	.Lagain_50
-	vpsrldq	$8, %zmm25, %zmm25
-	vshufi64x2	$0, %zmm15, %zmm15, %zmm10
-	vshufi64x2	$85, %zmm15, %zmm15, %zmm11
-	call	avx512_keystream
+	jnz	.Lagain_51
 	vpxorq	%zmm21, %zmm16, %zmm16
 	vpxorq	%zmm22, %zmm17, %zmm17
 	vpxorq	%zmm23, %zmm18, %zmm18
@@ -1044,25 +1072,25 @@ ROUTINE avx512_select
 	movzwl	INSTRUCTION_ARGUMENT(%r12), %eax
 	mov	CORE_SHARES(%rbx), %ecx
 	dec	%ecx
-	mov	%eax, %edx
-	or	%ecx, %edx
-	inc	%edx
-	and	%ecx, %eax
-	vpbroadcastq	%rax, %zmm11
+	and	%eax, %ecx
+	vpbroadcastq	%rcx, %zmm11
 	vpcmpeqq	CORE_SHARE(%rbx), %zmm11, %k4
+	mov	CORE_SHARES(%rbx), %edx
+	dec	%edx
+	or	%eax, %edx
+	inc	%edx
 	cmp	%r8d, %edx
-	je	.Lskip_51
+	je	.Lskip_52
 	mov	%edx, %r8d
 	sub	CORE_SHARES(%rbx), %edx
 	call	avx512_read_slot
 	mov	CORE_DIGIT_BITS(%rbx), %ecx
-	mov	%edx, %eax
-	imul	%ecx, %eax
-	vpbroadcastq	%rax, %zmm12
+	imul	%ecx, %edx
+	vpbroadcastq	%rdx, %zmm12
 	vpaddq	CORE_SHARE_BIT(%rbx), %zmm12, %zmm12
 	call	avx512_digit
 	vpaddq	CORE_FIRST_ENTRY(%rbx), %zmm10, %zmm31
-.Lskip_51:
+.Lskip_52:
 	vmovdqa64	%zmm31, %zmm10
 	movzwl	INSTRUCTION_ARGUMENT + 2(%r12), %edi
 	imul	CORE_BLOCK_SIZE(%rbx), %edi
@@ -1074,7 +1102,7 @@ ROUTINE avx512_select
 	vpxorq	%zmm18, %zmm18, %zmm18
 	vpxorq	%zmm19, %zmm19, %zmm19
 	vpxorq	%zmm20, %zmm20, %zmm20
-.Lagain_52:
+.Lagain_53:
 	vpcmpuq	$1, .Lword_10(%rip){1to8}, %zmm10, %k1
 	vmovdqa64	0(%rdi), %zmm11
 	vpermt2q	64(%rdi), %zmm10, %zmm11
@@ -1094,7 +1122,7 @@ ROUTINE avx512_select
 	vpsubq	.Lword_10(%rip){1to8}, %zmm10, %zmm10
 	add	$640, %rdi
 	cmp	%rsi, %rdi
-	jb	.Lagain_52
+	jb	.Lagain_53
 	vmovdqa64	%zmm16, %zmm5{%k4}
 	vmovdqa64	%zmm17, %zmm6{%k4}
 	vmovdqa64	%zmm18, %zmm7{%k4}
@@ -1109,9 +1137,9 @@ ROUTINE avx512_unpack
 	vmovdqa64	CORE_LANE_BIT(%rbx), %zmm20
 	movzwl	INSTRUCTION_ARGUMENT + 2(%r12), %ecx
 	cmp	CORE_FIELD_SIZE(%rbx), %ecx
-	jbe	.Lskip_53
+	jbe	.Lskip_54
 	vpaddq	CORE_JOB_BIT(%rbx), %zmm20, %zmm20
-.Lskip_53:
+.Lskip_54:
 	vpsrlq	$6, %zmm20, %zmm16
 	vpandq	.Lword_3f(%rip){1to8}, %zmm20, %zmm17
 	vmovdqa64	%zmm16, %zmm21
@@ -1441,40 +1469,40 @@ ROUTINE avx512_multiply_p256
 	vpmadd52huq	%zmm8, %zmm16, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm16, %zmm13
-	vmovdqa64	%zmm21, %zmm11
-	vpsrlq	$52, %zmm21, %zmm10
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vmovdqa64	%zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11
+	vpaddq	%zmm11, %zmm22, %zmm22
 	vmovdqa64	%zmm13, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm5, %zmm17, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm6, %zmm17, %zmm13
 	vpmadd52huq	%zmm5, %zmm17, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm7, %zmm17, %zmm13
 	vpmadd52huq	%zmm6, %zmm17, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm8, %zmm17, %zmm13
 	vpmadd52huq	%zmm7, %zmm17, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm9, %zmm17, %zmm13
 	vpmadd52huq	%zmm8, %zmm17, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm17, %zmm13
 	vmovdqa64	%zmm22, %zmm11
-	vpsrlq	$52, %zmm22, %zmm10
-	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm22, %zmm12
+	vpaddq	%zmm12, %zmm23, %zmm23
 	vmovdqa64	%zmm13, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm5, %zmm18, %zmm13
@@ -1503,40 +1531,40 @@ ROUTINE avx512_multiply_p256
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm18, %zmm13
-	vmovdqa64	%zmm23, %zmm11
-	vpsrlq	$52, %zmm23, %zmm10
-	vpaddq	%zmm10, %zmm24, %zmm24
+	vmovdqa64	%zmm23, %zmm10
+	vpsrlq	$52, %zmm23, %zmm12
+	vpaddq	%zmm12, %zmm24, %zmm24
 	vmovdqa64	%zmm13, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm5, %zmm19, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm6, %zmm19, %zmm13
 	vpmadd52huq	%zmm5, %zmm19, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm7, %zmm19, %zmm13
 	vpmadd52huq	%zmm6, %zmm19, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm8, %zmm19, %zmm13
 	vpmadd52huq	%zmm7, %zmm19, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm9, %zmm19, %zmm13
 	vpmadd52huq	%zmm8, %zmm19, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm19, %zmm13
 	vmovdqa64	%zmm24, %zmm11
-	vpsrlq	$52, %zmm24, %zmm10
-	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm24, %zmm12
+	vpaddq	%zmm12, %zmm25, %zmm25
 	vmovdqa64	%zmm13, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm5, %zmm20, %zmm13
@@ -1565,16 +1593,16 @@ ROUTINE avx512_multiply_p256
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm20, %zmm13
-	vmovdqa64	%zmm25, %zmm11
+	vmovdqa64	%zmm25, %zmm12
 	vpsrlq	$52, %zmm25, %zmm10
 	vpaddq	%zmm10, %zmm21, %zmm21
 	vmovdqa64	%zmm13, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm12, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm12, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm12, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm25
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -1583,11 +1611,12 @@ ROUTINE avx512_multiply_p256
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9{%k4}
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpandq	%zmm11, %zmm21, %zmm5{%k4}
+	vpandq	%zmm11, %zmm22, %zmm6{%k4}
+	vpandq	%zmm11, %zmm23, %zmm7{%k4}
+	vpandq	%zmm11, %zmm24, %zmm8{%k4}
+	vpandq	%zmm11, %zmm25, %zmm9{%k4}
 	RET
 END_ROUTINE avx512_multiply_p256
 
@@ -1609,44 +1638,44 @@ ROUTINE avx512_multiply_public_1
 	vpmadd52huq	%zmm8, %zmm16, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm16, %zmm13
-	vmovdqa64	%zmm21, %zmm11
-	vpsrlq	$52, %zmm21, %zmm10
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vmovdqa64	%zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11
+	vpaddq	%zmm11, %zmm22, %zmm22
 	vmovdqa64	%zmm13, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm5, %zmm17, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm6, %zmm17, %zmm13
 	vpmadd52huq	%zmm5, %zmm17, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm7, %zmm17, %zmm13
 	vpmadd52huq	%zmm6, %zmm17, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm8, %zmm17, %zmm13
 	vpmadd52huq	%zmm7, %zmm17, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm9, %zmm17, %zmm13
 	vpmadd52huq	%zmm8, %zmm17, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm17, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
 	vmovdqa64	%zmm22, %zmm11
-	vpsrlq	$52, %zmm22, %zmm10
-	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm22, %zmm12
+	vpaddq	%zmm12, %zmm23, %zmm23
 	vmovdqa64	%zmm13, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm5, %zmm18, %zmm13
@@ -1679,44 +1708,44 @@ ROUTINE avx512_multiply_public_1
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm18, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vmovdqa64	%zmm23, %zmm11
-	vpsrlq	$52, %zmm23, %zmm10
-	vpaddq	%zmm10, %zmm24, %zmm24
+	vmovdqa64	%zmm23, %zmm10
+	vpsrlq	$52, %zmm23, %zmm12
+	vpaddq	%zmm12, %zmm24, %zmm24
 	vmovdqa64	%zmm13, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm5, %zmm19, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm6, %zmm19, %zmm13
 	vpmadd52huq	%zmm5, %zmm19, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm7, %zmm19, %zmm13
 	vpmadd52huq	%zmm6, %zmm19, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm8, %zmm19, %zmm13
 	vpmadd52huq	%zmm7, %zmm19, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm9, %zmm19, %zmm13
 	vpmadd52huq	%zmm8, %zmm19, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm19, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
 	vmovdqa64	%zmm24, %zmm11
-	vpsrlq	$52, %zmm24, %zmm10
-	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm24, %zmm12
+	vpaddq	%zmm12, %zmm25, %zmm25
 	vmovdqa64	%zmm13, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm5, %zmm20, %zmm13
@@ -1751,19 +1780,19 @@ ROUTINE avx512_multiply_public_1
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
 	vpxorq	%zmm10, %zmm10, %zmm10
 	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
-	vmovdqa64	%zmm10, %zmm11
+	vmovdqa64	%zmm10, %zmm12
 	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
 	vpsrlq	$52, %zmm10, %zmm10
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm12, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm21
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm13
 	vmovdqa64	%zmm13, %zmm25
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
@@ -1773,11 +1802,12 @@ ROUTINE avx512_multiply_public_1
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9{%k4}
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpandq	%zmm11, %zmm21, %zmm5{%k4}
+	vpandq	%zmm11, %zmm22, %zmm6{%k4}
+	vpandq	%zmm11, %zmm23, %zmm7{%k4}
+	vpandq	%zmm11, %zmm24, %zmm8{%k4}
+	vpandq	%zmm11, %zmm25, %zmm9{%k4}
 	RET
 END_ROUTINE avx512_multiply_public_1
 
@@ -1790,7 +1820,6 @@ ROUTINE avx512_multiply_public_2
 	vpxorq	%zmm25, %zmm25, %zmm25
 	lea	CORE_NTH_LANE(%rbx), %rsi
 	mov	CORE_USED_LANES(%rbx), %ecx
-	vpxorq	%zmm12, %zmm12, %zmm12
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm16, %zmm10, %zmm10
 	vpmadd52luq	%zmm5, %zmm10, %zmm21
@@ -1804,147 +1833,142 @@ ROUTINE avx512_multiply_public_2
 	vpmadd52huq	%zmm8, %zmm10, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpunpcklqdq	%zmm21, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpunpcklqdq	%zmm21, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	vpsrldq	$8, %zmm21, %zmm21
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm17, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm22
-	vpmadd52luq	%zmm6, %zmm10, %zmm23
-	vpmadd52huq	%zmm5, %zmm10, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm24
-	vpmadd52huq	%zmm6, %zmm10, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm25
-	vpmadd52huq	%zmm7, %zmm10, %zmm25
-	vpmadd52luq	%zmm9, %zmm10, %zmm21
-	vpmadd52huq	%zmm8, %zmm10, %zmm21
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm17, %zmm11, %zmm11
+	vpmadd52luq	%zmm5, %zmm11, %zmm22
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52huq	%zmm5, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm24
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm25
+	vpmadd52huq	%zmm7, %zmm11, %zmm25
+	vpmadd52luq	%zmm9, %zmm11, %zmm21
+	vpmadd52huq	%zmm8, %zmm11, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-.Lagain_54:
-	vmovdqa64	%zmm12, %zmm11
-	vpunpcklqdq	%zmm22, %zmm22, %zmm12
-	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm23, %zmm23
+	vpmadd52huq	%zmm9, %zmm11, %zmm13
+.Lagain_55:
+	vpunpcklqdq	%zmm22, %zmm22, %zmm11
+	vpsrlq	$52, %zmm22, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm23, %zmm23
 	vpsrldq	$8, %zmm22, %zmm22
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm18, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm18, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm5, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm6, %zmm12, %zmm24
+	vpmadd52huq	%zmm5, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm7, %zmm12, %zmm25
+	vpmadd52huq	%zmm6, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm8, %zmm12, %zmm21
+	vpmadd52huq	%zmm7, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm9, %zmm12, %zmm22
+	vpmadd52huq	%zmm8, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpunpcklqdq	%zmm23, %zmm23, %zmm12
-	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm24, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
+	vpunpcklqdq	%zmm23, %zmm23, %zmm10
+	vpsrlq	$52, %zmm23, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm24, %zmm24
 	vpsrldq	$8, %zmm23, %zmm23
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm19, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm19, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm5, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm6, %zmm12, %zmm25
+	vpmadd52huq	%zmm5, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm7, %zmm12, %zmm21
+	vpmadd52huq	%zmm6, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm8, %zmm12, %zmm22
+	vpmadd52huq	%zmm7, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm9, %zmm12, %zmm23
+	vpmadd52huq	%zmm8, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	dec	%ecx
-	jz	.Llast_rows_55
-	vmovdqa64	%zmm12, %zmm11
-	vpunpcklqdq	%zmm24, %zmm24, %zmm12
-	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
+	jz	.Llast_rows_56
+	vpunpcklqdq	%zmm24, %zmm24, %zmm11
+	vpsrlq	$52, %zmm24, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm25, %zmm25
 	vpsrldq	$8, %zmm24, %zmm24
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm20, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm20, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm5, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm6, %zmm12, %zmm21
+	vpmadd52huq	%zmm5, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm7, %zmm12, %zmm22
+	vpmadd52huq	%zmm6, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm7, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
+	vpmadd52huq	%zmm8, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	add	$64, %rsi
-	vmovdqa64	%zmm12, %zmm11
 	vpunpcklqdq	%zmm25, %zmm25, %zmm12
 	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
 	vpaddq	%zmm10, %zmm21, %zmm21
@@ -1953,86 +1977,85 @@ ROUTINE avx512_multiply_public_2
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm16, %zmm10, %zmm10
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm6, %zmm10, %zmm22
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm23
+	vpmadd52huq	%zmm6, %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm24
+	vpmadd52huq	%zmm7, %zmm10, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm9, %zmm10, %zmm25
+	vpmadd52huq	%zmm8, %zmm10, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpunpcklqdq	%zmm21, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpunpcklqdq	%zmm21, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	vpsrldq	$8, %zmm21, %zmm21
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm17, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm17, %zmm11, %zmm11
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm5, %zmm11, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm12, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52huq	%zmm5, %zmm11, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm12, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm7, %zmm11, %zmm24
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm8, %zmm11, %zmm25
+	vpmadd52huq	%zmm7, %zmm11, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm12, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm9, %zmm11, %zmm21
+	vpmadd52huq	%zmm8, %zmm11, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	jmp	.Lagain_54
-.Llast_rows_55:
-	vpxorq	%zmm10, %zmm10, %zmm10
-	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm10
-	vpunpcklqdq	%zmm10, %zmm10, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
-	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm12, %zmm13
+	vpmadd52huq	%zmm9, %zmm11, %zmm13
+	jmp	.Lagain_55
+.Llast_rows_56:
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm12
+	vpunpcklqdq	%zmm12, %zmm12, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
+	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm12
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpaddq	%zmm12, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm21
 	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm22
@@ -2042,56 +2065,55 @@ ROUTINE avx512_multiply_public_2
 	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
 	vpsrldq	$8, %zmm24, %zmm24
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	%zmm12, %zmm11
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm20, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm20, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm5, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm6, %zmm12, %zmm21
+	vpmadd52huq	%zmm5, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm7, %zmm12, %zmm22
+	vpmadd52huq	%zmm6, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm7, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
+	vpmadd52huq	%zmm8, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	vpxorq	%zmm10, %zmm10, %zmm10
 	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
-	vpunpcklqdq	%zmm10, %zmm10, %zmm11
+	vpunpcklqdq	%zmm10, %zmm10, %zmm12
 	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
 	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm12, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm21
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm12, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm13
 	vpsrldq	$8, %zmm25, %zmm25
 	vpaddq	%zmm13, %zmm25, %zmm25
 	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
@@ -2103,6 +2125,9 @@ ROUTINE avx512_multiply_public_2
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	%zmm23, %zmm22, %zmm12
+	vpternlogq	$127, %zmm25, %zmm24, %zmm12
+	vptestnmq	%zmm11, %zmm12, %k1{%k6}
 	vpsrlq	$52, %zmm25, %zmm10
 	vpslldq	$8, %zmm10, %zmm10
 	vpandq	%zmm11, %zmm21, %zmm21
@@ -2111,16 +2136,13 @@ ROUTINE avx512_multiply_public_2
 	vpandq	%zmm11, %zmm24, %zmm24
 	vpandq	%zmm11, %zmm25, %zmm25
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm10
-	vpternlogq	$128, %zmm25, %zmm24, %zmm10
-	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
 	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
-	kaddb	%k2, %k2, %k2
-	kaddb	%k3, %k2, %k2
+	vpcmpuq	$5, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k3, %k2, %k1
 	kxorb	%k3, %k2, %k2
+	kxorb	%k2, %k1, %k1
 	vpsrlq	$51, %zmm11, %zmm10
-	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpaddq	%zmm10, %zmm21, %zmm21{%k1}
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -2129,11 +2151,11 @@ ROUTINE avx512_multiply_public_2
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9{%k4}
+	vpandq	%zmm11, %zmm21, %zmm5{%k4}
+	vpandq	%zmm11, %zmm22, %zmm6{%k4}
+	vpandq	%zmm11, %zmm23, %zmm7{%k4}
+	vpandq	%zmm11, %zmm24, %zmm8{%k4}
+	vpandq	%zmm11, %zmm25, %zmm9{%k4}
 	RET
 END_ROUTINE avx512_multiply_public_2
 
@@ -2146,7 +2168,6 @@ ROUTINE avx512_multiply_public_4
 	vpxorq	%zmm25, %zmm25, %zmm25
 	lea	CORE_NTH_LANE(%rbx), %rsi
 	mov	CORE_USED_LANES(%rbx), %ecx
-	vpxorq	%zmm12, %zmm12, %zmm12
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm16, %zmm10, %zmm10
 	vpmadd52luq	%zmm5, %zmm10, %zmm21
@@ -2160,147 +2181,142 @@ ROUTINE avx512_multiply_public_4
 	vpmadd52huq	%zmm8, %zmm10, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpermq	$0, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm17, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm22
-	vpmadd52luq	%zmm6, %zmm10, %zmm23
-	vpmadd52huq	%zmm5, %zmm10, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm24
-	vpmadd52huq	%zmm6, %zmm10, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm25
-	vpmadd52huq	%zmm7, %zmm10, %zmm25
-	vpmadd52luq	%zmm9, %zmm10, %zmm21
-	vpmadd52huq	%zmm8, %zmm10, %zmm21
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm17, %zmm11, %zmm11
+	vpmadd52luq	%zmm5, %zmm11, %zmm22
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52huq	%zmm5, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm24
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm25
+	vpmadd52huq	%zmm7, %zmm11, %zmm25
+	vpmadd52luq	%zmm9, %zmm11, %zmm21
+	vpmadd52huq	%zmm8, %zmm11, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-.Lagain_56:
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm22, %zmm12
-	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm23, %zmm23
+	vpmadd52huq	%zmm9, %zmm11, %zmm13
+.Lagain_57:
+	vpermq	$0, %zmm22, %zmm11
+	vpsrlq	$52, %zmm22, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm23, %zmm23
 	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm18, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm18, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm5, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm6, %zmm12, %zmm24
+	vpmadd52huq	%zmm5, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm7, %zmm12, %zmm25
+	vpmadd52huq	%zmm6, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm8, %zmm12, %zmm21
+	vpmadd52huq	%zmm7, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm9, %zmm12, %zmm22
+	vpmadd52huq	%zmm8, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm23, %zmm12
-	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm24, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
+	vpermq	$0, %zmm23, %zmm10
+	vpsrlq	$52, %zmm23, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm24, %zmm24
 	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm19, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm19, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm5, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm6, %zmm12, %zmm25
+	vpmadd52huq	%zmm5, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm7, %zmm12, %zmm21
+	vpmadd52huq	%zmm6, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm8, %zmm12, %zmm22
+	vpmadd52huq	%zmm7, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm9, %zmm12, %zmm23
+	vpmadd52huq	%zmm8, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	dec	%ecx
-	jz	.Llast_rows_57
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm24, %zmm12
-	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
+	jz	.Llast_rows_58
+	vpermq	$0, %zmm24, %zmm11
+	vpsrlq	$52, %zmm24, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm25, %zmm25
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm20, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm20, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm5, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm6, %zmm12, %zmm21
+	vpmadd52huq	%zmm5, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm7, %zmm12, %zmm22
+	vpmadd52huq	%zmm6, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm7, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
+	vpmadd52huq	%zmm8, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	add	$64, %rsi
-	vmovdqa64	%zmm12, %zmm11
 	vpermq	$0, %zmm25, %zmm12
 	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
 	vpaddq	%zmm10, %zmm21, %zmm21
@@ -2309,86 +2325,85 @@ ROUTINE avx512_multiply_public_4
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm16, %zmm10, %zmm10
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm6, %zmm10, %zmm22
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm23
+	vpmadd52huq	%zmm6, %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm24
+	vpmadd52huq	%zmm7, %zmm10, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm9, %zmm10, %zmm25
+	vpmadd52huq	%zmm8, %zmm10, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpermq	$0, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm17, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm17, %zmm11, %zmm11
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm5, %zmm11, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm12, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52huq	%zmm5, %zmm11, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm12, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm7, %zmm11, %zmm24
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm8, %zmm11, %zmm25
+	vpmadd52huq	%zmm7, %zmm11, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm12, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm9, %zmm11, %zmm21
+	vpmadd52huq	%zmm8, %zmm11, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	jmp	.Lagain_56
-.Llast_rows_57:
-	vpxorq	%zmm10, %zmm10, %zmm10
-	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm10
-	vpermq	$0, %zmm10, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
-	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm12, %zmm13
+	vpmadd52huq	%zmm9, %zmm11, %zmm13
+	jmp	.Lagain_57
+.Llast_rows_58:
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm12
+	vpermq	$0, %zmm12, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
+	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm12
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpaddq	%zmm12, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm21
 	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm22
@@ -2398,56 +2413,55 @@ ROUTINE avx512_multiply_public_4
 	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	%zmm12, %zmm11
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm20, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm20, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm5, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm6, %zmm12, %zmm21
+	vpmadd52huq	%zmm5, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm7, %zmm12, %zmm22
+	vpmadd52huq	%zmm6, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm7, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
+	vpmadd52huq	%zmm8, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	vpxorq	%zmm10, %zmm10, %zmm10
 	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
-	vpermq	$0, %zmm10, %zmm11
+	vpermq	$0, %zmm10, %zmm12
 	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
 	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm12, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm21
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm12, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm13
 	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
 	vpaddq	%zmm13, %zmm25, %zmm25
 	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
@@ -2459,6 +2473,9 @@ ROUTINE avx512_multiply_public_4
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	%zmm23, %zmm22, %zmm12
+	vpternlogq	$127, %zmm25, %zmm24, %zmm12
+	vptestnmq	%zmm11, %zmm12, %k1{%k6}
 	vpsrlq	$52, %zmm25, %zmm10
 	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
 	vpandq	%zmm11, %zmm21, %zmm21
@@ -2467,16 +2484,13 @@ ROUTINE avx512_multiply_public_4
 	vpandq	%zmm11, %zmm24, %zmm24
 	vpandq	%zmm11, %zmm25, %zmm25
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm10
-	vpternlogq	$128, %zmm25, %zmm24, %zmm10
-	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
 	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
-	kaddb	%k2, %k2, %k2
-	kaddb	%k3, %k2, %k2
+	vpcmpuq	$5, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k3, %k2, %k1
 	kxorb	%k3, %k2, %k2
+	kxorb	%k2, %k1, %k1
 	vpsrlq	$51, %zmm11, %zmm10
-	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpaddq	%zmm10, %zmm21, %zmm21{%k1}
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -2485,11 +2499,11 @@ ROUTINE avx512_multiply_public_4
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9{%k4}
+	vpandq	%zmm11, %zmm21, %zmm5{%k4}
+	vpandq	%zmm11, %zmm22, %zmm6{%k4}
+	vpandq	%zmm11, %zmm23, %zmm7{%k4}
+	vpandq	%zmm11, %zmm24, %zmm8{%k4}
+	vpandq	%zmm11, %zmm25, %zmm9{%k4}
 	RET
 END_ROUTINE avx512_multiply_public_4
 
@@ -2502,7 +2516,6 @@ ROUTINE avx512_multiply_p521
 	vpxorq	%zmm25, %zmm25, %zmm25
 	lea	CORE_NTH_LANE(%rbx), %rsi
 	mov	CORE_USED_LANES(%rbx), %ecx
-	vpxorq	%zmm12, %zmm12, %zmm12
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm16, %zmm10, %zmm10
 	vpmadd52luq	%zmm5, %zmm10, %zmm21
@@ -2516,105 +2529,100 @@ ROUTINE avx512_multiply_p521
 	vpmadd52huq	%zmm8, %zmm10, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpermq	$0, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm17, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm22
-	vpmadd52luq	%zmm6, %zmm10, %zmm23
-	vpmadd52huq	%zmm5, %zmm10, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm24
-	vpmadd52huq	%zmm6, %zmm10, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm25
-	vpmadd52huq	%zmm7, %zmm10, %zmm25
-	vpmadd52luq	%zmm9, %zmm10, %zmm21
-	vpmadd52huq	%zmm8, %zmm10, %zmm21
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm17, %zmm11, %zmm11
+	vpmadd52luq	%zmm5, %zmm11, %zmm22
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52huq	%zmm5, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm24
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm25
+	vpmadd52huq	%zmm7, %zmm11, %zmm25
+	vpmadd52luq	%zmm9, %zmm11, %zmm21
+	vpmadd52huq	%zmm8, %zmm11, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-.Lagain_58:
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm22, %zmm12
-	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm23, %zmm23
+	vpmadd52huq	%zmm9, %zmm11, %zmm13
+.Lagain_59:
+	vpermq	$0, %zmm22, %zmm11
+	vpsrlq	$52, %zmm22, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm23, %zmm23
 	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm18, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm23
-	vpmadd52luq	%zmm6, %zmm10, %zmm24
-	vpmadd52huq	%zmm5, %zmm10, %zmm24
-	vpmadd52luq	%zmm7, %zmm10, %zmm25
-	vpmadd52huq	%zmm6, %zmm10, %zmm25
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm18, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm23
+	vpmadd52luq	%zmm6, %zmm12, %zmm24
+	vpmadd52huq	%zmm5, %zmm12, %zmm24
+	vpmadd52luq	%zmm7, %zmm12, %zmm25
+	vpmadd52huq	%zmm6, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm8, %zmm12, %zmm21
+	vpmadd52huq	%zmm7, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm9, %zmm12, %zmm22
+	vpmadd52huq	%zmm8, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm23, %zmm12
-	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm24, %zmm24
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
+	vpermq	$0, %zmm23, %zmm10
+	vpsrlq	$52, %zmm23, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm24, %zmm24
 	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm19, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm24
-	vpmadd52luq	%zmm6, %zmm10, %zmm25
-	vpmadd52huq	%zmm5, %zmm10, %zmm25
-	vpmadd52luq	%zmm7, %zmm10, %zmm21
-	vpmadd52huq	%zmm6, %zmm10, %zmm21
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm19, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm24
+	vpmadd52luq	%zmm6, %zmm12, %zmm25
+	vpmadd52huq	%zmm5, %zmm12, %zmm25
+	vpmadd52luq	%zmm7, %zmm12, %zmm21
+	vpmadd52huq	%zmm6, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm8, %zmm12, %zmm22
+	vpmadd52huq	%zmm7, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm9, %zmm12, %zmm23
+	vpmadd52huq	%zmm8, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	dec	%ecx
-	jz	.Llast_rows_59
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm24, %zmm12
-	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
+	jz	.Llast_rows_60
+	vpermq	$0, %zmm24, %zmm11
+	vpsrlq	$52, %zmm24, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm25, %zmm25
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm20, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm25
-	vpmadd52luq	%zmm6, %zmm10, %zmm21
-	vpmadd52huq	%zmm5, %zmm10, %zmm21
-	vpmadd52luq	%zmm7, %zmm10, %zmm22
-	vpmadd52huq	%zmm6, %zmm10, %zmm22
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm20, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm25
+	vpmadd52luq	%zmm6, %zmm12, %zmm21
+	vpmadd52huq	%zmm5, %zmm12, %zmm21
+	vpmadd52luq	%zmm7, %zmm12, %zmm22
+	vpmadd52huq	%zmm6, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm7, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
+	vpmadd52huq	%zmm8, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	add	$64, %rsi
-	vmovdqa64	%zmm12, %zmm11
 	vpermq	$0, %zmm25, %zmm12
 	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
 	vpaddq	%zmm10, %zmm21, %zmm21
@@ -2628,53 +2636,52 @@ ROUTINE avx512_multiply_p521
 	vpmadd52luq	%zmm7, %zmm10, %zmm23
 	vpmadd52huq	%zmm6, %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm24
+	vpmadd52huq	%zmm7, %zmm10, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm9, %zmm10, %zmm25
+	vpmadd52huq	%zmm8, %zmm10, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpermq	$0, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm17, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm22
-	vpmadd52luq	%zmm6, %zmm10, %zmm23
-	vpmadd52huq	%zmm5, %zmm10, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm24
-	vpmadd52huq	%zmm6, %zmm10, %zmm24
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm17, %zmm11, %zmm11
+	vpmadd52luq	%zmm5, %zmm11, %zmm22
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52huq	%zmm5, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm24
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm8, %zmm11, %zmm25
+	vpmadd52huq	%zmm7, %zmm11, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm9, %zmm11, %zmm21
+	vpmadd52huq	%zmm8, %zmm11, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	jmp	.Lagain_58
-.Llast_rows_59:
-	vpxorq	%zmm10, %zmm10, %zmm10
-	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm10
-	vpermq	$0, %zmm10, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
-	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
+	vpmadd52huq	%zmm9, %zmm11, %zmm13
+	jmp	.Lagain_59
+.Llast_rows_60:
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm12
+	vpermq	$0, %zmm12, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
+	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm12
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpaddq	%zmm12, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm21
 	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm22
@@ -2684,42 +2691,41 @@ ROUTINE avx512_multiply_p521
 	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	%zmm12, %zmm11
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm20, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm25
-	vpmadd52luq	%zmm6, %zmm10, %zmm21
-	vpmadd52huq	%zmm5, %zmm10, %zmm21
-	vpmadd52luq	%zmm7, %zmm10, %zmm22
-	vpmadd52huq	%zmm6, %zmm10, %zmm22
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm20, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm25
+	vpmadd52luq	%zmm6, %zmm12, %zmm21
+	vpmadd52huq	%zmm5, %zmm12, %zmm21
+	vpmadd52luq	%zmm7, %zmm12, %zmm22
+	vpmadd52huq	%zmm6, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm7, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
+	vpmadd52huq	%zmm8, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	vpxorq	%zmm10, %zmm10, %zmm10
 	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
-	vpermq	$0, %zmm10, %zmm11
+	vpermq	$0, %zmm10, %zmm12
 	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
 	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm12, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm21
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm12, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm13
 	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
 	vpaddq	%zmm13, %zmm25, %zmm25
 	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
@@ -2731,6 +2737,9 @@ ROUTINE avx512_multiply_p521
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	%zmm23, %zmm22, %zmm12
+	vpternlogq	$127, %zmm25, %zmm24, %zmm12
+	vptestnmq	%zmm11, %zmm12, %k1{%k6}
 	vpsrlq	$52, %zmm25, %zmm10
 	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
 	vpandq	%zmm11, %zmm21, %zmm21
@@ -2739,16 +2748,13 @@ ROUTINE avx512_multiply_p521
 	vpandq	%zmm11, %zmm24, %zmm24
 	vpandq	%zmm11, %zmm25, %zmm25
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm10
-	vpternlogq	$128, %zmm25, %zmm24, %zmm10
-	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
 	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
-	kaddb	%k2, %k2, %k2
-	kaddb	%k3, %k2, %k2
+	vpcmpuq	$5, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k3, %k2, %k1
 	kxorb	%k3, %k2, %k2
+	kxorb	%k2, %k1, %k1
 	vpsrlq	$51, %zmm11, %zmm10
-	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpaddq	%zmm10, %zmm21, %zmm21{%k1}
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -2757,11 +2763,11 @@ ROUTINE avx512_multiply_p521
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9{%k4}
+	vpandq	%zmm11, %zmm21, %zmm5{%k4}
+	vpandq	%zmm11, %zmm22, %zmm6{%k4}
+	vpandq	%zmm11, %zmm23, %zmm7{%k4}
+	vpandq	%zmm11, %zmm24, %zmm8{%k4}
+	vpandq	%zmm11, %zmm25, %zmm9{%k4}
 	RET
 END_ROUTINE avx512_multiply_p521
 
@@ -2774,7 +2780,6 @@ ROUTINE avx512_multiply_secret_4
 	vpxorq	%zmm25, %zmm25, %zmm25
 	lea	CORE_NTH_LANE(%rbx), %rsi
 	mov	CORE_USED_LANES(%rbx), %ecx
-	vpxorq	%zmm12, %zmm12, %zmm12
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm16, %zmm10, %zmm10
 	vpmadd52luq	%zmm5, %zmm10, %zmm21
@@ -2788,147 +2793,142 @@ ROUTINE avx512_multiply_secret_4
 	vpmadd52huq	%zmm8, %zmm10, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpermq	$0, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm17, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm22
-	vpmadd52luq	%zmm6, %zmm10, %zmm23
-	vpmadd52huq	%zmm5, %zmm10, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm24
-	vpmadd52huq	%zmm6, %zmm10, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm25
-	vpmadd52huq	%zmm7, %zmm10, %zmm25
-	vpmadd52luq	%zmm9, %zmm10, %zmm21
-	vpmadd52huq	%zmm8, %zmm10, %zmm21
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm17, %zmm11, %zmm11
+	vpmadd52luq	%zmm5, %zmm11, %zmm22
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52huq	%zmm5, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm24
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm25
+	vpmadd52huq	%zmm7, %zmm11, %zmm25
+	vpmadd52luq	%zmm9, %zmm11, %zmm21
+	vpmadd52huq	%zmm8, %zmm11, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-.Lagain_60:
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm22, %zmm12
-	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm23, %zmm23
+	vpmadd52huq	%zmm9, %zmm11, %zmm13
+.Lagain_61:
+	vpermq	$0, %zmm22, %zmm11
+	vpsrlq	$52, %zmm22, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm23, %zmm23
 	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm18, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm18, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm26, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm5, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm27, %zmm11, %zmm13
-	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm27, %zmm10, %zmm13
+	vpmadd52huq	%zmm26, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm6, %zmm12, %zmm24
+	vpmadd52huq	%zmm5, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	%zmm28, %zmm11, %zmm13
-	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpmadd52luq	%zmm28, %zmm10, %zmm13
+	vpmadd52huq	%zmm27, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm7, %zmm12, %zmm25
+	vpmadd52huq	%zmm6, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	%zmm29, %zmm11, %zmm13
-	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpmadd52luq	%zmm29, %zmm10, %zmm13
+	vpmadd52huq	%zmm28, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm8, %zmm12, %zmm21
+	vpmadd52huq	%zmm7, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	%zmm30, %zmm11, %zmm13
-	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpmadd52luq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm29, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm9, %zmm12, %zmm22
+	vpmadd52huq	%zmm8, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm23, %zmm12
-	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm24, %zmm24
+	vpmadd52huq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
+	vpermq	$0, %zmm23, %zmm10
+	vpsrlq	$52, %zmm23, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm24, %zmm24
 	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm19, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm19, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	%zmm26, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm5, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	%zmm27, %zmm11, %zmm13
 	vpmadd52huq	%zmm26, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm6, %zmm12, %zmm25
+	vpmadd52huq	%zmm5, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
 	vpmadd52luq	%zmm28, %zmm11, %zmm13
 	vpmadd52huq	%zmm27, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm7, %zmm12, %zmm21
+	vpmadd52huq	%zmm6, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
 	vpmadd52luq	%zmm29, %zmm11, %zmm13
 	vpmadd52huq	%zmm28, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm8, %zmm12, %zmm22
+	vpmadd52huq	%zmm7, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	%zmm30, %zmm11, %zmm13
 	vpmadd52huq	%zmm29, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm9, %zmm12, %zmm23
+	vpmadd52huq	%zmm8, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
 	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	dec	%ecx
-	jz	.Llast_rows_61
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm24, %zmm12
-	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
+	jz	.Llast_rows_62
+	vpermq	$0, %zmm24, %zmm11
+	vpsrlq	$52, %zmm24, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm25, %zmm25
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm20, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm20, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm26, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm5, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm27, %zmm11, %zmm13
-	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm27, %zmm10, %zmm13
+	vpmadd52huq	%zmm26, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm6, %zmm12, %zmm21
+	vpmadd52huq	%zmm5, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	%zmm28, %zmm11, %zmm13
-	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpmadd52luq	%zmm28, %zmm10, %zmm13
+	vpmadd52huq	%zmm27, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm7, %zmm12, %zmm22
+	vpmadd52huq	%zmm6, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	%zmm29, %zmm11, %zmm13
-	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpmadd52luq	%zmm29, %zmm10, %zmm13
+	vpmadd52huq	%zmm28, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm7, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	%zmm30, %zmm11, %zmm13
-	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpmadd52luq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm29, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
+	vpmadd52huq	%zmm8, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	add	$64, %rsi
-	vmovdqa64	%zmm12, %zmm11
 	vpermq	$0, %zmm25, %zmm12
 	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
 	vpaddq	%zmm10, %zmm21, %zmm21
@@ -2937,86 +2937,85 @@ ROUTINE avx512_multiply_secret_4
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm16, %zmm10, %zmm10
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	%zmm26, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	%zmm27, %zmm11, %zmm13
 	vpmadd52huq	%zmm26, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm6, %zmm10, %zmm22
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
 	vpmadd52luq	%zmm28, %zmm11, %zmm13
 	vpmadd52huq	%zmm27, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm23
+	vpmadd52huq	%zmm6, %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
 	vpmadd52luq	%zmm29, %zmm11, %zmm13
 	vpmadd52huq	%zmm28, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm24
+	vpmadd52huq	%zmm7, %zmm10, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	%zmm30, %zmm11, %zmm13
 	vpmadd52huq	%zmm29, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm9, %zmm10, %zmm25
+	vpmadd52huq	%zmm8, %zmm10, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
 	vpmadd52huq	%zmm30, %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpermq	$0, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm17, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm17, %zmm11, %zmm11
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm26, %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm5, %zmm11, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm27, %zmm11, %zmm13
-	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm27, %zmm12, %zmm13
+	vpmadd52huq	%zmm26, %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52huq	%zmm5, %zmm11, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	%zmm28, %zmm11, %zmm13
-	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpmadd52luq	%zmm28, %zmm12, %zmm13
+	vpmadd52huq	%zmm27, %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm7, %zmm11, %zmm24
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	%zmm29, %zmm11, %zmm13
-	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpmadd52luq	%zmm29, %zmm12, %zmm13
+	vpmadd52huq	%zmm28, %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm8, %zmm11, %zmm25
+	vpmadd52huq	%zmm7, %zmm11, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	%zmm30, %zmm11, %zmm13
-	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpmadd52luq	%zmm30, %zmm12, %zmm13
+	vpmadd52huq	%zmm29, %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm9, %zmm11, %zmm21
+	vpmadd52huq	%zmm8, %zmm11, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
-	jmp	.Lagain_60
-.Llast_rows_61:
-	vpxorq	%zmm10, %zmm10, %zmm10
-	vpmadd52luq	%zmm31, %zmm24, %zmm10
-	vpermq	$0, %zmm10, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
-	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
-	vpmadd52luq	%zmm0, %zmm11, %zmm24
+	vpmadd52huq	%zmm30, %zmm12, %zmm13
+	vpmadd52huq	%zmm9, %zmm11, %zmm13
+	jmp	.Lagain_61
+.Llast_rows_62:
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vpmadd52luq	%zmm31, %zmm24, %zmm12
+	vpermq	$0, %zmm12, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
+	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpmadd52huq	%zmm0, %zmm11, %zmm12
 	vpmadd52luq	%zmm1, %zmm11, %zmm25
-	vpmadd52huq	%zmm0, %zmm11, %zmm25
+	vpaddq	%zmm12, %zmm25, %zmm25
+	vpmadd52luq	%zmm0, %zmm11, %zmm24
 	vpmadd52luq	%zmm2, %zmm11, %zmm21
 	vpmadd52huq	%zmm1, %zmm11, %zmm21
 	vpmadd52luq	%zmm3, %zmm11, %zmm22
@@ -3026,56 +3025,55 @@ ROUTINE avx512_multiply_secret_4
 	vpmadd52huq	%zmm4, %zmm11, %zmm13
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	%zmm12, %zmm11
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm20, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm20, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm26, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm5, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm27, %zmm11, %zmm13
-	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm27, %zmm10, %zmm13
+	vpmadd52huq	%zmm26, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm6, %zmm12, %zmm21
+	vpmadd52huq	%zmm5, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	%zmm28, %zmm11, %zmm13
-	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpmadd52luq	%zmm28, %zmm10, %zmm13
+	vpmadd52huq	%zmm27, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm7, %zmm12, %zmm22
+	vpmadd52huq	%zmm6, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	%zmm29, %zmm11, %zmm13
-	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpmadd52luq	%zmm29, %zmm10, %zmm13
+	vpmadd52huq	%zmm28, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm7, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	%zmm30, %zmm11, %zmm13
-	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpmadd52luq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm29, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
+	vpmadd52huq	%zmm8, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	vpxorq	%zmm10, %zmm10, %zmm10
 	vpmadd52luq	%zmm31, %zmm25, %zmm10
-	vpermq	$0, %zmm10, %zmm11
+	vpermq	$0, %zmm10, %zmm12
 	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
 	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpmadd52huq	%zmm0, %zmm12, %zmm10
+	vpmadd52luq	%zmm1, %zmm12, %zmm21
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpmadd52luq	%zmm0, %zmm11, %zmm25
-	vpmadd52luq	%zmm1, %zmm11, %zmm21
-	vpmadd52huq	%zmm0, %zmm11, %zmm21
-	vpmadd52luq	%zmm2, %zmm11, %zmm22
-	vpmadd52huq	%zmm1, %zmm11, %zmm22
-	vpmadd52luq	%zmm3, %zmm11, %zmm23
-	vpmadd52huq	%zmm2, %zmm11, %zmm23
-	vpmadd52luq	%zmm4, %zmm11, %zmm24
-	vpmadd52huq	%zmm3, %zmm11, %zmm24
-	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	vpmadd52luq	%zmm0, %zmm12, %zmm25
+	vpmadd52luq	%zmm2, %zmm12, %zmm22
+	vpmadd52huq	%zmm1, %zmm12, %zmm22
+	vpmadd52luq	%zmm3, %zmm12, %zmm23
+	vpmadd52huq	%zmm2, %zmm12, %zmm23
+	vpmadd52luq	%zmm4, %zmm12, %zmm24
+	vpmadd52huq	%zmm3, %zmm12, %zmm24
+	vpmadd52huq	%zmm4, %zmm12, %zmm13
 	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
 	vpaddq	%zmm13, %zmm25, %zmm25
 	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
@@ -3087,6 +3085,9 @@ ROUTINE avx512_multiply_secret_4
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	%zmm23, %zmm22, %zmm12
+	vpternlogq	$127, %zmm25, %zmm24, %zmm12
+	vptestnmq	%zmm11, %zmm12, %k1{%k6}
 	vpsrlq	$52, %zmm25, %zmm10
 	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
 	vpandq	%zmm11, %zmm21, %zmm21
@@ -3095,16 +3096,13 @@ ROUTINE avx512_multiply_secret_4
 	vpandq	%zmm11, %zmm24, %zmm24
 	vpandq	%zmm11, %zmm25, %zmm25
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm10
-	vpternlogq	$128, %zmm25, %zmm24, %zmm10
-	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
 	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
-	kaddb	%k2, %k2, %k2
-	kaddb	%k3, %k2, %k2
+	vpcmpuq	$5, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k3, %k2, %k1
 	kxorb	%k3, %k2, %k2
+	kxorb	%k2, %k1, %k1
 	vpsrlq	$51, %zmm11, %zmm10
-	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpaddq	%zmm10, %zmm21, %zmm21{%k1}
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -3113,11 +3111,11 @@ ROUTINE avx512_multiply_secret_4
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9{%k4}
+	vpandq	%zmm11, %zmm21, %zmm5{%k4}
+	vpandq	%zmm11, %zmm22, %zmm6{%k4}
+	vpandq	%zmm11, %zmm23, %zmm7{%k4}
+	vpandq	%zmm11, %zmm24, %zmm8{%k4}
+	vpandq	%zmm11, %zmm25, %zmm9{%k4}
 	RET
 END_ROUTINE avx512_multiply_secret_4
 
@@ -3130,7 +3128,6 @@ ROUTINE avx512_multiply_secret_8
 	vpxorq	%zmm25, %zmm25, %zmm25
 	lea	CORE_NTH_LANE(%rbx), %rsi
 	mov	CORE_USED_LANES(%rbx), %ecx
-	vpxorq	%zmm12, %zmm12, %zmm12
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm16, %zmm10, %zmm10
 	vpmadd52luq	%zmm5, %zmm10, %zmm21
@@ -3144,147 +3141,142 @@ ROUTINE avx512_multiply_secret_8
 	vpmadd52huq	%zmm8, %zmm10, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpbroadcastq	%xmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpbroadcastq	%xmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm17, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm22
-	vpmadd52luq	%zmm6, %zmm10, %zmm23
-	vpmadd52huq	%zmm5, %zmm10, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm24
-	vpmadd52huq	%zmm6, %zmm10, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm25
-	vpmadd52huq	%zmm7, %zmm10, %zmm25
-	vpmadd52luq	%zmm9, %zmm10, %zmm21
-	vpmadd52huq	%zmm8, %zmm10, %zmm21
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm17, %zmm11, %zmm11
+	vpmadd52luq	%zmm5, %zmm11, %zmm22
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52huq	%zmm5, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm24
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm25
+	vpmadd52huq	%zmm7, %zmm11, %zmm25
+	vpmadd52luq	%zmm9, %zmm11, %zmm21
+	vpmadd52huq	%zmm8, %zmm11, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-.Lagain_62:
-	vmovdqa64	%zmm12, %zmm11
-	vpbroadcastq	%xmm22, %zmm12
-	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm23, %zmm23
+	vpmadd52huq	%zmm9, %zmm11, %zmm13
+.Lagain_63:
+	vpbroadcastq	%xmm22, %zmm11
+	vpsrlq	$52, %zmm22, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm23, %zmm23
 	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm18, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm18, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm26, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm5, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm27, %zmm11, %zmm13
-	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm27, %zmm10, %zmm13
+	vpmadd52huq	%zmm26, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm6, %zmm12, %zmm24
+	vpmadd52huq	%zmm5, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	%zmm28, %zmm11, %zmm13
-	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpmadd52luq	%zmm28, %zmm10, %zmm13
+	vpmadd52huq	%zmm27, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm7, %zmm12, %zmm25
+	vpmadd52huq	%zmm6, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	%zmm29, %zmm11, %zmm13
-	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpmadd52luq	%zmm29, %zmm10, %zmm13
+	vpmadd52huq	%zmm28, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm8, %zmm12, %zmm21
+	vpmadd52huq	%zmm7, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	%zmm30, %zmm11, %zmm13
-	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpmadd52luq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm29, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm9, %zmm12, %zmm22
+	vpmadd52huq	%zmm8, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpbroadcastq	%xmm23, %zmm12
-	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm24, %zmm24
+	vpmadd52huq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
+	vpbroadcastq	%xmm23, %zmm10
+	vpsrlq	$52, %zmm23, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm24, %zmm24
 	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm19, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm19, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	%zmm26, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm5, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	%zmm27, %zmm11, %zmm13
 	vpmadd52huq	%zmm26, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm6, %zmm12, %zmm25
+	vpmadd52huq	%zmm5, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
 	vpmadd52luq	%zmm28, %zmm11, %zmm13
 	vpmadd52huq	%zmm27, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm7, %zmm12, %zmm21
+	vpmadd52huq	%zmm6, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
 	vpmadd52luq	%zmm29, %zmm11, %zmm13
 	vpmadd52huq	%zmm28, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm8, %zmm12, %zmm22
+	vpmadd52huq	%zmm7, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	%zmm30, %zmm11, %zmm13
 	vpmadd52huq	%zmm29, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm9, %zmm12, %zmm23
+	vpmadd52huq	%zmm8, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
 	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	dec	%ecx
-	jz	.Llast_rows_63
-	vmovdqa64	%zmm12, %zmm11
-	vpbroadcastq	%xmm24, %zmm12
-	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
+	jz	.Llast_rows_64
+	vpbroadcastq	%xmm24, %zmm11
+	vpsrlq	$52, %zmm24, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm25, %zmm25
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm20, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm20, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm26, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm5, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm27, %zmm11, %zmm13
-	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm27, %zmm10, %zmm13
+	vpmadd52huq	%zmm26, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm6, %zmm12, %zmm21
+	vpmadd52huq	%zmm5, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	%zmm28, %zmm11, %zmm13
-	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpmadd52luq	%zmm28, %zmm10, %zmm13
+	vpmadd52huq	%zmm27, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm7, %zmm12, %zmm22
+	vpmadd52huq	%zmm6, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	%zmm29, %zmm11, %zmm13
-	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpmadd52luq	%zmm29, %zmm10, %zmm13
+	vpmadd52huq	%zmm28, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm7, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	%zmm30, %zmm11, %zmm13
-	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpmadd52luq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm29, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
+	vpmadd52huq	%zmm8, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	add	$64, %rsi
-	vmovdqa64	%zmm12, %zmm11
 	vpbroadcastq	%xmm25, %zmm12
 	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
 	vpaddq	%zmm10, %zmm21, %zmm21
@@ -3293,86 +3285,85 @@ ROUTINE avx512_multiply_secret_8
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm16, %zmm10, %zmm10
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	%zmm26, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	%zmm27, %zmm11, %zmm13
 	vpmadd52huq	%zmm26, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm6, %zmm10, %zmm22
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
 	vpmadd52luq	%zmm28, %zmm11, %zmm13
 	vpmadd52huq	%zmm27, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm7, %zmm10, %zmm23
+	vpmadd52huq	%zmm6, %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
 	vpmadd52luq	%zmm29, %zmm11, %zmm13
 	vpmadd52huq	%zmm28, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm8, %zmm10, %zmm24
+	vpmadd52huq	%zmm7, %zmm10, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	%zmm30, %zmm11, %zmm13
 	vpmadd52huq	%zmm29, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm9, %zmm10, %zmm25
+	vpmadd52huq	%zmm8, %zmm10, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
 	vpmadd52huq	%zmm30, %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpbroadcastq	%xmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpbroadcastq	%xmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm17, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm17, %zmm11, %zmm11
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm26, %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm5, %zmm11, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm27, %zmm11, %zmm13
-	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm27, %zmm12, %zmm13
+	vpmadd52huq	%zmm26, %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52huq	%zmm5, %zmm11, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	%zmm28, %zmm11, %zmm13
-	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpmadd52luq	%zmm28, %zmm12, %zmm13
+	vpmadd52huq	%zmm27, %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm7, %zmm11, %zmm24
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	%zmm29, %zmm11, %zmm13
-	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpmadd52luq	%zmm29, %zmm12, %zmm13
+	vpmadd52huq	%zmm28, %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm8, %zmm11, %zmm25
+	vpmadd52huq	%zmm7, %zmm11, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	%zmm30, %zmm11, %zmm13
-	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpmadd52luq	%zmm30, %zmm12, %zmm13
+	vpmadd52huq	%zmm29, %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm9, %zmm11, %zmm21
+	vpmadd52huq	%zmm8, %zmm11, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
-	jmp	.Lagain_62
-.Llast_rows_63:
-	vpxorq	%zmm10, %zmm10, %zmm10
-	vpmadd52luq	%zmm31, %zmm24, %zmm10
-	vpbroadcastq	%xmm10, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
-	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
-	vpmadd52luq	%zmm0, %zmm11, %zmm24
+	vpmadd52huq	%zmm30, %zmm12, %zmm13
+	vpmadd52huq	%zmm9, %zmm11, %zmm13
+	jmp	.Lagain_63
+.Llast_rows_64:
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vpmadd52luq	%zmm31, %zmm24, %zmm12
+	vpbroadcastq	%xmm12, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
+	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpmadd52huq	%zmm0, %zmm11, %zmm12
 	vpmadd52luq	%zmm1, %zmm11, %zmm25
-	vpmadd52huq	%zmm0, %zmm11, %zmm25
+	vpaddq	%zmm12, %zmm25, %zmm25
+	vpmadd52luq	%zmm0, %zmm11, %zmm24
 	vpmadd52luq	%zmm2, %zmm11, %zmm21
 	vpmadd52huq	%zmm1, %zmm11, %zmm21
 	vpmadd52luq	%zmm3, %zmm11, %zmm22
@@ -3382,56 +3373,55 @@ ROUTINE avx512_multiply_secret_8
 	vpmadd52huq	%zmm4, %zmm11, %zmm13
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	%zmm12, %zmm11
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm20, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm20, %zmm12, %zmm12
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm26, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
+	vpmadd52luq	%zmm5, %zmm12, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
-	vpmadd52luq	%zmm27, %zmm11, %zmm13
-	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm27, %zmm10, %zmm13
+	vpmadd52huq	%zmm26, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
+	vpmadd52luq	%zmm6, %zmm12, %zmm21
+	vpmadd52huq	%zmm5, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	%zmm28, %zmm11, %zmm13
-	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpmadd52luq	%zmm28, %zmm10, %zmm13
+	vpmadd52huq	%zmm27, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52luq	%zmm7, %zmm12, %zmm22
+	vpmadd52huq	%zmm6, %zmm12, %zmm22
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	%zmm29, %zmm11, %zmm13
-	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpmadd52luq	%zmm29, %zmm10, %zmm13
+	vpmadd52huq	%zmm28, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
+	vpmadd52luq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm7, %zmm12, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
-	vpmadd52luq	%zmm30, %zmm11, %zmm13
-	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpmadd52luq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm29, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
+	vpmadd52huq	%zmm8, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	vpxorq	%zmm10, %zmm10, %zmm10
 	vpmadd52luq	%zmm31, %zmm25, %zmm10
-	vpbroadcastq	%xmm10, %zmm11
+	vpbroadcastq	%xmm10, %zmm12
 	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
 	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpmadd52huq	%zmm0, %zmm12, %zmm10
+	vpmadd52luq	%zmm1, %zmm12, %zmm21
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpmadd52luq	%zmm0, %zmm11, %zmm25
-	vpmadd52luq	%zmm1, %zmm11, %zmm21
-	vpmadd52huq	%zmm0, %zmm11, %zmm21
-	vpmadd52luq	%zmm2, %zmm11, %zmm22
-	vpmadd52huq	%zmm1, %zmm11, %zmm22
-	vpmadd52luq	%zmm3, %zmm11, %zmm23
-	vpmadd52huq	%zmm2, %zmm11, %zmm23
-	vpmadd52luq	%zmm4, %zmm11, %zmm24
-	vpmadd52huq	%zmm3, %zmm11, %zmm24
-	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	vpmadd52luq	%zmm0, %zmm12, %zmm25
+	vpmadd52luq	%zmm2, %zmm12, %zmm22
+	vpmadd52huq	%zmm1, %zmm12, %zmm22
+	vpmadd52luq	%zmm3, %zmm12, %zmm23
+	vpmadd52huq	%zmm2, %zmm12, %zmm23
+	vpmadd52luq	%zmm4, %zmm12, %zmm24
+	vpmadd52huq	%zmm3, %zmm12, %zmm24
+	vpmadd52huq	%zmm4, %zmm12, %zmm13
 	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
 	vpaddq	%zmm13, %zmm25, %zmm25
 	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
@@ -3443,6 +3433,9 @@ ROUTINE avx512_multiply_secret_8
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	%zmm23, %zmm22, %zmm12
+	vpternlogq	$127, %zmm25, %zmm24, %zmm12
+	vptestnmq	%zmm11, %zmm12, %k1{%k6}
 	vpsrlq	$52, %zmm25, %zmm10
 	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
 	vpandq	%zmm11, %zmm21, %zmm21
@@ -3451,16 +3444,13 @@ ROUTINE avx512_multiply_secret_8
 	vpandq	%zmm11, %zmm24, %zmm24
 	vpandq	%zmm11, %zmm25, %zmm25
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm10
-	vpternlogq	$128, %zmm25, %zmm24, %zmm10
-	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
 	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
-	kaddb	%k2, %k2, %k2
-	kaddb	%k3, %k2, %k2
+	vpcmpuq	$5, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k3, %k2, %k1
 	kxorb	%k3, %k2, %k2
+	kxorb	%k2, %k1, %k1
 	vpsrlq	$51, %zmm11, %zmm10
-	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpaddq	%zmm10, %zmm21, %zmm21{%k1}
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -3469,11 +3459,11 @@ ROUTINE avx512_multiply_secret_8
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8{%k4}
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9{%k4}
+	vpandq	%zmm11, %zmm21, %zmm5{%k4}
+	vpandq	%zmm11, %zmm22, %zmm6{%k4}
+	vpandq	%zmm11, %zmm23, %zmm7{%k4}
+	vpandq	%zmm11, %zmm24, %zmm8{%k4}
+	vpandq	%zmm11, %zmm25, %zmm9{%k4}
 	RET
 END_ROUTINE avx512_multiply_secret_8
 
@@ -3521,33 +3511,33 @@ ROUTINE avx512_square_p256
 	vpmadd52huq	%zmm6, %zmm5, %zmm18
 	vpmadd52huq	%zmm7, %zmm5, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vmovdqa64	%zmm21, %zmm11
-	vpsrlq	$52, %zmm21, %zmm10
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vmovdqa64	%zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11
+	vpaddq	%zmm11, %zmm22, %zmm22
 	vmovdqa64	%zmm13, %zmm21
 	vpaddq	%zmm17, %zmm17, %zmm17
 	vpaddq	%zmm17, %zmm22, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm22
 	vpxorq	%zmm17, %zmm17, %zmm17
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm6, %zmm6, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm23
 	vpmadd52luq	%zmm7, %zmm6, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm6, %zmm6, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm24
 	vpmadd52luq	%zmm8, %zmm6, %zmm20
 	vpmadd52huq	%zmm7, %zmm6, %zmm20
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm25
 	vpmadd52huq	%zmm8, %zmm6, %zmm16
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vmovdqa64	%zmm22, %zmm11
-	vpsrlq	$52, %zmm22, %zmm10
-	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm22, %zmm12
+	vpaddq	%zmm12, %zmm23, %zmm23
 	vmovdqa64	%zmm13, %zmm22
 	vpaddq	%zmm18, %zmm18, %zmm18
 	vpaddq	%zmm18, %zmm23, %zmm23
@@ -3569,33 +3559,33 @@ ROUTINE avx512_square_p256
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
 	vpmadd52huq	%zmm9, %zmm7, %zmm18
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vmovdqa64	%zmm23, %zmm11
-	vpsrlq	$52, %zmm23, %zmm10
-	vpaddq	%zmm10, %zmm24, %zmm24
+	vmovdqa64	%zmm23, %zmm10
+	vpsrlq	$52, %zmm23, %zmm12
+	vpaddq	%zmm12, %zmm24, %zmm24
 	vmovdqa64	%zmm13, %zmm23
 	vpmadd52luq	%zmm5, %zmm8, %zmm19
 	vpaddq	%zmm19, %zmm19, %zmm19
 	vpaddq	%zmm19, %zmm24, %zmm24
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm24
 	vpxorq	%zmm19, %zmm19, %zmm19
 	vpmadd52huq	%zmm5, %zmm8, %zmm20
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm8, %zmm8, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm22
 	vpmadd52luq	%zmm9, %zmm8, %zmm18
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm8, %zmm8, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm23
 	vpmadd52huq	%zmm9, %zmm8, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vmovdqa64	%zmm24, %zmm11
-	vpsrlq	$52, %zmm24, %zmm10
-	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm24, %zmm12
+	vpaddq	%zmm12, %zmm25, %zmm25
 	vmovdqa64	%zmm13, %zmm24
 	vpmadd52luq	%zmm5, %zmm9, %zmm20
 	vpaddq	%zmm20, %zmm20, %zmm20
@@ -3625,16 +3615,16 @@ ROUTINE avx512_square_p256
 	vpaddq	%zmm19, %zmm24, %zmm24
 	vpaddq	%zmm20, %zmm20, %zmm20
 	vpaddq	%zmm20, %zmm13, %zmm13
-	vmovdqa64	%zmm25, %zmm11
+	vmovdqa64	%zmm25, %zmm12
 	vpsrlq	$52, %zmm25, %zmm10
 	vpaddq	%zmm10, %zmm21, %zmm21
 	vmovdqa64	%zmm13, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm12, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm12, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm12, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm25
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -3643,11 +3633,12 @@ ROUTINE avx512_square_p256
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpandq	%zmm11, %zmm21, %zmm5
+	vpandq	%zmm11, %zmm22, %zmm6
+	vpandq	%zmm11, %zmm23, %zmm7
+	vpandq	%zmm11, %zmm24, %zmm8
+	vpandq	%zmm11, %zmm25, %zmm9
 	RET
 END_ROUTINE avx512_square_p256
 
@@ -3673,37 +3664,37 @@ ROUTINE avx512_square_public_1
 	vpmadd52huq	%zmm6, %zmm5, %zmm18
 	vpmadd52huq	%zmm7, %zmm5, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vmovdqa64	%zmm21, %zmm11
-	vpsrlq	$52, %zmm21, %zmm10
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vmovdqa64	%zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11
+	vpaddq	%zmm11, %zmm22, %zmm22
 	vmovdqa64	%zmm13, %zmm21
 	vpaddq	%zmm17, %zmm17, %zmm17
 	vpaddq	%zmm17, %zmm22, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm22
 	vpxorq	%zmm17, %zmm17, %zmm17
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm6, %zmm6, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm23
 	vpmadd52luq	%zmm7, %zmm6, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm6, %zmm6, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm24
 	vpmadd52luq	%zmm8, %zmm6, %zmm20
 	vpmadd52huq	%zmm7, %zmm6, %zmm20
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm25
 	vpmadd52huq	%zmm8, %zmm6, %zmm16
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
 	vmovdqa64	%zmm22, %zmm11
-	vpsrlq	$52, %zmm22, %zmm10
-	vpaddq	%zmm10, %zmm23, %zmm23
+	vpsrlq	$52, %zmm22, %zmm12
+	vpaddq	%zmm12, %zmm23, %zmm23
 	vmovdqa64	%zmm13, %zmm22
 	vpaddq	%zmm18, %zmm18, %zmm18
 	vpaddq	%zmm18, %zmm23, %zmm23
@@ -3729,37 +3720,37 @@ ROUTINE avx512_square_public_1
 	vpmadd52huq	%zmm9, %zmm7, %zmm18
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vmovdqa64	%zmm23, %zmm11
-	vpsrlq	$52, %zmm23, %zmm10
-	vpaddq	%zmm10, %zmm24, %zmm24
+	vmovdqa64	%zmm23, %zmm10
+	vpsrlq	$52, %zmm23, %zmm12
+	vpaddq	%zmm12, %zmm24, %zmm24
 	vmovdqa64	%zmm13, %zmm23
 	vpmadd52luq	%zmm5, %zmm8, %zmm19
 	vpaddq	%zmm19, %zmm19, %zmm19
 	vpaddq	%zmm19, %zmm24, %zmm24
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm24
 	vpxorq	%zmm19, %zmm19, %zmm19
 	vpmadd52huq	%zmm5, %zmm8, %zmm20
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52luq	%zmm8, %zmm8, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm22
 	vpmadd52luq	%zmm9, %zmm8, %zmm18
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm8, %zmm8, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm23
 	vpmadd52huq	%zmm9, %zmm8, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
 	vmovdqa64	%zmm24, %zmm11
-	vpsrlq	$52, %zmm24, %zmm10
-	vpaddq	%zmm10, %zmm25, %zmm25
+	vpsrlq	$52, %zmm24, %zmm12
+	vpaddq	%zmm12, %zmm25, %zmm25
 	vmovdqa64	%zmm13, %zmm24
 	vpmadd52luq	%zmm5, %zmm9, %zmm20
 	vpaddq	%zmm20, %zmm20, %zmm20
@@ -3795,19 +3786,19 @@ ROUTINE avx512_square_public_1
 	vpaddq	%zmm20, %zmm13, %zmm13
 	vpxorq	%zmm10, %zmm10, %zmm10
 	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
-	vmovdqa64	%zmm10, %zmm11
+	vmovdqa64	%zmm10, %zmm12
 	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
 	vpsrlq	$52, %zmm10, %zmm10
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm12, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm21
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm13
 	vmovdqa64	%zmm13, %zmm25
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
@@ -3817,11 +3808,12 @@ ROUTINE avx512_square_public_1
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
+	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
+	vpandq	%zmm11, %zmm21, %zmm5
+	vpandq	%zmm11, %zmm22, %zmm6
+	vpandq	%zmm11, %zmm23, %zmm7
+	vpandq	%zmm11, %zmm24, %zmm8
+	vpandq	%zmm11, %zmm25, %zmm9
 	RET
 END_ROUTINE avx512_square_public_1
 
@@ -3839,7 +3831,6 @@ ROUTINE avx512_square_public_2
 	vpxorq	%zmm20, %zmm20, %zmm20
 	lea	CORE_NTH_LANE(%rbx), %rsi
 	mov	CORE_USED_LANES(%rbx), %ecx
-	vpxorq	%zmm12, %zmm12, %zmm12
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm5, %zmm10, %zmm10
 	vpaddq	%zmm16, %zmm16, %zmm16
@@ -3852,123 +3843,118 @@ ROUTINE avx512_square_public_2
 	vpmadd52huq	%zmm6, %zmm10, %zmm18
 	vpmadd52huq	%zmm7, %zmm10, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpunpcklqdq	%zmm21, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpunpcklqdq	%zmm21, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	vpsrldq	$8, %zmm21, %zmm21
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm6, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm6, %zmm11, %zmm11
 	vpaddq	%zmm17, %zmm17, %zmm17
 	vpaddq	%zmm17, %zmm22, %zmm22
 	vpxorq	%zmm17, %zmm17, %zmm17
-	vpmadd52luq	%zmm6, %zmm10, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm19
-	vpmadd52huq	%zmm6, %zmm10, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm20
-	vpmadd52huq	%zmm7, %zmm10, %zmm20
-	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm19
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm20
+	vpmadd52huq	%zmm7, %zmm11, %zmm20
+	vpmadd52huq	%zmm8, %zmm11, %zmm16
 	vpxorq	%zmm13, %zmm13, %zmm13
-.Lagain_64:
-	vmovdqa64	%zmm12, %zmm11
-	vpunpcklqdq	%zmm22, %zmm22, %zmm12
-	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm23, %zmm23
+.Lagain_65:
+	vpunpcklqdq	%zmm22, %zmm22, %zmm11
+	vpsrlq	$52, %zmm22, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm23, %zmm23
 	vpsrldq	$8, %zmm22, %zmm22
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm7, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm7, %zmm12, %zmm12
 	vpaddq	%zmm18, %zmm18, %zmm18
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm18
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm18
 	vpaddq	%zmm18, %zmm23, %zmm23
 	vpxorq	%zmm18, %zmm18, %zmm18
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
-	vpmadd52luq	%zmm8, %zmm10, %zmm16
+	vpmadd52luq	%zmm7, %zmm12, %zmm25
+	vpmadd52luq	%zmm8, %zmm12, %zmm16
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vpmadd52luq	%zmm9, %zmm10, %zmm17
-	vpmadd52huq	%zmm8, %zmm10, %zmm17
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
-	vpmadd52huq	%zmm9, %zmm10, %zmm18
+	vpmadd52huq	%zmm7, %zmm12, %zmm21
+	vpmadd52luq	%zmm9, %zmm12, %zmm17
+	vpmadd52huq	%zmm8, %zmm12, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm22
+	vpmadd52huq	%zmm9, %zmm12, %zmm18
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpunpcklqdq	%zmm23, %zmm23, %zmm12
-	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm24, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpunpcklqdq	%zmm23, %zmm23, %zmm10
+	vpsrlq	$52, %zmm23, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm24, %zmm24
 	vpsrldq	$8, %zmm23, %zmm23
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm8, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm19
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm8, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm19
 	vpaddq	%zmm19, %zmm19, %zmm19
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm19
 	vpaddq	%zmm19, %zmm24, %zmm24
 	vpxorq	%zmm19, %zmm19, %zmm19
-	vpmadd52huq	%zmm5, %zmm10, %zmm20
+	vpmadd52huq	%zmm5, %zmm12, %zmm20
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm25
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vpmadd52luq	%zmm9, %zmm10, %zmm18
+	vpmadd52luq	%zmm8, %zmm12, %zmm22
+	vpmadd52luq	%zmm9, %zmm12, %zmm18
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52huq	%zmm9, %zmm10, %zmm19
+	vpmadd52huq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm9, %zmm12, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
 	dec	%ecx
-	jz	.Llast_rows_65
-	vmovdqa64	%zmm12, %zmm11
-	vpunpcklqdq	%zmm24, %zmm24, %zmm12
-	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
+	jz	.Llast_rows_66
+	vpunpcklqdq	%zmm24, %zmm24, %zmm11
+	vpsrlq	$52, %zmm24, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm25, %zmm25
 	vpsrldq	$8, %zmm24, %zmm24
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm9, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm9, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm20
 	vpaddq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm20
 	vpaddq	%zmm20, %zmm25, %zmm25
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm6, %zmm10, %zmm16
-	vpmadd52huq	%zmm5, %zmm10, %zmm16
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
-	vpmadd52huq	%zmm6, %zmm10, %zmm17
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpmadd52luq	%zmm6, %zmm12, %zmm16
+	vpmadd52huq	%zmm5, %zmm12, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm21
+	vpmadd52huq	%zmm6, %zmm12, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	add	$64, %rsi
-	vmovdqa64	%zmm12, %zmm11
 	vpunpcklqdq	%zmm25, %zmm25, %zmm12
 	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
 	vpaddq	%zmm10, %zmm21, %zmm21
@@ -3977,16 +3963,16 @@ ROUTINE avx512_square_public_2
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm5, %zmm10, %zmm10
 	vpaddq	%zmm16, %zmm16, %zmm16
-	vpmadd52luq	%zmm5, %zmm10, %zmm16
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm16
 	vpaddq	%zmm16, %zmm21, %zmm21
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
 	vpxorq	%zmm16, %zmm16, %zmm16
 	vpmadd52luq	%zmm6, %zmm10, %zmm17
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
 	vpmadd52luq	%zmm7, %zmm10, %zmm18
 	vpmadd52huq	%zmm6, %zmm10, %zmm18
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
@@ -3998,49 +3984,48 @@ ROUTINE avx512_square_public_2
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpunpcklqdq	%zmm21, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpunpcklqdq	%zmm21, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	vpsrldq	$8, %zmm21, %zmm21
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm6, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm6, %zmm11, %zmm11
 	vpaddq	%zmm17, %zmm17, %zmm17
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm12, %zmm17
 	vpaddq	%zmm17, %zmm22, %zmm22
 	vpxorq	%zmm17, %zmm17, %zmm17
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm12, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm19
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm12, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm20
-	vpmadd52huq	%zmm7, %zmm10, %zmm20
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
-	vpmadd52huq	%zmm8, %zmm10, %zmm16
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm20
+	vpmadd52huq	%zmm7, %zmm11, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm12, %zmm25
+	vpmadd52huq	%zmm8, %zmm11, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm12, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	jmp	.Lagain_64
-.Llast_rows_65:
-	vpxorq	%zmm10, %zmm10, %zmm10
-	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm10
-	vpunpcklqdq	%zmm10, %zmm10, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
-	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm12, %zmm13
+	jmp	.Lagain_65
+.Llast_rows_66:
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm12
+	vpunpcklqdq	%zmm12, %zmm12, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
+	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm12
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpaddq	%zmm12, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm21
 	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm22
@@ -4050,31 +4035,30 @@ ROUTINE avx512_square_public_2
 	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
 	vpsrldq	$8, %zmm24, %zmm24
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	%zmm12, %zmm11
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm9, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm9, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm20
 	vpaddq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm20
 	vpaddq	%zmm20, %zmm25, %zmm25
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm6, %zmm10, %zmm16
-	vpmadd52huq	%zmm5, %zmm10, %zmm16
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
-	vpmadd52huq	%zmm6, %zmm10, %zmm17
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpmadd52luq	%zmm6, %zmm12, %zmm16
+	vpmadd52huq	%zmm5, %zmm12, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm21
+	vpmadd52huq	%zmm6, %zmm12, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	vpaddq	%zmm16, %zmm16, %zmm16
 	vpaddq	%zmm16, %zmm21, %zmm21
 	vpaddq	%zmm17, %zmm17, %zmm17
@@ -4087,20 +4071,20 @@ ROUTINE avx512_square_public_2
 	vpaddq	%zmm20, %zmm13, %zmm13
 	vpxorq	%zmm10, %zmm10, %zmm10
 	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
-	vpunpcklqdq	%zmm10, %zmm10, %zmm11
+	vpunpcklqdq	%zmm10, %zmm10, %zmm12
 	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
 	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm12, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm21
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm12, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm13
 	vpsrldq	$8, %zmm25, %zmm25
 	vpaddq	%zmm13, %zmm25, %zmm25
 	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
@@ -4112,6 +4096,9 @@ ROUTINE avx512_square_public_2
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	%zmm23, %zmm22, %zmm12
+	vpternlogq	$127, %zmm25, %zmm24, %zmm12
+	vptestnmq	%zmm11, %zmm12, %k1{%k6}
 	vpsrlq	$52, %zmm25, %zmm10
 	vpslldq	$8, %zmm10, %zmm10
 	vpandq	%zmm11, %zmm21, %zmm21
@@ -4120,16 +4107,13 @@ ROUTINE avx512_square_public_2
 	vpandq	%zmm11, %zmm24, %zmm24
 	vpandq	%zmm11, %zmm25, %zmm25
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm10
-	vpternlogq	$128, %zmm25, %zmm24, %zmm10
-	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
 	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
-	kaddb	%k2, %k2, %k2
-	kaddb	%k3, %k2, %k2
+	vpcmpuq	$5, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k3, %k2, %k1
 	kxorb	%k3, %k2, %k2
+	kxorb	%k2, %k1, %k1
 	vpsrlq	$51, %zmm11, %zmm10
-	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpaddq	%zmm10, %zmm21, %zmm21{%k1}
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -4138,11 +4122,11 @@ ROUTINE avx512_square_public_2
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
+	vpandq	%zmm11, %zmm21, %zmm5
+	vpandq	%zmm11, %zmm22, %zmm6
+	vpandq	%zmm11, %zmm23, %zmm7
+	vpandq	%zmm11, %zmm24, %zmm8
+	vpandq	%zmm11, %zmm25, %zmm9
 	RET
 END_ROUTINE avx512_square_public_2
 
@@ -4160,7 +4144,6 @@ ROUTINE avx512_square_public_4
 	vpxorq	%zmm20, %zmm20, %zmm20
 	lea	CORE_NTH_LANE(%rbx), %rsi
 	mov	CORE_USED_LANES(%rbx), %ecx
-	vpxorq	%zmm12, %zmm12, %zmm12
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm5, %zmm10, %zmm10
 	vpaddq	%zmm16, %zmm16, %zmm16
@@ -4173,123 +4156,118 @@ ROUTINE avx512_square_public_4
 	vpmadd52huq	%zmm6, %zmm10, %zmm18
 	vpmadd52huq	%zmm7, %zmm10, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpermq	$0, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm6, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm6, %zmm11, %zmm11
 	vpaddq	%zmm17, %zmm17, %zmm17
 	vpaddq	%zmm17, %zmm22, %zmm22
 	vpxorq	%zmm17, %zmm17, %zmm17
-	vpmadd52luq	%zmm6, %zmm10, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm19
-	vpmadd52huq	%zmm6, %zmm10, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm20
-	vpmadd52huq	%zmm7, %zmm10, %zmm20
-	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm19
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm20
+	vpmadd52huq	%zmm7, %zmm11, %zmm20
+	vpmadd52huq	%zmm8, %zmm11, %zmm16
 	vpxorq	%zmm13, %zmm13, %zmm13
-.Lagain_66:
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm22, %zmm12
-	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm23, %zmm23
+.Lagain_67:
+	vpermq	$0, %zmm22, %zmm11
+	vpsrlq	$52, %zmm22, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm23, %zmm23
 	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm7, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm7, %zmm12, %zmm12
 	vpaddq	%zmm18, %zmm18, %zmm18
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm18
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm18
 	vpaddq	%zmm18, %zmm23, %zmm23
 	vpxorq	%zmm18, %zmm18, %zmm18
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm24
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
-	vpmadd52luq	%zmm8, %zmm10, %zmm16
+	vpmadd52luq	%zmm7, %zmm12, %zmm25
+	vpmadd52luq	%zmm8, %zmm12, %zmm16
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vpmadd52luq	%zmm9, %zmm10, %zmm17
-	vpmadd52huq	%zmm8, %zmm10, %zmm17
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
-	vpmadd52huq	%zmm9, %zmm10, %zmm18
+	vpmadd52huq	%zmm7, %zmm12, %zmm21
+	vpmadd52luq	%zmm9, %zmm12, %zmm17
+	vpmadd52huq	%zmm8, %zmm12, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm22
+	vpmadd52huq	%zmm9, %zmm12, %zmm18
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm23, %zmm12
-	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm24, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpermq	$0, %zmm23, %zmm10
+	vpsrlq	$52, %zmm23, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm24, %zmm24
 	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm8, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm19
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm8, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm19
 	vpaddq	%zmm19, %zmm19, %zmm19
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm19
 	vpaddq	%zmm19, %zmm24, %zmm24
 	vpxorq	%zmm19, %zmm19, %zmm19
-	vpmadd52huq	%zmm5, %zmm10, %zmm20
+	vpmadd52huq	%zmm5, %zmm12, %zmm20
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm25
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm25
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm21
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vpmadd52luq	%zmm9, %zmm10, %zmm18
+	vpmadd52luq	%zmm8, %zmm12, %zmm22
+	vpmadd52luq	%zmm9, %zmm12, %zmm18
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52huq	%zmm9, %zmm10, %zmm19
+	vpmadd52huq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm9, %zmm12, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
 	dec	%ecx
-	jz	.Llast_rows_67
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm24, %zmm12
-	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
+	jz	.Llast_rows_68
+	vpermq	$0, %zmm24, %zmm11
+	vpsrlq	$52, %zmm24, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm25, %zmm25
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm9, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm9, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm20
 	vpaddq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm20
 	vpaddq	%zmm20, %zmm25, %zmm25
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm6, %zmm10, %zmm16
-	vpmadd52huq	%zmm5, %zmm10, %zmm16
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
-	vpmadd52huq	%zmm6, %zmm10, %zmm17
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpmadd52luq	%zmm6, %zmm12, %zmm16
+	vpmadd52huq	%zmm5, %zmm12, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm21
+	vpmadd52huq	%zmm6, %zmm12, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	add	$64, %rsi
-	vmovdqa64	%zmm12, %zmm11
 	vpermq	$0, %zmm25, %zmm12
 	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
 	vpaddq	%zmm10, %zmm21, %zmm21
@@ -4298,16 +4276,16 @@ ROUTINE avx512_square_public_4
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm5, %zmm10, %zmm10
 	vpaddq	%zmm16, %zmm16, %zmm16
-	vpmadd52luq	%zmm5, %zmm10, %zmm16
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm16
 	vpaddq	%zmm16, %zmm21, %zmm21
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
 	vpxorq	%zmm16, %zmm16, %zmm16
 	vpmadd52luq	%zmm6, %zmm10, %zmm17
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
 	vpmadd52luq	%zmm7, %zmm10, %zmm18
 	vpmadd52huq	%zmm6, %zmm10, %zmm18
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
@@ -4319,49 +4297,48 @@ ROUTINE avx512_square_public_4
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpermq	$0, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm6, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm6, %zmm11, %zmm11
 	vpaddq	%zmm17, %zmm17, %zmm17
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm12, %zmm17
 	vpaddq	%zmm17, %zmm22, %zmm22
 	vpxorq	%zmm17, %zmm17, %zmm17
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm12, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm19
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm12, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm20
-	vpmadd52huq	%zmm7, %zmm10, %zmm20
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm25
-	vpmadd52huq	%zmm8, %zmm10, %zmm16
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm20
+	vpmadd52huq	%zmm7, %zmm11, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm25
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm12, %zmm25
+	vpmadd52huq	%zmm8, %zmm11, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm12, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	jmp	.Lagain_66
-.Llast_rows_67:
-	vpxorq	%zmm10, %zmm10, %zmm10
-	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm10
-	vpermq	$0, %zmm10, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
-	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm12, %zmm13
+	jmp	.Lagain_67
+.Llast_rows_68:
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm12
+	vpermq	$0, %zmm12, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
+	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm12
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpaddq	%zmm12, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm21
 	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm22
@@ -4371,31 +4348,30 @@ ROUTINE avx512_square_public_4
 	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	%zmm12, %zmm11
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm9, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm9, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm20
 	vpaddq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm20
 	vpaddq	%zmm20, %zmm25, %zmm25
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm6, %zmm10, %zmm16
-	vpmadd52huq	%zmm5, %zmm10, %zmm16
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm11, %zmm21
-	vpmadd52huq	%zmm6, %zmm10, %zmm17
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm11, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm11, %zmm23
+	vpmadd52luq	%zmm6, %zmm12, %zmm16
+	vpmadd52huq	%zmm5, %zmm12, %zmm16
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm21
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 0(%r10), %zmm10, %zmm21
+	vpmadd52huq	%zmm6, %zmm12, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 64(%r10), %zmm10, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 128(%r10), %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 256(%r10), %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	vpaddq	%zmm16, %zmm16, %zmm16
 	vpaddq	%zmm16, %zmm21, %zmm21
 	vpaddq	%zmm17, %zmm17, %zmm17
@@ -4408,20 +4384,20 @@ ROUTINE avx512_square_public_4
 	vpaddq	%zmm20, %zmm13, %zmm13
 	vpxorq	%zmm10, %zmm10, %zmm10
 	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
-	vpermq	$0, %zmm10, %zmm11
+	vpermq	$0, %zmm10, %zmm12
 	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
 	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm12, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm21
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm12, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm13
 	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
 	vpaddq	%zmm13, %zmm25, %zmm25
 	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
@@ -4433,6 +4409,9 @@ ROUTINE avx512_square_public_4
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	%zmm23, %zmm22, %zmm12
+	vpternlogq	$127, %zmm25, %zmm24, %zmm12
+	vptestnmq	%zmm11, %zmm12, %k1{%k6}
 	vpsrlq	$52, %zmm25, %zmm10
 	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
 	vpandq	%zmm11, %zmm21, %zmm21
@@ -4441,16 +4420,13 @@ ROUTINE avx512_square_public_4
 	vpandq	%zmm11, %zmm24, %zmm24
 	vpandq	%zmm11, %zmm25, %zmm25
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm10
-	vpternlogq	$128, %zmm25, %zmm24, %zmm10
-	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
 	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
-	kaddb	%k2, %k2, %k2
-	kaddb	%k3, %k2, %k2
+	vpcmpuq	$5, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k3, %k2, %k1
 	kxorb	%k3, %k2, %k2
+	kxorb	%k2, %k1, %k1
 	vpsrlq	$51, %zmm11, %zmm10
-	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpaddq	%zmm10, %zmm21, %zmm21{%k1}
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -4459,11 +4435,11 @@ ROUTINE avx512_square_public_4
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
+	vpandq	%zmm11, %zmm21, %zmm5
+	vpandq	%zmm11, %zmm22, %zmm6
+	vpandq	%zmm11, %zmm23, %zmm7
+	vpandq	%zmm11, %zmm24, %zmm8
+	vpandq	%zmm11, %zmm25, %zmm9
 	RET
 END_ROUTINE avx512_square_public_4
 
@@ -4481,7 +4457,6 @@ ROUTINE avx512_square_p521
 	vpxorq	%zmm20, %zmm20, %zmm20
 	lea	CORE_NTH_LANE(%rbx), %rsi
 	mov	CORE_USED_LANES(%rbx), %ecx
-	vpxorq	%zmm12, %zmm12, %zmm12
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm5, %zmm10, %zmm10
 	vpaddq	%zmm16, %zmm16, %zmm16
@@ -4494,97 +4469,92 @@ ROUTINE avx512_square_p521
 	vpmadd52huq	%zmm6, %zmm10, %zmm18
 	vpmadd52huq	%zmm7, %zmm10, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpermq	$0, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm6, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm6, %zmm11, %zmm11
 	vpaddq	%zmm17, %zmm17, %zmm17
 	vpaddq	%zmm17, %zmm22, %zmm22
 	vpxorq	%zmm17, %zmm17, %zmm17
-	vpmadd52luq	%zmm6, %zmm10, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm19
-	vpmadd52huq	%zmm6, %zmm10, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm20
-	vpmadd52huq	%zmm7, %zmm10, %zmm20
-	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm19
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm20
+	vpmadd52huq	%zmm7, %zmm11, %zmm20
+	vpmadd52huq	%zmm8, %zmm11, %zmm16
 	vpxorq	%zmm13, %zmm13, %zmm13
-.Lagain_68:
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm22, %zmm12
-	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm23, %zmm23
+.Lagain_69:
+	vpermq	$0, %zmm22, %zmm11
+	vpsrlq	$52, %zmm22, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm23, %zmm23
 	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm7, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm7, %zmm12, %zmm12
 	vpaddq	%zmm18, %zmm18, %zmm18
 	vpaddq	%zmm18, %zmm23, %zmm23
 	vpxorq	%zmm18, %zmm18, %zmm18
-	vpmadd52luq	%zmm7, %zmm10, %zmm25
-	vpmadd52luq	%zmm8, %zmm10, %zmm16
+	vpmadd52luq	%zmm7, %zmm12, %zmm25
+	vpmadd52luq	%zmm8, %zmm12, %zmm16
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vpmadd52luq	%zmm9, %zmm10, %zmm17
-	vpmadd52huq	%zmm8, %zmm10, %zmm17
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm22
-	vpmadd52huq	%zmm9, %zmm10, %zmm18
+	vpmadd52huq	%zmm7, %zmm12, %zmm21
+	vpmadd52luq	%zmm9, %zmm12, %zmm17
+	vpmadd52huq	%zmm8, %zmm12, %zmm17
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm22
+	vpmadd52huq	%zmm9, %zmm12, %zmm18
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm23, %zmm12
-	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm24, %zmm24
+	vpermq	$0, %zmm23, %zmm10
+	vpsrlq	$52, %zmm23, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm24, %zmm24
 	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm8, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm19
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm8, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm19
 	vpaddq	%zmm19, %zmm19, %zmm19
 	vpaddq	%zmm19, %zmm24, %zmm24
 	vpxorq	%zmm19, %zmm19, %zmm19
-	vpmadd52huq	%zmm5, %zmm10, %zmm20
+	vpmadd52huq	%zmm5, %zmm12, %zmm20
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vpmadd52luq	%zmm9, %zmm10, %zmm18
+	vpmadd52luq	%zmm8, %zmm12, %zmm22
+	vpmadd52luq	%zmm9, %zmm12, %zmm18
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52huq	%zmm9, %zmm10, %zmm19
+	vpmadd52huq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm9, %zmm12, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
 	dec	%ecx
-	jz	.Llast_rows_69
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm24, %zmm12
-	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
+	jz	.Llast_rows_70
+	vpermq	$0, %zmm24, %zmm11
+	vpsrlq	$52, %zmm24, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm25, %zmm25
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm9, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm9, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm20
 	vpaddq	%zmm20, %zmm20, %zmm20
 	vpaddq	%zmm20, %zmm25, %zmm25
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm6, %zmm10, %zmm16
-	vpmadd52huq	%zmm5, %zmm10, %zmm16
-	vpmadd52huq	%zmm6, %zmm10, %zmm17
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52luq	%zmm6, %zmm12, %zmm16
+	vpmadd52huq	%zmm5, %zmm12, %zmm16
+	vpmadd52huq	%zmm6, %zmm12, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	add	$64, %rsi
-	vmovdqa64	%zmm12, %zmm11
 	vpermq	$0, %zmm25, %zmm12
 	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
 	vpaddq	%zmm10, %zmm21, %zmm21
@@ -4593,8 +4563,8 @@ ROUTINE avx512_square_p521
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm5, %zmm10, %zmm10
 	vpaddq	%zmm16, %zmm16, %zmm16
-	vpmadd52luq	%zmm5, %zmm10, %zmm16
 	vpaddq	%zmm16, %zmm21, %zmm21
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
 	vpxorq	%zmm16, %zmm16, %zmm16
 	vpmadd52luq	%zmm6, %zmm10, %zmm17
 	vpmadd52huq	%zmm5, %zmm10, %zmm22
@@ -4604,37 +4574,36 @@ ROUTINE avx512_square_p521
 	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm24
 	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpermq	$0, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm6, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm6, %zmm11, %zmm11
 	vpaddq	%zmm17, %zmm17, %zmm17
 	vpaddq	%zmm17, %zmm22, %zmm22
 	vpxorq	%zmm17, %zmm17, %zmm17
-	vpmadd52luq	%zmm6, %zmm10, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm19
-	vpmadd52huq	%zmm6, %zmm10, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm20
-	vpmadd52huq	%zmm7, %zmm10, %zmm20
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm25
-	vpmadd52huq	%zmm8, %zmm10, %zmm16
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm21
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm19
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm20
+	vpmadd52huq	%zmm7, %zmm11, %zmm20
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm25
+	vpmadd52huq	%zmm8, %zmm11, %zmm16
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	jmp	.Lagain_68
-.Llast_rows_69:
-	vpxorq	%zmm10, %zmm10, %zmm10
-	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm10
-	vpermq	$0, %zmm10, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
-	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
+	jmp	.Lagain_69
+.Llast_rows_70:
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm24, %zmm12
+	vpermq	$0, %zmm12, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
+	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm12
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm25
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
+	vpaddq	%zmm12, %zmm25, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm24
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm21
 	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
 	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm22
@@ -4644,23 +4613,22 @@ ROUTINE avx512_square_p521
 	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	%zmm12, %zmm11
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm9, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm9, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm20
 	vpaddq	%zmm20, %zmm20, %zmm20
 	vpaddq	%zmm20, %zmm25, %zmm25
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm6, %zmm10, %zmm16
-	vpmadd52huq	%zmm5, %zmm10, %zmm16
-	vpmadd52huq	%zmm6, %zmm10, %zmm17
-	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm23
+	vpmadd52luq	%zmm6, %zmm12, %zmm16
+	vpmadd52huq	%zmm5, %zmm12, %zmm16
+	vpmadd52huq	%zmm6, %zmm12, %zmm17
+	vpmadd52luq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm11, %zmm13
+	vpmadd52huq	PUBLIC_MODULUS_FOLD + 192(%r10), %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	vpaddq	%zmm16, %zmm16, %zmm16
 	vpaddq	%zmm16, %zmm21, %zmm21
 	vpaddq	%zmm17, %zmm17, %zmm17
@@ -4673,20 +4641,20 @@ ROUTINE avx512_square_p521
 	vpaddq	%zmm20, %zmm13, %zmm13
 	vpxorq	%zmm10, %zmm10, %zmm10
 	vpmadd52luq	PUBLIC_MODULUS_NEGATED_INVERSE(%r10), %zmm25, %zmm10
-	vpermq	$0, %zmm10, %zmm11
+	vpermq	$0, %zmm10, %zmm12
 	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
 	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm12, %zmm10
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm21
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm25
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm21
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm11, %zmm21
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm22
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm11, %zmm22
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm23
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm11, %zmm23
-	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm11, %zmm24
-	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm11, %zmm13
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm12, %zmm25
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm22
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm12, %zmm22
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm23
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm12, %zmm23
+	vpmadd52luq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm12, %zmm24
+	vpmadd52huq	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm12, %zmm13
 	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
 	vpaddq	%zmm13, %zmm25, %zmm25
 	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
@@ -4698,6 +4666,9 @@ ROUTINE avx512_square_p521
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	%zmm23, %zmm22, %zmm12
+	vpternlogq	$127, %zmm25, %zmm24, %zmm12
+	vptestnmq	%zmm11, %zmm12, %k1{%k6}
 	vpsrlq	$52, %zmm25, %zmm10
 	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
 	vpandq	%zmm11, %zmm21, %zmm21
@@ -4706,16 +4677,13 @@ ROUTINE avx512_square_p521
 	vpandq	%zmm11, %zmm24, %zmm24
 	vpandq	%zmm11, %zmm25, %zmm25
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm10
-	vpternlogq	$128, %zmm25, %zmm24, %zmm10
-	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
 	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
-	kaddb	%k2, %k2, %k2
-	kaddb	%k3, %k2, %k2
+	vpcmpuq	$5, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k3, %k2, %k1
 	kxorb	%k3, %k2, %k2
+	kxorb	%k2, %k1, %k1
 	vpsrlq	$51, %zmm11, %zmm10
-	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpaddq	%zmm10, %zmm21, %zmm21{%k1}
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -4724,11 +4692,11 @@ ROUTINE avx512_square_p521
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
+	vpandq	%zmm11, %zmm21, %zmm5
+	vpandq	%zmm11, %zmm22, %zmm6
+	vpandq	%zmm11, %zmm23, %zmm7
+	vpandq	%zmm11, %zmm24, %zmm8
+	vpandq	%zmm11, %zmm25, %zmm9
 	RET
 END_ROUTINE avx512_square_p521
 
@@ -4746,7 +4714,6 @@ ROUTINE avx512_square_secret_4
 	vpxorq	%zmm20, %zmm20, %zmm20
 	lea	CORE_NTH_LANE(%rbx), %rsi
 	mov	CORE_USED_LANES(%rbx), %ecx
-	vpxorq	%zmm12, %zmm12, %zmm12
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm5, %zmm10, %zmm10
 	vpaddq	%zmm16, %zmm16, %zmm16
@@ -4759,123 +4726,118 @@ ROUTINE avx512_square_secret_4
 	vpmadd52huq	%zmm6, %zmm10, %zmm18
 	vpmadd52huq	%zmm7, %zmm10, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpermq	$0, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm6, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm6, %zmm11, %zmm11
 	vpaddq	%zmm17, %zmm17, %zmm17
 	vpaddq	%zmm17, %zmm22, %zmm22
 	vpxorq	%zmm17, %zmm17, %zmm17
-	vpmadd52luq	%zmm6, %zmm10, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm19
-	vpmadd52huq	%zmm6, %zmm10, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm20
-	vpmadd52huq	%zmm7, %zmm10, %zmm20
-	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm19
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm20
+	vpmadd52huq	%zmm7, %zmm11, %zmm20
+	vpmadd52huq	%zmm8, %zmm11, %zmm16
 	vpxorq	%zmm13, %zmm13, %zmm13
-.Lagain_70:
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm22, %zmm12
-	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm23, %zmm23
+.Lagain_71:
+	vpermq	$0, %zmm22, %zmm11
+	vpsrlq	$52, %zmm22, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm23, %zmm23
 	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm7, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm7, %zmm12, %zmm12
 	vpaddq	%zmm18, %zmm18, %zmm18
-	vpmadd52luq	%zmm26, %zmm11, %zmm18
+	vpmadd52luq	%zmm26, %zmm10, %zmm18
 	vpaddq	%zmm18, %zmm23, %zmm23
 	vpxorq	%zmm18, %zmm18, %zmm18
-	vpmadd52luq	%zmm27, %zmm11, %zmm24
-	vpmadd52huq	%zmm26, %zmm11, %zmm24
+	vpmadd52luq	%zmm27, %zmm10, %zmm24
+	vpmadd52huq	%zmm26, %zmm10, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	%zmm28, %zmm11, %zmm13
-	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpmadd52luq	%zmm28, %zmm10, %zmm13
+	vpmadd52huq	%zmm27, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
-	vpmadd52luq	%zmm8, %zmm10, %zmm16
+	vpmadd52luq	%zmm7, %zmm12, %zmm25
+	vpmadd52luq	%zmm8, %zmm12, %zmm16
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	%zmm29, %zmm11, %zmm13
-	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpmadd52luq	%zmm29, %zmm10, %zmm13
+	vpmadd52huq	%zmm28, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vpmadd52luq	%zmm9, %zmm10, %zmm17
-	vpmadd52huq	%zmm8, %zmm10, %zmm17
-	vpmadd52luq	%zmm30, %zmm11, %zmm22
-	vpmadd52huq	%zmm29, %zmm11, %zmm22
-	vpmadd52huq	%zmm9, %zmm10, %zmm18
+	vpmadd52huq	%zmm7, %zmm12, %zmm21
+	vpmadd52luq	%zmm9, %zmm12, %zmm17
+	vpmadd52huq	%zmm8, %zmm12, %zmm17
+	vpmadd52luq	%zmm30, %zmm10, %zmm22
+	vpmadd52huq	%zmm29, %zmm10, %zmm22
+	vpmadd52huq	%zmm9, %zmm12, %zmm18
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm23, %zmm12
-	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm24, %zmm24
+	vpmadd52huq	%zmm30, %zmm10, %zmm13
+	vpermq	$0, %zmm23, %zmm10
+	vpsrlq	$52, %zmm23, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm24, %zmm24
 	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm8, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm19
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm8, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm19
 	vpaddq	%zmm19, %zmm19, %zmm19
 	vpmadd52luq	%zmm26, %zmm11, %zmm19
 	vpaddq	%zmm19, %zmm24, %zmm24
 	vpxorq	%zmm19, %zmm19, %zmm19
-	vpmadd52huq	%zmm5, %zmm10, %zmm20
+	vpmadd52huq	%zmm5, %zmm12, %zmm20
 	vpmadd52luq	%zmm27, %zmm11, %zmm25
 	vpmadd52huq	%zmm26, %zmm11, %zmm25
 	vpmadd52luq	%zmm28, %zmm11, %zmm21
 	vpmadd52huq	%zmm27, %zmm11, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	%zmm29, %zmm11, %zmm13
 	vpmadd52huq	%zmm28, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vpmadd52luq	%zmm9, %zmm10, %zmm18
+	vpmadd52luq	%zmm8, %zmm12, %zmm22
+	vpmadd52luq	%zmm9, %zmm12, %zmm18
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	%zmm30, %zmm11, %zmm13
 	vpmadd52huq	%zmm29, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52huq	%zmm9, %zmm10, %zmm19
+	vpmadd52huq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm9, %zmm12, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm30, %zmm11, %zmm13
 	dec	%ecx
-	jz	.Llast_rows_71
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm24, %zmm12
-	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
+	jz	.Llast_rows_72
+	vpermq	$0, %zmm24, %zmm11
+	vpsrlq	$52, %zmm24, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm25, %zmm25
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm9, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm9, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm20
 	vpaddq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm26, %zmm11, %zmm20
+	vpmadd52luq	%zmm26, %zmm10, %zmm20
 	vpaddq	%zmm20, %zmm25, %zmm25
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm6, %zmm10, %zmm16
-	vpmadd52huq	%zmm5, %zmm10, %zmm16
-	vpmadd52luq	%zmm27, %zmm11, %zmm21
-	vpmadd52huq	%zmm26, %zmm11, %zmm21
-	vpmadd52huq	%zmm6, %zmm10, %zmm17
-	vpmadd52luq	%zmm28, %zmm11, %zmm22
-	vpmadd52huq	%zmm27, %zmm11, %zmm22
-	vpmadd52luq	%zmm29, %zmm11, %zmm23
-	vpmadd52huq	%zmm28, %zmm11, %zmm23
+	vpmadd52luq	%zmm6, %zmm12, %zmm16
+	vpmadd52huq	%zmm5, %zmm12, %zmm16
+	vpmadd52luq	%zmm27, %zmm10, %zmm21
+	vpmadd52huq	%zmm26, %zmm10, %zmm21
+	vpmadd52huq	%zmm6, %zmm12, %zmm17
+	vpmadd52luq	%zmm28, %zmm10, %zmm22
+	vpmadd52huq	%zmm27, %zmm10, %zmm22
+	vpmadd52luq	%zmm29, %zmm10, %zmm23
+	vpmadd52huq	%zmm28, %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52luq	%zmm30, %zmm11, %zmm13
-	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpmadd52luq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm29, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	add	$64, %rsi
-	vmovdqa64	%zmm12, %zmm11
 	vpermq	$0, %zmm25, %zmm12
 	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
 	vpaddq	%zmm10, %zmm21, %zmm21
@@ -4884,16 +4846,16 @@ ROUTINE avx512_square_secret_4
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm5, %zmm10, %zmm10
 	vpaddq	%zmm16, %zmm16, %zmm16
-	vpmadd52luq	%zmm5, %zmm10, %zmm16
 	vpmadd52luq	%zmm26, %zmm11, %zmm16
 	vpaddq	%zmm16, %zmm21, %zmm21
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
 	vpxorq	%zmm16, %zmm16, %zmm16
 	vpmadd52luq	%zmm6, %zmm10, %zmm17
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	%zmm27, %zmm11, %zmm13
 	vpmadd52huq	%zmm26, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
 	vpmadd52luq	%zmm7, %zmm10, %zmm18
 	vpmadd52huq	%zmm6, %zmm10, %zmm18
 	vpmadd52luq	%zmm28, %zmm11, %zmm23
@@ -4905,49 +4867,48 @@ ROUTINE avx512_square_secret_4
 	vpmadd52huq	%zmm29, %zmm11, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm30, %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpermq	$0, %zmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpermq	$0, %zmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm6, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm6, %zmm11, %zmm11
 	vpaddq	%zmm17, %zmm17, %zmm17
-	vpmadd52luq	%zmm26, %zmm11, %zmm17
+	vpmadd52luq	%zmm26, %zmm12, %zmm17
 	vpaddq	%zmm17, %zmm22, %zmm22
 	vpxorq	%zmm17, %zmm17, %zmm17
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	%zmm27, %zmm11, %zmm13
-	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm27, %zmm12, %zmm13
+	vpmadd52huq	%zmm26, %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm19
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	%zmm28, %zmm11, %zmm13
-	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpmadd52luq	%zmm28, %zmm12, %zmm13
+	vpmadd52huq	%zmm27, %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm20
-	vpmadd52huq	%zmm7, %zmm10, %zmm20
-	vpmadd52luq	%zmm29, %zmm11, %zmm25
-	vpmadd52huq	%zmm28, %zmm11, %zmm25
-	vpmadd52huq	%zmm8, %zmm10, %zmm16
-	vpmadd52luq	%zmm30, %zmm11, %zmm21
-	vpmadd52huq	%zmm29, %zmm11, %zmm21
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm20
+	vpmadd52huq	%zmm7, %zmm11, %zmm20
+	vpmadd52luq	%zmm29, %zmm12, %zmm25
+	vpmadd52huq	%zmm28, %zmm12, %zmm25
+	vpmadd52huq	%zmm8, %zmm11, %zmm16
+	vpmadd52luq	%zmm30, %zmm12, %zmm21
+	vpmadd52huq	%zmm29, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
-	jmp	.Lagain_70
-.Llast_rows_71:
-	vpxorq	%zmm10, %zmm10, %zmm10
-	vpmadd52luq	%zmm31, %zmm24, %zmm10
-	vpermq	$0, %zmm10, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
-	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
-	vpmadd52luq	%zmm0, %zmm11, %zmm24
+	vpmadd52huq	%zmm30, %zmm12, %zmm13
+	jmp	.Lagain_71
+.Llast_rows_72:
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vpmadd52luq	%zmm31, %zmm24, %zmm12
+	vpermq	$0, %zmm12, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
+	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpmadd52huq	%zmm0, %zmm11, %zmm12
 	vpmadd52luq	%zmm1, %zmm11, %zmm25
-	vpmadd52huq	%zmm0, %zmm11, %zmm25
+	vpaddq	%zmm12, %zmm25, %zmm25
+	vpmadd52luq	%zmm0, %zmm11, %zmm24
 	vpmadd52luq	%zmm2, %zmm11, %zmm21
 	vpmadd52huq	%zmm1, %zmm11, %zmm21
 	vpmadd52luq	%zmm3, %zmm11, %zmm22
@@ -4957,31 +4918,30 @@ ROUTINE avx512_square_secret_4
 	vpmadd52huq	%zmm4, %zmm11, %zmm13
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	%zmm12, %zmm11
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm9, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm9, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm20
 	vpaddq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm26, %zmm11, %zmm20
+	vpmadd52luq	%zmm26, %zmm10, %zmm20
 	vpaddq	%zmm20, %zmm25, %zmm25
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm6, %zmm10, %zmm16
-	vpmadd52huq	%zmm5, %zmm10, %zmm16
-	vpmadd52luq	%zmm27, %zmm11, %zmm21
-	vpmadd52huq	%zmm26, %zmm11, %zmm21
-	vpmadd52huq	%zmm6, %zmm10, %zmm17
-	vpmadd52luq	%zmm28, %zmm11, %zmm22
-	vpmadd52huq	%zmm27, %zmm11, %zmm22
-	vpmadd52luq	%zmm29, %zmm11, %zmm23
-	vpmadd52huq	%zmm28, %zmm11, %zmm23
+	vpmadd52luq	%zmm6, %zmm12, %zmm16
+	vpmadd52huq	%zmm5, %zmm12, %zmm16
+	vpmadd52luq	%zmm27, %zmm10, %zmm21
+	vpmadd52huq	%zmm26, %zmm10, %zmm21
+	vpmadd52huq	%zmm6, %zmm12, %zmm17
+	vpmadd52luq	%zmm28, %zmm10, %zmm22
+	vpmadd52huq	%zmm27, %zmm10, %zmm22
+	vpmadd52luq	%zmm29, %zmm10, %zmm23
+	vpmadd52huq	%zmm28, %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52luq	%zmm30, %zmm11, %zmm13
-	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpmadd52luq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm29, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	vpaddq	%zmm16, %zmm16, %zmm16
 	vpaddq	%zmm16, %zmm21, %zmm21
 	vpaddq	%zmm17, %zmm17, %zmm17
@@ -4994,20 +4954,20 @@ ROUTINE avx512_square_secret_4
 	vpaddq	%zmm20, %zmm13, %zmm13
 	vpxorq	%zmm10, %zmm10, %zmm10
 	vpmadd52luq	%zmm31, %zmm25, %zmm10
-	vpermq	$0, %zmm10, %zmm11
+	vpermq	$0, %zmm10, %zmm12
 	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
 	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpmadd52huq	%zmm0, %zmm12, %zmm10
+	vpmadd52luq	%zmm1, %zmm12, %zmm21
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpmadd52luq	%zmm0, %zmm11, %zmm25
-	vpmadd52luq	%zmm1, %zmm11, %zmm21
-	vpmadd52huq	%zmm0, %zmm11, %zmm21
-	vpmadd52luq	%zmm2, %zmm11, %zmm22
-	vpmadd52huq	%zmm1, %zmm11, %zmm22
-	vpmadd52luq	%zmm3, %zmm11, %zmm23
-	vpmadd52huq	%zmm2, %zmm11, %zmm23
-	vpmadd52luq	%zmm4, %zmm11, %zmm24
-	vpmadd52huq	%zmm3, %zmm11, %zmm24
-	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	vpmadd52luq	%zmm0, %zmm12, %zmm25
+	vpmadd52luq	%zmm2, %zmm12, %zmm22
+	vpmadd52huq	%zmm1, %zmm12, %zmm22
+	vpmadd52luq	%zmm3, %zmm12, %zmm23
+	vpmadd52huq	%zmm2, %zmm12, %zmm23
+	vpmadd52luq	%zmm4, %zmm12, %zmm24
+	vpmadd52huq	%zmm3, %zmm12, %zmm24
+	vpmadd52huq	%zmm4, %zmm12, %zmm13
 	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
 	vpaddq	%zmm13, %zmm25, %zmm25
 	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
@@ -5019,6 +4979,9 @@ ROUTINE avx512_square_secret_4
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	%zmm23, %zmm22, %zmm12
+	vpternlogq	$127, %zmm25, %zmm24, %zmm12
+	vptestnmq	%zmm11, %zmm12, %k1{%k6}
 	vpsrlq	$52, %zmm25, %zmm10
 	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
 	vpandq	%zmm11, %zmm21, %zmm21
@@ -5027,16 +4990,13 @@ ROUTINE avx512_square_secret_4
 	vpandq	%zmm11, %zmm24, %zmm24
 	vpandq	%zmm11, %zmm25, %zmm25
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm10
-	vpternlogq	$128, %zmm25, %zmm24, %zmm10
-	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
 	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
-	kaddb	%k2, %k2, %k2
-	kaddb	%k3, %k2, %k2
+	vpcmpuq	$5, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k3, %k2, %k1
 	kxorb	%k3, %k2, %k2
+	kxorb	%k2, %k1, %k1
 	vpsrlq	$51, %zmm11, %zmm10
-	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpaddq	%zmm10, %zmm21, %zmm21{%k1}
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -5045,11 +5005,11 @@ ROUTINE avx512_square_secret_4
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
+	vpandq	%zmm11, %zmm21, %zmm5
+	vpandq	%zmm11, %zmm22, %zmm6
+	vpandq	%zmm11, %zmm23, %zmm7
+	vpandq	%zmm11, %zmm24, %zmm8
+	vpandq	%zmm11, %zmm25, %zmm9
 	RET
 END_ROUTINE avx512_square_secret_4
 
@@ -5067,7 +5027,6 @@ ROUTINE avx512_square_secret_8
 	vpxorq	%zmm20, %zmm20, %zmm20
 	lea	CORE_NTH_LANE(%rbx), %rsi
 	mov	CORE_USED_LANES(%rbx), %ecx
-	vpxorq	%zmm12, %zmm12, %zmm12
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm5, %zmm10, %zmm10
 	vpaddq	%zmm16, %zmm16, %zmm16
@@ -5080,123 +5039,118 @@ ROUTINE avx512_square_secret_8
 	vpmadd52huq	%zmm6, %zmm10, %zmm18
 	vpmadd52huq	%zmm7, %zmm10, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpbroadcastq	%xmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpbroadcastq	%xmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm6, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm6, %zmm11, %zmm11
 	vpaddq	%zmm17, %zmm17, %zmm17
 	vpaddq	%zmm17, %zmm22, %zmm22
 	vpxorq	%zmm17, %zmm17, %zmm17
-	vpmadd52luq	%zmm6, %zmm10, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm19
-	vpmadd52huq	%zmm6, %zmm10, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm20
-	vpmadd52huq	%zmm7, %zmm10, %zmm20
-	vpmadd52huq	%zmm8, %zmm10, %zmm16
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm19
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm20
+	vpmadd52huq	%zmm7, %zmm11, %zmm20
+	vpmadd52huq	%zmm8, %zmm11, %zmm16
 	vpxorq	%zmm13, %zmm13, %zmm13
-.Lagain_72:
-	vmovdqa64	%zmm12, %zmm11
-	vpbroadcastq	%xmm22, %zmm12
-	vpsrlq	$52, %zmm22, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm23, %zmm23
+.Lagain_73:
+	vpbroadcastq	%xmm22, %zmm11
+	vpsrlq	$52, %zmm22, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm23, %zmm23
 	valignq	$1, %zmm22, %zmm22, %zmm22{%k6}{z}
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm7, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm7, %zmm12, %zmm12
 	vpaddq	%zmm18, %zmm18, %zmm18
-	vpmadd52luq	%zmm26, %zmm11, %zmm18
+	vpmadd52luq	%zmm26, %zmm10, %zmm18
 	vpaddq	%zmm18, %zmm23, %zmm23
 	vpxorq	%zmm18, %zmm18, %zmm18
-	vpmadd52luq	%zmm27, %zmm11, %zmm24
-	vpmadd52huq	%zmm26, %zmm11, %zmm24
+	vpmadd52luq	%zmm27, %zmm10, %zmm24
+	vpmadd52huq	%zmm26, %zmm10, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	%zmm28, %zmm11, %zmm13
-	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpmadd52luq	%zmm28, %zmm10, %zmm13
+	vpmadd52huq	%zmm27, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm25, %zmm25
-	vpmadd52luq	%zmm8, %zmm10, %zmm16
+	vpmadd52luq	%zmm7, %zmm12, %zmm25
+	vpmadd52luq	%zmm8, %zmm12, %zmm16
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm7, %zmm10, %zmm13
-	vpmadd52luq	%zmm29, %zmm11, %zmm13
-	vpmadd52huq	%zmm28, %zmm11, %zmm13
+	vpmadd52luq	%zmm29, %zmm10, %zmm13
+	vpmadd52huq	%zmm28, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vpmadd52luq	%zmm9, %zmm10, %zmm17
-	vpmadd52huq	%zmm8, %zmm10, %zmm17
-	vpmadd52luq	%zmm30, %zmm11, %zmm22
-	vpmadd52huq	%zmm29, %zmm11, %zmm22
-	vpmadd52huq	%zmm9, %zmm10, %zmm18
+	vpmadd52huq	%zmm7, %zmm12, %zmm21
+	vpmadd52luq	%zmm9, %zmm12, %zmm17
+	vpmadd52huq	%zmm8, %zmm12, %zmm17
+	vpmadd52luq	%zmm30, %zmm10, %zmm22
+	vpmadd52huq	%zmm29, %zmm10, %zmm22
+	vpmadd52huq	%zmm9, %zmm12, %zmm18
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpbroadcastq	%xmm23, %zmm12
-	vpsrlq	$52, %zmm23, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm24, %zmm24
+	vpmadd52huq	%zmm30, %zmm10, %zmm13
+	vpbroadcastq	%xmm23, %zmm10
+	vpsrlq	$52, %zmm23, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm24, %zmm24
 	valignq	$1, %zmm23, %zmm23, %zmm23{%k6}{z}
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm8, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm19
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm8, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm19
 	vpaddq	%zmm19, %zmm19, %zmm19
 	vpmadd52luq	%zmm26, %zmm11, %zmm19
 	vpaddq	%zmm19, %zmm24, %zmm24
 	vpxorq	%zmm19, %zmm19, %zmm19
-	vpmadd52huq	%zmm5, %zmm10, %zmm20
+	vpmadd52huq	%zmm5, %zmm12, %zmm20
 	vpmadd52luq	%zmm27, %zmm11, %zmm25
 	vpmadd52huq	%zmm26, %zmm11, %zmm25
 	vpmadd52luq	%zmm28, %zmm11, %zmm21
 	vpmadd52huq	%zmm27, %zmm11, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	%zmm29, %zmm11, %zmm13
 	vpmadd52huq	%zmm28, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
-	vpmadd52luq	%zmm9, %zmm10, %zmm18
+	vpmadd52luq	%zmm8, %zmm12, %zmm22
+	vpmadd52luq	%zmm9, %zmm12, %zmm18
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm8, %zmm10, %zmm13
 	vpmadd52luq	%zmm30, %zmm11, %zmm13
 	vpmadd52huq	%zmm29, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52huq	%zmm9, %zmm10, %zmm19
+	vpmadd52huq	%zmm8, %zmm12, %zmm23
+	vpmadd52huq	%zmm9, %zmm12, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm30, %zmm11, %zmm13
 	dec	%ecx
-	jz	.Llast_rows_73
-	vmovdqa64	%zmm12, %zmm11
-	vpbroadcastq	%xmm24, %zmm12
-	vpsrlq	$52, %zmm24, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
+	jz	.Llast_rows_74
+	vpbroadcastq	%xmm24, %zmm11
+	vpsrlq	$52, %zmm24, %zmm12{%k7}{z}
+	vpaddq	%zmm12, %zmm25, %zmm25
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm9, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm9, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm20
 	vpaddq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm26, %zmm11, %zmm20
+	vpmadd52luq	%zmm26, %zmm10, %zmm20
 	vpaddq	%zmm20, %zmm25, %zmm25
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm6, %zmm10, %zmm16
-	vpmadd52huq	%zmm5, %zmm10, %zmm16
-	vpmadd52luq	%zmm27, %zmm11, %zmm21
-	vpmadd52huq	%zmm26, %zmm11, %zmm21
-	vpmadd52huq	%zmm6, %zmm10, %zmm17
-	vpmadd52luq	%zmm28, %zmm11, %zmm22
-	vpmadd52huq	%zmm27, %zmm11, %zmm22
-	vpmadd52luq	%zmm29, %zmm11, %zmm23
-	vpmadd52huq	%zmm28, %zmm11, %zmm23
+	vpmadd52luq	%zmm6, %zmm12, %zmm16
+	vpmadd52huq	%zmm5, %zmm12, %zmm16
+	vpmadd52luq	%zmm27, %zmm10, %zmm21
+	vpmadd52huq	%zmm26, %zmm10, %zmm21
+	vpmadd52huq	%zmm6, %zmm12, %zmm17
+	vpmadd52luq	%zmm28, %zmm10, %zmm22
+	vpmadd52huq	%zmm27, %zmm10, %zmm22
+	vpmadd52luq	%zmm29, %zmm10, %zmm23
+	vpmadd52huq	%zmm28, %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52luq	%zmm30, %zmm11, %zmm13
-	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpmadd52luq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm29, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	add	$64, %rsi
-	vmovdqa64	%zmm12, %zmm11
 	vpbroadcastq	%xmm25, %zmm12
 	vpsrlq	$52, %zmm25, %zmm10{%k7}{z}
 	vpaddq	%zmm10, %zmm21, %zmm21
@@ -5205,16 +5159,16 @@ ROUTINE avx512_square_secret_8
 	vmovdqa64	0(%rsi), %zmm10
 	vpermq	%zmm5, %zmm10, %zmm10
 	vpaddq	%zmm16, %zmm16, %zmm16
-	vpmadd52luq	%zmm5, %zmm10, %zmm16
 	vpmadd52luq	%zmm26, %zmm11, %zmm16
 	vpaddq	%zmm16, %zmm21, %zmm21
+	vpmadd52luq	%zmm5, %zmm10, %zmm21
 	vpxorq	%zmm16, %zmm16, %zmm16
 	vpmadd52luq	%zmm6, %zmm10, %zmm17
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm5, %zmm10, %zmm13
 	vpmadd52luq	%zmm27, %zmm11, %zmm13
 	vpmadd52huq	%zmm26, %zmm11, %zmm13
 	vpaddq	%zmm13, %zmm22, %zmm22
+	vpmadd52huq	%zmm5, %zmm10, %zmm22
 	vpmadd52luq	%zmm7, %zmm10, %zmm18
 	vpmadd52huq	%zmm6, %zmm10, %zmm18
 	vpmadd52luq	%zmm28, %zmm11, %zmm23
@@ -5226,49 +5180,48 @@ ROUTINE avx512_square_secret_8
 	vpmadd52huq	%zmm29, %zmm11, %zmm25
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpmadd52huq	%zmm30, %zmm11, %zmm13
-	vmovdqa64	%zmm12, %zmm11
-	vpbroadcastq	%xmm21, %zmm12
-	vpsrlq	$52, %zmm21, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm22, %zmm22
+	vpbroadcastq	%xmm21, %zmm10
+	vpsrlq	$52, %zmm21, %zmm11{%k7}{z}
+	vpaddq	%zmm11, %zmm22, %zmm22
 	valignq	$1, %zmm21, %zmm21, %zmm21{%k6}{z}
 	vpaddq	%zmm13, %zmm21, %zmm21
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm6, %zmm10, %zmm10
+	vmovdqa64	0(%rsi), %zmm11
+	vpermq	%zmm6, %zmm11, %zmm11
 	vpaddq	%zmm17, %zmm17, %zmm17
-	vpmadd52luq	%zmm26, %zmm11, %zmm17
+	vpmadd52luq	%zmm26, %zmm12, %zmm17
 	vpaddq	%zmm17, %zmm22, %zmm22
 	vpxorq	%zmm17, %zmm17, %zmm17
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	%zmm27, %zmm11, %zmm13
-	vpmadd52huq	%zmm26, %zmm11, %zmm13
+	vpmadd52luq	%zmm27, %zmm12, %zmm13
+	vpmadd52huq	%zmm26, %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm23, %zmm23
-	vpmadd52luq	%zmm7, %zmm10, %zmm19
+	vpmadd52luq	%zmm6, %zmm11, %zmm23
+	vpmadd52luq	%zmm7, %zmm11, %zmm19
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm6, %zmm10, %zmm13
-	vpmadd52luq	%zmm28, %zmm11, %zmm13
-	vpmadd52huq	%zmm27, %zmm11, %zmm13
+	vpmadd52luq	%zmm28, %zmm12, %zmm13
+	vpmadd52huq	%zmm27, %zmm12, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vpmadd52luq	%zmm8, %zmm10, %zmm20
-	vpmadd52huq	%zmm7, %zmm10, %zmm20
-	vpmadd52luq	%zmm29, %zmm11, %zmm25
-	vpmadd52huq	%zmm28, %zmm11, %zmm25
-	vpmadd52huq	%zmm8, %zmm10, %zmm16
-	vpmadd52luq	%zmm30, %zmm11, %zmm21
-	vpmadd52huq	%zmm29, %zmm11, %zmm21
+	vpmadd52huq	%zmm6, %zmm11, %zmm24
+	vpmadd52luq	%zmm8, %zmm11, %zmm20
+	vpmadd52huq	%zmm7, %zmm11, %zmm20
+	vpmadd52luq	%zmm29, %zmm12, %zmm25
+	vpmadd52huq	%zmm28, %zmm12, %zmm25
+	vpmadd52huq	%zmm8, %zmm11, %zmm16
+	vpmadd52luq	%zmm30, %zmm12, %zmm21
+	vpmadd52huq	%zmm29, %zmm12, %zmm21
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
-	jmp	.Lagain_72
-.Llast_rows_73:
-	vpxorq	%zmm10, %zmm10, %zmm10
-	vpmadd52luq	%zmm31, %zmm24, %zmm10
-	vpbroadcastq	%xmm10, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
-	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
-	vpmadd52luq	%zmm0, %zmm11, %zmm24
+	vpmadd52huq	%zmm30, %zmm12, %zmm13
+	jmp	.Lagain_73
+.Llast_rows_74:
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vpmadd52luq	%zmm31, %zmm24, %zmm12
+	vpbroadcastq	%xmm12, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
+	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpmadd52huq	%zmm0, %zmm11, %zmm12
 	vpmadd52luq	%zmm1, %zmm11, %zmm25
-	vpmadd52huq	%zmm0, %zmm11, %zmm25
+	vpaddq	%zmm12, %zmm25, %zmm25
+	vpmadd52luq	%zmm0, %zmm11, %zmm24
 	vpmadd52luq	%zmm2, %zmm11, %zmm21
 	vpmadd52huq	%zmm1, %zmm11, %zmm21
 	vpmadd52luq	%zmm3, %zmm11, %zmm22
@@ -5278,31 +5231,30 @@ ROUTINE avx512_square_secret_8
 	vpmadd52huq	%zmm4, %zmm11, %zmm13
 	valignq	$1, %zmm24, %zmm24, %zmm24{%k6}{z}
 	vpaddq	%zmm13, %zmm24, %zmm24
-	vmovdqa64	%zmm12, %zmm11
-	vmovdqa64	0(%rsi), %zmm10
-	vpermq	%zmm9, %zmm10, %zmm10
-	vpmadd52luq	%zmm5, %zmm10, %zmm20
+	vmovdqa64	0(%rsi), %zmm12
+	vpermq	%zmm9, %zmm12, %zmm12
+	vpmadd52luq	%zmm5, %zmm12, %zmm20
 	vpaddq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm26, %zmm11, %zmm20
+	vpmadd52luq	%zmm26, %zmm10, %zmm20
 	vpaddq	%zmm20, %zmm25, %zmm25
 	vpxorq	%zmm20, %zmm20, %zmm20
-	vpmadd52luq	%zmm6, %zmm10, %zmm16
-	vpmadd52huq	%zmm5, %zmm10, %zmm16
-	vpmadd52luq	%zmm27, %zmm11, %zmm21
-	vpmadd52huq	%zmm26, %zmm11, %zmm21
-	vpmadd52huq	%zmm6, %zmm10, %zmm17
-	vpmadd52luq	%zmm28, %zmm11, %zmm22
-	vpmadd52huq	%zmm27, %zmm11, %zmm22
-	vpmadd52luq	%zmm29, %zmm11, %zmm23
-	vpmadd52huq	%zmm28, %zmm11, %zmm23
+	vpmadd52luq	%zmm6, %zmm12, %zmm16
+	vpmadd52huq	%zmm5, %zmm12, %zmm16
+	vpmadd52luq	%zmm27, %zmm10, %zmm21
+	vpmadd52huq	%zmm26, %zmm10, %zmm21
+	vpmadd52huq	%zmm6, %zmm12, %zmm17
+	vpmadd52luq	%zmm28, %zmm10, %zmm22
+	vpmadd52huq	%zmm27, %zmm10, %zmm22
+	vpmadd52luq	%zmm29, %zmm10, %zmm23
+	vpmadd52huq	%zmm28, %zmm10, %zmm23
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52luq	%zmm9, %zmm10, %zmm13
-	vpmadd52luq	%zmm30, %zmm11, %zmm13
-	vpmadd52huq	%zmm29, %zmm11, %zmm13
+	vpmadd52luq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm29, %zmm10, %zmm13
 	vpaddq	%zmm13, %zmm24, %zmm24
+	vpmadd52luq	%zmm9, %zmm12, %zmm24
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpmadd52huq	%zmm9, %zmm10, %zmm13
-	vpmadd52huq	%zmm30, %zmm11, %zmm13
+	vpmadd52huq	%zmm30, %zmm10, %zmm13
+	vpmadd52huq	%zmm9, %zmm12, %zmm13
 	vpaddq	%zmm16, %zmm16, %zmm16
 	vpaddq	%zmm16, %zmm21, %zmm21
 	vpaddq	%zmm17, %zmm17, %zmm17
@@ -5315,20 +5267,20 @@ ROUTINE avx512_square_secret_8
 	vpaddq	%zmm20, %zmm13, %zmm13
 	vpxorq	%zmm10, %zmm10, %zmm10
 	vpmadd52luq	%zmm31, %zmm25, %zmm10
-	vpbroadcastq	%xmm10, %zmm11
+	vpbroadcastq	%xmm10, %zmm12
 	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
 	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpmadd52huq	%zmm0, %zmm12, %zmm10
+	vpmadd52luq	%zmm1, %zmm12, %zmm21
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpmadd52luq	%zmm0, %zmm11, %zmm25
-	vpmadd52luq	%zmm1, %zmm11, %zmm21
-	vpmadd52huq	%zmm0, %zmm11, %zmm21
-	vpmadd52luq	%zmm2, %zmm11, %zmm22
-	vpmadd52huq	%zmm1, %zmm11, %zmm22
-	vpmadd52luq	%zmm3, %zmm11, %zmm23
-	vpmadd52huq	%zmm2, %zmm11, %zmm23
-	vpmadd52luq	%zmm4, %zmm11, %zmm24
-	vpmadd52huq	%zmm3, %zmm11, %zmm24
-	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	vpmadd52luq	%zmm0, %zmm12, %zmm25
+	vpmadd52luq	%zmm2, %zmm12, %zmm22
+	vpmadd52huq	%zmm1, %zmm12, %zmm22
+	vpmadd52luq	%zmm3, %zmm12, %zmm23
+	vpmadd52huq	%zmm2, %zmm12, %zmm23
+	vpmadd52luq	%zmm4, %zmm12, %zmm24
+	vpmadd52huq	%zmm3, %zmm12, %zmm24
+	vpmadd52huq	%zmm4, %zmm12, %zmm13
 	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
 	vpaddq	%zmm13, %zmm25, %zmm25
 	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
@@ -5340,6 +5292,9 @@ ROUTINE avx512_square_secret_8
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	%zmm23, %zmm22, %zmm12
+	vpternlogq	$127, %zmm25, %zmm24, %zmm12
+	vptestnmq	%zmm11, %zmm12, %k1{%k6}
 	vpsrlq	$52, %zmm25, %zmm10
 	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
 	vpandq	%zmm11, %zmm21, %zmm21
@@ -5348,16 +5303,13 @@ ROUTINE avx512_square_secret_8
 	vpandq	%zmm11, %zmm24, %zmm24
 	vpandq	%zmm11, %zmm25, %zmm25
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm10
-	vpternlogq	$128, %zmm25, %zmm24, %zmm10
-	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
 	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
-	kaddb	%k2, %k2, %k2
-	kaddb	%k3, %k2, %k2
+	vpcmpuq	$5, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k3, %k2, %k1
 	kxorb	%k3, %k2, %k2
+	kxorb	%k2, %k1, %k1
 	vpsrlq	$51, %zmm11, %zmm10
-	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpaddq	%zmm10, %zmm21, %zmm21{%k1}
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -5366,11 +5318,11 @@ ROUTINE avx512_square_secret_8
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
+	vpandq	%zmm11, %zmm21, %zmm5
+	vpandq	%zmm11, %zmm22, %zmm6
+	vpandq	%zmm11, %zmm23, %zmm7
+	vpandq	%zmm11, %zmm24, %zmm8
+	vpandq	%zmm11, %zmm25, %zmm9
 	RET
 END_ROUTINE avx512_square_secret_8
 
@@ -5382,20 +5334,20 @@ ROUTINE avx512_add
 	vpaddq	%zmm19, %zmm8, %zmm8
 	vpaddq	%zmm20, %zmm9, %zmm9
 	test	%r10, %r10
-	jz	.Lmet_74
+	jz	.Lmet_75
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm16
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm17
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm18
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm19
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm20
-	jmp	.Ldone_75
-.Lmet_74:
+	jmp	.Ldone_76
+.Lmet_75:
 	vmovdqa64	%zmm0, %zmm16
 	vmovdqa64	%zmm1, %zmm17
 	vmovdqa64	%zmm2, %zmm18
 	vmovdqa64	%zmm3, %zmm19
 	vmovdqa64	%zmm4, %zmm20
-.Ldone_75:
+.Ldone_76:
 	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm16, %zmm10
 	vpaddq	%zmm10, %zmm5, %zmm21
 	vpaddq	%zmm10, %zmm21, %zmm21
@@ -5439,20 +5391,20 @@ ROUTINE avx512_subtract
 	vpaddq	%zmm10, %zmm9, %zmm25
 	vpaddq	.Lword_1(%rip){1to8}, %zmm21, %zmm21{%k7}
 	test	%r10, %r10
-	jz	.Lmet_76
+	jz	.Lmet_77
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm16
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm17
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm18
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm19
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm20
-	jmp	.Ldone_77
-.Lmet_76:
+	jmp	.Ldone_78
+.Lmet_77:
 	vmovdqa64	%zmm0, %zmm16
 	vmovdqa64	%zmm1, %zmm17
 	vmovdqa64	%zmm2, %zmm18
 	vmovdqa64	%zmm3, %zmm19
 	vmovdqa64	%zmm4, %zmm20
-.Ldone_77:
+.Ldone_78:
 	vpaddq	%zmm16, %zmm16, %zmm10
 	vpaddq	%zmm10, %zmm16, %zmm16
 	vpaddq	%zmm21, %zmm16, %zmm16
@@ -5480,20 +5432,20 @@ END_ROUTINE avx512_reduce
 /* A = A - M, unless that is negative; loses B */
 ROUTINE avx512_reduce_once
 	test	%r10, %r10
-	jz	.Lmet_78
+	jz	.Lmet_79
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 0(%r10), %zmm16
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 64(%r10), %zmm17
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 128(%r10), %zmm18
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 192(%r10), %zmm19
 	vmovdqa64	PUBLIC_MODULUS_LIMBS + 256(%r10), %zmm20
-	jmp	.Ldone_79
-.Lmet_78:
+	jmp	.Ldone_80
+.Lmet_79:
 	vmovdqa64	%zmm0, %zmm16
 	vmovdqa64	%zmm1, %zmm17
 	vmovdqa64	%zmm2, %zmm18
 	vmovdqa64	%zmm3, %zmm19
 	vmovdqa64	%zmm4, %zmm20
-.Ldone_79:
+.Ldone_80:
 	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm16, %zmm10
 	vpaddq	%zmm10, %zmm5, %zmm21
 	vpxorq	.Lword_fffffffffffff(%rip){1to8}, %zmm17, %zmm10
@@ -5564,6 +5516,9 @@ ROUTINE avx512_choose_across_lanes
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	%zmm23, %zmm22, %zmm12
+	vpternlogq	$127, %zmm25, %zmm24, %zmm12
+	vptestnmq	%zmm11, %zmm12, %k1{%k6}
 	vpsrlq	$52, %zmm25, %zmm10
 	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
 	vpandq	%zmm11, %zmm21, %zmm21
@@ -5572,16 +5527,13 @@ ROUTINE avx512_choose_across_lanes
 	vpandq	%zmm11, %zmm24, %zmm24
 	vpandq	%zmm11, %zmm25, %zmm25
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm10
-	vpternlogq	$128, %zmm25, %zmm24, %zmm10
-	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
 	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
-	kaddb	%k2, %k2, %k2
-	kaddb	%k3, %k2, %k2
+	vpcmpuq	$5, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k3, %k2, %k1
 	kxorb	%k3, %k2, %k2
+	kxorb	%k2, %k1, %k1
 	vpsrlq	$51, %zmm11, %zmm10
-	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpaddq	%zmm10, %zmm21, %zmm21{%k1}
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -5599,6 +5551,9 @@ ROUTINE avx512_choose_across_lanes
 	vpaddq	%zmm10, %zmm19, %zmm19
 	vpsrlq	$52, %zmm19, %zmm10
 	vpaddq	%zmm10, %zmm20, %zmm20
+	vpandq	%zmm18, %zmm17, %zmm12
+	vpternlogq	$127, %zmm20, %zmm19, %zmm12
+	vptestnmq	%zmm11, %zmm12, %k1{%k6}
 	vpsrlq	$52, %zmm20, %zmm10
 	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
 	vpandq	%zmm11, %zmm16, %zmm16
@@ -5607,16 +5562,13 @@ ROUTINE avx512_choose_across_lanes
 	vpandq	%zmm11, %zmm19, %zmm19
 	vpandq	%zmm11, %zmm20, %zmm20
 	vpaddq	%zmm10, %zmm16, %zmm16
-	vpandq	%zmm18, %zmm17, %zmm10
-	vpternlogq	$128, %zmm20, %zmm19, %zmm10
-	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
 	vpcmpuq	$6, %zmm11, %zmm16, %k2{%k1}
-	vpcmpuq	$0, %zmm11, %zmm16, %k3{%k1}
-	kaddb	%k2, %k2, %k2
-	kaddb	%k3, %k2, %k2
+	vpcmpuq	$5, %zmm11, %zmm16, %k3{%k1}
+	kaddb	%k3, %k2, %k1
 	kxorb	%k3, %k2, %k2
+	kxorb	%k2, %k1, %k1
 	vpsrlq	$51, %zmm11, %zmm10
-	vpaddq	%zmm10, %zmm16, %zmm16{%k2}
+	vpaddq	%zmm10, %zmm16, %zmm16{%k1}
 	vpsrlq	$52, %zmm16, %zmm10
 	vpaddq	%zmm10, %zmm17, %zmm17
 	vpsrlq	$52, %zmm17, %zmm10
@@ -5652,14 +5604,14 @@ ROUTINE avx512_invert_modulus
 	vpxorq	%zmm31, %zmm31, %zmm31
 	vpsubq	%zmm0, %zmm31, %zmm31
 	mov	$5, %ecx
-.Lagain_80:
+.Lagain_81:
 	vpbroadcastq	.Lword_2(%rip), %zmm10
 	vpmadd52luq	%zmm31, %zmm0, %zmm10
 	vmovdqa64	%zmm31, %zmm11
 	vpxorq	%zmm31, %zmm31, %zmm31
 	vpmadd52luq	%zmm10, %zmm11, %zmm31
 	dec	%ecx
-	jnz	.Lagain_80
+	jnz	.Lagain_81
 	RET
 END_ROUTINE avx512_invert_modulus
 
@@ -5678,16 +5630,16 @@ ROUTINE avx512_take_modulus
 	vpxorq	%zmm25, %zmm25, %zmm25
 	vpbroadcastq	.Lword_1(%rip), %zmm24{%k7}
 	vpxorq	%zmm13, %zmm13, %zmm13
-	vpxorq	%zmm10, %zmm10, %zmm10
-	vpmadd52luq	%zmm31, %zmm24, %zmm10
+	vpxorq	%zmm12, %zmm12, %zmm12
+	vpmadd52luq	%zmm31, %zmm24, %zmm12
 	vmovdqa64	CORE_NTH_LANE(%rbx), %zmm11
-	vpermq	%zmm10, %zmm11, %zmm11
-	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm10
-	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
-	vpaddq	%zmm10, %zmm25, %zmm25
-	vpmadd52luq	%zmm0, %zmm11, %zmm24
+	vpermq	%zmm12, %zmm11, %zmm11
+	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm12
+	vpsrlq	$52, %zmm12, %zmm12{%k7}{z}
+	vpmadd52huq	%zmm0, %zmm11, %zmm12
 	vpmadd52luq	%zmm1, %zmm11, %zmm25
-	vpmadd52huq	%zmm0, %zmm11, %zmm25
+	vpaddq	%zmm12, %zmm25, %zmm25
+	vpmadd52luq	%zmm0, %zmm11, %zmm24
 	vpmadd52luq	%zmm2, %zmm11, %zmm21
 	vpmadd52huq	%zmm1, %zmm11, %zmm21
 	vpmadd52luq	%zmm3, %zmm11, %zmm22
@@ -5700,21 +5652,21 @@ ROUTINE avx512_take_modulus
 	vpxorq	%zmm13, %zmm13, %zmm13
 	vpxorq	%zmm10, %zmm10, %zmm10
 	vpmadd52luq	%zmm31, %zmm25, %zmm10
-	vmovdqa64	CORE_NTH_LANE(%rbx), %zmm11
-	vpermq	%zmm10, %zmm11, %zmm11
+	vmovdqa64	CORE_NTH_LANE(%rbx), %zmm12
+	vpermq	%zmm10, %zmm12, %zmm12
 	vpaddq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm10
 	vpsrlq	$52, %zmm10, %zmm10{%k7}{z}
+	vpmadd52huq	%zmm0, %zmm12, %zmm10
+	vpmadd52luq	%zmm1, %zmm12, %zmm21
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpmadd52luq	%zmm0, %zmm11, %zmm25
-	vpmadd52luq	%zmm1, %zmm11, %zmm21
-	vpmadd52huq	%zmm0, %zmm11, %zmm21
-	vpmadd52luq	%zmm2, %zmm11, %zmm22
-	vpmadd52huq	%zmm1, %zmm11, %zmm22
-	vpmadd52luq	%zmm3, %zmm11, %zmm23
-	vpmadd52huq	%zmm2, %zmm11, %zmm23
-	vpmadd52luq	%zmm4, %zmm11, %zmm24
-	vpmadd52huq	%zmm3, %zmm11, %zmm24
-	vpmadd52huq	%zmm4, %zmm11, %zmm13
+	vpmadd52luq	%zmm0, %zmm12, %zmm25
+	vpmadd52luq	%zmm2, %zmm12, %zmm22
+	vpmadd52huq	%zmm1, %zmm12, %zmm22
+	vpmadd52luq	%zmm3, %zmm12, %zmm23
+	vpmadd52huq	%zmm2, %zmm12, %zmm23
+	vpmadd52luq	%zmm4, %zmm12, %zmm24
+	vpmadd52huq	%zmm3, %zmm12, %zmm24
+	vpmadd52huq	%zmm4, %zmm12, %zmm13
 	valignq	$1, %zmm25, %zmm25, %zmm25{%k6}{z}
 	vpaddq	%zmm13, %zmm25, %zmm25
 	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
@@ -5726,6 +5678,9 @@ ROUTINE avx512_take_modulus
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	%zmm23, %zmm22, %zmm12
+	vpternlogq	$127, %zmm25, %zmm24, %zmm12
+	vptestnmq	%zmm11, %zmm12, %k1{%k6}
 	vpsrlq	$52, %zmm25, %zmm10
 	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
 	vpandq	%zmm11, %zmm21, %zmm21
@@ -5734,16 +5689,13 @@ ROUTINE avx512_take_modulus
 	vpandq	%zmm11, %zmm24, %zmm24
 	vpandq	%zmm11, %zmm25, %zmm25
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm10
-	vpternlogq	$128, %zmm25, %zmm24, %zmm10
-	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
 	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
-	kaddb	%k2, %k2, %k2
-	kaddb	%k3, %k2, %k2
+	vpcmpuq	$5, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k3, %k2, %k1
 	kxorb	%k3, %k2, %k2
+	kxorb	%k2, %k1, %k1
 	vpsrlq	$51, %zmm11, %zmm10
-	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpaddq	%zmm10, %zmm21, %zmm21{%k1}
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -5752,11 +5704,11 @@ ROUTINE avx512_take_modulus
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm26
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm27
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm28
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm29
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm30
+	vpandq	%zmm11, %zmm21, %zmm26
+	vpandq	%zmm11, %zmm22, %zmm27
+	vpandq	%zmm11, %zmm23, %zmm28
+	vpandq	%zmm11, %zmm24, %zmm29
+	vpandq	%zmm11, %zmm25, %zmm30
 	RET
 END_ROUTINE avx512_take_modulus
 
@@ -5766,7 +5718,7 @@ ROUTINE avx512_multiply_add
 	imul	$64, CORE_USED_LANES(%rbx), %eax
 	vmovdqa64	CORE_NTH_LANE - 64(%rbx, %rax), %zmm13
 	vpcmpeqq	.Llane_numbers(%rip), %zmm13, %k4
-.Lagain_81:
+.Lagain_82:
 	vmovdqa64	CORE_NTH_LANE(%rbx), %zmm11
 	vpermq	%zmm16, %zmm11, %zmm11
 	vpmadd52luq	%zmm5, %zmm11, %zmm21
@@ -5797,7 +5749,7 @@ ROUTINE avx512_multiply_add
 	vpmadd52huq	%zmm8, %zmm11, %zmm24
 	vpmadd52huq	%zmm9, %zmm11, %zmm25
 	dec	%ecx
-	jnz	.Lagain_81
+	jnz	.Lagain_82
 	vpbroadcastq	.Lword_fffffffffffff(%rip), %zmm11
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
@@ -5807,6 +5759,9 @@ ROUTINE avx512_multiply_add
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
+	vpandq	%zmm23, %zmm22, %zmm12
+	vpternlogq	$127, %zmm25, %zmm24, %zmm12
+	vptestnmq	%zmm11, %zmm12, %k1{%k6}
 	vpsrlq	$52, %zmm25, %zmm10
 	valignq	$7, %zmm10, %zmm10, %zmm10{%k5}{z}
 	vpandq	%zmm11, %zmm21, %zmm21
@@ -5815,16 +5770,13 @@ ROUTINE avx512_multiply_add
 	vpandq	%zmm11, %zmm24, %zmm24
 	vpandq	%zmm11, %zmm25, %zmm25
 	vpaddq	%zmm10, %zmm21, %zmm21
-	vpandq	%zmm23, %zmm22, %zmm10
-	vpternlogq	$128, %zmm25, %zmm24, %zmm10
-	vpcmpuq	$0, %zmm11, %zmm10, %k1{%k6}
 	vpcmpuq	$6, %zmm11, %zmm21, %k2{%k1}
-	vpcmpuq	$0, %zmm11, %zmm21, %k3{%k1}
-	kaddb	%k2, %k2, %k2
-	kaddb	%k3, %k2, %k2
+	vpcmpuq	$5, %zmm11, %zmm21, %k3{%k1}
+	kaddb	%k3, %k2, %k1
 	kxorb	%k3, %k2, %k2
+	kxorb	%k2, %k1, %k1
 	vpsrlq	$51, %zmm11, %zmm10
-	vpaddq	%zmm10, %zmm21, %zmm21{%k2}
+	vpaddq	%zmm10, %zmm21, %zmm21{%k1}
 	vpsrlq	$52, %zmm21, %zmm10
 	vpaddq	%zmm10, %zmm22, %zmm22
 	vpsrlq	$52, %zmm22, %zmm10
@@ -5833,11 +5785,11 @@ ROUTINE avx512_multiply_add
 	vpaddq	%zmm10, %zmm24, %zmm24
 	vpsrlq	$52, %zmm24, %zmm10
 	vpaddq	%zmm10, %zmm25, %zmm25
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm21, %zmm5
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm22, %zmm6
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm23, %zmm7
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm24, %zmm8
-	vpandq	.Lword_fffffffffffff(%rip){1to8}, %zmm25, %zmm9
+	vpandq	%zmm11, %zmm21, %zmm5
+	vpandq	%zmm11, %zmm22, %zmm6
+	vpandq	%zmm11, %zmm23, %zmm7
+	vpandq	%zmm11, %zmm24, %zmm8
+	vpandq	%zmm11, %zmm25, %zmm9
 	mov	CORE_SPARE_BITS(%rbx), %eax
 	vpbroadcastq	%rax, %zmm21
 	vpbroadcastq	.Lword_34(%rip), %zmm22
@@ -5877,26 +5829,27 @@ ROUTINE avx512_keystream
 	vpaddq	.Lblock_numbers_2(%rip), %zmm25, %zmm23
 	vpaddq	.Lblock_numbers_3(%rip), %zmm25, %zmm24
 	vpaddq	.Lblock_numbers_4(%rip), %zmm25, %zmm25
+	vmovdqa64	.Lrotation_8(%rip), %zmm13
 	vpxorq	%zmm10, %zmm21, %zmm21
 	vpxorq	%zmm10, %zmm22, %zmm22
 	vpxorq	%zmm10, %zmm23, %zmm23
 	vpxorq	%zmm10, %zmm24, %zmm24
 	vpxorq	%zmm10, %zmm25, %zmm25
-	vpslldq	$4, %zmm10, %zmm13
-	vpxorq	%zmm13, %zmm10, %zmm10
-	vpslldq	$8, %zmm10, %zmm13
-	vpternlogd	$150, .Lword_1(%rip){1to16}, %zmm13, %zmm10
-	vpshufb	.Lrotation_8(%rip), %zmm11, %zmm12
+	vpslldq	$4, %zmm10, %zmm12
+	vpxorq	%zmm12, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm12
+	vpternlogd	$150, .Lword_1(%rip){1to16}, %zmm12, %zmm10
+	vpshufb	%zmm13, %zmm11, %zmm12
 	vaesenclast	%zmm10, %zmm12, %zmm10
 	vaesenc	%zmm11, %zmm21, %zmm21
 	vaesenc	%zmm11, %zmm22, %zmm22
 	vaesenc	%zmm11, %zmm23, %zmm23
 	vaesenc	%zmm11, %zmm24, %zmm24
 	vaesenc	%zmm11, %zmm25, %zmm25
-	vpslldq	$4, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
-	vpslldq	$8, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$4, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
 	vpshufd	$255, %zmm10, %zmm12
 	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
@@ -5904,21 +5857,21 @@ ROUTINE avx512_keystream
 	vaesenc	%zmm10, %zmm23, %zmm23
 	vaesenc	%zmm10, %zmm24, %zmm24
 	vaesenc	%zmm10, %zmm25, %zmm25
-	vpslldq	$4, %zmm10, %zmm13
-	vpxorq	%zmm13, %zmm10, %zmm10
-	vpslldq	$8, %zmm10, %zmm13
-	vpternlogd	$150, .Lword_2(%rip){1to16}, %zmm13, %zmm10
-	vpshufb	.Lrotation_8(%rip), %zmm11, %zmm12
+	vpslldq	$4, %zmm10, %zmm12
+	vpxorq	%zmm12, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm12
+	vpternlogd	$150, .Lword_2(%rip){1to16}, %zmm12, %zmm10
+	vpshufb	%zmm13, %zmm11, %zmm12
 	vaesenclast	%zmm10, %zmm12, %zmm10
 	vaesenc	%zmm11, %zmm21, %zmm21
 	vaesenc	%zmm11, %zmm22, %zmm22
 	vaesenc	%zmm11, %zmm23, %zmm23
 	vaesenc	%zmm11, %zmm24, %zmm24
 	vaesenc	%zmm11, %zmm25, %zmm25
-	vpslldq	$4, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
-	vpslldq	$8, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$4, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
 	vpshufd	$255, %zmm10, %zmm12
 	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
@@ -5926,21 +5879,21 @@ ROUTINE avx512_keystream
 	vaesenc	%zmm10, %zmm23, %zmm23
 	vaesenc	%zmm10, %zmm24, %zmm24
 	vaesenc	%zmm10, %zmm25, %zmm25
-	vpslldq	$4, %zmm10, %zmm13
-	vpxorq	%zmm13, %zmm10, %zmm10
-	vpslldq	$8, %zmm10, %zmm13
-	vpternlogd	$150, .Lword_4(%rip){1to16}, %zmm13, %zmm10
-	vpshufb	.Lrotation_8(%rip), %zmm11, %zmm12
+	vpslldq	$4, %zmm10, %zmm12
+	vpxorq	%zmm12, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm12
+	vpternlogd	$150, .Lword_4(%rip){1to16}, %zmm12, %zmm10
+	vpshufb	%zmm13, %zmm11, %zmm12
 	vaesenclast	%zmm10, %zmm12, %zmm10
 	vaesenc	%zmm11, %zmm21, %zmm21
 	vaesenc	%zmm11, %zmm22, %zmm22
 	vaesenc	%zmm11, %zmm23, %zmm23
 	vaesenc	%zmm11, %zmm24, %zmm24
 	vaesenc	%zmm11, %zmm25, %zmm25
-	vpslldq	$4, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
-	vpslldq	$8, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$4, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
 	vpshufd	$255, %zmm10, %zmm12
 	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
@@ -5948,21 +5901,21 @@ ROUTINE avx512_keystream
 	vaesenc	%zmm10, %zmm23, %zmm23
 	vaesenc	%zmm10, %zmm24, %zmm24
 	vaesenc	%zmm10, %zmm25, %zmm25
-	vpslldq	$4, %zmm10, %zmm13
-	vpxorq	%zmm13, %zmm10, %zmm10
-	vpslldq	$8, %zmm10, %zmm13
-	vpternlogd	$150, .Lword_8(%rip){1to16}, %zmm13, %zmm10
-	vpshufb	.Lrotation_8(%rip), %zmm11, %zmm12
+	vpslldq	$4, %zmm10, %zmm12
+	vpxorq	%zmm12, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm12
+	vpternlogd	$150, .Lword_8(%rip){1to16}, %zmm12, %zmm10
+	vpshufb	%zmm13, %zmm11, %zmm12
 	vaesenclast	%zmm10, %zmm12, %zmm10
 	vaesenc	%zmm11, %zmm21, %zmm21
 	vaesenc	%zmm11, %zmm22, %zmm22
 	vaesenc	%zmm11, %zmm23, %zmm23
 	vaesenc	%zmm11, %zmm24, %zmm24
 	vaesenc	%zmm11, %zmm25, %zmm25
-	vpslldq	$4, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
-	vpslldq	$8, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$4, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
 	vpshufd	$255, %zmm10, %zmm12
 	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
@@ -5970,21 +5923,21 @@ ROUTINE avx512_keystream
 	vaesenc	%zmm10, %zmm23, %zmm23
 	vaesenc	%zmm10, %zmm24, %zmm24
 	vaesenc	%zmm10, %zmm25, %zmm25
-	vpslldq	$4, %zmm10, %zmm13
-	vpxorq	%zmm13, %zmm10, %zmm10
-	vpslldq	$8, %zmm10, %zmm13
-	vpternlogd	$150, .Lword_10(%rip){1to16}, %zmm13, %zmm10
-	vpshufb	.Lrotation_8(%rip), %zmm11, %zmm12
+	vpslldq	$4, %zmm10, %zmm12
+	vpxorq	%zmm12, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm12
+	vpternlogd	$150, .Lword_10(%rip){1to16}, %zmm12, %zmm10
+	vpshufb	%zmm13, %zmm11, %zmm12
 	vaesenclast	%zmm10, %zmm12, %zmm10
 	vaesenc	%zmm11, %zmm21, %zmm21
 	vaesenc	%zmm11, %zmm22, %zmm22
 	vaesenc	%zmm11, %zmm23, %zmm23
 	vaesenc	%zmm11, %zmm24, %zmm24
 	vaesenc	%zmm11, %zmm25, %zmm25
-	vpslldq	$4, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
-	vpslldq	$8, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$4, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
 	vpshufd	$255, %zmm10, %zmm12
 	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
@@ -5992,21 +5945,21 @@ ROUTINE avx512_keystream
 	vaesenc	%zmm10, %zmm23, %zmm23
 	vaesenc	%zmm10, %zmm24, %zmm24
 	vaesenc	%zmm10, %zmm25, %zmm25
-	vpslldq	$4, %zmm10, %zmm13
-	vpxorq	%zmm13, %zmm10, %zmm10
-	vpslldq	$8, %zmm10, %zmm13
-	vpternlogd	$150, .Lword_20(%rip){1to16}, %zmm13, %zmm10
-	vpshufb	.Lrotation_8(%rip), %zmm11, %zmm12
+	vpslldq	$4, %zmm10, %zmm12
+	vpxorq	%zmm12, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm12
+	vpternlogd	$150, .Lword_20(%rip){1to16}, %zmm12, %zmm10
+	vpshufb	%zmm13, %zmm11, %zmm12
 	vaesenclast	%zmm10, %zmm12, %zmm10
 	vaesenc	%zmm11, %zmm21, %zmm21
 	vaesenc	%zmm11, %zmm22, %zmm22
 	vaesenc	%zmm11, %zmm23, %zmm23
 	vaesenc	%zmm11, %zmm24, %zmm24
 	vaesenc	%zmm11, %zmm25, %zmm25
-	vpslldq	$4, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
-	vpslldq	$8, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$4, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
 	vpshufd	$255, %zmm10, %zmm12
 	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
@@ -6014,11 +5967,11 @@ ROUTINE avx512_keystream
 	vaesenc	%zmm10, %zmm23, %zmm23
 	vaesenc	%zmm10, %zmm24, %zmm24
 	vaesenc	%zmm10, %zmm25, %zmm25
-	vpslldq	$4, %zmm10, %zmm13
-	vpxorq	%zmm13, %zmm10, %zmm10
-	vpslldq	$8, %zmm10, %zmm13
-	vpternlogd	$150, .Lword_40(%rip){1to16}, %zmm13, %zmm10
-	vpshufb	.Lrotation_8(%rip), %zmm11, %zmm12
+	vpslldq	$4, %zmm10, %zmm12
+	vpxorq	%zmm12, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm12
+	vpternlogd	$150, .Lword_40(%rip){1to16}, %zmm12, %zmm10
+	vpshufb	%zmm13, %zmm11, %zmm12
 	vaesenclast	%zmm10, %zmm12, %zmm10
 	vaesenc	%zmm11, %zmm21, %zmm21
 	vaesenc	%zmm11, %zmm22, %zmm22
@@ -6037,109 +5990,110 @@ END_ROUTINE avx512_keystream
 ROUTINE avx512_encrypt
 	vshufi64x2	$0, %zmm16, %zmm16, %zmm10
 	vshufi64x2	$85, %zmm16, %zmm16, %zmm11
+	vmovdqa64	.Lrotation_8(%rip), %zmm13
 	vpxorq	%zmm10, %zmm21, %zmm21
 	vpxorq	%zmm10, %zmm22, %zmm22
-	vpslldq	$4, %zmm10, %zmm13
-	vpxorq	%zmm13, %zmm10, %zmm10
-	vpslldq	$8, %zmm10, %zmm13
-	vpternlogd	$150, .Lword_1(%rip){1to16}, %zmm13, %zmm10
-	vpshufb	.Lrotation_8(%rip), %zmm11, %zmm12
+	vpslldq	$4, %zmm10, %zmm12
+	vpxorq	%zmm12, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm12
+	vpternlogd	$150, .Lword_1(%rip){1to16}, %zmm12, %zmm10
+	vpshufb	%zmm13, %zmm11, %zmm12
 	vaesenclast	%zmm10, %zmm12, %zmm10
 	vaesenc	%zmm11, %zmm21, %zmm21
 	vaesenc	%zmm11, %zmm22, %zmm22
-	vpslldq	$4, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
-	vpslldq	$8, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$4, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
 	vpshufd	$255, %zmm10, %zmm12
 	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
 	vaesenc	%zmm10, %zmm22, %zmm22
-	vpslldq	$4, %zmm10, %zmm13
-	vpxorq	%zmm13, %zmm10, %zmm10
-	vpslldq	$8, %zmm10, %zmm13
-	vpternlogd	$150, .Lword_2(%rip){1to16}, %zmm13, %zmm10
-	vpshufb	.Lrotation_8(%rip), %zmm11, %zmm12
+	vpslldq	$4, %zmm10, %zmm12
+	vpxorq	%zmm12, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm12
+	vpternlogd	$150, .Lword_2(%rip){1to16}, %zmm12, %zmm10
+	vpshufb	%zmm13, %zmm11, %zmm12
 	vaesenclast	%zmm10, %zmm12, %zmm10
 	vaesenc	%zmm11, %zmm21, %zmm21
 	vaesenc	%zmm11, %zmm22, %zmm22
-	vpslldq	$4, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
-	vpslldq	$8, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$4, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
 	vpshufd	$255, %zmm10, %zmm12
 	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
 	vaesenc	%zmm10, %zmm22, %zmm22
-	vpslldq	$4, %zmm10, %zmm13
-	vpxorq	%zmm13, %zmm10, %zmm10
-	vpslldq	$8, %zmm10, %zmm13
-	vpternlogd	$150, .Lword_4(%rip){1to16}, %zmm13, %zmm10
-	vpshufb	.Lrotation_8(%rip), %zmm11, %zmm12
+	vpslldq	$4, %zmm10, %zmm12
+	vpxorq	%zmm12, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm12
+	vpternlogd	$150, .Lword_4(%rip){1to16}, %zmm12, %zmm10
+	vpshufb	%zmm13, %zmm11, %zmm12
 	vaesenclast	%zmm10, %zmm12, %zmm10
 	vaesenc	%zmm11, %zmm21, %zmm21
 	vaesenc	%zmm11, %zmm22, %zmm22
-	vpslldq	$4, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
-	vpslldq	$8, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$4, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
 	vpshufd	$255, %zmm10, %zmm12
 	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
 	vaesenc	%zmm10, %zmm22, %zmm22
-	vpslldq	$4, %zmm10, %zmm13
-	vpxorq	%zmm13, %zmm10, %zmm10
-	vpslldq	$8, %zmm10, %zmm13
-	vpternlogd	$150, .Lword_8(%rip){1to16}, %zmm13, %zmm10
-	vpshufb	.Lrotation_8(%rip), %zmm11, %zmm12
+	vpslldq	$4, %zmm10, %zmm12
+	vpxorq	%zmm12, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm12
+	vpternlogd	$150, .Lword_8(%rip){1to16}, %zmm12, %zmm10
+	vpshufb	%zmm13, %zmm11, %zmm12
 	vaesenclast	%zmm10, %zmm12, %zmm10
 	vaesenc	%zmm11, %zmm21, %zmm21
 	vaesenc	%zmm11, %zmm22, %zmm22
-	vpslldq	$4, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
-	vpslldq	$8, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$4, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
 	vpshufd	$255, %zmm10, %zmm12
 	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
 	vaesenc	%zmm10, %zmm22, %zmm22
-	vpslldq	$4, %zmm10, %zmm13
-	vpxorq	%zmm13, %zmm10, %zmm10
-	vpslldq	$8, %zmm10, %zmm13
-	vpternlogd	$150, .Lword_10(%rip){1to16}, %zmm13, %zmm10
-	vpshufb	.Lrotation_8(%rip), %zmm11, %zmm12
+	vpslldq	$4, %zmm10, %zmm12
+	vpxorq	%zmm12, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm12
+	vpternlogd	$150, .Lword_10(%rip){1to16}, %zmm12, %zmm10
+	vpshufb	%zmm13, %zmm11, %zmm12
 	vaesenclast	%zmm10, %zmm12, %zmm10
 	vaesenc	%zmm11, %zmm21, %zmm21
 	vaesenc	%zmm11, %zmm22, %zmm22
-	vpslldq	$4, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
-	vpslldq	$8, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$4, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
 	vpshufd	$255, %zmm10, %zmm12
 	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
 	vaesenc	%zmm10, %zmm22, %zmm22
-	vpslldq	$4, %zmm10, %zmm13
-	vpxorq	%zmm13, %zmm10, %zmm10
-	vpslldq	$8, %zmm10, %zmm13
-	vpternlogd	$150, .Lword_20(%rip){1to16}, %zmm13, %zmm10
-	vpshufb	.Lrotation_8(%rip), %zmm11, %zmm12
+	vpslldq	$4, %zmm10, %zmm12
+	vpxorq	%zmm12, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm12
+	vpternlogd	$150, .Lword_20(%rip){1to16}, %zmm12, %zmm10
+	vpshufb	%zmm13, %zmm11, %zmm12
 	vaesenclast	%zmm10, %zmm12, %zmm10
 	vaesenc	%zmm11, %zmm21, %zmm21
 	vaesenc	%zmm11, %zmm22, %zmm22
-	vpslldq	$4, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
-	vpslldq	$8, %zmm11, %zmm13
-	vpxorq	%zmm13, %zmm11, %zmm11
+	vpslldq	$4, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
+	vpslldq	$8, %zmm11, %zmm12
+	vpxorq	%zmm12, %zmm11, %zmm11
 	vpshufd	$255, %zmm10, %zmm12
 	vaesenclast	%zmm11, %zmm12, %zmm11
 	vaesenc	%zmm10, %zmm21, %zmm21
 	vaesenc	%zmm10, %zmm22, %zmm22
-	vpslldq	$4, %zmm10, %zmm13
-	vpxorq	%zmm13, %zmm10, %zmm10
-	vpslldq	$8, %zmm10, %zmm13
-	vpternlogd	$150, .Lword_40(%rip){1to16}, %zmm13, %zmm10
-	vpshufb	.Lrotation_8(%rip), %zmm11, %zmm12
+	vpslldq	$4, %zmm10, %zmm12
+	vpxorq	%zmm12, %zmm10, %zmm10
+	vpslldq	$8, %zmm10, %zmm12
+	vpternlogd	$150, .Lword_40(%rip){1to16}, %zmm12, %zmm10
+	vpshufb	%zmm13, %zmm11, %zmm12
 	vaesenclast	%zmm10, %zmm12, %zmm10
 	vaesenc	%zmm11, %zmm21, %zmm21
 	vaesenc	%zmm11, %zmm22, %zmm22
@@ -6164,14 +6118,14 @@ END_ROUTINE avx512_finish_cmac
 ROUTINE avx512_cmac
 	shr	$4, %ecx
 	dec	%ecx
-.Lagain_82:
+.Lagain_83:
 	vbroadcasti64x2	0(%rsi), %zmm10
 	add	$16, %rsi
 	vpxorq	%zmm10, %zmm21, %zmm21
 	vpxorq	%zmm22, %zmm22, %zmm22
 	call	avx512_encrypt
 	dec	%ecx
-	jnz	.Lagain_82
+	jnz	.Lagain_83
 	vbroadcasti64x2	0(%rsi), %zmm10
 	add	$16, %rsi
 	jmp	avx512_finish_cmac
@@ -6208,6 +6162,7 @@ GLOBAL_LABEL pudica_avx512_constants
 .Lword_fffffffffffff:	.quad 0xfffffffffffff
 .Lword_34:	.quad 0x34
 .Lword_10:	.quad 0x10
+.Lword_8000000000000000:	.quad 0x8000000000000000
 .Lword_3f:	.quad 0x3f
 .Lword_20:	.quad 0x20
 .Lword_40:	.quad 0x40

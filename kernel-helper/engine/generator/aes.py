@@ -20,10 +20,10 @@ class Aes:
     """Registers of one width. Every block of a vector is encrypted under its own part of `keys`."""
 
     keys: Sequence[str]  # the two halves of the key, which are lost
-    mixed: str  # these two are lost too, and may be one register
-    shifted: str
+    temp: str
     xor: Callable[..., None]
     xor_with_round_constant: Callable[[str, str, int], None]  # first ^= second ^ each word
+    rotation: str | None = None  # a register that holds word_rotation(), if one can be spared
 
     def encrypt(self, vectors: Sequence[str]) -> None:
         for index, mix in enumerate([self.xor, *[x86.vaesenc] * (ROUNDS - 1), x86.vaesenclast]):
@@ -36,17 +36,22 @@ class Aes:
 
     def _next_round_key(self, older: str, newer: str, index: int) -> None:
         """In a block of four equal words ShiftRows changes nothing, so AESENCLAST is SubWord."""
-        x86.vpslldq(self.shifted, older, 4)
-        self.xor(older, older, self.shifted)
-        x86.vpslldq(self.shifted, older, 8)
+        x86.vpslldq(self.temp, older, 4)
+        self.xor(older, older, self.temp)
+        x86.vpslldq(self.temp, older, 8)
         if index % 2:
-            self.xor(older, older, self.shifted)
-            x86.vpshufd(self.mixed, newer, 0xFF)
+            self.xor(older, older, self.temp)
+            x86.vpshufd(self.temp, newer, 0xFF)
         else:
-            self.xor_with_round_constant(older, self.shifted, 1 << (index // 2 - 1))
-            order = [0x0C0F0E0D0C0F0E0D] * words_in(newer)
-            x86.vpshufb(self.mixed, newer, listing.constant(f"rotation_{len(order)}", order))
-        x86.vaesenclast(older, self.mixed, older)
+            self.xor_with_round_constant(older, self.temp, 1 << (index // 2 - 1))
+            x86.vpshufb(self.temp, newer, self.rotation or word_rotation(newer))
+        x86.vaesenclast(older, self.temp, older)
+
+
+def word_rotation(register: str) -> str:
+    """For VPSHUFB: each word of a block becomes RotWord of the last."""
+    order = [0x0C0F0E0D0C0F0E0D] * words_in(register)
+    return listing.constant(f"rotation_{len(order)}", order)
 
 
 def subkey_feedback() -> str:

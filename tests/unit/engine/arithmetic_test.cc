@@ -165,6 +165,46 @@ TEST_P(Arithmetic, AgreesWithOpenSslModuloAnyLongOddNumber) {
   }
 }
 
+// An engine may keep digits at hand, but not from one exponent to the next.
+TEST_P(Arithmetic, EachDigitOfEachExponentNamesItsPower) {
+  constexpr std::array<int, 3> kLengths{19, 3, 8};
+  for (const int bits : {2048, 3072, 4096}) {
+    Calculator machine(*rig, {PUDICA_RSA, rig->seal(rsa_key(bits).plain()), Bytes(bits / 8, 1)});
+    const int digit_bits = static_cast<int>(rig->core()->geometry.digit_bits);
+    const Number modulus = machine.limit - 3;  // Modulo limit - 1, powers of two soon repeat.
+    const Number inverse = machine.radix.inverse(modulus);
+    std::vector<Number> operands{modulus};
+    Number expected = 1;
+    for (const int length : kLengths) {
+      Number exponent = 0;
+      for (int place = 0; place < length; place++) {
+        const int digit = static_cast<int>(rig->random() % (1U << digit_bits));
+        exponent = (exponent * Number::power_of_two(digit_bits)) + digit;
+        for (int bit = 0; bit < digit_bits; bit++)
+          expected = expected * expected * inverse % modulus;
+        expected = expected * Number::power_of_two(digit) * inverse % modulus;
+      }
+      operands.push_back(exponent);
+    }
+    const Number result = machine.run(operands, [&](pudica_core* core) {
+      enter_secret_modulus(core);
+      for (int digit = 0; digit < 1 << digit_bits; digit++) {
+        power_of_two(core, digit);
+        store(core, SLOT_POWERS + digit);
+      }
+      for (uint32_t i = 0; i < kLengths.size(); i++) {
+        load_operand(core, 1 + i);
+        store(core, kSlot + i);
+      }
+      power_of_two(core, 0);
+      for (uint32_t i = 0; i < kLengths.size(); i++)
+        pudica_emit(core, OP_SECRET_POWER, kSlot + i, 0, kLengths.at(i));
+      reduce(core);
+    });
+    EXPECT_TRUE(result == expected) << bits;
+  }
+}
+
 TEST_P(Arithmetic, AgreesWithOpenSslModuloEachCurvesPrimeAndOrder) {
   for (const reference::Curve& curve : reference::kEcdsaCurves) {
     Calculator machine(*rig, {PUDICA_ECDSA, rig->seal(curve.plain(5)), Bytes(curve.size(), 1)});

@@ -53,7 +53,7 @@ def xor_with_round_constant(key: str, other: str, value: int) -> None:
 
 def aes_in(*registers: str) -> Aes:
     *keys, temp = registers
-    return Aes(keys, temp, temp, x86.vpxor, xor_with_round_constant)
+    return Aes(keys, temp, x86.vpxor, xor_with_round_constant)
 
 
 def encrypt_under(key: str) -> None:

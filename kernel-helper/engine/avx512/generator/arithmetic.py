@@ -3,7 +3,16 @@
 
 from generator.assembler import at, call, either, go_on_with, repeat, routine, word, x86
 
-from .carries import SPARE, carry, keep_low_bits, lane_down, lane_up, spread_first_lane, spread_lane
+from .carries import (
+    SPARE,
+    carry,
+    carry_into,
+    keep_low_bits,
+    lane_down,
+    lane_up,
+    spread_first_lane,
+    spread_lane,
+)
 from .names import (
     CHOSEN_COLUMNS,
     CORE,
@@ -132,8 +141,7 @@ def emit_multiply_add() -> None:
             x86.vpaddq(SUM[0], SUM[0], finished)
             for limbs, own in zip(SUM, A, strict=True):
                 add_high(limbs, limb, own)
-        carry(SUM)
-        keep_low_bits(A, SUM)
+        carry_into(A, SUM)
         move_spare_bits_up(top_lane)
 
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """AES-256 in the modes of record_format.h."""
 
-from generator.aes import Aes, subkey_feedback
+from generator.aes import Aes, subkey_feedback, word_rotation
 from generator.assembler import at, call, listing, repeat, routine, word, x86, xmm, ymm
 
 from .names import ECX, EDX, K1, RDI, ROOTS, RSI, SUM, TEMP, XOR_OF_THREE, B
@@ -19,7 +19,10 @@ def xor_with_round_constant(key: str, other: str, value: int) -> None:
     x86.vpternlogd(key, other, word(value) + "{1to16}", XOR_OF_THREE)
 
 
-AES = Aes(TEMP[:2], TEMP[2], TEMP[3], x86.vpxorq, xor_with_round_constant)
+def encrypt(vectors: list[str]) -> None:
+    *keys, temp, rotation = TEMP
+    x86.vmovdqa64(rotation, word_rotation(rotation))
+    Aes(keys, temp, x86.vpxorq, xor_with_round_constant, rotation).encrypt(vectors)
 
 
 def take_key(key: str) -> None:
@@ -31,7 +34,7 @@ def take_key(key: str) -> None:
 def emit_encrypt() -> None:
     with routine("encrypt", "Encrypts CHAIN and ENCRYPTED_ZERO under the current key"):
         take_key(CURRENT_KEY)
-        AES.encrypt([CHAIN, ENCRYPTED_ZERO])
+        encrypt([CHAIN, ENCRYPTED_ZERO])
 
 
 def emit_keystream() -> None:
@@ -40,7 +43,7 @@ def emit_keystream() -> None:
         for index, blocks in enumerate(SUM):
             steps = [half for block in range(4) for half in (0, (4 * index + block) << 56)]
             x86.vpaddq(blocks, COUNTER_BLOCK, listing.constant(f"block_numbers_{index}", steps))
-        AES.encrypt(SUM)
+        encrypt(SUM)
 
 
 def absorb(block: str) -> None:

@@ -17,7 +17,7 @@ from generator.assembler import (
 )
 from generator.interpreter import Handlers, dispatch, emit_frame, fail_if_set
 
-from . import arithmetic, cipher, limbs, products, records, slots, tables
+from . import arithmetic, cipher, digits, limbs, products, records, slots, tables
 from .cipher import CURRENT_KEY
 from .names import (
     ALL_VECTORS,
@@ -180,7 +180,7 @@ def require(*, zero: bool) -> None:
     x86.vporq(any_bit, A[0], A[1])
     for vector in A[2:]:
         x86.vporq(any_bit, any_bit, vector)
-    tables.or_within_columns(any_bit)
+    digits.or_within_columns(any_bit)
     (x86.vptestmq if zero else x86.vptestnmq)(only(CHOSEN_COLUMNS, K1), any_bit, any_bit)
     checked("verdict", ARGUMENT)
 
@@ -297,5 +297,5 @@ def emit_engine() -> None:
     emit_frame(wipe, clear_key=lambda: clear(*map(xmm, FRAME_KEY)))
     emit_machine()
     emit_find_modulus()
-    for part in (records, slots, tables, limbs, products, arithmetic, cipher):
+    for part in (records, slots, digits, tables, limbs, products, arithmetic, cipher):
         part.emit_routines()

@@ -18,7 +18,7 @@ VECTOR_BYTES = 64
 SLOT_BYTES = VECTORS * VECTOR_BYTES
 
 # Truth tables for VPTERNLOG, whose first source is its destination.
-XOR_OF_THREE, AND_OF_THREE, OR_OF_THREE = 0x96, 0x80, 0xFE
+XOR_OF_THREE, NAND_OF_THREE, OR_OF_THREE = 0x96, 0x7F, 0xFE
 OR_WITH_AND_OF_OTHERS, SECOND_IF_FIRST_ELSE_THIRD = 0xF8, 0xCA
 
 
@@ -31,11 +31,11 @@ ALL_VECTORS = _vectors(0, 32)
 # These last from one instruction of the machine to the next.
 A = _vectors(5, VECTORS)
 HELD = {"SLOT_HELD_0": _vectors(0, VECTORS), "SLOT_HELD_1": _vectors(26, VECTORS)}
-DIGITS = "%zmm31"  # of the last OP_SELECT, one in each share
+DIGITS = "%zmm31"  # those of a secret number that are kept at hand (digits.py)
 ROOTS = "%zmm14"  # the reading root, then the writing root
 CHECKPOINT_KEY = "%zmm15"  # in the lower half
 
-# A secret modulus takes the place of the held slots, and of the digits.
+# A secret modulus takes the place of the held slots, and of some lanes of the digits.
 MODULUS, FOLD = HELD.values()  # products.py says what a fold is
 NEGATED_INVERSE = DIGITS  # -1 / M mod 2^52, in each column's first lane
 
@@ -58,7 +58,7 @@ REPEATS = "%r13d"  # still to come; also the number of the current repeat
 UNITS = "%r14d"
 COUNTER = "%r15"  # for the next slot that is sealed
 PUBLIC_MODULUS = "%r10"
-DIGITS_END = "%r8d"  # the row after those of DIGITS, or zero if they are yet to be read
+DIGITS_END = "%r8d"  # the number of the digit after those of DIGITS, or zero if there are none
 FORM = "%r11d"  # of the modulus
 
 RAX, RCX, RDX, RSI, RDI, R9 = "%rax", "%rcx", "%rdx", "%rsi", "%rdi", "%r9"

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 from generator.assembler import at, go_on_with, listing, place, routine, word, x86
 
-from .carries import carry, keep_low_bits, lane_down, spread_first_lane, spread_lane
+from .carries import carry_into, lane_down, spread_first_lane, spread_lane
 from .names import (
     CHOSEN_COLUMNS,
     ECX,
@@ -37,8 +37,9 @@ from .names import (
 )
 from .operands import clear, else_zero, only, splat
 
-# FOLDED is the dropped limb that this row makes up for, and WAITING the next row's.
-LIMB, FOLDED, WAITING, ASIDE = TEMP
+ASIDE = TEMP[3]
+# Where each row's dropped limb waits. Neighbours differ, and so do the last and the first.
+DROPPED = [TEMP[index] for index in (0, 1, 0, 1, 2)]
 PUBLIC_LIMBS = vectors_at(PUBLIC_MODULUS, "PUBLIC_MODULUS_LIMBS")
 
 add_low, add_high = x86.vpmadd52luq, x86.vpmadd52huq
@@ -51,7 +52,7 @@ Terms = list[tuple[str, Number]]  # each a limb and the number that it multiplie
 @dataclass(frozen=True)
 class Form:
     lanes: int | None  # to a column
-    modulus: Number = tuple(PUBLIC_LIMBS)
+    modulus: Sequence[str] = tuple(PUBLIC_LIMBS)
     fold: Number = tuple(vectors_at(PUBLIC_MODULUS, "PUBLIC_MODULUS_FOLD"))
     negated_inverse: str = at("PUBLIC_MODULUS_NEGATED_INVERSE", PUBLIC_MODULUS)
 
@@ -84,6 +85,12 @@ def turned(vectors: list[str], rows: int) -> list[str]:
     return vectors[rows % VECTORS :] + vectors[: rows % VECTORS]
 
 
+def spare_in(row: int) -> str:
+    """The register of TEMP that holds neither a dropped limb nor what is ASIDE."""
+    (spare,) = set(DROPPED) - {DROPPED[row - 2], DROPPED[row - 1]}
+    return spare
+
+
 def has_terms(number: Number, position: int) -> bool:
     return any(number[max(position - 1, 0) : position + 1])
 
@@ -96,16 +103,11 @@ def add_terms(target: str, factor: str, number: Number, position: int) -> None:
         add_high(target, factor, limbs)
 
 
-def add_gathered(form: Form, target: str, aside: str, position: int, terms: Terms) -> None:
-    """Terms gather aside first, or each vector of the total would be one long chain.
-
-    With one lane the fold is needed in the very next row, so its terms take the short way.
-    """
-    gathered = terms[:1] if form.one_lane else terms
-    for factor, number in gathered:
-        add_terms(aside, factor, number, position)
+def add_gathered(target: str, aside: str, position: int, terms: Terms) -> None:
+    """The first term gathers aside, or each vector of the total would be one long chain."""
+    add_terms(aside, *terms[0], position)
     x86.vpaddq(target, target, aside)
-    for factor, number in terms[len(gathered) :]:
+    for factor, number in terms[1:]:
         add_terms(target, factor, number, position)
 
 
@@ -120,19 +122,23 @@ def add_row(form: Form, row: int, *, squaring: bool, folds: bool = True) -> None
     twice = keep_vectors(A, squaring << (row + 1) % VECTORS | squaring << (row + 2) % VECTORS)
     limb = (A if squaring else B)[row]
     if not form.one_lane:
-        spread_lane(LIMB, limb, at(0, RSI))
-        limb = LIMB
-    terms: Terms = [(limb, once), *[(FOLDED, form.fold)] * folds]
+        spread_lane(spare_in(row), limb, at(0, RSI))
+        limb = spare_in(row)
+    terms: Terms = [(limb, once)]
+    if folds and form.one_lane:  # It has only just been dropped, so it comes last.
+        terms.append((DROPPED[row - 1], form.fold))
+    elif folds:
+        terms.insert(0, (DROPPED[row - 2], form.fold))
     for position, limbs in enumerate(total):
         add_terms(doubled[position], limb, twice, position)
         present = [(factor, number) for factor, number in terms if has_terms(number, position)]
         if squaring and position == 0:
             x86.vpaddq(doubled[0], doubled[0], doubled[0])
-            add_gathered(form, limbs, doubled[0], position, terms)
+            add_gathered(limbs, doubled[0], position, terms)
             clear(doubled[0])
         elif len(present) > 1:
             clear(ASIDE)
-            add_gathered(form, limbs, ASIDE, position, terms)
+            add_gathered(limbs, ASIDE, position, terms)
         elif present:
             add_terms(limbs, *present[0], position)
     add_terms(doubled[0], limb, twice, VECTORS)
@@ -141,9 +147,8 @@ def add_row(form: Form, row: int, *, squaring: bool, folds: bool = True) -> None
         add_terms(ASIDE, factor, number, VECTORS)
 
 
-def carry_out_of(form: Form, source: str, row: int) -> None:
-    x86.vpsrlq(LIMB if form.one_lane else else_zero(FIRST, LIMB), source, LIMB_BITS)
-    x86.vpaddq(turned(SUM, row)[1], turned(SUM, row)[1], LIMB)
+def carry_of(form: Form, target: str, lowest: str) -> None:
+    x86.vpsrlq(target if form.one_lane else else_zero(FIRST, target), lowest, LIMB_BITS)
 
 
 def move_down(form: Form, lowest: str) -> None:
@@ -156,23 +161,27 @@ def move_down(form: Form, lowest: str) -> None:
 
 
 def drop_limb(form: Form, row: int) -> None:
-    if not form.one_lane:
-        x86.vmovdqa64(FOLDED, WAITING)
-    spread_first_lane(FOLDED if form.one_lane else WAITING, SUM[row], form.lanes)
-    carry_out_of(form, SUM[row], row)
-    move_down(form, SUM[row])
+    total, carried = turned(SUM, row), spare_in(row + 1)
+    spread_first_lane(DROPPED[row], total[0], form.lanes)
+    carry_of(form, carried, total[0])
+    x86.vpaddq(total[1], total[1], carried)
+    move_down(form, total[0])
 
 
 def clear_and_drop_limb(form: Form, row: int) -> None:
     """The carry need not wait for the quotient: it is the limb's own, rounded up."""
-    total, quotient = turned(SUM, row), FOLDED
-    clear(LIMB)
-    add_low(LIMB, total[0], form.negated_inverse)
-    spread_first_lane(quotient, LIMB, form.lanes)
-    x86.vpaddq(LIMB, total[0], splat(LIMB_MASK))
-    carry_out_of(form, LIMB, row)
+    total, quotient, carried = turned(SUM, row), DROPPED[row], spare_in(row + 1)
+    clear(carried)
+    add_low(carried, total[0], form.negated_inverse)
+    spread_first_lane(quotient, carried, form.lanes)
+    x86.vpaddq(carried, total[0], splat(LIMB_MASK))
+    carry_of(form, carried, carried)
+    # All else waits for the next limb, so its two terms run side by side.
+    add_high(carried, quotient, form.modulus[0])
+    add_low(total[1], quotient, form.modulus[1])
+    x86.vpaddq(total[1], total[1], carried)
     for position, limbs in enumerate([*total, ASIDE]):
-        if position or not form.one_lane:
+        if position > 1 or (position == 0 and not form.one_lane):
             add_terms(limbs, quotient, form.modulus, position)
     move_down(form, total[0])
 
@@ -194,7 +203,6 @@ def rows_in_lanes(form: Form, *, squaring: bool) -> None:
 
     x86.lea(RSI, core("NTH_LANE"))
     x86.mov(ECX, core("USED_LANES"))
-    clear(WAITING)
     add_row(form, 0, squaring=squaring, folds=False)
     go_to(1, folds=False)
     place(again)
@@ -209,7 +217,6 @@ def rows_in_lanes(form: Form, *, squaring: bool) -> None:
     x86.jmp(again)
     place(last_rows)
     clear_and_drop_limb(form, 3)
-    x86.vmovdqa64(FOLDED, WAITING)
     add_row(form, 4, squaring=squaring)
 
 
@@ -218,7 +225,7 @@ def end_last_row(form: Form) -> None:
     if form.one_lane and not form.fold[-1]:
         drop_limb(form, VECTORS - 1)
         for position, limbs in enumerate(SUM):
-            add_terms(limbs, FOLDED, form.fold, position)
+            add_terms(limbs, DROPPED[-1], form.fold, position)
     else:
         clear_and_drop_limb(form, VECTORS - 1)
 
@@ -231,8 +238,7 @@ def montgomery(form: Form, *, squaring: bool) -> None:
             x86.vpaddq(doubled, doubled, doubled)
             x86.vpaddq(limbs, limbs, doubled)
     end_last_row(form)
-    carry(SUM, form.lanes)
-    keep_low_bits(A if squaring else [only(CHOSEN_COLUMNS, limbs) for limbs in A], SUM)
+    carry_into(A if squaring else [only(CHOSEN_COLUMNS, each) for each in A], SUM, form.lanes)
 
 
 def compute_fold() -> None:
@@ -242,8 +248,7 @@ def compute_fold() -> None:
     for row in (3, 4):
         clear(ASIDE)
         clear_and_drop_limb(Form(None, MODULUS, FOLD, NEGATED_INVERSE), row)
-    carry(SUM)
-    keep_low_bits(FOLD, SUM)
+    carry_into(FOLD, SUM)
 
 
 def emit_choice(name: str, formula: str, targets: dict[str, str], otherwise: str) -> None:
