@@ -40,6 +40,9 @@ add_link_options(LINKER:-z,now LINKER:-z,relro LINKER:-z,noexecstack LINKER:--as
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffunction-sections;-fdata-sections>")
 add_link_options(LINKER:--gc-sections)
 
+# Each jump costs dearly in code that runs once for each call; docs/design/calls.md says why.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-plt;-fno-semantic-interposition>")
+
 # C code is never instrumented: all of it runs on threads that hold the master key.
 if(PUDICA_SANITIZE)
   add_compile_options(

@@ -1,13 +1,10 @@
 #include "api/call_queue.h"
 
-#include <grpcpp/generic/async_generic_service.h>
-#include <grpcpp/grpcpp.h>
-
-#include <cstring>
 #include <future>
 #include <list>
 
 #include "api/connections/read_meter.h"
+#include "api/core_call.h"
 #include "api/upload_slots.h"
 #include "shared/base/request_limit.h"
 #include "shared/base/text.h"
@@ -16,36 +13,13 @@
 namespace pudica::api {
 namespace {
 
-using grpc::ByteBuffer;
-
-// A queue's tag is the address of one of these.
-using Event = std::function<void(bool ok)>;
-
 // For a single request to arrive, and for its response to be taken.
 constexpr std::chrono::seconds kTransferLimit(60);
+// A call that is answered sooner is not watched for its cancelling, which would cost more than that saves.
+constexpr std::chrono::milliseconds kLongestUnwatched(5);
 constexpr size_t kReadAhead = 64;
 // With fewer bytes than this under way on its connection, a request is not a large one.
 constexpr size_t kSmallRequest = size_t{16} << 10;
-
-// The buffer lets go of its slices last, and so frees them within the library, as it must. They are
-// wiped here, because they can be parts of a block that lasts as long as the connection.
-std::string take_bytes(ByteBuffer& buffer) {
-  std::string bytes;
-  bytes.reserve(buffer.Length());
-  if (std::vector<grpc::Slice> slices; buffer.Dump(&slices).ok()) {
-    for (const grpc::Slice& slice : slices) {
-      bytes += as_view(slice.begin(), slice.size());
-      explicit_bzero(const_cast<uint8_t*>(slice.begin()), slice.size());
-    }
-  }
-  buffer.Clear();
-  return bytes;
-}
-
-ByteBuffer to_buffer(const std::string& bytes) {
-  const grpc::Slice slice(bytes);
-  return {&slice, 1};
-}
 
 Error oversized(std::string_view method, size_t bytes) {
   return {Category::kResourceExhausted, "TOO_LARGE",
@@ -58,13 +32,20 @@ Error oversized(std::string_view method, size_t bytes) {
 
 class GrpcCall;
 
+// A queue's tag is the address of one of these.
+struct Event {
+  GrpcCall* call;
+  void (GrpcCall::*handle)(bool ok);
+};
+
 // It belongs to the queue's thread.
 struct CallQueue {
   CallContext& shared;
-  grpc::ServerCompletionQueue& queue;
+  grpc_completion_queue* queue;
   UploadSlots uploads;
   std::list<GrpcCall*> calls;
-  std::weak_ptr<const void> last_connection;
+  std::list<GrpcCall*> unwatched;  // Those that have their request, oldest first. Not in `calls`.
+  const void* last_connection = nullptr;
   bool has_several_callers = false;  // The last two calls came over different connections.
 };
 
@@ -72,10 +53,9 @@ struct CallQueue {
 // events come on the queue's thread, and it deletes itself after the last.
 class GrpcCall final : public Exchange {
  public:
-  explicit GrpcCall(CallQueue& queue) : queue_(queue), shared_(queue.shared) {
+  explicit GrpcCall(CallQueue& queue)
+      : queue_(queue), shared_(queue.shared), core_(shared_.server, queue.queue, &arrived_) {
     ++shared_.live_calls;
-    context_.AsyncNotifyWhenDone(&ended_);
-    shared_.service.RequestCall(&context_, &stream_, &queue.queue, &queue.queue, &arrived_);
   }
 
   ~GrpcCall() {
@@ -84,22 +64,18 @@ class GrpcCall final : public Exchange {
 
   const policy::CallerPointer& caller() const override { return caller_; }
 
-  Deadline deadline() const override {
-    const auto left = context_.deadline() - std::chrono::system_clock::now();
-    const bool has_deadline = left < std::chrono::hours(24 * 365);
-    return {has_deadline ? Clock::now() + left : Clock::time_point::max(), cancelled_};
-  }
+  Deadline deadline() const override { return {core_.deadline(), cancelled_}; }
 
   void on_cancel(std::function<void()> cancelled) override { on_cancel_ = std::move(cancelled); }
 
   keys::HangUp connection() const override { return connection_->hung_up; }
 
-  bool has_user_agent() const override { return context_.client_metadata().contains("user-agent"); }
+  bool has_user_agent() const override { return core_.has_header("user-agent"); }
 
   void reply(Result<std::string> response) override {
     std::unique_lock lock(mutex_);
     --unanswered_;
-    response.ok() ? enqueue(*response) : void(failure_ = response.error());
+    response.ok() ? enqueue(*std::move(response)) : void(failure_ = response.error());
     advance(lock);
   }
 
@@ -130,7 +106,19 @@ class GrpcCall final : public Exchange {
     overdue_ = true;
     lock.unlock();
     shared_.on_bound(streams ? "idle_time" : "transfer_time", holder_.name);
-    context_.TryCancel();
+    core_.cancel();
+  }
+
+  [[nodiscard]] Clock::time_point unwatched_since() const { return unwatched_since_; }
+
+  // From now on, the call hears at once if its caller goes away.
+  void watch() {
+    is_watched_ = true;
+    move_to(queue_.calls);
+    const std::lock_guard lock(mutex_);
+    if (finishing_) return;
+    ++events_left_;
+    core_.watch(&ended_);
   }
 
  private:
@@ -142,42 +130,47 @@ class GrpcCall final : public Exchange {
       return;
     }
     new GrpcCall(queue_);
-    place_ = queue_.calls.insert(queue_.calls.end(), this);
+    place_ = list_->insert(list_->end(), this);
     const Result<> admitted = admit();
-    if (admitted.ok() && !endpoint_->many_requests) await_only_request();
+    if (admitted.ok()) endpoint_->many_requests ? watch() : await_only_request();
     after_event([&] {
       if (admitted.ok()) return;
       failure_ = admitted.error();
     });
   }
 
+  void move_to(std::list<GrpcCall*>& list) {
+    list.splice(list.end(), *std::exchange(list_, &list), place_);
+  }
+
   Result<> admit() {
-    connection_ = shared_.connections.find(context_.peer());
+    connection_ = shared_.connections.find(core_.peer());
     if (!connection_)
       return Error{Category::kUnavailable, "UNREACHABLE", "the connection is closed"};
     queue_.has_several_callers =
-        std::exchange(queue_.last_connection, connection_).lock() != connection_;
-    credential_ = credential();
-    caller_ = shared_.resolver.identify(credential_);
+        std::exchange(queue_.last_connection, connection_.get()) != connection_.get();
+    identify();
     holder_ = holder_of(*caller_);
     shared_.connections.begin_call(*connection_, holder_);
-    const auto found = shared_.endpoints.find(context_.method());
+    const auto found = shared_.endpoints.find(core_.method());
     if (found == shared_.endpoints.end()) return Error{Category::kUnimplemented, "", ""};
     endpoint_ = &found->second;
     return endpoint_->admit ? endpoint_->admit(caller_) : Result<>();
   }
 
-  // The views last as long as the call.
-  policy::Credential credential() const {
-    if (connection_->peer.uid) return {connection_->peer.uid};
-    const auto first = [auth = context_.auth_context()](const char* name) {
-      const auto values = auth ? auth->FindPropertyValues(name) : std::vector<grpc::string_ref>();
-      return values.empty() ? std::string_view() : as_view(values[0].data(), values[0].size());
-    };
+  void identify() {
+    const uint64_t generation = shared_.resolver.generation();
+    if (std::exchange(identified_in_, generation) == generation) return;
+    caller_ = shared_.resolver.identify(credential());
+  }
+
+  [[nodiscard]] policy::Credential credential() const {
+    const Peer& peer = connection_->peer;
+    if (peer.uid) return {peer.uid};
     // None is resumed, unless gRPC was built with a TLS library that tls_sessions.cc cannot reach.
-    if (first("ssl_session_reused") != "false") return {.address = connection_->peer.host};
-    return {std::nullopt, first("x509_pem_cert"), first("x509_pem_cert_chain"),
-            connection_->peer.host};
+    if (core_.auth_property("ssl_session_reused") != "false") return {.address = peer.host};
+    return {std::nullopt, core_.auth_property("x509_pem_cert"),
+            core_.auth_property("x509_pem_cert_chain"), peer.host};
   }
 
   // gRPC takes more than a window's worth of a request only once we have asked for it.
@@ -186,6 +179,7 @@ class GrpcCall final : public Exchange {
       read_only_request();
       return;
     }
+    watch();
     upload_ = Upload::kWaiting;
     active_ = Clock::now();
     queue_.uploads.enter(holder_.name, start_upload_);
@@ -200,7 +194,7 @@ class GrpcCall final : public Exchange {
     reading_ = true;
     ++events_left_;
     if (!writing_) active_ = Clock::now();
-    stream_.Read(&request_, &received_);
+    core_.receive(&received_);
   }
 
   void end_request(size_t bytes) {
@@ -212,16 +206,17 @@ class GrpcCall final : public Exchange {
 
   void receive(bool ok) {
     const bool many = endpoint_->many_requests;
-    const size_t size = ok ? request_.Length() : 0;
+    ok = ok && core_.message_size();
+    const size_t size = core_.message_size().value_or(0);
     end_request(size);
     const bool too_large = size > kMaxRequestBytes;
-    if (too_large) request_.Clear();
+    if (too_large) core_.drop_message();
     ok = ok && !too_large;
     std::unique_lock lock(mutex_);
     reading_ = false;
     read_all_ = !ok || !many;
     if (too_large) {
-      failure_ = oversized(context_.method(), size);
+      failure_ = oversized(core_.method(), size);
     } else if (!ok && !many) {
       failure_ = Error{Category::kInternal, "BAD_MESSAGE", "the call has no request"};
     }
@@ -229,16 +224,19 @@ class GrpcCall final : public Exchange {
     unanswered_ += ok ? 1 : 0;
     lock.unlock();
     if (ok) {
-      // Rules and revocations may have changed since the headers came.
-      caller_ = shared_.resolver.identify(credential_);
-      endpoint_->handle(*this, take_bytes(request_));
+      identify();  // Rules and revocations may have changed since the headers came.
+      if (!is_watched_) {
+        unwatched_since_ = Clock::now();
+        move_to(queue_.unwatched);
+      }
+      endpoint_->handle(*this, core_.take_message());
       if (*cancelled_) tell_of_cancel();
     }
     after_event([this] { handling_ = false; });
   }
 
-  void end() {
-    *cancelled_ = context_.IsCancelled();
+  void end(bool /*ok*/) {
+    *cancelled_ = core_.was_cancelled();
     tell_of_cancel();
     const bool never_read = upload_ == Upload::kWaiting;
     if (never_read) end_request(0);
@@ -249,14 +247,27 @@ class GrpcCall final : public Exchange {
     if (on_cancel_) std::exchange(on_cancel_, nullptr)();
   }
 
-  void enqueue(const std::string& response) {
-    unsent_.push_back(to_buffer(response));
+  void enqueue(std::string response) {
     shared_.connections.add_unsent(*connection_, std::ssize(response));
+    unsent_.push_back(std::move(response));
   }
 
-  void dequeue() {
-    shared_.connections.add_unsent(*connection_, -static_cast<ptrdiff_t>(unsent_.front().Length()));
+  // It counts as unsent until gRPC is done with it.
+  std::string dequeue() {
+    std::string response = std::move(unsent_.front());
     unsent_.pop_front();
+    bytes_in_writing_ = std::ssize(response);
+    return response;
+  }
+
+  void end_writing(bool ok) {
+    after_event([&] {
+      writing_ = false;
+      if (bytes_in_writing_ > 0) {
+        shared_.connections.add_unsent(*connection_, -std::exchange(bytes_in_writing_, 0));
+      }
+      if (sender_) std::exchange(sender_, std::nullopt)->set_value(ok);
+    });
   }
 
   // Starts whatever can be started. After the last of it, the call may be gone at any moment.
@@ -264,7 +275,7 @@ class GrpcCall final : public Exchange {
     if (finishing_) return;
     const bool wants_more = !read_all_ && !failure_;
     if (wants_more && endpoint_->many_requests && !reading_ && !handling_ &&
-        unanswered_ + unsent_.size() < kReadAhead) {
+        unanswered_ + unsent_.size() + (writing_ ? 1 : 0) < kReadAhead) {
       shared_.connections.await_request(*connection_);
       read();
     }
@@ -276,26 +287,13 @@ class GrpcCall final : public Exchange {
     if (!finishing_) {
       writing_ = true;
       ++events_left_;
-      // Answers that are ready together leave in one write.
-      grpc::WriteOptions options;
-      if (unsent_.size() > 1) options.set_buffer_hint();
-      stream_.Write(unsent_.front(), options, &sent_);
+      const bool more_follow = unsent_.size() > 1;
+      core_.send(dequeue(), more_follow, &written_);
       return;
     }
+    const auto last = unsent_.empty() ? std::nullopt : std::optional(dequeue());
     lock.unlock();
-    if (unsent_.empty()) {
-      stream_.Finish(failure_ ? status_of(*failure_) : grpc::Status::OK, &finished_);
-    } else {
-      stream_.WriteAndFinish(unsent_.front(), {}, grpc::Status::OK, &finished_);
-    }
-  }
-
-  grpc::Status status_of(const Error& error) {
-    if (!error.reason.empty()) context_.AddTrailingMetadata("pudica-reason", error.reason);
-    if (error.retry_after.count() != 0) {
-      context_.AddTrailingMetadata("pudica-retry-after-ms", cat(error.retry_after.count()));
-    }
-    return {static_cast<grpc::StatusCode>(error.category), printable(error.message)};
+    core_.finish(last, failure_, &written_);
   }
 
   template <typename Update>
@@ -307,7 +305,7 @@ class GrpcCall final : public Exchange {
       return;
     }
     lock.unlock();
-    queue_.calls.erase(place_);
+    list_->erase(place_);
     destroy();
   }
 
@@ -319,13 +317,18 @@ class GrpcCall final : public Exchange {
 
   CallQueue& queue_;
   CallContext& shared_;
-  grpc::GenericServerContext context_;
-  grpc::GenericServerAsyncReaderWriter stream_{&context_};
-  ByteBuffer request_;
+  Event arrived_{this, &GrpcCall::arrive};
+  Event received_{this, &GrpcCall::receive};
+  Event written_{this, &GrpcCall::end_writing};
+  Event ended_{this, &GrpcCall::end};
+  CoreCall core_;
+  bool is_watched_ = false;
+  Clock::time_point unwatched_since_;
+  std::list<GrpcCall*>* list_ = &queue_.calls;
   std::list<GrpcCall*>::iterator place_;
   ConnectionTable::Pointer connection_;
   const Endpoint* endpoint_ = nullptr;
-  policy::Credential credential_;
+  std::optional<uint64_t> identified_in_;  // the resolver's generation
   policy::CallerPointer caller_;
   Holder holder_;
   Upload upload_ = Upload::kNone;
@@ -333,7 +336,7 @@ class GrpcCall final : public Exchange {
   std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>(false);
 
   std::mutex mutex_;     // For the rest, which a reply changes too.
-  int events_left_ = 3;  // The arrival, the finish and the end; others count from when they start.
+  int events_left_ = 2;  // The arrival and the finish; others count from when they start.
   bool reading_ = false;
   bool handling_ = false;
   bool read_all_ = false;
@@ -342,28 +345,14 @@ class GrpcCall final : public Exchange {
   bool overdue_ = false;
   std::optional<Error> failure_;
   size_t unanswered_ = 0;
-  std::list<ByteBuffer> unsent_;
+  std::list<std::string> unsent_;
+  ptrdiff_t bytes_in_writing_ = 0;
   std::optional<std::promise<bool>> sender_;
   Clock::time_point active_;  // When the wait for the caller began.
 
   const UploadSlots::Start start_upload_ = [this] {
     upload_ = Upload::kStarted;
     read_only_request();
-  };
-  Event arrived_ = [this](bool ok) { arrive(ok); };
-  Event received_ = [this](bool ok) { receive(ok); };
-  Event ended_ = [this](bool) { end(); };
-  Event sent_ = [this](bool ok) {
-    after_event([&] {
-      writing_ = false;
-      dequeue();
-      if (sender_) std::exchange(sender_, std::nullopt)->set_value(ok);
-    });
-  };
-  Event finished_ = [this](bool) {
-    after_event([this] {
-      if (!unsent_.empty()) dequeue();
-    });
   };
 };
 
@@ -374,7 +363,7 @@ Holder holder_of(const policy::Caller& caller) {
   return caller.has_grant() ? Holder{Holder::Kind::kGranted, caller.name()} : kNoGrant;
 }
 
-void serve_calls(CallContext& context, grpc::ServerCompletionQueue& queue,
+void serve_calls(CallContext& context, grpc_completion_queue* queue,
                  const std::function<void()>& ready) {
   constexpr std::chrono::seconds kPeriod(1);
   CallQueue own{context, queue, UploadSlots(context.upload_slots)};
@@ -382,29 +371,33 @@ void serve_calls(CallContext& context, grpc::ServerCompletionQueue& queue,
   ready();
   Signer::Gathering gathering;
   bool was_empty = false;
-  for (Clock::time_point next_check;;) {
-    if (const Clock::time_point now = Clock::now(); now >= next_check) {
+  gpr_timespec next_check{};
+  for (Clock::time_point last_check;;) {
+    const Clock::time_point now = Clock::now();
+    while (!own.unwatched.empty() &&
+           (!gathering.holds_work() ||
+            now - own.unwatched.front()->unwatched_since() > kLongestUnwatched)) {
+      own.unwatched.front()->watch();
+    }
+    if (now - last_check >= kPeriod) {
       for (GrpcCall* call : own.calls) call->enforce_deadline(now);
       context.connections.tend();
-      next_check = now + kPeriod;
+      last_check = now;
+      next_check = gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                                gpr_time_from_seconds(kPeriod.count(), GPR_TIMESPAN));
     }
-    void* tag = nullptr;
-    bool ok = false;
     ReadMeter::begin_turn();
-    const gpr_timespec until =
-        gathering.holds_work() ? gpr_inf_past(GPR_CLOCK_MONOTONIC)
-                               : gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
-                                              gpr_time_from_seconds(kPeriod.count(), GPR_TIMESPAN));
-    const auto status = queue.AsyncNext(&tag, &ok, until);
-    if (status == grpc::CompletionQueue::SHUTDOWN) return;
-    if (status == grpc::CompletionQueue::TIMEOUT) {
+    const grpc_event posted = grpc_completion_queue_next(
+        queue, gathering.holds_work() ? gpr_inf_past(GPR_CLOCK_MONOTONIC) : next_check, nullptr);
+    if (posted.type == GRPC_QUEUE_SHUTDOWN) return;
+    if (posted.type == GRPC_QUEUE_TIMEOUT) {
       // Straight after an event, gRPC says so without a look at its sockets.
       if (std::exchange(was_empty, true) || !own.has_several_callers) gathering.finish();
       continue;
     }
     was_empty = false;
-    const Event event = *static_cast<Event*>(tag);  // A copy, because it may delete its owner.
-    event(ok);
+    const auto [call, handle] = *static_cast<Event*>(posted.tag);
+    (call->*handle)(posted.success != 0);
     gathering.carry_on();
   }
 }

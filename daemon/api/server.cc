@@ -85,6 +85,7 @@ void set_limits(grpc::ServerBuilder& builder, const ServerOptions& options) {
       {GRPC_ARG_HTTP2_WRITE_BUFFER_SIZE, 4 << 10},   // What waits there is not counted as unsent.
       {GRPC_ARG_ENABLE_CHANNELZ, 0},
       {GRPC_ARG_ENABLE_PER_MESSAGE_COMPRESSION, 0},
+      {GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0},
   };
   for (const auto& [name, value] : arguments) {
     builder.AddChannelArgument(name, static_cast<int>(value));
@@ -105,8 +106,7 @@ class GrpcServer final : public Server {
         listener_(std::move(listener)),
         connections_(options, on_bound),
         meter_(connections_, options.streams),
-        calls_{generic_,     {},       resolver,
-               connections_, on_bound, std::chrono::seconds(options.idle_seconds)} {
+        calls_{{}, resolver, connections_, on_bound, std::chrono::seconds(options.idle_seconds)} {
     service.add_to(calls_.endpoints);
     health_.add_to(calls_.endpoints);
     add_reflection(calls_.endpoints);
@@ -129,7 +129,7 @@ class GrpcServer final : public Server {
   Result<> start(const ServerOptions& options) {
     grpc::ServerBuilder builder;
     set_limits(builder, options);
-    builder.RegisterAsyncGenericService(&generic_);
+    builder.RegisterAsyncGenericService(&generic_);  // Or the server would answer calls itself.
     auto stand_in = PUDICA_TRY(make_stand_in_tls());
     credentials_ = std::make_shared<ReloadingCredentials>(calls_.resolver, std::move(stand_in));
     tls_ = builder.experimental().AddExternalConnectionAcceptor(
@@ -142,10 +142,11 @@ class GrpcServer final : public Server {
       return Error{Category::kInternal, "SYSTEM_ERROR", "gRPC cannot start; the log says why"};
     }
 
+    calls_.server = server_->c_server();
     const auto ready = std::make_shared<std::latch>(queues_.size());
     for (const auto& queue : queues_) {
       pollers_.emplace_back([this, &queue, ready] {
-        serve_calls(calls_, *queue, [&ready] { ready->count_down(); });
+        serve_calls(calls_, queue->cq(), [&ready] { ready->count_down(); });
       });
       pthread_setname_np(pollers_.back().native_handle(), "pudica-grpc");
     }

@@ -19,6 +19,7 @@ void CallerResolver::configure(Settings settings) {
   const std::lock_guard lock(mutex_);
   settings_ = std::move(settings);
   callers_.clear();
+  ++generation_;
 }
 
 CallerResolver::Settings CallerResolver::settings() const {

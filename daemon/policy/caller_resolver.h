@@ -1,6 +1,7 @@
 // Tells who is calling, under the rules and revocations now in force.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -35,12 +36,15 @@ class CallerResolver {
 
   // Never null. Whether the caller is to be believed is for Caller::authenticate to say.
   CallerPointer identify(const Credential& credential);
+  // While this stays the same, so does what identify() says of a credential.
+  [[nodiscard]] uint64_t generation() const { return generation_; }
 
  private:
   static constexpr size_t kCacheBytes = size_t{16} << 20;
 
   mutable std::mutex mutex_;
   Settings settings_;
+  std::atomic<uint64_t> generation_ = 0;
   LruCache<CallerPointer> callers_{kCacheBytes};
 };
 

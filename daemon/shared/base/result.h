@@ -3,6 +3,9 @@
 
 #include <chrono>
 #include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -47,24 +50,28 @@ Error system_error(std::string_view what, int error_number);
 template <typename T = std::monostate>
 class [[nodiscard]] Result {
  public:
-  Result() requires std::is_same_v<T, std::monostate>
-  = default;
-  Result(Error error) : state_(std::in_place_index<1>, std::move(error)) {}
+  Result() requires std::is_same_v<T, std::monostate> : value_(std::in_place) {}
+  // Being cold, it has the compiler move every path that fails out of the way of the others.
+  [[gnu::cold]] Result(Error error) : error_(std::make_shared<const Error>(std::move(error))) {}
   template <typename U = T>
   requires std::is_convertible_v<U, T> Result(U&& value)
-      : state_(std::in_place_index<0>, std::forward<U>(value)) {}
+      : value_(std::in_place, std::forward<U>(value)) {}
 
-  [[nodiscard]] bool ok() const { return state_.index() == 0; }
-  [[nodiscard]] const Error& error() const { return std::get<1>(state_); }
+  [[nodiscard]] bool ok() const { return value_.has_value(); }
+  [[gnu::cold]] [[nodiscard]] const Error& error() const {
+    if (!error_) std::abort();
+    return *error_;
+  }
 
-  T& operator*() & { return std::get<0>(state_); }
-  const T& operator*() const& { return std::get<0>(state_); }
-  T&& operator*() && { return std::get<0>(std::move(state_)); }
+  T& operator*() & { return value_.value(); }
+  const T& operator*() const& { return value_.value(); }
+  T&& operator*() && { return std::move(value_).value(); }
   T* operator->() { return &**this; }
   const T* operator->() const { return &**this; }
 
  private:
-  std::variant<T, Error> state_;
+  std::optional<T> value_;
+  std::shared_ptr<const Error> error_;
 };
 
 }  // namespace pudica
