@@ -18,7 +18,7 @@ extern "C" void free(void* ptr) noexcept {
   // dlsym may free a block itself, which then stays. The first call comes before the first thread.
   static std::atomic<bool> is_looking;
   if (ptr == nullptr) return;
-  explicit_bzero(ptr, malloc_usable_size(ptr));
+  std::memset(ptr, 0, malloc_usable_size(ptr));  // It stays: the compiler cannot see `next`.
   if (next == nullptr && !is_looking.exchange(true)) {
     next = reinterpret_cast<Free>(dlsym(RTLD_NEXT, "free"));
   }
@@ -35,5 +35,9 @@ extern "C" void* realloc(void* ptr, size_t size) noexcept {
   free(ptr);
   return moved;
 }
+
+// The C++ library's own would come here too, by way of three jumps between libraries.
+void operator delete(void* ptr) noexcept { free(ptr); }
+void operator delete(void* ptr, size_t /*size*/) noexcept { free(ptr); }
 
 #endif

@@ -15,7 +15,7 @@ namespace {
 
 // For a single request to arrive, and for its response to be taken.
 constexpr std::chrono::seconds kTransferLimit(60);
-// A call that is answered sooner is not watched for its cancelling, which would cost more than that saves.
+// Watching a brief call for its cancelling costs more than it saves, unless the call takes longer.
 constexpr std::chrono::milliseconds kLongestUnwatched(5);
 constexpr size_t kReadAhead = 64;
 // With fewer bytes than this under way on its connection, a request is not a large one.
@@ -44,7 +44,7 @@ struct CallQueue {
   grpc_completion_queue* queue;
   UploadSlots uploads;
   std::list<GrpcCall*> calls;
-  std::list<GrpcCall*> unwatched;  // Those that have their request, oldest first. Not in `calls`.
+  std::list<GrpcCall*> unwatched;  // Those that have just had their request. Not in `calls`.
   const void* last_connection = nullptr;
   bool has_several_callers = false;  // The last two calls came over different connections.
 };
@@ -64,7 +64,7 @@ class GrpcCall final : public Exchange {
 
   const policy::CallerPointer& caller() const override { return caller_; }
 
-  Deadline deadline() const override { return {core_.deadline(), cancelled_}; }
+  Deadline deadline() const override { return {deadline_, cancelled_}; }
 
   void on_cancel(std::function<void()> cancelled) override { on_cancel_ = std::move(cancelled); }
 
@@ -92,8 +92,12 @@ class GrpcCall final : public Exchange {
     return Error{Category::kCancelled, "CANCELLED", "the caller stopped reading"};
   }
 
-  // Cancels the call if it has waited too long for its caller.
+  // Cancels the call if it is past its own deadline, or has waited too long for its caller.
   void enforce_deadline(Clock::time_point now) {
+    if (now > deadline_) {
+      core_.cancel(Category::kDeadlineExceeded, "Deadline Exceeded");
+      return;
+    }
     std::unique_lock lock(mutex_);
     const bool in_line = upload_ == Upload::kWaiting;
     const bool waits = in_line || writing_ || finishing_ || (reading_ && unanswered_ == 0);
@@ -106,14 +110,14 @@ class GrpcCall final : public Exchange {
     overdue_ = true;
     lock.unlock();
     shared_.on_bound(streams ? "idle_time" : "transfer_time", holder_.name);
-    core_.cancel();
+    core_.cancel(Category::kCancelled, "Cancelled on the server side");
   }
 
-  [[nodiscard]] Clock::time_point unwatched_since() const { return unwatched_since_; }
+  [[nodiscard]] Clock::time_point arrival() const { return arrival_; }
 
   // From now on, the call hears at once if its caller goes away.
   void watch() {
-    is_watched_ = true;
+    if (std::exchange(is_watched_, true)) return;
     move_to(queue_.calls);
     const std::lock_guard lock(mutex_);
     if (finishing_) return;
@@ -129,10 +133,13 @@ class GrpcCall final : public Exchange {
       destroy();  // The server is shutting down, and the other events will not come.
       return;
     }
+    arrival_ = active_ = Clock::now();
+    deadline_ = core_.deadline(arrival_);
     new GrpcCall(queue_);
     place_ = list_->insert(list_->end(), this);
     const Result<> admitted = admit();
-    if (admitted.ok()) endpoint_->many_requests ? watch() : await_only_request();
+    if (admitted.ok() && !endpoint_->is_brief) watch();
+    if (admitted.ok() && !endpoint_->many_requests) await_only_request();
     after_event([&] {
       if (admitted.ok()) return;
       failure_ = admitted.error();
@@ -181,7 +188,6 @@ class GrpcCall final : public Exchange {
     }
     watch();
     upload_ = Upload::kWaiting;
-    active_ = Clock::now();
     queue_.uploads.enter(holder_.name, start_upload_);
   }
 
@@ -193,7 +199,6 @@ class GrpcCall final : public Exchange {
   void read() {
     reading_ = true;
     ++events_left_;
-    if (!writing_) active_ = Clock::now();
     core_.receive(&received_);
   }
 
@@ -225,10 +230,7 @@ class GrpcCall final : public Exchange {
     lock.unlock();
     if (ok) {
       identify();  // Rules and revocations may have changed since the headers came.
-      if (!is_watched_) {
-        unwatched_since_ = Clock::now();
-        move_to(queue_.unwatched);
-      }
+      if (!is_watched_) move_to(queue_.unwatched);
       endpoint_->handle(*this, core_.take_message());
       if (*cancelled_) tell_of_cancel();
     }
@@ -277,6 +279,7 @@ class GrpcCall final : public Exchange {
     if (wants_more && endpoint_->many_requests && !reading_ && !handling_ &&
         unanswered_ + unsent_.size() + (writing_ ? 1 : 0) < kReadAhead) {
       shared_.connections.await_request(*connection_);
+      if (!writing_) active_ = Clock::now();
       read();
     }
     if (writing_) return;
@@ -323,7 +326,8 @@ class GrpcCall final : public Exchange {
   Event ended_{this, &GrpcCall::end};
   CoreCall core_;
   bool is_watched_ = false;
-  Clock::time_point unwatched_since_;
+  Clock::time_point arrival_;
+  Clock::time_point deadline_;
   std::list<GrpcCall*>* list_ = &queue_.calls;
   std::list<GrpcCall*>::iterator place_;
   ConnectionTable::Pointer connection_;
@@ -352,6 +356,7 @@ class GrpcCall final : public Exchange {
 
   const UploadSlots::Start start_upload_ = [this] {
     upload_ = Upload::kStarted;
+    active_ = Clock::now();
     read_only_request();
   };
 };
@@ -374,9 +379,8 @@ void serve_calls(CallContext& context, grpc_completion_queue* queue,
   gpr_timespec next_check{};
   for (Clock::time_point last_check;;) {
     const Clock::time_point now = Clock::now();
-    while (!own.unwatched.empty() &&
-           (!gathering.holds_work() ||
-            now - own.unwatched.front()->unwatched_since() > kLongestUnwatched)) {
+    while (!own.unwatched.empty() && (!gathering.holds_work() ||
+                                      now - own.unwatched.front()->arrival() > kLongestUnwatched)) {
       own.unwatched.front()->watch();
     }
     if (now - last_check >= kPeriod) {
@@ -398,7 +402,10 @@ void serve_calls(CallContext& context, grpc_completion_queue* queue,
     was_empty = false;
     const auto [call, handle] = *static_cast<Event*>(posted.tag);
     (call->*handle)(posted.success != 0);
-    gathering.carry_on();
+    // Calls that came together with this one would have arrived by now.
+    const bool is_alone =
+        own.unwatched.size() == 1 && own.calls.empty() && !own.has_several_callers;
+    is_alone ? gathering.finish() : gathering.carry_on();
   }
 }
 

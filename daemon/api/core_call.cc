@@ -77,16 +77,17 @@ std::string CoreCall::peer() const {
 }
 
 bool CoreCall::has_header(std::string_view name) const {
-  return std::ranges::any_of(std::span(headers_.metadata, headers_.count),
-                             [name](const grpc_metadata& each) { return view_of(each.key) == name; });
+  return std::ranges::any_of(
+      std::span(headers_.metadata, headers_.count),
+      [name](const grpc_metadata& each) { return view_of(each.key) == name; });
 }
 
-Clock::time_point CoreCall::deadline() const {
+Clock::time_point CoreCall::deadline(Clock::time_point now) const {
   constexpr std::chrono::seconds kForEver = std::chrono::days(365);
   const gpr_timespec left = gpr_time_sub(details_.deadline, gpr_now(details_.deadline.clock_type));
   const std::chrono::seconds seconds(std::max<int64_t>(left.tv_sec, -kForEver.count()));
   if (seconds >= kForEver) return Clock::time_point::max();
-  return Clock::now() + seconds + std::chrono::nanoseconds(left.tv_nsec);
+  return now + seconds + std::chrono::nanoseconds(left.tv_nsec);
 }
 
 void CoreCall::receive(void* tag) {
@@ -143,9 +144,8 @@ void CoreCall::finish(const std::optional<std::string>& message,
   operations.start(call_, tag);
 }
 
-void CoreCall::cancel() {
-  grpc_call_cancel_with_status(call_, GRPC_STATUS_CANCELLED, "Cancelled on the server side",
-                               nullptr);
+void CoreCall::cancel(Category category, const char* message) {
+  grpc_call_cancel_with_status(call_, static_cast<grpc_status_code>(category), message, nullptr);
 }
 
 void CoreCall::add_headers(Operations& operations) {

@@ -1,4 +1,5 @@
-// One call, through gRPC's C interface. The C++ one does much for each call that we have no use for.
+// One call, through gRPC's C interface. The C++ one does much for each call that we have no use
+// for.
 #pragma once
 
 #include <grpc/grpc.h>
@@ -27,7 +28,7 @@ class CoreCall {
   [[nodiscard]] std::string_view auth_property(const char* name) const;
   [[nodiscard]] std::string peer() const;
   [[nodiscard]] bool has_header(std::string_view name) const;
-  [[nodiscard]] Clock::time_point deadline() const;
+  [[nodiscard]] Clock::time_point deadline(Clock::time_point now) const;
 
   void receive(void* tag);
   // None once the client has sent its last.
@@ -36,7 +37,8 @@ class CoreCall {
   std::string take_message();
   void drop_message();
 
-  // Posts the tag when the call has ended, for any reason. It is optional, but must precede finish().
+  // Posts the tag when the call has ended, for any reason. It is optional, but must precede
+  // finish().
   void watch(void* tag);
   [[nodiscard]] bool was_cancelled() const { return cancelled_ != 0; }
 
@@ -44,7 +46,7 @@ class CoreCall {
   void send(std::string_view message, bool more_follow, void* tag);
   void finish(const std::optional<std::string>& message, const std::optional<Error>& failure,
               void* tag);
-  void cancel();
+  void cancel(Category category, const char* message);
 
  private:
   class Operations;

@@ -34,6 +34,8 @@ class Exchange {
 struct Endpoint {
   bool many_requests = false;
   bool many_responses = false;
+  // Its one request is mostly answered at once, and changes nothing if it goes on when cancelled.
+  bool is_brief = false;
   // Asked as soon as the headers have come, so that nothing is read for a caller who is refused.
   std::function<Result<>(const policy::CallerPointer&)> admit;
   // It must not wait.

@@ -45,9 +45,8 @@ struct Call {
 
 // A call for private-key operations, which a signing worker answers.
 struct UseCall {
-  std::shared_ptr<const void> request;  // What `uses` point into.
-  std::vector<policy::Use> uses;
-  std::function<Result<std::string>(Result<std::vector<policy::Answer>>)> answer;
+  std::vector<policy::Use> uses;  // They may point into the request.
+  std::function<Result<std::string>(const Result<std::vector<policy::Answer>>&)> answer;
 };
 
 // Each has threads of its own, so that slow work holds up nothing else.

@@ -84,6 +84,8 @@ void set_limits(grpc::ServerBuilder& builder, const ServerOptions& options) {
       {GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 32 << 10},  // One read of bare headers is 30 MiB of calls.
       {GRPC_ARG_HTTP2_WRITE_BUFFER_SIZE, 4 << 10},   // What waits there is not counted as unsent.
       {GRPC_ARG_ENABLE_CHANNELZ, 0},
+      {GRPC_ARG_ENABLE_DEADLINE_CHECKS,
+       0},  // call_queue.cc does it, without a timer for each call.
       {GRPC_ARG_ENABLE_PER_MESSAGE_COMPRESSION, 0},
       {GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0},
   };

@@ -46,6 +46,7 @@ void Service::add_to(Endpoints& endpoints) {
     endpoints[cat("/", definition.full_name(), "/", declared.name())] = {
         .many_requests = streams,
         .many_responses = declared.server_streaming(),
+        .is_brief = method.read_uses != nullptr && !streams,
         // Each request is admitted in any case, so most calls need not be asked twice.
         .admit = [this, &method, streams](const policy::CallerPointer& caller) -> Result<> {
           if (streams || !caller->has_grant()) PUDICA_TRY(admit(method, caller));
@@ -75,52 +76,55 @@ Result<Attempt> Service::admit(const Method& method, const policy::CallerPointer
   return attempt;
 }
 
+void Service::Reply::operator()(Result<std::string> response) const {
+  service.parts_.recorder.metrics().time_request(method.name, Clock::now() - arrival);
+  exchange.reply(std::move(response));
+  --service.unanswered_;
+}
+
 void Service::handle(const Method& method, Exchange& exchange, std::string request) {
   ++unanswered_;
-  Reply reply = [this, &method, &exchange, arrival = Clock::now()](Result<std::string> response) {
-    parts_.recorder.metrics().time_request(method.name, Clock::now() - arrival);
-    exchange.reply(std::move(response));
-    --unanswered_;
-  };
+  const Reply reply{*this, method, exchange};
   Result<Attempt> attempt = admit(method, exchange.caller());
   if (attempt.ok()) attempt->connection = exchange.connection();
   if (!attempt.ok()) {
     reply(attempt.error());
   } else if (method.read_uses != nullptr) {
-    start_uses(method, *attempt, request, exchange.deadline(), std::move(reply));
+    start_uses(*attempt, std::move(request), reply);
   } else {
     Call call{parts_, *std::move(attempt), exchange.deadline(),
               std::bind_front(&Exchange::send, &exchange), exchange.has_user_agent()};
-    start_other(method, std::move(call), std::move(request), reply);
+    start_other(std::move(call), std::move(request), reply);
   }
 }
 
-void Service::start_uses(const Method& method, const Attempt& attempt, std::string_view request,
-                         const Deadline& deadline, Reply reply) {
-  Result<UseCall> call = method.read_uses(parts_.protection, request);
+void Service::start_uses(const Attempt& attempt, std::string request, const Reply& reply) {
+  Result<UseCall> call = reply.method.read_uses(parts_.protection, request);
   if (!call.ok()) {
     reply(refused(attempt, call.error()));
     return;
   }
-  policy::KeyOperations::Done done = [answer = std::move(call->answer), reply = std::move(reply)](
-                                         Result<std::vector<policy::Answer>> answers) {
-    reply(answer(std::move(answers)));
-  };
+  const Deadline deadline = reply.exchange.deadline();
+  policy::KeyOperations::Done done = [answer = std::move(call->answer),
+                                      reply](const auto& answers) { reply(answer(answers)); };
   if (parts_.operations.is_ready(*attempt.caller, call->uses)) {
     parts_.operations.perform(attempt, call->uses, deadline, std::move(done));
     return;
   }
-  const size_t size = kCallBytes + request.size() + call->uses.size() * 2 * sizeof(policy::Use);
-  auto perform = [this, attempt, waiting = *std::move(call), deadline, done] {
-    parts_.operations.perform(attempt, waiting.uses, deadline, done);
+  // Only the bytes wait, since the uses point into them where they are now.
+  const size_t size = kCallBytes + request.size();
+  auto perform = [this, &method = reply.method, attempt, bytes = std::move(request), deadline,
+                  done] {
+    const Result<UseCall> again = method.read_uses(parts_.protection, bytes);
+    parts_.operations.perform(attempt, again->uses, deadline, done);
   };
   if (!lookups_.post(attempt.caller->name(), size, std::move(perform))) {
     done(refused(attempt, overloaded()));
   }
 }
 
-void Service::start_other(const Method& method, Call call, std::string request,
-                          const Reply& reply) {
+void Service::start_other(Call call, std::string request, const Reply& reply) {
+  const Method& method = reply.method;
   const Attempt attempt = call.attempt;
   if (request.size() > kMaxOtherRequest) {
     reply(refused(attempt, {Category::kInvalidArgument, "TOO_LARGE",

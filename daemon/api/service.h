@@ -23,15 +23,21 @@ class Service {
   void drain(Clock::duration longest);
 
  private:
-  // Given the response's bytes. It must not wait.
-  using Reply = std::function<void(Result<std::string>)>;
+  struct Reply {
+    // Given the response's bytes. It does not wait.
+    void operator()(Result<std::string> response) const;
+
+    Service& service;
+    const Method& method;
+    Exchange& exchange;
+    Clock::time_point arrival = Clock::now();
+  };
 
   Result<policy::Attempt> admit(const Method& method, const policy::CallerPointer& caller);
   void handle(const Method& method, Exchange& exchange, std::string request);
   Result<> check(const Method& method, const policy::Caller& caller) const;
-  void start_uses(const Method& method, const policy::Attempt& attempt, std::string_view request,
-                  const Deadline& deadline, Reply reply);
-  void start_other(const Method& method, Call call, std::string request, const Reply& reply);
+  void start_uses(const policy::Attempt& attempt, std::string request, const Reply& reply);
+  void start_other(Call call, std::string request, const Reply& reply);
   Error refused(const policy::Attempt& attempt, Error error);
 
   const Parts parts_;

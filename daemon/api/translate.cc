@@ -37,18 +37,33 @@ bool count_fields(CodedInputStream& in, const Descriptor& type, int& count) {
 }  // namespace
 
 Result<> parse(std::string_view bytes, google::protobuf::Message& message) {
+  PUDICA_TRY(check_field_count(bytes, message));
+  if (message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return {};
+  return malformed(message);
+}
+
+// Two bytes on the wire can become a whole object in memory.
+Result<> check_field_count(std::string_view bytes, const google::protobuf::Message& like) {
   const int size = static_cast<int>(bytes.size());
-  // First, because two bytes on the wire can become a whole object in memory.
+  if (size <= 2 * kMaxFields) return {};
   CodedInputStream in(byte_data(bytes), size);
   int count = 0;
-  const bool counted = size <= 2 * kMaxFields || count_fields(in, *message.GetDescriptor(), count);
+  const bool counted = count_fields(in, *like.GetDescriptor(), count);
   if (count > kMaxFields) {
     return Error{Category::kInvalidArgument, "TOO_LARGE",
                  cat("a request may have ", kMaxFields, " fields in all; split this one")};
   }
-  if (counted && message.ParseFromArray(bytes.data(), size)) return {};
-  return Error{Category::kInvalidArgument, "BAD_MESSAGE",
-               cat("the request is no valid ", message.GetTypeName())};
+  return counted ? Result<>() : malformed(like);
+}
+
+Error malformed(const google::protobuf::Message& like) {
+  return {Category::kInvalidArgument, "BAD_MESSAGE",
+          cat("the request is no valid ", like.GetTypeName())};
+}
+
+Error unknown_value() {
+  return {Category::kInvalidArgument, "BAD_PARAMETERS",
+          "the request names a hash, padding or encoding that this daemon does not know"};
 }
 
 keys::KeyRef to_ref(const v1::KeyRef& ref) {

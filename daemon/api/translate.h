@@ -11,6 +11,12 @@ namespace pudica::api {
 
 Result<> parse(std::string_view bytes, google::protobuf::Message& message);
 
+// The first part of parse(), for bytes of the same type as `like`.
+Result<> check_field_count(std::string_view bytes, const google::protobuf::Message& like);
+
+Error malformed(const google::protobuf::Message& like);
+Error unknown_value();
+
 keys::KeyRef to_ref(const v1::KeyRef& ref);
 
 void describe(const Protection& protection, v1::Protection& out);

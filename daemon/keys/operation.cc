@@ -86,7 +86,7 @@ Result<Prepared> prepare(const Key& key, const Request& request, bool strict_dig
 bool signs_digest(const Request& request, const Prepared& prepared, std::string_view digest) {
   const auto* sign = std::get_if<SignRequest>(&request);
   if (sign == nullptr) return false;
-  if (sign->kind == InputKind::kData) return prepared.digest == digest;
+  if (sign->kind == InputKind::kData) return prepared.digest.view() == digest;
   if (sign->kind == InputKind::kDigest) return sign->input == digest;
   return std::ranges::any_of(kHashes, [&](Hash hash) {
     const Digest& named = Digest::of(hash);

@@ -152,15 +152,15 @@ Result<> AuditChain::allocate_room(uint64_t bytes) {
 
 Result<> AuditChain::append(std::span<const audit::RecordBody> bodies, std::string_view time) {
   PUDICA_TRY(drop_torn_write());
-  audit::ChainHead head = head_;
+  next_head_ = head_;
   lines_.clear();
-  for (const audit::RecordBody& body : bodies) audit::append_record(lines_, head, time, body);
+  for (const audit::RecordBody& body : bodies) audit::append_record(lines_, next_head_, time, body);
   if (Result<> written = write_all(file_->get(), lines_, name_.path); !written.ok()) {
     torn_write_ = true;
     static_cast<void>(drop_torn_write());  // The next append tries again.
     return written;
   }
-  head_ = std::move(head);
+  std::swap(head_, next_head_);
   file_size_ += lines_.size();
   written_bytes_ += lines_.size();
   return {};

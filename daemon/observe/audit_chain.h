@@ -68,7 +68,9 @@ class AuditChain {
   audit::ChainHead head_;
   uint64_t written_bytes_ = 0;
   std::string torn_record_;
-  std::string lines_;  // kept for its capacity
+  // These two are kept for their capacity.
+  std::string lines_;
+  audit::ChainHead next_head_;
 };
 
 // Makes the folder if it is missing, and takes it for as long as the descriptor is open.

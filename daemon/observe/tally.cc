@@ -26,9 +26,12 @@ void Tally::make_key(std::initializer_list<std::string_view> values, size_t kept
 
 void Tally::add(std::initializer_list<std::string_view> values, double amount) {
   make_key(values, values.size());
-  if (series_.size() >= kSeries && !series_.contains(key_)) make_key(values, values.size() - 1);
-  if (series_.size() >= 2 * kSeries && !series_.contains(key_)) make_key(values, 0);
-  series_[key_].total += amount;
+  if (last_ == nullptr || last_->first != key_) {
+    if (series_.size() >= kSeries && !series_.contains(key_)) make_key(values, values.size() - 1);
+    if (series_.size() >= 2 * kSeries && !series_.contains(key_)) make_key(values, 0);
+    last_ = &*series_.try_emplace(key_).first;
+  }
+  last_->second.total += amount;
 }
 
 prometheus::MetricFamily Tally::collect(Time now) {
@@ -42,6 +45,7 @@ prometheus::MetricFamily Tally::collect(Time now) {
     }
   }
   if (series_.size() >= kSeries) {
+    last_ = nullptr;
     std::erase_if(series_, [&](const auto& entry) { return now - entry.second.changed > kIdle; });
   }
   return family;

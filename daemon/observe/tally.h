@@ -44,8 +44,9 @@ class Tally {
   const std::string name_;
   const std::string help_;
   const std::vector<std::string> labels_;
-  std::unordered_map<std::string, Series> series_;  // by their values, joined by newlines
-  std::string key_;                                 // kept for its capacity
+  std::unordered_map<std::string, Series> series_;        // by their values, joined by newlines
+  std::string key_;                                       // kept for its capacity
+  std::pair<const std::string, Series>* last_ = nullptr;  // the one that was added to last
 };
 
 }  // namespace pudica::observe

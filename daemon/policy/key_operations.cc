@@ -3,12 +3,19 @@
 #include "policy/lookup.h"
 
 namespace pudica::policy {
+namespace {
+
+bool is_same(const keys::KeyRef& one, const keys::KeyRef& other) {
+  return &one == &other || one == other;
+}
+
+}  // namespace
 
 bool KeyOperations::is_ready(const Caller& caller, std::span<const Use> uses) {
   const keys::KeyRef* last = nullptr;
   for (const Use& use : uses) {
-    const keys::KeyRef& ref = use.key;
-    if (last != nullptr && last->name == ref.name && last->by_label == ref.by_label) continue;
+    const keys::KeyRef& ref = *use.key;
+    if (last != nullptr && is_same(*last, ref)) continue;
     last = &ref;
     if (!ref.by_label && !caller.may(kUse, ref.name)) continue;
     std::optional<keys::KeyPointer> key = catalog_.cached(ref);
@@ -23,7 +30,7 @@ bool KeyOperations::is_ready(const Caller& caller, std::span<const Use> uses) {
 
 Result<> KeyOperations::accept(const Use& use, Series& series, Accepted& item) {
   if (!series.key) {
-    keys::KeyPointer key = PUDICA_TRY(look_up_for_use(catalog_, series.attempt, use.key));
+    keys::KeyPointer key = PUDICA_TRY(look_up_for_use(catalog_, series.attempt, *use.key));
     PUDICA_TRY(signer_.require(*key->public_key.type));
     series.key = std::move(key);
   }
@@ -40,14 +47,14 @@ void KeyOperations::perform(const Attempt& call, std::span<const Use> uses,
   const auto work = std::make_shared<Work>();
   work->answers.resize(uses.size());
   work->accepted.reserve(uses.size());
-  work->done = std::move(done);
-  const auto batch = std::make_shared<Batch>();
-  batch->client = call.caller->name();
-  batch->deadline = deadline;
-  batch->tasks.reserve(uses.size());
+  work->answer = std::move(done);
+  work->client = call.caller->name();
+  work->deadline = deadline;
+  work->tasks.reserve(uses.size());
 
   for (size_t place = 0; place < uses.size(); ++place) {
-    if (place == 0 || !work->series.back().key || uses[place].key != uses[place - 1].key) {
+    if (place == 0 || !work->series.back().key ||
+        !is_same(*uses[place].key, *uses[place - 1].key)) {
       work->series.push_back({call});
     }
     Series& series = work->series.back();
@@ -60,29 +67,28 @@ void KeyOperations::perform(const Attempt& call, std::span<const Use> uses,
       continue;
     }
     answer.key = series.key;
-    batch->tasks.push_back({answer.key->public_key.type->algorithm.operation, answer.key->sealed,
-                            std::move(item.prepared.input)});
+    work->tasks.push_back({answer.key->public_key.type->algorithm.operation, answer.key->sealed,
+                           std::move(item.prepared.input)});
     work->accepted.push_back(std::move(item));
   }
-  if (call.caller->meets_use_rules()) spend_approvals(*call.caller, uses, deadline, *work, *batch);
-  if (batch->tasks.empty()) {
-    work->done(std::move(work->answers));
+  if (call.caller->meets_use_rules()) spend_approvals(*call.caller, uses, *work);
+  if (work->tasks.empty()) {
+    work->answer(std::move(work->answers));
     return;
   }
 
-  batch->done = [this, work](Batch& finished) { conclude(*work, finished); };
-  const Result<> queued = signer_.submit(batch);
+  work->done = [this](Batch& finished) { conclude(static_cast<Work&>(finished)); };
+  const Result<> queued = signer_.submit(work);
   if (queued.ok()) return;
   for (const Accepted& item : work->accepted) {
     quotas_.refund(item.lease);
     recorder_.refuse(work->series[item.series].attempt, queued.error());
   }
-  work->done(queued.error());
+  work->answer(queued.error());
 }
 
 // It comes last, because what is spent is never given back.
-void KeyOperations::spend_approvals(const Caller& caller, std::span<const Use> uses,
-                                    const Deadline& deadline, Work& work, Batch& batch) {
+void KeyOperations::spend_approvals(const Caller& caller, std::span<const Use> uses, Work& work) {
   std::vector<ApprovalGate::Claim> claims;
   std::vector<size_t> claimants;
   for (size_t i = 0; i < work.accepted.size(); ++i) {
@@ -94,7 +100,7 @@ void KeyOperations::spend_approvals(const Caller& caller, std::span<const Use> u
   }
   if (claims.empty()) return;
   Signer::Gathering::let_go();
-  approvals_.spend(caller, claims, deadline);
+  approvals_.spend(caller, claims, work.deadline);
 
   for (size_t n = claims.size(); n-- > 0;) {
     const auto at = static_cast<ptrdiff_t>(claimants[n]);
@@ -107,20 +113,18 @@ void KeyOperations::spend_approvals(const Caller& caller, std::span<const Use> u
     recorder_.refuse(work.series[item.series].attempt, claims[n].outcome.error());
     work.answers[item.place] = {claims[n].outcome.error()};
     work.accepted.erase(work.accepted.begin() + at);
-    batch.tasks.erase(batch.tasks.begin() + at);
+    work.tasks.erase(work.tasks.begin() + at);
   }
 }
 
-void KeyOperations::conclude(Work& work, Batch& batch) {
-  if (batch.started != Clock::time_point()) {
-    recorder_.metrics().time_queue_wait(batch.started - batch.submitted);
+void KeyOperations::conclude(Work& work) {
+  if (work.started != Clock::time_point()) {
+    recorder_.metrics().time_queue_wait(work.started - work.submitted);
   }
   std::vector<audit::Event> events;
-  std::vector<size_t> computed;
-  events.reserve(batch.tasks.size());
-  computed.reserve(batch.tasks.size());
-  for (size_t i = 0; i < batch.tasks.size(); ++i) {
-    Task& task = batch.tasks[i];
+  events.reserve(work.tasks.size());
+  for (size_t i = 0; i < work.tasks.size(); ++i) {
+    Task& task = work.tasks[i];
     Accepted& item = work.accepted[i];
     Answer& answer = work.answers[item.place];
     Attempt& attempt = work.series[item.series].attempt;
@@ -136,9 +140,9 @@ void KeyOperations::conclude(Work& work, Batch& batch) {
     const Result<> standing = catalog_.check_standing(*answer.key);
     answer.output =
         standing.ok() ? item.prepared.finish(*std::move(task.output)) : standing.error();
-    computed.push_back(i);
+    item.is_computed = true;
     events.push_back(CallRecorder::event_of(attempt));
-    events.back().digest = item.prepared.digest;
+    events.back().digest = item.prepared.digest.view();
     events.back().approval = item.approval;
     events.back().detail = item.prepared.scheme;
     if (!answer.output.ok()) events.back().outcome = answer.output.error().reason;
@@ -146,21 +150,24 @@ void KeyOperations::conclude(Work& work, Batch& batch) {
 
   const Result<> logged = events.empty() ? Result<>() : recorder_.audit().record_uses(events);
   if (!logged.ok()) {
-    for (const size_t i : computed) work.answers[work.accepted[i].place].output = logged.error();
+    for (const Accepted& item : work.accepted) {
+      if (item.is_computed) work.answers[item.place].output = logged.error();
+    }
   }
-  count(work, batch, computed);
-  logged.ok() ? work.done(std::move(work.answers)) : work.done(logged.error());
+  count(work);
+  logged.ok() ? work.answer(std::move(work.answers)) : work.answer(logged.error());
 }
 
-void KeyOperations::count(Work& work, const Batch& batch, std::span<const size_t> computed) {
-  for (const size_t i : computed) {
+void KeyOperations::count(Work& work) {
+  for (size_t i = 0; i < work.tasks.size(); ++i) {
+    if (!work.accepted[i].is_computed) continue;
     const Result<std::string>& output = work.answers[work.accepted[i].place].output;
     Series& series = work.series[work.accepted[i].series];
     if (output.ok()) {
       ++series.successes;
-      series.busy += batch.tasks[i].busy;
+      series.busy += work.tasks[i].busy;
     } else {
-      series.attempt.busy = batch.tasks[i].busy;
+      series.attempt.busy = work.tasks[i].busy;
       recorder_.count(series.attempt, &output.error());
     }
   }

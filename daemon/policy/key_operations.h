@@ -16,7 +16,7 @@
 namespace pudica::policy {
 
 struct Use {
-  keys::KeyRef key;
+  std::shared_ptr<const keys::KeyRef> key;
   keys::Request request;
 };
 
@@ -29,7 +29,7 @@ struct Answer {
 class KeyOperations {
  public:
   // One answer for each use, or an error that stands for all. It may run on a signing worker.
-  using Done = std::function<void(Result<std::vector<Answer>>)>;
+  using Done = std::function<void(const Result<std::vector<Answer>>&)>;
 
   KeyOperations(keys::Catalog& catalog, Quotas& quotas, ApprovalGate& approvals, Signer& signer,
                 CallRecorder& recorder, bool strict_digest_info)
@@ -62,20 +62,20 @@ class KeyOperations {
     keys::Prepared prepared;
     Quotas::Lease lease;
     std::string approval;  // that it has spent
+    bool is_computed = false;
   };
-  struct Work {
+  struct Work : Batch {
     std::vector<Answer> answers;
     std::vector<Series> series;
     std::vector<Accepted> accepted;
-    Done done;
+    Done answer;
   };
 
   Result<> accept(const Use& use, Series& series, Accepted& item);
-  // Takes the uses that lack one out of `work` and `batch`.
-  void spend_approvals(const Caller& caller, std::span<const Use> uses, const Deadline& deadline,
-                       Work& work, Batch& batch);
-  void conclude(Work& work, Batch& batch);
-  void count(Work& work, const Batch& batch, std::span<const size_t> computed);
+  // Takes the uses that lack one out of `work`.
+  void spend_approvals(const Caller& caller, std::span<const Use> uses, Work& work);
+  void conclude(Work& work);
+  void count(Work& work);
 
   keys::Catalog& catalog_;
   Quotas& quotas_;

@@ -49,6 +49,19 @@ bool Quotas::Meter::needs_reserve(int64_t today, size_t count) const {
          (today != day || (used + count > reserved && reserved < limits.daily));
 }
 
+// As things stand, without what it has earned since it was refilled.
+bool Quotas::Meter::has_room(int64_t today) const {
+  return !needs_reserve(today, 1) && (limits.daily == 0 || used < limits.daily) &&
+         (limits.rate <= 0 || tokens >= 1) &&
+         (limits.in_flight == 0 || in_flight < limits.in_flight);
+}
+
+void Quotas::Meter::spend() {
+  tokens -= limits.rate > 0 ? 1 : 0;
+  used += limits.daily != 0 ? 1 : 0;
+  ++in_flight;
+}
+
 std::string Quotas::Meter::row_name() const {
   return cat(kind == Kind::kKey ? "key/" : "identity/", to_hex(sha256(subject)));
 }
@@ -78,23 +91,22 @@ Result<> Quotas::Meter::check(Attempt& attempt, int64_t now) const {
                retry};
 }
 
-void Quotas::add_meter(Meters& meters, Kind kind, const std::string& subject,
-                       const keys::Limits& limits) {
-  if (limits == keys::Limits{}) return;
+const std::shared_ptr<Quotas::Meter>& Quotas::meter_of(Kind kind, const std::string& subject,
+                                                       const keys::Limits& limits) {
   std::shared_ptr<Meter>& meter = meters_[static_cast<char>(kind) + subject];
   if (!meter) meter = std::make_shared<Meter>(Meter{kind, subject});
   meter->limits = limits;
-  meters.push_back(meter);
+  return meter;
 }
 
-Quotas::Meters Quotas::meters_for(const Caller& caller, const keys::Key& key) {
+template <typename Visit>
+void Quotas::visit_meters(const Caller& caller, const keys::Key& key, const Visit& visit) {
   if (meters_.size() > sweep_at_) forget_idle_meters();
-  Meters meters;
   for (const Caller::Quota& quota : caller.quotas()) {
-    add_meter(meters, Kind::kIdentity, quota.name, quota.limits);
+    if (quota.limits != keys::Limits{}) visit(meter_of(Kind::kIdentity, quota.name, quota.limits));
   }
-  add_meter(meters, Kind::kKey, key.id, caller.limits_of(key));
-  return meters;
+  const keys::Limits limits = caller.limits_of(key);
+  if (limits != keys::Limits{}) visit(meter_of(Kind::kKey, key.id, limits));
 }
 
 void Quotas::forget_idle_meters() {
@@ -111,23 +123,32 @@ void Quotas::forget_idle_meters() {
 
 bool Quotas::is_ready(const Caller& caller, const keys::Key& key, size_t count) {
   const std::lock_guard lock(mutex_);
-  return std::ranges::none_of(meters_for(caller, key), [&](const auto& meter) {
-    return meter->needs_reserve(clocks_.unix_time() / kDaySeconds, count);
+  bool ready = true;
+  visit_meters(caller, key, [&](const auto& meter) {
+    ready = ready && !meter->needs_reserve(clocks_.unix_time() / kDaySeconds, count);
   });
+  return ready;
 }
 
 Result<Quotas::Lease> Quotas::charge(Attempt& attempt, const keys::Key& key) {
   std::unique_lock lock(mutex_);
-  Meters meters = meters_for(*attempt.caller, key);
-  lock.unlock();
+  Meters meters;
+  visit_meters(*attempt.caller, key, [&](const auto& meter) { meters.push_back(meter); });
   if (meters.empty()) return Lease();
-  return charge_again(attempt, key, {std::make_shared<const Meters>(std::move(meters))});
+  const int64_t day = PUDICA_TRY(take(attempt, meters, key.create_time / kDaySeconds, lock));
+  return Lease{std::make_shared<const Meters>(std::move(meters)), day};
 }
 
+// It looks at the clocks only if that could matter.
 Result<Quotas::Lease> Quotas::charge_again(Attempt& attempt, const keys::Key& key, Lease lease) {
   if (!lease.meters) return lease;
+  const Meters& meters = *lease.meters;
   std::unique_lock lock(mutex_);
-  lease.day = PUDICA_TRY(take(attempt, *lease.meters, key.create_time / kDaySeconds, lock));
+  if (std::ranges::all_of(meters, [&](const auto& meter) { return meter->has_room(lease.day); })) {
+    for (const auto& meter : meters) meter->spend();
+  } else {
+    lease.day = PUDICA_TRY(take(attempt, meters, key.create_time / kDaySeconds, lock));
+  }
   return lease;
 }
 
@@ -137,8 +158,8 @@ Result<> Quotas::charge_call(Attempt& attempt, std::initializer_list<Kind> kinds
   Meters meters;
   for (const Caller::Quota& quota : attempt.caller->quotas()) {
     const auto add = [&](Kind kind, uint32_t calls, double seconds) {
-      if (std::ranges::find(kinds, kind) == kinds.end()) return;
-      add_meter(meters, kind, quota.name, {.rate = calls / seconds, .burst = calls});
+      if (calls == 0 || std::ranges::find(kinds, kind) == kinds.end()) return;
+      meters.push_back(meter_of(kind, quota.name, {.rate = calls / seconds, .burst = calls}));
     };
     add(Kind::kCreation, quota.management.creations_per_minute, 60);
     add(Kind::kChange, quota.management.changes_per_hour, 3600);
@@ -169,11 +190,7 @@ Result<int64_t> Quotas::take(Attempt& attempt, const Meters& meters, int64_t fir
     meter->refill(now);
     PUDICA_TRY(meter->check(attempt, unix_time));
   }
-  for (const auto& meter : meters) {
-    meter->tokens -= meter->limits.rate > 0 ? 1 : 0;
-    meter->used += meter->limits.daily != 0 ? 1 : 0;
-    ++meter->in_flight;
-  }
+  for (const auto& meter : meters) meter->spend();
   return unix_time / kDaySeconds;
 }
 
@@ -260,7 +277,7 @@ void Quotas::refund(const Lease& lease) {
   const std::lock_guard lock(mutex_);
   for (const auto& meter : *lease.meters) {
     --meter->in_flight;
-    meter->tokens += 1;
+    meter->tokens = std::min(meter->tokens + 1, burst_of(meter->limits));
     if (meter->limits.daily != 0 && meter->day == lease.day && meter->used > 0) {
       --meter->used;
     }

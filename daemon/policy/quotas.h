@@ -68,6 +68,8 @@ class Quotas {
     [[nodiscard]] bool needs_reserve(int64_t today, size_t count) const;
     [[nodiscard]] std::string row_name() const;
     Result<> check(Attempt& attempt, int64_t now) const;
+    [[nodiscard]] bool has_room(int64_t today) const;
+    void spend();
     void refill(Clock::time_point now);
 
     Kind kind;
@@ -83,8 +85,10 @@ class Quotas {
   };
 
   Result<> charge_call(Attempt& attempt, std::initializer_list<Kind> kinds);
-  Meters meters_for(const Caller& caller, const keys::Key& key);
-  void add_meter(Meters& meters, Kind kind, const std::string& subject, const keys::Limits& limits);
+  template <typename Visit>
+  void visit_meters(const Caller& caller, const keys::Key& key, const Visit& visit);
+  const std::shared_ptr<Meter>& meter_of(Kind kind, const std::string& subject,
+                                         const keys::Limits& limits);
   // Returns the day that it charged. `first_day` is as in turn_to_day().
   Result<int64_t> take(Attempt& attempt, const Meters& meters, int64_t first_day,
                        std::unique_lock<std::mutex>& lock);

@@ -74,17 +74,18 @@ void Signer::Gathering::finish() {
   Core& core = signer.cores_[*borrowed_];
   if (core.vacated.wait_for(lock, kLongestTakeOver, [&] { return !core.is_busy(); }) &&
       !core.report.key_lost && (signer.is_brief() || signer.is_best_left_to_reader())) {
-    Group group;
-    signer.take(*borrowed_, group);
+    signer.take(*borrowed_, group_);
     signer.wake_workers(std::move(lock));
     current_ = nullptr;  // What a batch's `done` submits is not gathered.
-    signer.serve(*borrowed_, group);
+    signer.serve(*borrowed_, group_);
     current_ = this;
-    group.clear();
+    group_.clear();
     lock = Lock(signer.mutex_);
     core.busy_since = Clock::time_point::max();
-    since_ = Clock::now();
-    if (signer.is_best_left_to_reader()) return;
+    if (signer.is_best_left_to_reader()) {
+      since_ = Clock::now();
+      return;
+    }
   }
   hand_over(std::move(lock));
 }

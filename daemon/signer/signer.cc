@@ -163,8 +163,7 @@ void Signer::serve(size_t core, Group& group) {
     if (!wanted.ok()) finish(ticket, wanted.error());
     return !wanted.ok();
   });
-  if (!group.empty()) compute(core, group);
-  shed_overtaken(Clock::now());
+  shed_overtaken(group.empty() ? now : compute(core, group));
 }
 
 // Callers who come later may go first, so admission cannot promise a turn. A batch that has waited
@@ -208,7 +207,7 @@ void Signer::take(size_t core, Group& group) {
   }
 }
 
-void Signer::compute(size_t core, Group& group) {
+Clock::time_point Signer::compute(size_t core, Group& group) {
   const std::span<uint8_t> outputs = cores_[core].outputs;
   std::array<pudica_job, Helper::kMaxJobs> jobs{};
   std::array<pudica_status, Helper::kMaxJobs> statuses{};
@@ -219,11 +218,12 @@ void Signer::compute(size_t core, Group& group) {
   const Clock::time_point start = Clock::now();
   const Result<> ran =
       helper_.run(core, {jobs.data(), group.size()}, {statuses.data(), group.size()});
+  const Clock::time_point end = Clock::now();
   if (!ran.ok()) {
     for (Ticket& ticket : group) finish(ticket, ran.error());
-    return;
+    return end;
   }
-  account(core, group, Clock::now() - start);
+  account(core, group, end - start);
 
   Group unfinished;
   for (size_t i = 0; i < group.size(); ++i) {
@@ -239,6 +239,7 @@ void Signer::compute(size_t core, Group& group) {
     }
   }
   if (!unfinished.empty()) lose_key(core, unfinished);
+  return end;
 }
 
 void Signer::account(size_t core, const Group& group, Clock::duration busy) {

@@ -31,6 +31,12 @@ struct CoreReport {
 
 // Safe to call from any thread.
 class Signer {
+  struct Ticket {
+    std::shared_ptr<Batch> batch;
+    Task* task;
+  };
+  using Group = std::vector<Ticket>;
+
  public:
   static constexpr size_t kQueueCapacity = 16384;  // tasks
 
@@ -71,6 +77,7 @@ class Signer {
     Signer* signer_ = nullptr;
     std::optional<size_t> borrowed_;
     Clock::time_point since_;
+    Group group_;  // kept for its capacity
   };
 
   // Core i of `helper` is cpus[i]. A client whose next batch would wait longer than `longest_wait`
@@ -106,11 +113,6 @@ class Signer {
   [[nodiscard]] Clock::duration longest_stall() const;
 
  private:
-  struct Ticket {
-    std::shared_ptr<Batch> batch;
-    Task* task;
-  };
-  using Group = std::vector<Ticket>;
   using Lock = std::unique_lock<std::mutex>;
   struct Core {
     [[nodiscard]] bool is_busy() const { return busy_since != Clock::time_point::max(); }
@@ -139,7 +141,8 @@ class Signer {
   void shed_overtaken(Clock::time_point now);
   void take(size_t core, Group& group);
   void serve(size_t core, Group& group);
-  void compute(size_t core, Group& group);
+  // Returns when the core was done.
+  Clock::time_point compute(size_t core, Group& group);
   void account(size_t core, const Group& group, Clock::duration busy);
   void lose_key(size_t core, Group& unfinished);
   void fail_queued(const Error& error);

@@ -1,9 +1,11 @@
 """What a P-256 signature costs outside the engine, beside the first release."""
 
 import contextlib
+import itertools
 import json
 import os
 import resource
+import statistics
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -16,6 +18,8 @@ from bench.measure import HAS_AVX512, OTHER_CPU, SIGNING_CPU, output_of, pinned,
 
 TICK_US = 1e6 / os.sysconf("SC_CLK_TCK")
 THREADS = 16
+TURN_SECONDS = 0.4
+TURNS = 6  # of each daemon, for each second of the plan
 # The best that both have.
 ENGINE = "registers" if HAS_AVX512 else "portable"
 WAYS = {
@@ -30,13 +34,18 @@ FIGURES = {
     "client_us": "Client (µs)",
     "switches": "Daemon's switches",
     "p50_us": "Call, p50 (µs)",
+    "group": "Mean group",
 }
+
+
+def children_us():
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return 1e6 * (used.ru_utime + used.ru_stime)
 
 
 def usage(daemon):
     """The key threads run only the engine in user mode, so of them only system time counts."""
-    client = resource.getrusage(resource.RUSAGE_CHILDREN)
-    used = Counter(client_us=1e6 * (client.ru_utime + client.ru_stime))
+    used = Counter()
     for thread in Path(f"/proc/{daemon.process.pid}/task").iterdir():
         ran_ns, _, turns = map(int, (thread / "schedstat").read_text().split())
         name, fields = (thread / "stat").read_text().rsplit(") ", 1)
@@ -53,50 +62,63 @@ def work_done(daemon):
     return done["pudica_core_operations_total"], done["pudica_core_groups_total"]
 
 
-def per_signature(daemon, run_client):
-    operations, groups = work_done(daemon)
-    before = usage(daemon)
-    figures = run_client(daemon.env)
-    used = usage(daemon) - before
-    operations, groups = (
-        a - b for a, b in zip(work_done(daemon), (operations, groups), strict=True)
-    )
-    figures |= {name: used[name] / operations for name in FIGURES if name != "p50_us"}
-    return figures | {"group": operations / groups if groups else 0}
+def per_signature(daemons, run_client, turns):
+    """The daemons take short turns, since the host's speed drifts."""
+    work = {name: work_done(daemon) for name, daemon in daemons.items()}
+    used = {name: usage(daemon) for name, daemon in daemons.items()}
+    client_us, latencies = Counter(), {name: [] for name in daemons}
+    for _, (name, daemon) in itertools.product(range(turns), daemons.items()):
+        client_us[name] -= children_us()
+        latencies[name].append(run_client(daemon.env))
+        client_us[name] += children_us()
+    figures = {}
+    for name, daemon in daemons.items():
+        spent = usage(daemon) - used[name] + Counter(client_us=client_us[name])
+        operations, groups = (a - b for a, b in zip(work_done(daemon), work[name], strict=True))
+        figures[name] = {figure: total / operations for figure, total in spent.items()}
+        figures[name]["p50_us"] = statistics.median(latencies[name])
+        figures[name]["group"] = operations / groups if groups else 0
+    return figures
 
 
-def command_line(seconds, options, env):
-    command = load_command("p256", seconds, options, [SIGNING_CPU])
+def command_line(options, env):
+    command = load_command("p256", TURN_SECONDS, options, [SIGNING_CPU])
     report = json.loads(output_of(*command, "--json", env=env))
     assert report["errors"] == 0 < report["verified"]
-    return {"p50_us": report["p50_us"]}
+    return report["p50_us"]
 
 
-def pkcs11_threads(seconds, env):
+def pkcs11_threads(env):
     program = [BUILD / "tests/bin/pkcs11_rate", BUILD / "lib/libpudica-pkcs11.so", "p256"]
     env = env | {"PUDICA_CLIENT_CONFIG": os.devnull}
-    output_of(*pinned(OTHER_CPU), *program, seconds, THREADS, env=env)
-    return {}
+    output_of(*pinned(OTHER_CPU), *program, TURN_SECONDS, THREADS, env=env)
+    return 0
 
 
-def beside_the_release(plan):
-    """Today's clients call both daemons, on their core. All figures but the latency are CPU time or
-    counts for one signature, so they hold on a busy host."""
-    seconds = 3 * plan.seconds  # System time comes in ticks.
-    clients = {way: partial(command_line, seconds, options) for way, options in WAYS.items()}
-    clients[f"PKCS#11, {THREADS} threads"] = partial(pkcs11_threads, seconds)
-    rows = []
+def each_way(plan):
+    clients = {way: partial(command_line, options) for way, options in WAYS.items()}
+    clients[f"PKCS#11, {THREADS} threads"] = pkcs11_threads
     with contextlib.ExitStack() as stack:
         daemons = {
             name: stack.enter_context(daemon_with_keys(SIGNING_CPU, build=build, engine=ENGINE))
             for name, build in {RELEASE: built_checkout() / "build", "today": BUILD}.items()
         }
-        for way, client in clients.items():
-            found = plan.medians(
-                {name: partial(per_signature, daemon, client) for name, daemon in daemons.items()}
-            )
-            for name, of in found.items():
-                ratio = of["daemon_us"] / found[RELEASE]["daemon_us"]
-                cells = [of.get(figure, "") for figure in FIGURES]
-                rows.append([f"{way}, {name}", ratio, *cells, of["group"] or ""])
-    print_table(["P-256", f"Of {RELEASE}'s cost", *FIGURES.values(), "Mean group"], rows)
+        return {
+            way: per_signature(daemons, client, TURNS * plan.seconds)
+            for way, client in clients.items()
+        }
+
+
+def beside_the_release(plan):
+    """Today's clients call both daemons, on their core. All figures but the latency are CPU time or
+    counts for one signature. Where a process's code lands matters, so each repeat has new ones."""
+    repeats = [each_way(plan) for _ in range(plan.repeats)]
+    rows = []
+    for way in repeats[0]:
+        runs = [repeat[way] for repeat in repeats]
+        ratios = [run["today"]["daemon_us"] / run[RELEASE]["daemon_us"] for run in runs]
+        spread = [statistics.median(ratios), f"{min(ratios):.2f} to {max(ratios):.2f}"]
+        for name, share in {RELEASE: ["", ""], "today": spread}.items():
+            cells = [statistics.median(run[name][each] for run in runs) or "" for each in FIGURES]
+            rows.append([f"{way}, {name}", *share, *cells])
+    print_table(["P-256", f"Of {RELEASE}'s cost", "Range", *FIGURES.values()], rows)

@@ -29,9 +29,10 @@ def field(number, contents):
     return bytes([*prefix, size]) + contents
 
 
-def header_block(path):
+def header_block(path, timeout=None):
     pairs = [(":method", "POST"), (":scheme", "http"), (":path", path), (":authority", "pudica")]
     pairs += [("te", "trailers"), ("content-type", "application/grpc")]
+    pairs += [("grpc-timeout", timeout)] if timeout else []
     return b"".join(b"\0%c%s%c%s" % (len(n), n.encode(), len(v), v.encode()) for n, v in pairs)
 
 
@@ -46,13 +47,13 @@ class Connection:
         self._streams = iter(range(1, 1 << 31, 2))
         socket.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(SETTINGS, 0))
 
-    def headers(self, path, flags=END_HEADERS):
+    def headers(self, path, flags=END_HEADERS, timeout=None):
         """A new stream's number, and the frame that opens it."""
         stream = next(self._streams)
-        return stream, frame(HEADERS, stream, header_block(path), flags)
+        return stream, frame(HEADERS, stream, header_block(path, timeout), flags)
 
-    def open(self, path):
-        stream, opening = self.headers(path)
+    def open(self, path, timeout=None):
+        stream, opening = self.headers(path, timeout=timeout)
         self.socket.sendall(opening)
         return stream
 

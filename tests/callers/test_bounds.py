@@ -90,6 +90,37 @@ def test_a_caller_has_a_limited_time_to_send_and_to_receive(start_daemon):
     assert hits == [3, 1]
 
 
+def test_a_call_ends_at_its_deadline_although_its_caller_keeps_quiet(daemon):
+    watch = "/grpc.health.v1.Health/Watch"
+    with socket.socket(socket.AF_UNIX) as raw:
+        raw.connect(str(daemon.socket))
+        caller = http2.Connection(raw)
+        paths = (API + "Sign", API + "SignStream", watch)
+        patient = [caller.open(path, timeout) for path in paths for timeout in (None, "1H")]
+        hasty = [caller.open(path, "100m") for path in paths]
+        for stream in (*patient[-2:], hasty[-1]):
+            caller.upload({stream: http2.message(b"")})
+        wait_for(lambda: caller.listen(1) and set(hasty) <= caller.ended, "their deadline")
+        caller.listen(0.2)
+        assert caller.ended == set(hasty)
+
+
+@pytest.mark.parametrize("compression", [grpc.Compression.Gzip, grpc.Compression.Deflate])
+def test_a_compressed_call_is_refused_and_does_nothing(start_daemon, compression):
+    api = start_daemon().api
+    api.CreateKey(id="k", type="p256")
+    for call, request in [
+        (api.raw.Sign, pb.SignRequest(**SIGN)),
+        (api.raw.Sign, pb.SignRequest(key={"id": "k"}, data=bytes(MIB))),
+        (api.raw.DisableKey, pb.ChangeKeyStateRequest(key={"id": "k"})),
+    ]:
+        with pytest.raises(grpc.RpcError) as raised:
+            call(request, compression=compression)
+        assert raised.value.code() == grpc.StatusCode.UNIMPLEMENTED
+    assert api.Sign(**SIGN).signature
+    assert metric(api, "pudica_key_operations_total", key="k") == 1
+
+
 def test_a_call_that_was_opened_early_gains_no_old_rights(start_daemon):
     daemon = start_daemon(config="")
     daemon.api.CreateKey(id="k", type="p256")

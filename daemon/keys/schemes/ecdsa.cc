@@ -10,8 +10,8 @@ Result<Prepared> prepare_ecdsa(const PublicKey& key, const SignRequest& request)
     return bad_parameters("an EC key takes neither a padding nor a DigestInfo");
   }
   std::string digest = PUDICA_TRY(digest_of(request));
-  Prepared prepared{
-      .input = ecdsa_input(key, digest), .digest = for_audit(std::move(digest)), .scheme = "ecdsa"};
+  Prepared prepared{.digest = AuditDigest(digest), .scheme = "ecdsa"};
+  prepared.input = ecdsa_input(key, std::move(digest));
   if (request.encoding != EcdsaEncoding::kRaw) prepared.decode = der::ecdsa_signature;
   return prepared;
 }

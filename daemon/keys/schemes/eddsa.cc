@@ -22,7 +22,7 @@ Result<Prepared> prepare_eddsa(const PublicKey& /*key*/, const SignRequest& requ
   }
   if (!request.prehash) {
     return Prepared{.input = eddsa_input(request.input, false, request.context),
-                    .digest = sha256(request.input),
+                    .digest = AuditDigest(sha256(request.input)),
                     .scheme = request.context.empty() ? "ed25519" : "ed25519ctx"};
   }
 
@@ -32,8 +32,9 @@ Result<Prepared> prepare_eddsa(const PublicKey& /*key*/, const SignRequest& requ
   SignRequest with_hash = request;
   with_hash.hash = Hash::kSha512;
   const std::string digest = PUDICA_TRY(digest_of(with_hash));
-  return Prepared{
-      .input = eddsa_input(digest, true, request.context), .digest = digest, .scheme = "ed25519ph"};
+  return Prepared{.input = eddsa_input(digest, true, request.context),
+                  .digest = AuditDigest(digest),
+                  .scheme = "ed25519ph"};
 }
 
 }  // namespace pudica::keys

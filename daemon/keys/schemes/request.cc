@@ -5,7 +5,6 @@
 namespace pudica::keys {
 namespace {
 
-constexpr size_t kLongestDigest = 64;
 constexpr size_t kLongestUnnamedDigest = 1024;
 
 }  // namespace
@@ -33,8 +32,8 @@ Result<std::string> digest_of(const SignRequest& request) {
   return std::string(request.input);
 }
 
-std::string for_audit(std::string input) {
-  return input.size() <= kLongestDigest ? std::move(input) : sha256(input);
-}
+AuditDigest::AuditDigest(std::string_view digest)
+    : size_(digest.size() <= bytes_.size() ? digest.copy(bytes_.data(), bytes_.size())
+                                           : sha256(digest).copy(bytes_.data(), bytes_.size())) {}
 
 }  // namespace pudica::keys

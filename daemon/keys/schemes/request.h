@@ -1,6 +1,7 @@
 // Requests for private-key operations, what a scheme makes of one, and what the schemes share.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <string>
@@ -38,6 +39,19 @@ struct RawRequest {
   std::string_view input;
 };
 
+// What the audit log keeps of a digest or DigestInfo: itself, or the SHA-256 of a long one.
+class AuditDigest {
+ public:
+  AuditDigest() = default;
+  explicit AuditDigest(std::string_view digest);
+
+  [[nodiscard]] std::string_view view() const { return {bytes_.data(), size_}; }
+
+ private:
+  std::array<char, 64> bytes_{};
+  size_t size_ = 0;
+};
+
 // It keeps no view into the request.
 struct Prepared {
   // The answer, for the engine's output.
@@ -45,9 +59,9 @@ struct Prepared {
     return decode ? decode(std::move(output)) : std::move(output);
   }
 
-  std::string input;   // for the engine
-  std::string digest;  // for the audit log, like `scheme`
-  std::string scheme;
+  std::string input;  // for the engine
+  AuditDigest digest;
+  std::string scheme;                                      // for the audit log
   std::function<Result<std::string>(std::string)> decode;  // Null if the output is the answer.
 };
 
@@ -57,8 +71,5 @@ const Digest& digest_or(Hash hash, Hash fallback = Hash::kSha256);
 
 // The digest that the request gives, or that of its data.
 Result<std::string> digest_of(const SignRequest& request);
-
-// What the audit log keeps of a digest or DigestInfo: itself, or the SHA-256 of a long one.
-std::string for_audit(std::string input);
 
 }  // namespace pudica::keys

@@ -43,18 +43,18 @@ Result<Prepared> prepare_rsa(const PublicKey& key, const SignRequest& request) {
       return bad_parameters("a DigestInfo goes with PKCS#1 v1.5 padding and no hash");
     }
     std::string block = PUDICA_TRY(pad_pkcs1(request.input, key.bytes()));
-    return Prepared{std::move(block), for_audit(std::string(request.input)), "pkcs1"};
+    return Prepared{std::move(block), AuditDigest(request.input), "pkcs1"};
   }
   if (request.kind == InputKind::kDigest && request.hash == Hash::kNone) {
     return bad_parameters("an RSA key needs to know the digest's hash; name it");
   }
   const Digest& hash = digest_or(request.hash);
-  std::string digest = PUDICA_TRY(digest_of(request));
+  const std::string digest = PUDICA_TRY(digest_of(request));
   const bool pss = request.padding == Padding::kPss;
   std::string block = PUDICA_TRY(pss ? pad_pss(digest, hash, mask_hash_of(request),
                                                request.salt_size.value_or(hash.size), key.bits)
                                      : pad_pkcs1(cat(hash.info_prefix, digest), key.bytes()));
-  return Prepared{std::move(block), std::move(digest), cat(pss ? "pss-" : "pkcs1-", hash.name)};
+  return Prepared{std::move(block), AuditDigest(digest), cat(pss ? "pss-" : "pkcs1-", hash.name)};
 }
 
 Result<Prepared> prepare_oaep(const PublicKey& key, const DecryptRequest& request) {
@@ -71,7 +71,7 @@ Result<Prepared> prepare_oaep(const PublicKey& key, const DecryptRequest& reques
   if (request.ciphertext >= modulus) return decryption_failed();
   return Prepared{
       .input = std::string(request.ciphertext),
-      .digest = sha256(request.ciphertext),
+      .digest = AuditDigest(sha256(request.ciphertext)),
       .scheme = cat("oaep-", hash.name),
       .decode = std::bind_front(decode_oaep, hash(request.label), &mask_hash_of(request))};
 }
@@ -82,7 +82,8 @@ Result<Prepared> prepare_raw(const PublicKey& key, const RawRequest& request) {
     return Error{Category::kInvalidArgument, "BAD_INPUT",
                  cat("the input must be below the modulus, in at most ", modulus.size(), " bytes")};
   }
-  return Prepared{widened(request.input, modulus.size()), sha256(request.input), "raw"};
+  return Prepared{widened(request.input, modulus.size()), AuditDigest(sha256(request.input)),
+                  "raw"};
 }
 
 }  // namespace pudica::keys

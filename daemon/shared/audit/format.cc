@@ -68,10 +68,13 @@ RecordBody::RecordBody(std::string_view event, const Event& fields) : RecordBody
   add("action", fields.action);
   add("key", fields.key, kLongestKeyName);
   add("key_uid", fields.key_uid, kLongestKeyName);
-  add("digest", to_hex(fields.digest), kLongestKeyName);
-  if (2 * fields.digest.size() <= kLongestKeyName) {
+  if (2 * fields.digest.size() > kLongestKeyName) {
+    add("digest", to_hex(fields.digest), kLongestKeyName);
+  } else if (!fields.digest.empty()) {
     digest_size_ = fields.digest.size();
-    digest_start_ = json_.size() - 1 - 2 * digest_size_;
+    digest_start_ = json_.append(R"(,"digest":")").size();
+    json_.append((2 * digest_size_) + 1, '"');
+    write_hex(fields.digest, &json_[digest_start_]);
   }
   add("detail", fields.detail);
   add("approval", fields.approval);
@@ -120,9 +123,9 @@ void append_record(std::string& lines, ChainHead& head, std::string_view time,
     lines.append(R"(,"time":")").append(time).push_back('"');
     body.append_members(lines, index);
     lines.append(R"(,"prev":")").append(head.hash).append("\"}");
-    const std::string hash = sha256(std::string_view(lines).substr(start));
+    const std::array<char, 32> hash = sha256_array(std::string_view(lines).substr(start));
     head.hash.resize(2 * hash.size());
-    write_hex(hash, head.hash.data());
+    write_hex({hash.data(), hash.size()}, head.hash.data());
     lines += '\n';
   }
 }
@@ -135,9 +138,13 @@ std::string record_time_now() {
   if (now.tv_sec != formatted_second) {
     formatted_second = now.tv_sec;
     formatted = format_time(now.tv_sec);
-    formatted.back() = '.';
+    formatted.insert(formatted.size() - 1, ".000000");
   }
-  return cat(formatted, zero_padded(now.tv_nsec / 1000, 6), "Z");
+  auto digit = formatted.rbegin();
+  for (auto left = now.tv_nsec / 1000; *++digit != '.'; left /= 10) {
+    *digit = static_cast<char>('0' + (left % 10));
+  }
+  return formatted;
 }
 
 RecordBody checkpoint_body(const ChainHead& covered, std::string_view signature) {

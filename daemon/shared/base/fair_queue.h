@@ -168,7 +168,9 @@ class FairQueue {
 
   // An idle client keeps its debt while others wait, or one costly item at a time would beat them.
   void forget_idle_clients() {
-    if (waiting_.empty()) {
+    if (waiting_.empty() && clients_.size() == 1) {
+      clients_.begin()->second.served = 0;  // It keeps its memory, since it may well be the next.
+    } else if (waiting_.empty()) {
       clients_.clear();
     } else if (clients_.size() > 2 * waiting_.size() + 64) {
       std::erase_if(clients_, [](const auto& named) { return named.second.entries.empty(); });

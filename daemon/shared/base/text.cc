@@ -65,16 +65,23 @@ std::string random_bytes(size_t size) {
 // The EVP interface allocates twice for each digest, and the audit log takes one for each use.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-std::string sha256(std::string_view bytes) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+std::array<char, 32> sha256_array(std::string_view bytes) {
+  std::array<char, SHA256_DIGEST_LENGTH> digest{};
   SHA256_CTX context;
   SHA256_Init(&context);
   SHA256_Update(&context, bytes.data(), bytes.size());
-  SHA256_Final(writable_data(digest), &context);
+  SHA256_Final(reinterpret_cast<uint8_t*>(digest.data()), &context);
   OPENSSL_cleanse(&context, sizeof context);
   return digest;
 }
 #pragma GCC diagnostic pop
+
+std::string sha256(std::string_view bytes) {
+  std::array<char, 32> digest = sha256_array(bytes);
+  std::string copy(digest.data(), digest.size());
+  OPENSSL_cleanse(digest.data(), digest.size());
+  return copy;
+}
 
 bool is_printable(std::string_view text) {
   while (!text.empty()) {

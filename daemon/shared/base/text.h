@@ -1,6 +1,7 @@
 // Text and byte strings. Bytes are held in std::string, as protobuf holds them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -25,6 +26,7 @@ std::optional<std::string> from_hex(std::string_view hex);
 // Public random bytes: identifiers and salts, never secrets.
 std::string random_bytes(size_t size);
 std::string sha256(std::string_view bytes);
+std::array<char, 32> sha256_array(std::string_view bytes);
 
 // Whether `text` is UTF-8 without control characters.
 bool is_printable(std::string_view text);

@@ -24,15 +24,20 @@ static long system_call(long number, long first, long second, long third, long f
   return number;
 }
 
+/* A thread that is woken often runs at once, so its waker may well not be asleep yet. */
 static void wait_for(struct pudica_mailbox* mailbox, uint32_t busy) {
   while (__atomic_load_n(&mailbox->busy, __ATOMIC_ACQUIRE) != busy) {
+    __atomic_store_n(&mailbox->is_awaited[busy], true, __ATOMIC_SEQ_CST);
     system_call(__NR_futex, (long)&mailbox->busy, FUTEX_WAIT_PRIVATE, !busy, 0);
+    __atomic_store_n(&mailbox->is_awaited[busy], false, __ATOMIC_RELAXED);
   }
 }
 
 static void announce(struct pudica_mailbox* mailbox, uint32_t busy) {
-  __atomic_store_n(&mailbox->busy, busy, __ATOMIC_RELEASE);
-  system_call(__NR_futex, (long)&mailbox->busy, FUTEX_WAKE_PRIVATE, 1, 0);
+  __atomic_store_n(&mailbox->busy, busy, __ATOMIC_SEQ_CST);
+  if (__atomic_load_n(&mailbox->is_awaited[busy], __ATOMIC_SEQ_CST)) {
+    system_call(__NR_futex, (long)&mailbox->busy, FUTEX_WAKE_PRIVATE, 1, 0);
+  }
 }
 
 /* A signal frame holds every register. The C library's own call would leave two signals open. */

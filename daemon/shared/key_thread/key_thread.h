@@ -27,6 +27,7 @@ struct pudica_mailbox {
   pthread_t thread;
   long process_id, thread_id;
   uint32_t busy;
+  bool is_awaited[2]; /* for each value of `busy`, by a thread that may be asleep */
   void (*work)(void* argument);
   void* argument;
   /* Work that sets this gets its random bytes from one system call. None is left to the next. */

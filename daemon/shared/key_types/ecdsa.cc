@@ -103,10 +103,11 @@ bool ecdsa_verifies(const PublicKey& key, std::string_view input, std::string_vi
 
 }  // namespace
 
-std::string ecdsa_input(const PublicKey& key, std::string_view digest) {
+std::string ecdsa_input(const PublicKey& key, std::string digest) {
   const size_t size = key.bytes();
   if (digest.size() < size) return cat(std::string(size - digest.size(), '\0'), digest);
-  if (spare_bits(key) == 0) return std::string(digest.substr(0, size));
+  digest.resize(size);
+  if (spare_bits(key) == 0) return digest;
   std::string input(size, '\0');
   for (size_t i = 0; i < size; ++i) {
     const unsigned previous = i > 0 ? byte_data(digest)[i - 1] : 0;

@@ -98,7 +98,7 @@ TEST_F(ApprovalsTest, AKeyWithoutARuleNeitherWaitsNorTouchesTheStore) {
     return engine_jobs() - before;
   };
   const auto is_ready = [this](const std::string& id) {
-    const policy::Use use{{id}, keys::SignRequest()};
+    const policy::Use use{std::make_shared<keys::KeyRef>(keys::KeyRef{id}), keys::SignRequest()};
     return operations_.is_ready(*attempt().caller, {&use, 1});
   };
   EXPECT_EQ(jobs_for("free"), 1U);

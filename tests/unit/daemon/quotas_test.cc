@@ -93,6 +93,32 @@ TEST_F(QuotasTest, ARefundGivesBackEverything) {
   EXPECT_EQ(granted(quotas, 5), 1);
 }
 
+TEST_F(QuotasTest, TheItemsOfOneCallMeetEachLimitExactly) {
+  for (const keys::Limits& limits :
+       {keys::Limits{.rate = 1, .burst = 7}, {.in_flight = 7}, {.daily = 7}}) {
+    key_.limits = limits;
+    Quotas quotas = fresh_quotas();
+    policy::Attempt call = attempt();
+    const Quotas::Lease first = must(quotas.charge(call, key_));
+    int items = 1;
+    while (items < 100 && quotas.charge_again(call, key_, first).ok()) ++items;
+    EXPECT_EQ(items, 7);
+  }
+}
+
+TEST_F(QuotasTest, ALateRefundLiftsNoCallOverItsBurst) {
+  key_.limits = {.rate = 1, .burst = 2};
+  Quotas quotas = fresh_quotas();
+  policy::Attempt call = attempt();
+  const std::array waiting{must(quotas.charge(call, key_)), must(quotas.charge(call, key_))};
+  ticks_ += 2000;
+  const Quotas::Lease first = must(quotas.charge(call, key_));
+  for (const Quotas::Lease& lease : waiting) quotas.refund(lease);
+  int more = 0;
+  while (more < 100 && quotas.charge_again(call, key_, first).ok()) ++more;
+  EXPECT_EQ(more, 2);
+}
+
 TEST_F(QuotasTest, ADailyCapIsExactUnderConcurrencyAndTurnsAtMidnight) {
   key_.limits = {.daily = 20};
   Quotas quotas = fresh_quotas();

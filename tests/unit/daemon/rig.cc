@@ -77,7 +77,8 @@ uint64_t DaemonTest::engine_jobs() {
 }
 
 std::string DaemonTest::sign(const keys::KeyRef& key) {
-  const policy::Use use{key, keys::SignRequest{.kind = keys::InputKind::kData}};
+  const policy::Use use{std::make_shared<keys::KeyRef>(key),
+                        keys::SignRequest{.kind = keys::InputKind::kData}};
   const auto reason = std::make_shared<std::promise<std::string>>();
   std::future<std::string> future = reason->get_future();
   operations_.perform(attempt(), {&use, 1}, {}, [reason](const auto& answers) {

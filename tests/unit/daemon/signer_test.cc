@@ -43,7 +43,8 @@ class SignerTest : public DaemonTest {
   // What `stop` makes of a signature with "key" that is waiting for the worker.
   std::string sign_across(const std::function<void()>& stop) {
     policy::KeyOperations usage(catalog_, quotas_, gate_, one_core_, recorder_, true);
-    const policy::Use use{{"key"}, keys::SignRequest{.kind = keys::InputKind::kData}};
+    const policy::Use use{std::make_shared<keys::KeyRef>(keys::KeyRef{"key"}),
+                          keys::SignRequest{.kind = keys::InputKind::kData}};
     const auto reason = std::make_shared<std::promise<std::string>>();
     stall_worker();
     usage.perform(attempt(), {&use, 1}, {}, [reason](const auto& answers) {
