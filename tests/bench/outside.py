@@ -4,22 +4,22 @@ import contextlib
 import itertools
 import json
 import os
-import resource
+import signal
 import statistics
+import subprocess
+import time
 from collections import Counter
-from functools import partial
 from pathlib import Path
 
 from support.daemon import BUILD
 from support.release import RELEASE, built_checkout
 
 from bench.calls import BATCHED, UNARY, daemon_with_keys, load_command
-from bench.measure import HAS_AVX512, OTHER_CPU, SIGNING_CPU, output_of, pinned, print_table
+from bench.measure import HAS_AVX512, OTHER_CPU, SIGNING_CPU, pinned, print_table
 
 TICK_US = 1e6 / os.sysconf("SC_CLK_TCK")
 THREADS = 16
-TURN_SECONDS = 0.4
-TURNS = 6  # of each daemon, for each second of the plan
+TURN_SECONDS = 0.1
 # The best that both have.
 ENGINE = "registers" if HAS_AVX512 else "portable"
 WAYS = {
@@ -36,11 +36,6 @@ FIGURES = {
     "p50_us": "Call, p50 (µs)",
     "group": "Mean group",
 }
-
-
-def children_us():
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return 1e6 * (used.ru_utime + used.ru_stime)
 
 
 def usage(daemon):
@@ -62,51 +57,68 @@ def work_done(daemon):
     return done["pudica_core_operations_total"], done["pudica_core_groups_total"]
 
 
-def per_signature(daemons, run_client, turns):
-    """The daemons take short turns, since the host's speed drifts."""
+def take_turns(clients):
+    """Lets one run at a time, and briefly, since the host's speed drifts. Returns their CPU time."""
+    for client in clients.values():
+        client.send_signal(signal.SIGSTOP)
+    client_us = {}
+    for name, client in itertools.cycle(clients.items()):
+        if len(client_us) == len(clients):
+            return client_us
+        if name in client_us:
+            continue
+        os.kill(client.pid, signal.SIGCONT)
+        time.sleep(TURN_SECONDS)
+        os.kill(client.pid, signal.SIGSTOP)
+        ended, status, used = os.wait4(client.pid, os.WNOHANG)
+        if ended:
+            client.returncode = os.waitstatus_to_exitcode(status)
+            client_us[name] = 1e6 * (used.ru_utime + used.ru_stime)
+
+
+def per_signature(daemons, command):
     work = {name: work_done(daemon) for name, daemon in daemons.items()}
     used = {name: usage(daemon) for name, daemon in daemons.items()}
-    client_us, latencies = Counter(), {name: [] for name in daemons}
-    for _, (name, daemon) in itertools.product(range(turns), daemons.items()):
-        client_us[name] -= children_us()
-        latencies[name].append(run_client(daemon.env))
-        client_us[name] += children_us()
+    env = os.environ | {"PUDICA_CLIENT_CONFIG": os.devnull}
+    with contextlib.ExitStack() as stack:
+        clients = {}
+        for name, daemon in daemons.items():
+            client = subprocess.Popen(map(str, command), stdout=subprocess.PIPE, env=env | daemon.env)
+            clients[name] = stack.enter_context(client)
+            stack.callback(client.kill)
+        client_us = take_turns(clients)
+        outputs = {name: client.stdout.read() for name, client in clients.items()}
     figures = {}
     for name, daemon in daemons.items():
+        assert clients[name].returncode == 0
         spent = usage(daemon) - used[name] + Counter(client_us=client_us[name])
         operations, groups = (a - b for a, b in zip(work_done(daemon), work[name], strict=True))
         figures[name] = {figure: total / operations for figure, total in spent.items()}
-        figures[name]["p50_us"] = statistics.median(latencies[name])
         figures[name]["group"] = operations / groups if groups else 0
+        figures[name]["p50_us"] = median_latency(outputs[name]) if "--json" in command else 0
     return figures
 
 
-def command_line(options, env):
-    command = load_command("p256", TURN_SECONDS, options, [SIGNING_CPU])
-    report = json.loads(output_of(*command, "--json", env=env))
+def median_latency(output):
+    report = json.loads(output)
     assert report["errors"] == 0 < report["verified"]
     return report["p50_us"]
 
 
-def pkcs11_threads(env):
-    program = [BUILD / "tests/bin/pkcs11_rate", BUILD / "lib/libpudica-pkcs11.so", "p256"]
-    env = env | {"PUDICA_CLIENT_CONFIG": os.devnull}
-    output_of(*pinned(OTHER_CPU), *program, TURN_SECONDS, THREADS, env=env)
-    return 0
-
-
 def each_way(plan):
-    clients = {way: partial(command_line, options) for way, options in WAYS.items()}
-    clients[f"PKCS#11, {THREADS} threads"] = pkcs11_threads
+    seconds = 5 * plan.seconds  # System time comes in ticks.
+    commands = {
+        way: [*load_command("p256", seconds, options, [SIGNING_CPU]), "--json"]
+        for way, options in WAYS.items()
+    }
+    pkcs11 = [BUILD / "tests/bin/pkcs11_rate", BUILD / "lib/libpudica-pkcs11.so", "p256"]
+    commands[f"PKCS#11, {THREADS} threads"] = [*pinned(OTHER_CPU), *pkcs11, seconds, THREADS]
     with contextlib.ExitStack() as stack:
         daemons = {
             name: stack.enter_context(daemon_with_keys(SIGNING_CPU, build=build, engine=ENGINE))
             for name, build in {RELEASE: built_checkout() / "build", "today": BUILD}.items()
         }
-        return {
-            way: per_signature(daemons, client, TURNS * plan.seconds)
-            for way, client in clients.items()
-        }
+        return {way: per_signature(daemons, command) for way, command in commands.items()}
 
 
 def beside_the_release(plan):
