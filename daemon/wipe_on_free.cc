@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <new>
 
 extern "C" void free(void* ptr) noexcept {
   using Free = void (*)(void*);
@@ -36,7 +37,11 @@ extern "C" void* realloc(void* ptr, size_t size) noexcept {
   return moved;
 }
 
-// The C++ library's own would come here too, by way of three jumps between libraries.
+// The C++ library's own would come here too, by way of several jumps between libraries.
+void* operator new(size_t size) {
+  if (void* const block = malloc(size)) return block;
+  throw std::bad_alloc();
+}
 void operator delete(void* ptr) noexcept { free(ptr); }
 void operator delete(void* ptr, size_t /*size*/) noexcept { free(ptr); }
 

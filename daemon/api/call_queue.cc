@@ -16,7 +16,7 @@ namespace {
 // For a single request to arrive, and for its response to be taken.
 constexpr std::chrono::seconds kTransferLimit(60);
 // Watching a brief call for its cancelling costs more than it saves, unless the call takes longer.
-constexpr std::chrono::milliseconds kLongestUnwatched(5);
+constexpr std::chrono::milliseconds kLongestUnwatched(20);
 constexpr size_t kReadAhead = 64;
 // With fewer bytes than this under way on its connection, a request is not a large one.
 constexpr size_t kSmallRequest = size_t{16} << 10;

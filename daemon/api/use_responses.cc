@@ -42,9 +42,14 @@ void append_field(std::string& message, int field, std::string_view value) {
 }
 
 void append_protection(std::string& message, int field, const Protection& protection) {
-  v1::Protection described;
-  describe(protection, described);
-  append_field(message, field, described.SerializeAsString());
+  thread_local std::optional<Protection> last;
+  thread_local std::string bytes;
+  if (std::exchange(last, protection) != protection) {
+    v1::Protection described;
+    describe(protection, described);
+    bytes = described.SerializeAsString();
+  }
+  append_field(message, field, bytes);
 }
 
 // `result` is only room, for a whole batch to share.

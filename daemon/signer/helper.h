@@ -17,6 +17,8 @@ enum class MasterKeyHome : uint8_t { kUserRegisters, kDebugRegisters };
 
 // How well a step is protected. It never says more than is in force.
 struct Protection {
+  bool operator==(const Protection&) const = default;
+
   MasterKeyHome master_key = MasterKeyHome::kUserRegisters;
   bool registers_only = false;
   bool transactional = false;

@@ -228,7 +228,9 @@ Clock::time_point Signer::compute(size_t core, Group& group) {
   Group unfinished;
   for (size_t i = 0; i < group.size(); ++i) {
     if (statuses[i] == PUDICA_OK) {
-      std::string output(as_view(jobs[i].output, jobs[i].output_size));
+      Task& task = *group[i].task;
+      std::string output = task.operation == PUDICA_ECDSA ? std::move(task.input) : std::string();
+      output = as_view(jobs[i].output, jobs[i].output_size);
       explicit_bzero(jobs[i].output, jobs[i].output_size);  // It may be a decryption.
       finish(group[i], std::move(output));
     } else if (statuses[i] == PUDICA_KEY_LOST) {

@@ -26,7 +26,7 @@ struct SealedKey {
 struct Task {
   pudica_operation operation{};
   std::shared_ptr<const SealedKey> key;
-  std::string input;
+  std::string input;  // An ECDSA signature takes over its memory.
   Result<std::string> output = std::string();
   pudica_status status = PUDICA_OK;  // The engine's verdict, if it is behind an error in `output`.
   Clock::duration busy{0};           // The core's time that it took; zero if it never ran.

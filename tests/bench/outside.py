@@ -83,7 +83,12 @@ def per_signature(daemons, command):
     with contextlib.ExitStack() as stack:
         clients = {}
         for name, daemon in daemons.items():
-            client = subprocess.Popen(map(str, command), stdout=subprocess.PIPE, env=env | daemon.env)
+            client = subprocess.Popen(
+                map(str, command),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env=env | daemon.env,
+            )
             clients[name] = stack.enter_context(client)
             stack.callback(client.kill)
         client_us = take_turns(clients)

@@ -35,7 +35,7 @@ OPENSSL_RATES |= {"p384": 3 * 828, "ed25519": 23000}
 # The release spent this much of a batched signature outside the engine, daemon and client apart.
 DAEMON_US, CLIENT_US = 8.4, 3.6
 # Today's daemon, beside the release's: the section `outside` measures it.
-DAEMON_SHARE = 0.65
+DAEMON_SHARE = 0.5
 
 VECTOR = re.compile(r"%[xyz]?mm\d|%k\d|^vzero")
 BRANCH = re.compile(r"j[a-z]+\b|call|ret|xbegin")

@@ -20,7 +20,7 @@ Result<std::string> sign_ecdsa(const Context& context, std::string_view digest, 
 }
 
 Result<> verify_ecdsa(const Context& context, std::string_view digest, std::string_view r_and_s) {
-  return context.openssl_key.verify(digest, der::ecdsa_signature(r_and_s));
+  return context.openssl_key.verify(digest, der::ecdsa_signature(std::string(r_and_s)));
 }
 
 constexpr MechanismFamily kEcdsaFamily{

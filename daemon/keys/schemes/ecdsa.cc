@@ -9,9 +9,9 @@ Result<Prepared> prepare_ecdsa(const PublicKey& key, const SignRequest& request)
   if (request.padding != Padding::kDefault || request.kind == InputKind::kDigestInfo) {
     return bad_parameters("an EC key takes neither a padding nor a DigestInfo");
   }
-  std::string digest = PUDICA_TRY(digest_of(request));
-  Prepared prepared{.digest = AuditDigest(digest), .scheme = "ecdsa"};
-  prepared.input = ecdsa_input(key, std::move(digest));
+  std::string room;
+  const std::string_view digest = PUDICA_TRY(digest_of(request, room));
+  Prepared prepared{ecdsa_input(key, digest), AuditDigest(digest), "ecdsa"};
   if (request.encoding != EcdsaEncoding::kRaw) prepared.decode = der::ecdsa_signature;
   return prepared;
 }

@@ -31,7 +31,8 @@ Result<Prepared> prepare_eddsa(const PublicKey& /*key*/, const SignRequest& requ
   }
   SignRequest with_hash = request;
   with_hash.hash = Hash::kSha512;
-  const std::string digest = PUDICA_TRY(digest_of(with_hash));
+  std::string room;
+  const std::string_view digest = PUDICA_TRY(digest_of(with_hash, room));
   return Prepared{.input = eddsa_input(digest, true, request.context),
                   .digest = AuditDigest(digest),
                   .scheme = "ed25519ph"};

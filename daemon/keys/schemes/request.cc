@@ -17,10 +17,10 @@ const Digest& digest_or(Hash hash, Hash fallback) {
   return Digest::of(hash == Hash::kNone ? fallback : hash);
 }
 
-Result<std::string> digest_of(const SignRequest& request) {
+Result<std::string_view> digest_of(const SignRequest& request, std::string& room) {
   const Digest& hash = digest_or(request.hash);
   const size_t size = request.input.size();
-  if (request.kind == InputKind::kData) return hash(request.input);
+  if (request.kind == InputKind::kData) return room = hash(request.input);
   if (request.hash == Hash::kNone && (size == 0 || size > kLongestUnnamedDigest)) {
     return Error{Category::kInvalidArgument, "BAD_DIGEST",
                  cat("a digest has 1 to ", kLongestUnnamedDigest, " bytes, not ", size)};
@@ -29,7 +29,7 @@ Result<std::string> digest_of(const SignRequest& request) {
     return Error{Category::kInvalidArgument, "BAD_DIGEST",
                  cat("a ", hash.name, " digest has ", hash.size, " bytes, not ", size)};
   }
-  return std::string(request.input);
+  return request.input;
 }
 
 AuditDigest::AuditDigest(std::string_view digest)

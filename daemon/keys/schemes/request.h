@@ -69,7 +69,7 @@ Error bad_parameters(std::string message);
 
 const Digest& digest_or(Hash hash, Hash fallback = Hash::kSha256);
 
-// The digest that the request gives, or that of its data.
-Result<std::string> digest_of(const SignRequest& request);
+// The digest that the request gives, or that of its data, which is then kept in `room`.
+Result<std::string_view> digest_of(const SignRequest& request, std::string& room);
 
 }  // namespace pudica::keys

@@ -49,7 +49,8 @@ Result<Prepared> prepare_rsa(const PublicKey& key, const SignRequest& request) {
     return bad_parameters("an RSA key needs to know the digest's hash; name it");
   }
   const Digest& hash = digest_or(request.hash);
-  const std::string digest = PUDICA_TRY(digest_of(request));
+  std::string room;
+  const std::string_view digest = PUDICA_TRY(digest_of(request, room));
   const bool pss = request.padding == Padding::kPss;
   std::string block = PUDICA_TRY(pss ? pad_pss(digest, hash, mask_hash_of(request),
                                                request.salt_size.value_or(hash.size), key.bits)

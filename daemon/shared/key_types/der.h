@@ -14,6 +14,8 @@ std::string bit_string(std::string_view bytes);
 std::string sequence(std::string_view contents);
 
 // The Ecdsa-Sig-Value of r and s, which have half of the bytes each, and at most 126.
-std::string ecdsa_signature(std::string_view r_and_s);
+std::string ecdsa_signature(std::string r_and_s);
+// The most that it adds, on any of our curves.
+inline constexpr size_t kEcdsaFraming = 9;
 
 }  // namespace pudica::der

@@ -95,7 +95,7 @@ bool ecdsa_verifies(const PublicKey& key, std::string_view input, std::string_vi
   const std::string digest = digest_for(key, input);
   const Pkey parsed = parse_public_key(key.der);
   const PkeyContext context(parsed ? EVP_PKEY_CTX_new(parsed.get(), nullptr) : nullptr);
-  const std::string signature = der::ecdsa_signature(r_and_s);
+  const std::string signature = der::ecdsa_signature(std::string(r_and_s));
   return context && EVP_PKEY_verify_init(context.get()) == 1 &&
          EVP_PKEY_verify(context.get(), byte_data(signature), signature.size(), byte_data(digest),
                          digest.size()) == 1;
@@ -103,12 +103,12 @@ bool ecdsa_verifies(const PublicKey& key, std::string_view input, std::string_vi
 
 }  // namespace
 
-std::string ecdsa_input(const PublicKey& key, std::string digest) {
+std::string ecdsa_input(const PublicKey& key, std::string_view digest) {
   const size_t size = key.bytes();
-  if (digest.size() < size) return cat(std::string(size - digest.size(), '\0'), digest);
-  digest.resize(size);
-  if (spare_bits(key) == 0) return digest;
-  std::string input(size, '\0');
+  std::string input;
+  input.reserve((2 * size) + der::kEcdsaFraming);  // The signature takes its place.
+  input.assign(size - std::min(size, digest.size()), '\0').append(digest.substr(0, size));
+  if (digest.size() < size || spare_bits(key) == 0) return input;
   for (size_t i = 0; i < size; ++i) {
     const unsigned previous = i > 0 ? byte_data(digest)[i - 1] : 0;
     input[i] = static_cast<char>((previous << 8 | byte_data(digest)[i]) >> spare_bits(key));

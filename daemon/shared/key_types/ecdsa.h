@@ -8,6 +8,6 @@ namespace pudica {
 extern const Algorithm kEcdsa;
 
 // The engine's input: the number that a digest's leftmost bits make, as many as the curve has.
-std::string ecdsa_input(const PublicKey& key, std::string digest);
+std::string ecdsa_input(const PublicKey& key, std::string_view digest);
 
 }  // namespace pudica
