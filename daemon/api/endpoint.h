@@ -34,7 +34,7 @@ class Exchange {
 struct Endpoint {
   bool many_requests = false;
   bool many_responses = false;
-  // Its one request is mostly answered at once, and changes nothing if it goes on when cancelled.
+  // Its one request is mostly answered before its caller could cancel it.
   bool is_brief = false;
   // Asked as soon as the headers have come, so that nothing is read for a caller who is refused.
   std::function<Result<>(const policy::CallerPointer&)> admit;

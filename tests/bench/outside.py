@@ -1,7 +1,6 @@
 """What a P-256 signature costs outside the engine, beside the first release."""
 
 import contextlib
-import itertools
 import json
 import os
 import signal
@@ -58,22 +57,21 @@ def work_done(daemon):
 
 
 def take_turns(clients):
-    """Lets one run at a time, and briefly, since the host's speed drifts. Returns their CPU time."""
+    """One runs at a time, briefly, since the host's speed drifts. Returns their CPU time."""
     for client in clients.values():
-        client.send_signal(signal.SIGSTOP)
-    client_us = {}
-    for name, client in itertools.cycle(clients.items()):
-        if len(client_us) == len(clients):
-            return client_us
-        if name in client_us:
-            continue
-        os.kill(client.pid, signal.SIGCONT)
-        time.sleep(TURN_SECONDS)
         os.kill(client.pid, signal.SIGSTOP)
-        ended, status, used = os.wait4(client.pid, os.WNOHANG)
-        if ended:
-            client.returncode = os.waitstatus_to_exitcode(status)
-            client_us[name] = 1e6 * (used.ru_utime + used.ru_stime)
+    client_us = {}
+    while running := [name for name in clients if name not in client_us]:
+        for name in running:
+            client = clients[name]
+            os.kill(client.pid, signal.SIGCONT)
+            time.sleep(TURN_SECONDS)
+            os.kill(client.pid, signal.SIGSTOP)
+            ended, status, used = os.wait4(client.pid, os.WNOHANG)
+            if ended:
+                client.returncode = os.waitstatus_to_exitcode(status)
+                client_us[name] = 1e6 * (used.ru_utime + used.ru_stime)
+    return client_us
 
 
 def per_signature(daemons, command):
