@@ -74,7 +74,8 @@ foreach(folder clients/common clients/common/http2
 endforeach()
 instrument(clients/cli/softhsm FILES contents.cc object_file.cc token_key.cc)
 instrument(daemon/admin FILES control_server.cc master_key.cc slot_changes.cc)
-instrument(daemon/api FILES certificate_calls.cc key_calls.cc translate.cc use_calls.cc)
+instrument(daemon/api FILES certificate_calls.cc key_calls.cc sign_requests.cc translate.cc
+                            use_calls.cc)
 instrument(daemon/keys FILES certificate_store.cc checks.cc key_row.cc)
 instrument(daemon/shared FILES base/text.cc base/toml_depth.cc envelope/envelope.cc secrets/input.cc)
 instrument(daemon/store FILES anchors/*_head.cc backends/etcd_backend.cc next_header.cc
@@ -82,6 +83,12 @@ instrument(daemon/store FILES anchors/*_head.cc backends/etcd_backend.cc next_he
 instrument(daemon/unseal FILES base32.cc open_header.cc packet_socket.cc quorum.cc shamir.cc share.cc
                                slot.cc)
 instrument(clients/cli/agent FILES certificates.cc protocol.cc)
+
+# Of these libraries only a part is compiled again. The rest must call that part, and not its own.
+foreach(library admin api base envelope keys secrets store store_anchors store_backends
+                store_replication unseal)
+  target_compile_options(pudica_${library} PRIVATE -fsemantic-interposition)
+endforeach()
 
 # These two are part of pudicad itself, and of no library.
 add_objects(objects fuzz_node FLAGS -O0 SOURCES ${PROJECT_SOURCE_DIR}/daemon/node.cc
