@@ -32,7 +32,7 @@ RUNS = {
 CONTROLS = {
     "control_packet": "BROKEN: only a holder of the master key changes the header",
     "daemon_config": "BROKEN: TCP is served only with mutual TLS",
-    "etcd_answer": "bad_variant_access",
+    "etcd_answer": "bad_optional_access",
     "grpc_request": "BROKEN: a key's names are printable",
     "ioctl": "AddressSanitizer: stack-buffer-overflow",
     "pkcs11_template": "AddressSanitizer: heap-buffer-overflow",
