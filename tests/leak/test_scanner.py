@@ -18,19 +18,30 @@ from leak.keys import key_of, pem_of
 from leak.needles import Needles
 from leak.scan import Recording, search_dump
 
-RANDOM = random.Random(1)
-MASTER_KEY = RANDOM.randbytes(32)
+MASTER_KEY = random.Random(1).randbytes(32)
+ROOM = 4096
+MARGIN = 64
 
 
 @pytest.fixture
-def search(tmp_path):
+def noise():
+    """The same for a test whichever others ran before it."""
+    return random.Random(2)
+
+
+@pytest.fixture
+def search(tmp_path, noise):
+    def surrounded(piece):
+        """Noise that happens to continue a secret makes a finding start before its piece."""
+        return noise.randbytes(MARGIN) + piece + noise.randbytes(ROOM - MARGIN - len(piece))
+
     def run(needles, *pieces):
-        """Gives each piece 4 KiB of noise to lie in, and returns the names found in each."""
+        """Gives each piece a room of noise to lie in, and returns the names found in each."""
         dump = tmp_path / "dump"
-        dump.write_bytes(b"".join(piece + RANDOM.randbytes(4096 - len(piece)) for piece in pieces))
+        dump.write_bytes(b"".join(map(surrounded, pieces)))
         found = [set() for _ in pieces]
         for finding in search_dump(needles, dump):
-            found[finding.address // 4096].add(finding.name)
+            found[finding.address // ROOM].add(finding.name)
         return found
 
     return run
@@ -46,9 +57,14 @@ def test_any_sixteen_bytes_at_any_alignment_but_not_fifteen(search):
     windows = [(start, shift) for start in range(17) for shift in range(8)]
     for key, form in ((MASTER_KEY, "bytes"), (MASTER_KEY[::-1], "reversed")):
         whole = [bytes(shift) + key[start : start + 16] for start, shift in windows]
-        short = [bytes(shift) + key[start : start + 15] + b"\0" for start, shift in windows]
+        short = [bytes(8 + shift) + key[start : start + 15] + b"\0" for start, shift in windows]
         assert search(knowing_master_key(), *whole) == [{f"master key ({form})"}] * len(whole)
         assert not any(search(knowing_master_key(), *short))
+
+
+def test_a_fragment_that_the_noise_continues(search):
+    """One piece in 256 has the secret's own byte before it."""
+    assert all(search(knowing_master_key(), *[MASTER_KEY[8:24]] * 2000))
 
 
 def test_base64_of_sixteen_bytes_at_each_alignment(search):
@@ -64,7 +80,7 @@ def test_round_keys(search):
 
 
 @pytest.mark.parametrize("key_type", records.KEY_TYPES)
-def test_a_private_key_in_a_file_and_in_each_engine(search, key_type):
+def test_a_private_key_in_a_file_and_in_each_engine(search, noise, key_type):
     key = key_of(key_type)
     plain = records.plain_of(key)
     size = plain.shape.field_size
@@ -75,7 +91,7 @@ def test_a_private_key_in_a_file_and_in_each_engine(search, key_type):
     def second_vector(value):
         """Limb j lies in vector j % 5 and lane j / 5. Strangers fill the other lanes."""
         limbs = [value >> 52 * (5 * lane + 1) & 2**52 - 1 for lane in range(lanes)]
-        return struct.pack("<8Q", *limbs, *(RANDOM.getrandbits(52) for _ in range(8 - lanes)))
+        return struct.pack("<8Q", *limbs, *(noise.getrandbits(52) for _ in range(8 - lanes)))
 
     in_registers = (number << 260 * lanes) % modulus
     needles = Needles()
@@ -133,10 +149,10 @@ def test_an_ed25519_nonce_is_worked_out_from_its_signature(search):
     assert search(needles, nonce.to_bytes(32, "little")) == [{"nonce (reversed)"}]
 
 
-def test_secrets_are_worked_out_from_what_memory_says_in_public(search):
+def test_secrets_are_worked_out_from_what_memory_says_in_public(search, noise):
     import_key = records.plain_of(key_of("rsa-3072"))
-    z, seed = RANDOM.getrandbits(3000), RANDOM.randbytes(32)
-    record = records.seal(import_key, MASTER_KEY, records.IMPORT_KEY, 1, RANDOM.randbytes(16))
+    z, seed = noise.getrandbits(3000), noise.randbytes(32)
+    record = records.seal(import_key, MASTER_KEY, records.IMPORT_KEY, 1, noise.randbytes(16))
     envelope = records.envelope(records.plain_of(key_of("p256")), import_key, z, bytes(16))
     needles = knowing_master_key()
     public = envelope + record + b"blinder\0" + seed + b"\0\0\2\0"
