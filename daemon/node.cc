@@ -181,6 +181,7 @@ void Node::tend() {
   }
 }
 
+// The outcome is logged last, so that whoever waits for that line finds the audit record too.
 Result<> Node::reload(std::string_view who) {
   const std::lock_guard lock(reload_mutex_);
   const Result<Reloader::Reloaded> reloaded = reloader_.reload(*server_);
@@ -189,6 +190,7 @@ Result<> Node::reload(std::string_view who) {
     reloader_.watch_tls_files();  // A bad config must not delay a revocation.
     event.outcome = "BAD_CONFIG";
     warn_if_failed("cannot log the reload", audit_->record_management(event));
+    log_error(cat("the reload failed, so the old settings stay: ", reloaded.error().message));
     return reloaded.error();
   }
   if (reloaded->needs_restart) event.detail = "other settings wait for a restart";
@@ -196,6 +198,8 @@ Result<> Node::reload(std::string_view who) {
   const audit::RecordBody record = config_records_.describe({"management", event}, facts);
   warn_if_failed("cannot log the reload",
                  config_records_.record(*audit_, {record}, who, facts.rules));
+  log_info(cat("reloaded grants, quotas, approvals and TLS files; serving ",
+               join(server_->endpoints(), ", ")));
   return {};
 }
 

@@ -82,12 +82,6 @@ Result<Reloader::Reloaded> Reloader::reload(api::Server& server) {
   const std::lock_guard lock(mutex_);
   Result<Reloaded> reloaded = reload_config(server);
   config_ok_ = reloaded.ok();
-  if (reloaded.ok()) {
-    log_info(cat("reloaded grants, quotas, approvals and TLS files; serving ",
-                 join(server.endpoints(), ", ")));
-  } else {
-    log_error(cat("the reload failed, so the old settings stay: ", reloaded.error().message));
-  }
   return reloaded;
 }
 

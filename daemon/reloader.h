@@ -26,7 +26,7 @@ class Reloader {
     bool needs_restart = false;  // Some of the settings are not in force.
   };
 
-  // Reads the config and the TLS files again, and logs the outcome.
+  // Reads the config and the TLS files again.
   Result<Reloaded> reload(api::Server& server);
 
   // Reads the TLS files again if they have changed.
