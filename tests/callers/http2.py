@@ -4,6 +4,7 @@ import collections
 import select
 import ssl
 import struct
+import time
 
 DATA, HEADERS, RESET, SETTINGS, PING, WINDOW_UPDATE, CONTINUATION = 0, 1, 3, 4, 6, 8, 9
 ACK = END_STREAM = 1
@@ -83,6 +84,13 @@ class Connection:
             elif kind in (SETTINGS, PING) and not flags & ACK:
                 self.socket.sendall(frame(kind, 0, payload if kind == PING else b"", ACK))
         return True
+
+    def listen_until(self, condition, what):
+        """It may hold already, since upload() listens too."""
+        deadline = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < deadline, f"gave up waiting for {what}"
+            self.listen(1)
 
     def upload(self, bodies):
         """Sends {stream: bytes} as far as the windows allow, until they stay shut."""

@@ -81,7 +81,7 @@ def test_a_caller_has_a_limited_time_to_send_and_to_receive(start_daemon):
         silent, stalled, idle = (caller.open(p) for p in (API + "Sign", API + "Sign", REFLECTION))
         caller.upload({stalled: http2.message(b"part", size=5)})
         caller.call(API + "GetStatus", b"")
-        wait_for(lambda: caller.listen(1) and len(caller.ended) == 4, "all four calls to end")
+        caller.listen_until(lambda: len(caller.ended) == 4, "all four calls to end")
         assert {silent, stalled, idle} < caller.ended
     hits = [
         metric(daemon.connect(), "pudica_bound_hits_total", bound=bound)
@@ -100,7 +100,7 @@ def test_a_call_ends_at_its_deadline_although_its_caller_keeps_quiet(daemon):
         hasty = [caller.open(path, "100m") for path in paths]
         for stream in (*patient[-2:], hasty[-1]):
             caller.upload({stream: http2.message(b"")})
-        wait_for(lambda: caller.listen(1) and set(hasty) <= caller.ended, "their deadline")
+        caller.listen_until(lambda: set(hasty) <= caller.ended, "their deadline")
         caller.listen(0.2)
         assert caller.ended == set(hasty)
 
@@ -129,12 +129,12 @@ def test_a_call_that_was_opened_early_gains_no_old_rights(start_daemon):
         caller = http2.Connection(raw)
         early = caller.open(API + "DisableKey")
         caller.call(API + "GetStatus", b"")
-        wait_for(lambda: caller.listen(1) and caller.ended, "both calls to have arrived")
+        caller.listen_until(lambda: caller.ended, "both calls to have arrived")
         daemon.reload("trust_owner = false")
         caller.upload(
             {early: http2.message(pb.ChangeKeyStateRequest(key={"id": "k"}).SerializeToString())}
         )
-        wait_for(lambda: (caller.listen(0.1), early in caller.ended)[1], "its answer")
+        caller.listen_until(lambda: early in caller.ended, "its answer")
     daemon.reload("")
     assert daemon.api.GetKey(key={"id": "k"}).key.state == pb.KEY_STATE_ENABLED
 

@@ -50,9 +50,16 @@ def test_a_lone_core_signs_between_the_jobs_of_a_search(one_core):
 
 def test_a_cancelled_search_stops_and_leaves_no_key(one_core):
     api = one_core.api
-    key_id = next(f"k{n}" for n in range(10) if begin_search(api, f"k{n}").cancel())
-    wait_for(
-        lambda: metric(api, "pudica_requests_total", method="CreateKey", code="CANCELLED"),
-        "the search to stop",
-    )
+
+    def ended(**labels):
+        return metric(api, "pudica_requests_total", method="CreateKey", **labels)
+
+    # A lucky search is over before the cancelling reaches it.
+    for attempt in range(10):
+        key_id = f"k{attempt}"
+        begin_search(api, key_id).cancel()
+        wait_for(lambda attempt=attempt: ended() > attempt, "the search to end")
+        if ended(code="CANCELLED"):
+            break
+    assert ended(code="CANCELLED") == 1
     assert key_id not in [key.id for key in api.ListKeys().keys]
