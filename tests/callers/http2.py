@@ -9,6 +9,7 @@ import time
 DATA, HEADERS, RESET, SETTINGS, PING, WINDOW_UPDATE, CONTINUATION = 0, 1, 3, 4, 6, 8, 9
 ACK = END_STREAM = 1
 END_HEADERS = 4
+CANCEL = (8).to_bytes(4)  # a reason for RESET
 FIRST_WINDOW = 65535
 LONGEST_FRAME = 16384
 
@@ -62,6 +63,7 @@ class Connection:
         stream = self.open(path)
         self.granted[0] -= len(message(request))
         self.socket.sendall(frame(DATA, stream, message(request), flags))
+        return stream
 
     def listen(self, seconds):
         """Handles what arrives within that time. Returns whether anything did."""

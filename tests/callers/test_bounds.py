@@ -1,6 +1,8 @@
 """Each thing that a caller can hold or spend, one at a time."""
 
+import contextlib
 import socket
+import sqlite3
 
 import grpc
 import pytest
@@ -103,6 +105,37 @@ def test_a_call_ends_at_its_deadline_although_its_caller_keeps_quiet(daemon):
         caller.listen_until(lambda: set(hasty) <= caller.ended, "their deadline")
         caller.listen(0.2)
         assert caller.ended == set(hasty)
+
+
+def test_a_change_that_is_cancelled_while_it_waits_does_nothing(start_daemon):
+    daemon = start_daemon()
+    names = [*(f"ahead{number}" for number in range(8)), "k"]
+    for name in names:
+        daemon.api.CreateKey(id=name, type="p256")
+    database = sqlite3.connect(daemon.folder / "keys.db")
+    with socket.socket(socket.AF_UNIX) as raw, contextlib.closing(database):
+        raw.connect(str(daemon.socket))
+        caller = http2.Connection(raw)
+
+        def wait_until_all_is_read():
+            status = caller.call(API + "GetStatus", b"")
+            caller.listen_until(lambda: status in caller.ended, "the status")
+
+        # One thread disables keys, and each call keeps it waiting for this lock.
+        database.execute("BEGIN IMMEDIATE")
+        for name in names:
+            request = pb.ChangeKeyStateRequest(key={"id": name})
+            last = caller.call(API + "DisableKey", request.SerializeToString())
+            wait_until_all_is_read()
+        raw.sendall(http2.frame(http2.RESET, last, http2.CANCEL))
+        wait_until_all_is_read()
+        database.rollback()
+        wait_for(
+            lambda: metric(daemon.api, "pudica_requests_total", method="DisableKey") == len(names),
+            "each call's turn",
+        )
+    states = [daemon.api.GetKey(key={"id": name}).key.state for name in names[-2:]]
+    assert states == [pb.KEY_STATE_DISABLED, pb.KEY_STATE_ENABLED]
 
 
 @pytest.mark.parametrize("compression", [grpc.Compression.Gzip, grpc.Compression.Deflate])
