@@ -16,7 +16,6 @@ namespace pudica::leak {
 namespace {
 
 constexpr size_t kMargin = 16;
-constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;
 
 [[noreturn]] void fail(const std::string& what) {
   throw std::system_error(errno, std::generic_category(), what);
@@ -84,6 +83,15 @@ std::vector<Mapping> ProcessMemory::mappings() const {
   return all;
 }
 
+std::vector<PageEntry> ProcessMemory::pages_of(const Mapping& mapping) const {
+  std::vector<PageEntry> pages((mapping.end - mapping.begin) / kPageSize);
+  if (pread(page_map_, pages.data(), pages.size() * sizeof(PageEntry),
+            static_cast<off_t>(mapping.begin / kPageSize * sizeof(PageEntry))) < 0) {
+    fail("cannot read the process's page map");
+  }
+  return pages;
+}
+
 // Stops short where the process has unmapped a page meanwhile. The direct copy is twice as fast.
 size_t ProcessMemory::read_some(uint64_t address, std::span<uint8_t> out) {
   ssize_t size = 0;
@@ -132,16 +140,11 @@ size_t ProcessMemory::sweep_run(uint64_t begin, uint64_t end, const Changed& cha
 
 size_t ProcessMemory::sweep(const Changed& changed) {
   size_t total = 0;
-  std::vector<uint64_t> pages;
   for (const Mapping& mapping : mappings()) {
     if (!mapping.writable) continue;
+    const std::vector<PageEntry> pages = pages_of(mapping);
     // Another process may have written a shared page that this one has yet to touch.
-    pages.assign((mapping.end - mapping.begin) / kPageSize, kPresentOrSwapped);
-    if (!mapping.shared && pread(page_map_, pages.data(), pages.size() * sizeof(uint64_t),
-                                 static_cast<off_t>(mapping.begin / kPageSize * 8)) < 0) {
-      fail("cannot read the process's page map");
-    }
-    const auto in_use = [](uint64_t page) { return (page & kPresentOrSwapped) != 0; };
+    const auto in_use = [&](PageEntry page) { return mapping.shared || page.in_use(); };
     const auto address = [&](auto page) {
       return mapping.begin + (page - pages.begin()) * kPageSize;
     };

@@ -23,6 +23,21 @@ struct Mapping {
   std::string file;  // if it maps one
 };
 
+// An entry of /proc/PID/pagemap.
+struct PageEntry {
+  // The kernel may move any page, even a locked one, and meanwhile lists it as swapped.
+  [[nodiscard]] bool in_use() const { return has(kPresent) || (has(kSwapped) && !has(kGuard)); }
+  // Neither a file's page nor the zero page, which a write would have to copy.
+  [[nodiscard]] bool is_own() const { return !has(kFile) && (has(kExclusive) || has(kSwapped)); }
+
+  uint64_t bits = 0;
+
+ private:
+  enum Bit : uint8_t { kExclusive = 56, kGuard = 58, kFile = 61, kSwapped = 62, kPresent = 63 };
+
+  [[nodiscard]] bool has(Bit bit) const { return (bits >> bit & 1) != 0; }
+};
+
 class ProcessMemory {
  public:
   // Gets bytes that are new since the last sweep, with enough of their neighbours to complete any
@@ -51,6 +66,8 @@ class ProcessMemory {
 
   // Throws if the process has gone.
   [[nodiscard]] std::vector<Mapping> mappings() const;
+
+  [[nodiscard]] std::vector<PageEntry> pages_of(const Mapping& mapping) const;
 
   // Reads every writable mapping, but for private pages that were never touched, and returns the
   // number of bytes read.

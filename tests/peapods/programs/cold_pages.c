@@ -63,6 +63,9 @@ int main(void) {
   show(reach_buffer(fresh_buffer(), 3 * FAR / 2));
   char* hidden = fresh_buffer();
   show(reach_further(&hidden));
+  /* A read maps the zero page, which the pod's write must then copy. */
+  volatile char* const only_read = fresh_buffer();
+  show(reach_buffer(only_read, *only_read));
   return 0;
 }
 #endif

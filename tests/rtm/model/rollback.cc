@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -44,9 +45,9 @@ ProcessRollback::ProcessRollback(const leak::ProcessMemory& memory, pid_t thread
       std::this_thread::yield();
   }
   faults_ = faults();
-  present_ = present_pages();
-  for (const auto& [page, writable] : present_) {
-    if (writable) contents_[page] = memory.get<Page>(page);
+  pages_ = pages_in_use();
+  for (const auto& [page, access] : pages_) {
+    if (access != Access::kRead) contents_[page] = memory.get<Page>(page);
   }
 }
 
@@ -55,22 +56,31 @@ uint64_t ProcessRollback::faults() const {
          std::stoull(stat_word(folder_, kMajorFaults));
 }
 
-std::map<uint64_t, bool> ProcessRollback::present_pages() const {
-  std::map<uint64_t, bool> pages;
-  std::ifstream page_map;
-  page_map.rdbuf()->pubsetbuf(nullptr, 0);  // The kernel gives only whole entries.
-  page_map.open(folder_ + "/pagemap", std::ios::binary);
+std::map<uint64_t, ProcessRollback::Access> ProcessRollback::pages_in_use() const {
+  std::map<uint64_t, Access> pages;
   for (const leak::Mapping& mapping : memory_.mappings()) {
-    std::vector<uint64_t> entries((mapping.end - mapping.begin) / leak::kPageSize);
-    page_map.clear();
-    page_map.seekg(static_cast<std::streamoff>(mapping.begin / leak::kPageSize * sizeof(uint64_t)));
-    page_map.read(reinterpret_cast<char*>(entries.data()), std::ssize(entries) * 8);
-    for (size_t i = 0; i < entries.size(); ++i) {
-      if (entries[i] >> 63 != 0) pages[mapping.begin + (i * leak::kPageSize)] = mapping.writable;
+    const auto access = [&](leak::PageEntry entry) {
+      if (!mapping.writable) return Access::kRead;
+      if (mapping.shared) return Access::kSharedWrite;
+      return entry.is_own() ? Access::kWrite : Access::kCopyOnWrite;
+    };
+    uint64_t page = mapping.begin;
+    for (const leak::PageEntry entry : memory_.pages_of(mapping)) {
+      if (entry.in_use()) pages[page] = access(entry);
+      page += leak::kPageSize;
     }
   }
-  if (pages.empty()) throw std::runtime_error("cannot read " + folder_ + "/pagemap");
+  if (pages.empty()) throw std::runtime_error("the process's page map is empty");
   return pages;
+}
+
+// The kernel also counts a wait for a page that it is moving, which no preload could prevent. Any
+// other fault shows in the page map, but for the first write to a shared page.
+bool ProcessRollback::has_faulted() const {
+  return faults() != faults_ && std::ranges::any_of(pages_in_use(), [&](const auto& now) {
+           const auto before = pages_.find(now.first);
+           return before == pages_.end() || *before != now || now.second == Access::kSharedWrite;
+         });
 }
 
 // Only the program can do that, so its thread is made to call madvise.
@@ -94,8 +104,8 @@ void ProcessRollback::undo(Thread& thread) {
     if (memory_.get<Page>(page) != before) memory_.write(page, before.data(), before.size());
   }
   if (!has_faulted()) return;
-  for (const auto& [page, writable] : present_pages()) {
-    if (!present_.contains(page)) take_away(page, thread);
+  for (const auto& [page, access] : pages_in_use()) {
+    if (!pages_.contains(page)) take_away(page, thread);
   }
 }
 

@@ -44,21 +44,22 @@ class ProcessRollback : public Rollback {
  public:
   ProcessRollback(const leak::ProcessMemory& memory, pid_t thread);
 
-  [[nodiscard]] bool has_faulted() const override { return faults() != faults_; }
+  [[nodiscard]] bool has_faulted() const override;
   void undo(Thread& thread) override;
 
  private:
   using Page = std::array<uint8_t, leak::kPageSize>;
 
+  enum class Access : uint8_t { kRead, kCopyOnWrite, kWrite, kSharedWrite };
+
   [[nodiscard]] uint64_t faults() const;
-  // Each with whether it is writable.
-  [[nodiscard]] std::map<uint64_t, bool> present_pages() const;
+  [[nodiscard]] std::map<uint64_t, Access> pages_in_use() const;
   void take_away(uint64_t page, Thread& thread) const;
 
   const leak::ProcessMemory& memory_;
   std::string folder_;  // the thread's, in /proc
   uint64_t faults_ = 0;
-  std::map<uint64_t, bool> present_;
+  std::map<uint64_t, Access> pages_;
   std::map<uint64_t, Page> contents_;
 };
 
