@@ -122,10 +122,8 @@ def build_cold_pages(folder, *options):
 
 def test_all_that_a_pod_reaches_is_preloaded(tmp_path):
     """Code and static data cost no abort. A buffer costs a few, and one behind a pointer more."""
-    command = [*Model(tmp_path).prefix, build_cold_pages(tmp_path)]
-    # The kernel may unmap a file's page at any time, which costs that run a few aborts more.
-    outputs = [run(*command, env=AUTO).stdout.splitlines() for _ in range(3)]
-    assert ["4 0", "5 6", "6 18", "5 19"] in outputs
+    done = run(*Model(tmp_path).prefix, build_cold_pages(tmp_path), env=AUTO)
+    assert done.stdout.splitlines() == ["4 0", "5 6", "6 18", "5 21"], done
 
 
 def test_control_without_preloading_it_faults_again_and_again(tmp_path):

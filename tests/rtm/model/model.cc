@@ -9,7 +9,6 @@
 
 #include "engine/engine.h"
 #include "engine/machine/core.h"
-#include "rtm/model/rollback.h"
 
 namespace pudica::rtm {
 namespace {
@@ -186,6 +185,7 @@ void Model::transact(Thread& thread) {
   const uint64_t core = beginning.core();
   std::unique_ptr<Rollback> rollback;
   if (code_.runs_pods()) {
+    file_pages_.bring_back(memory_);
     rollback = std::make_unique<ProcessRollback>(memory_, thread.id());
   } else {
     rollback = std::make_unique<CoreRollback>(memory_, core);

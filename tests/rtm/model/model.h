@@ -9,6 +9,7 @@
 
 #include "rtm/model/footprint.h"
 #include "rtm/model/residue.h"
+#include "rtm/model/rollback.h"
 
 namespace pudica::rtm {
 
@@ -52,6 +53,7 @@ class Model {
   Events& events_;
   leak::ProcessMemory memory_;
   Code code_;
+  FilePages file_pages_;
   std::optional<leak::Needles> needles_;
   std::mt19937_64 random_;
   std::set<std::string> seen_in_steps_;

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 #include <thread>
+#include <tuple>
 
 #include "engine/machine/core.h"
 
@@ -35,6 +36,21 @@ CoreRollback::CoreRollback(const leak::ProcessMemory& memory, uint64_t core)
 }
 
 void CoreRollback::undo(Thread& /*thread*/) { memory_.write(core_, front_.data(), front_.size()); }
+
+void FilePages::bring_back(const leak::ProcessMemory& memory) {
+  for (const leak::Mapping& mapping : memory.mappings()) {
+    if (mapping.file.empty()) continue;
+    uint64_t page = mapping.begin;
+    for (const leak::PageEntry entry : memory.pages_of(mapping)) {
+      if (entry.in_use()) {
+        seen_.insert(page);
+      } else if (seen_.contains(page)) {
+        std::ignore = memory.get<uint8_t>(page);
+      }
+      page += leak::kPageSize;
+    }
+  }
+}
 
 ProcessRollback::ProcessRollback(const leak::ProcessMemory& memory, pid_t thread)
     : memory_(memory),
@@ -74,8 +90,9 @@ std::map<uint64_t, ProcessRollback::Access> ProcessRollback::pages_in_use() cons
   return pages;
 }
 
-// The kernel also counts a wait for a page that it is moving, which no preload could prevent. Any
-// other fault shows in the page map, but for the first write to a shared page.
+// The kernel also counts a wait for a page that it is moving, which no preload could prevent, so a
+// fault must show in the page map too. The first write to a shared page does not, and counts
+// anyway. Nor does the first write to a page that a child of fork has let go of, which is missed.
 bool ProcessRollback::has_faulted() const {
   return faults() != faults_ && std::ranges::any_of(pages_in_use(), [&](const auto& now) {
            const auto before = pages_.find(now.first);
@@ -100,12 +117,15 @@ void ProcessRollback::take_away(uint64_t page, Thread& thread) const {
 }
 
 void ProcessRollback::undo(Thread& thread) {
+  if (has_faulted()) {
+    for (const auto& [page, access] : pages_in_use()) {
+      const auto before = pages_.find(page);
+      if (before == pages_.end() || before->second != access) take_away(page, thread);
+    }
+  }
+  // The read also maps again what a copy had replaced.
   for (const auto& [page, before] : contents_) {
     if (memory_.get<Page>(page) != before) memory_.write(page, before.data(), before.size());
-  }
-  if (!has_faulted()) return;
-  for (const auto& [page, access] : pages_in_use()) {
-    if (!pages_.contains(page)) take_away(page, thread);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 
 #include "rtm/model/thread.h"
 
@@ -38,8 +39,18 @@ class CoreRollback : public Rollback {
   std::vector<uint8_t> front_;
 };
 
+// The kernel may unmap a file's page at any time, and a test could not tell that from a page that
+// was never preloaded. This brings back those that were there when it last looked.
+class FilePages {
+ public:
+  void bring_back(const leak::ProcessMemory& memory);
+
+ private:
+  std::set<uint64_t> seen_;
+};
+
 // For a pod, which may write anywhere. It waits for the other threads to sleep, and they must go on
-// sleeping. Pages that the transaction brought in are taken away again.
+// sleeping. Pages that the transaction brought in or copied are taken away again.
 class ProcessRollback : public Rollback {
  public:
   ProcessRollback(const leak::ProcessMemory& memory, pid_t thread);
