@@ -1,6 +1,7 @@
 """The secrets of the search that made an RSA key, by the engine's primes.h and rsa_search.c."""
 
 import re
+import statistics
 import struct
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
@@ -92,9 +93,10 @@ def learn_search(watched: "Watched", key: records.Plain, recording: Recording) -
     """A read must have met the search."""
     watched.learn_from(recording)
     with mapped(recording.path) as memory:
-        seeds = set(SEED.findall(memory))
-    assert len(seeds) == 1, f"the reads met {len(seeds)} searches for primes"
+        seeds = SEED.findall(memory)
+    assert seeds, "the reads met no search for primes"
     master_key, size = watched.needles.master_keys[-1], key.shape.field_size
     factors = {key.private["p"], key.private["q"]}
-    primes = find_primes(master_key, seeds.pop(), size, factors.__contains__)
+    # A read can meet the slot while it is being written, with the blinder's seed still in it.
+    primes = find_primes(master_key, statistics.mode(seeds), size, factors.__contains__)
     add_draws(watched.needles, master_key, size, primes)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support.daemon import wait_for
+from support.daemon import is_listening, wait_for
 from support.shares import collecting, combine, giving, point_of, share_files, split_options
 from support.store import config, entries
 
@@ -54,7 +54,7 @@ def split(start_module_daemon):
 
 
 def give(daemon, *numbers):
-    wait_for(daemon.meeting.exists, "the collector")
+    wait_for(lambda: is_listening(daemon.meeting), "the collector")
     for number in numbers:
         daemon.cli("share", "give", daemon.meeting, *giving(daemon.files, number))
 

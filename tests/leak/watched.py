@@ -10,8 +10,10 @@ from threading import Event
 
 import pytest
 from support.api import ROOT, pb
+from support.daemon import wait_for
 from support.engines import skip_unless_it_runs
 from support.keys import import_key
+from support.threads import all_asleep
 
 from leak import records
 from leak.keys import key_of, pem_of
@@ -93,6 +95,8 @@ class Watched:
             before = [core.steps for core in self.api.GetStatus().cores]
             with self.recording() as recording:
                 pass
+            # A step that was preempted is not counted until it has ended.
+            wait_for(lambda: all_asleep(self.daemon), "the daemon to rest")
             if before == [core.steps for core in self.api.GetStatus().cores]:
                 return recording
 

@@ -72,6 +72,7 @@ class Model:
 
     def log(self) -> Log:
         log = Log()
-        for line in self.log_file.read_text().splitlines():
+        *lines, _unfinished = self.log_file.read_text().split("\n")
+        for line in lines:
             log.add(line)
         return log

@@ -34,6 +34,12 @@ def wait_for(condition, what, seconds=120):
     return result
 
 
+def is_listening(path):
+    """A Unix socket's file appears before the socket listens. This asks without connecting."""
+    sockets = Path("/proc/net/unix").read_bytes().splitlines()
+    return any(b" 00010000 " in each and each.endswith(b" " + bytes(path)) for each in sockets)
+
+
 def free_port():
     """A loopback port that stays ours while no server listens on it.
 

@@ -1,8 +1,8 @@
-"""Stalls part of a daemon. Start it with the prefix `readable_by_us()`."""
+"""A daemon's threads. To stop one, start the daemon with the prefix `readable_by_us()`."""
 
 import ctypes
 import os
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
@@ -18,8 +18,7 @@ def stopped_thread(daemon, name):
         assert done == 0, os.strerror(ctypes.get_errno())
 
     libc = ctypes.CDLL(None, use_errno=True)
-    tasks = Path(f"/proc/{daemon.process.pid}/task").iterdir()
-    thread = min(int(task.name) for task in tasks if name_of(task) == name)
+    thread = min(each for each, comm in of_each_thread(daemon, "comm") if comm.strip() == name)
     ptrace(PTRACE_SEIZE)
     ptrace(PTRACE_INTERRUPT)
     os.waitpid(thread, ANY_THREAD)
@@ -29,8 +28,12 @@ def stopped_thread(daemon, name):
         ptrace(PTRACE_DETACH)
 
 
-def name_of(task):
-    try:
-        return (task / "comm").read_text().strip()
-    except (FileNotFoundError, ProcessLookupError):  # gRPC's threads come and go.
-        return None
+def all_asleep(daemon):
+    return all("State:\tS" in status for _, status in of_each_thread(daemon, "status"))
+
+
+def of_each_thread(daemon, file):
+    """Each thread's ID, with the text of that file in /proc."""
+    for task in Path(f"/proc/{daemon.process.pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):  # gRPC's threads come and go.
+            yield int(task.name), (task / file).read_text()

@@ -88,11 +88,14 @@ def test_a_batch_spends_item_by_item_in_one_commit(daemon, office, root, name):
     spent = [each.get("approval") for each in audited(daemon, "SignBatch") if "digest" in each]
     assert spent[-10:] == [first, None, *[second, None] * 3, None, None]
 
-    office.allow(daemon, root, uses=100)
-    wait_for(lambda: any(f"/13/{root}/".encode() in each for each in entries(daemon.folder)), "it")
-    before = api.GetStatus().generation
-    assert all(each.signature for each in api.SignBatch(requests=requests[:1] * 100).results)
-    assert api.GetStatus().generation == before + 1
+    def commits_during_a_batch():
+        office.allow(daemon, root, uses=100)
+        before = api.GetStatus().generation
+        assert all(each.signature for each in api.SignBatch(requests=requests[:1] * 100).results)
+        return api.GetStatus().generation - before
+
+    # The daemon also commits of its own accord, as when it stores the new key's reminder.
+    assert min(commits_during_a_batch() for _ in range(3)) == 1
 
 
 def test_an_open_stream_meets_a_closed_window(daemon, office, root):
