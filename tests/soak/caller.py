@@ -61,19 +61,38 @@ class Item:
         return True
 
 
-class Caller:
-    """`connect` gives an Api. `outages` counts their starts and ends, so it is odd during one."""
+class Episodes:
+    """Outages, say. `with` one of these marks an episode."""
 
-    def __init__(self, connect, changing, outages, random):
+    def __init__(self):
+        self.edges = 0  # Starts and ends, so it is odd during one.
+
+    def __enter__(self):
+        self.edges += 1
+
+    def __exit__(self, *_):
+        self.edges += 1
+
+    def watch(self):
+        """A function that says whether one has been under way at any time since this call."""
+        before = self.edges
+        return lambda: before % 2 == 1 or self.edges != before
+
+
+class Caller:
+    """`connect` gives an Api."""
+
+    def __init__(self, connect, changing, outages, rotations, random):
         self.tally = collections.Counter()
         self._connect = connect
         self._changing = changing
         self._outages = outages
+        self._rotations = rotations
         self._random = random
         self._api = connect()
         self._calls = 0
         self._done = 0
-        self._outages_before = 0
+        self._met_outage = self._met_rotation = None
         self._names = self._weights = ()
 
     def close(self):
@@ -85,7 +104,7 @@ class Caller:
         goal = self._done + count
         ways = [self._batch, self._stream, self._unary, self._decrypt]
         while self._done < goal:
-            self._outages_before = self._outages()
+            self._met_outage, self._met_rotation = self._outages.watch(), self._rotations.watch()
             (way,) = self._random.choices(ways, [24, 3, 60, 8])
             try:
                 way(goal - self._done)
@@ -97,9 +116,6 @@ class Caller:
                 self.close()
                 with self._changing:
                     self._api = self._connect()
-
-    def _met_outage(self):
-        return self._outages_before % 2 == 1 or self._outages() != self._outages_before
 
     def _items(self, count):
         names = self._random.choices(self._names, self._weights, k=count)
@@ -156,6 +172,9 @@ class Caller:
 
     def _key_of(self, item, result):
         """The key that made the result, or None if it is a refusal that was due."""
+        if result.error.reason == "MASTER_KEY_CHANGED" and self._met_rotation():
+            self.tally["lost to a rotation"] += 1
+            return None
         uid = result.key_uid if result.HasField("signature") else None
         outcome = item.outcome_like(uid, result.error.reason)
         if outcome is None:

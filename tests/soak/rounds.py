@@ -10,7 +10,7 @@ import time
 from support import store
 from support.daemon import free_port
 
-from soak.caller import Caller
+from soak.caller import Caller, Episodes
 from soak.keyring import Keyring
 from soak.usage import usage_of
 
@@ -43,7 +43,7 @@ class Soak:
         store.init(self.daemon)
         self._round_size = round_size
         self._round = 0
-        self._outages = 0
+        self._outages, self._rotations = Episodes(), Episodes()
         self._events = collections.Counter()
         self._random = random.Random(0)
         self._keyring = Keyring(self.daemon, self._random, self._events)
@@ -51,7 +51,8 @@ class Soak:
             Caller(
                 lambda: connect(self.daemon),
                 self._keyring.changing,
-                lambda: self._outages,
+                self._outages,
+                self._rotations,
                 random.Random(number + 1),
             )
             for number in range(CALLERS)
@@ -91,25 +92,22 @@ class Soak:
             scraper.close()
 
     def rotate(self):
-        self.daemon.cli("store", "rotate", input=store.lines(store.PASSPHRASE))
+        with self._rotations:
+            self.daemon.cli("store", "rotate", input=store.lines(store.PASSPHRASE))
         self.daemon.api.Backup()
         self._events["rotation"] += 1
 
     def interrupt(self):
         """A stop, a crash and a seal take turns."""
-        kind = ("SIGTERM", "SIGKILL", "seal")[self._outages // 2 % 3]
-        with self._keyring.changing:
-            self._outages += 1
-            try:
-                if kind == "seal":
-                    self.daemon.cli("seal")
-                else:
-                    status = self.daemon.stop(signal.Signals[kind])
-                    assert status == (0 if kind == "SIGTERM" else -signal.SIGKILL), self.daemon.log
-                    self.daemon.start()
-                store.unseal(self.daemon)
-            finally:
-                self._outages += 1
+        kind = ("SIGTERM", "SIGKILL", "seal")[self._outages.edges // 2 % 3]
+        with self._keyring.changing, self._outages:
+            if kind == "seal":
+                self.daemon.cli("seal")
+            else:
+                status = self.daemon.stop(signal.Signals[kind])
+                assert status == (0 if kind == "SIGTERM" else -signal.SIGKILL), self.daemon.log
+                self.daemon.start()
+            store.unseal(self.daemon)
         self._events[kind] += 1
 
     def finish(self):
