@@ -102,7 +102,9 @@ def test_bash_completes(prefix, daemon, typed, offered):
     script = '. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _pudica; echo "${COMPREPLY[*]}"'
     completion = prefix / "share/bash-completion/completions/pudica"
     words = [prefix / "bin/pudica", *typed.split()]
-    assert output_of("bash", "-c", script, completion, *words, env=daemon.env).strip() == offered
+    command = ["bash", "-c", script, completion, *words]
+    # It offers no keys if the daemon takes a second to list them.
+    assert wait_for(lambda: output_of(*command, env=daemon.env).strip(), "an offer") == offered
 
 
 def check_config(tmp_path, text):

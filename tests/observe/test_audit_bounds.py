@@ -117,6 +117,7 @@ def test_a_full_history_slows_its_flooder_and_never_the_stopping_of_a_key(start_
     api.Sign(key={"id": "web"}, data=b"")
     for change in (api.DisableKey, api.DisableKey, api.DeleteKey, api.DeleteKey):
         change(key={"id": "ca"})
+    daemon.stop()  # Or it may prune a file while this reads them.
     actions = [r["action"] for r in records(folder, "audit-*") if r["event"] == "management"]
     assert actions == ["DisableKey", "DeleteKey"]
 

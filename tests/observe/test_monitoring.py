@@ -198,11 +198,17 @@ def test_top_shows_who_floods_which_key(watched):
             assert run.returncode == 0
             return run.stdout.read()
 
-    frames = [json.loads(line) for line in top("--json", "--count", "2").splitlines()]
+    def busy_frames():
+        frames = [json.loads(line) for line in top("--json", "--count", "2").splitlines()]
+        return frames[-1]["keys"] and frames
+
+    # On a busy host, half a second can pass with no request from this thread.
+    frames = wait_for(busy_frames, "traffic in a frame")
     assert len(frames) == 2
     caller, key = frames[1]["callers"][0], frames[1]["keys"][0]
     assert (caller["identity"], key["key"]) == (ME, "scarce")
     assert caller["requests"] > caller["over_quota"] == key["over_quota"] > 0
     assert 0 < frames[1]["latency_p50_seconds"] <= frames[1]["latency_p99_seconds"]
-    assert re.search(rf"Serving.*CORE.*{ME}.*scarce.*QUOTA_EXCEEDED", top(), re.DOTALL)
+    screen = re.compile(rf"Serving.*CORE.*{ME}.*scarce.*QUOTA_EXCEEDED", re.DOTALL)
+    wait_for(lambda: screen.search(top()), "the flood on the screen")
     assert b"admin" in watched.as_guest("top").stderr

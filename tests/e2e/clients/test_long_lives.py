@@ -162,8 +162,8 @@ def test_calls_too_short_to_notice_the_silence_add_up(site, relay, signer):
 
 @each_library
 def test_a_slow_answer_still_has_the_whole_timeout(site, relay, signer):
-    with signer(**site.settings, timeout=5) as sign:
-        relay.delay = 3
+    with signer(**site.settings, timeout=10) as sign:
+        relay.delay = 7.5
         time.sleep(0.1)
         sign()
         assert relay.accepted == 2

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import pkcs12
 from e2e.clients.pki import ISSUER, der, pem, public_key_of, start_with_tls
 from e2e.clients.recipes import blocks
 from support.api import pb
-from support.daemon import free_port, wait_for
+from support.daemon import free_port, is_listening, wait_for
 
 
 class Team:
@@ -152,6 +152,7 @@ def test_knot_signs_a_zone_and_rolls_its_key_over(team, tmp_path, edits):
         try:
             first = wait_for(signer, "a signed zone")
             assert [key.id[:4] for key in team.stored_keys()] == ["dns-"] * 2
+            wait_for(lambda: is_listening(tmp_path / "knot.sock"), "Knot's control socket")
             team.run(rollover.replace("knotc", "knotc -c knot.conf"))
             wait_for(lambda: signer() not in (first, None), "the new key to sign")
             wait_for(lambda: team.stored_keys(pb.KEY_STATE_DELETED), "the old key to go")

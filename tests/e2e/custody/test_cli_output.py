@@ -1,7 +1,7 @@
 """What the CLI writes: others' text cannot drive a terminal, and no half-written file is left."""
 
+import contextlib
 import json
-import os
 import signal
 import subprocess
 from pathlib import Path
@@ -62,8 +62,11 @@ def test_a_file_that_cannot_be_finished_leaves_nothing(daemon, tmp_path, prefix)
 
 def test_a_signal_leaves_nothing(daemon, tmp_path, prefix):
     def is_writing(process):
-        links = Path(f"/proc/{process.pid}/fd").iterdir()
-        return any(os.path.realpath(link).startswith(str(tmp_path)) for link in links)
+        if prefix:  # An unnamed file is open for a moment before the named one.
+            return any(tmp_path.iterdir())
+        with contextlib.suppress(FileNotFoundError):  # The loader opens and closes many files.
+            links = Path(f"/proc/{process.pid}/fd").iterdir()
+            return any(link.readlink().is_relative_to(tmp_path) for link in links)
 
     signals = [signal.SIGTERM, signal.SIGPIPE]
     daemon.process.send_signal(signal.SIGSTOP)

@@ -11,10 +11,12 @@ import grpc
 import pytest
 from support.api import refused
 from support.approvals import rule
+from support.daemon import wait_for
 from support.store import (
     assert_signs,
     audited,
     create,
+    entries,
     failure,
     json_of,
     key_entry,
@@ -164,6 +166,9 @@ def test_a_failing_tpm_stops_changes_and_not_signing(start_daemon, tpm, rules):
     assert metric(daemon, "pudica_store_anchor_failures_total") > 0
     tpm.start()
     daemon.api.DisableKey(key={"id": "a"})
+    if rules:  # Else the key's reminder could be the one commit that gets in below.
+        wait_for(lambda: any(b"/13/a/" in each for each in entries(daemon.folder)), "its reminder")
+        daemon.api.VerifyStore()  # It waits for that commit's anchor.
 
     tpm.stop()
     with refused("UNAVAILABLE", "ANCHOR_FAILED"):
